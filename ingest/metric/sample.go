@@ -1,0 +1,27 @@
+// Package metric turns partition metrics, native or from a collector, into
+// samples. It does no I/O and reads no clock.
+package metric
+
+// Kind is what a sample measures.
+type Kind uint8
+
+// The kinds of sample. Their numbers are stored, so new ones go last.
+const (
+	CPU        Kind = iota // 0 to 1
+	Throttles              // a second
+	LatencyP99             // milliseconds
+	NetBytes               // a second
+	NumKinds
+)
+
+// A Sample is one reading of one partition.
+type Sample struct {
+	UnixNano  int64
+	Partition string
+	Series    uint64 // tells apart several series that feed one Kind of one partition
+	Kind      Kind
+	Value     float64
+	// Counter marks Value as a running total. Its rate is taken where all
+	// samples meet, since two in a row may be read by different replicas.
+	Counter bool
+}

@@ -1,0 +1,89 @@
+// Package ingest turns the bytes of access logs and partition metrics into
+// records. It does no I/O and reads no clock.
+package ingest
+
+// Limits on one record. A line past any of them is rejected, and the rest of
+// the input is unaffected.
+const (
+	MaxLineBytes  = 1 << 20
+	MaxKeyBytes   = 16 << 10
+	MaxLabelBytes = 1 << 10 // partition, tenant, client and version
+	MaxNesting    = 128
+	MaxCount      = 1 << 32
+	MaxBytes      = 1 << 48 // bytes times count
+)
+
+// A Record is one request, or Count like requests, to the watched store.
+// Its byte slices point into the parsed line or into the parser's own buffer.
+type Record struct {
+	Key       []byte
+	Partition []byte
+	Tenant    []byte
+	Client    []byte
+	Version   []byte
+
+	UnixNano  int64   // meaningful when Has holds FieldTime
+	Count     uint64  // at least 1
+	Bytes     uint64  // of each request
+	LatencyMS float64 // meaningful when Has holds FieldLatency
+	Units     float64 // DynamoDB capacity units of each request, when Has holds FieldUnits
+
+	Has         Field // the optional fields that the line supplied
+	Cache       Cache
+	Write       bool
+	Throttled   bool
+	Eventual    bool // the log says that this read was eventually consistent
+	Transaction bool // a DynamoDB Transact* call
+}
+
+// Cache is the outcome of a cache lookup.
+type Cache uint8
+
+// A request that bypassed the cache is neither a hit nor a miss.
+const (
+	CacheNone Cache = iota
+	CacheHit
+	CacheMiss
+)
+
+// Field is a set of a record's optional fields.
+type Field uint16
+
+// FieldThrottled is set whenever the line could have shown a throttle, by a
+// flag, a status or an error name, whether or not it did.
+const (
+	FieldTime Field = 1 << iota
+	FieldOp
+	FieldPartition
+	FieldTenant
+	FieldClient
+	FieldVersion
+	FieldBytes
+	FieldLatency
+	FieldThrottled
+	FieldCache
+	FieldUnits
+)
+
+// A Reason says why a record was dropped. Its text is the reason label of
+// keyheat_rejected_records_total.
+type Reason string
+
+// The reasons for which a line yields no record.
+const (
+	Malformed  Reason = "malformed"
+	NoKey      Reason = "no_key"
+	NotRequest Reason = "not_a_request"
+	Oversized  Reason = "oversized"
+	BadTime    Reason = "bad_time"
+	BadValue   Reason = "bad_value"
+)
+
+// The reasons for which a record that parsed is dropped for its time.
+const (
+	NoTime Reason = "no_time"
+	Late   Reason = "late"
+	Future Reason = "future"
+)
+
+func (r Reason) Error() string { return string(r) }

@@ -1,0 +1,67 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const maxProblems = 20
+
+// A checker collects a policy's problems, each with its line.
+type checker struct {
+	file     string
+	root     *yaml.Node
+	problems []error
+}
+
+// require records a problem at a dotted path, such as "sources.0.name", unless ok.
+func (c *checker) require(ok bool, path, format string, args ...any) {
+	if !ok {
+		c.report(c.line(path), path, fmt.Sprintf(format, args...))
+	}
+}
+
+// check records err, if there is one, at a dotted path.
+func (c *checker) check(err error, path string) {
+	c.require(err == nil, path, "%v", err)
+}
+
+func (c *checker) report(line int, path, problem string) {
+	if path != "" {
+		problem = path + ": " + problem
+	}
+	if len(c.problems) < maxProblems {
+		c.problems = append(c.problems, fmt.Errorf("%s: line %d: %s", c.file, line, problem))
+	}
+}
+
+func (c *checker) err() error { return errors.Join(c.problems...) }
+
+// line finds the path in the file, or else its nearest ancestor.
+func (c *checker) line(path string) int {
+	node, line := c.root, max(c.root.Line, 1)
+	for step := range strings.SplitSeq(path, ".") {
+		label, value := child(node, step)
+		if value == nil {
+			break
+		}
+		node, line = value, label.Line
+	}
+	return line
+}
+
+func child(node *yaml.Node, step string) (label, value *yaml.Node) {
+	if i, err := strconv.Atoi(step); err == nil && node.Kind == yaml.SequenceNode && i < len(node.Content) {
+		return node.Content[i], node.Content[i]
+	}
+	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
+		if node.Content[i].Value == step {
+			return node.Content[i], node.Content[i+1]
+		}
+	}
+	return nil, nil
+}

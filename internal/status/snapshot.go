@@ -1,0 +1,71 @@
+// Package status describes the present state of one source, as its detector
+// publishes it for every replica to serve.
+package status
+
+import (
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/measure"
+)
+
+// Version is that of a Snapshot's JSON.
+const Version = 1
+
+// The size of a snapshot, whatever the traffic holds.
+const (
+	MaxKeys       = 20 // for each measure
+	MaxPartitions = 64
+	MaxChanges    = 50
+	MaxResolved   = 20
+)
+
+// A Snapshot is one source's latest judged window and its incidents.
+// Rates are a second, scaled by the source's sample_rate.
+type Snapshot struct {
+	Version   int       `json:"version"`
+	Source    string    `json:"source"`
+	At        time.Time `json:"at,omitzero"` // the window's end; zero until one is judged
+	Published time.Time `json:"published"`   // by the detector's clock
+	Expires   time.Time `json:"expires"`     // after this, nobody is known to be watching the source
+
+	Capacity  measure.Rates `json:"capacity"` // of one partition; 0 where none is declared
+	Total     measure.Rates `json:"total"`
+	HitRate   float64       `json:"hit_rate"`
+	KeyError  measure.Rates `json:"key_error"` // the most that a key missing from the summary can have had
+	Imprecise bool          `json:"imprecise"` // KeyError nears hot_at of capacity
+
+	DistinctKeys    uint64 `json:"distinct_keys"`
+	DistinctTenants uint64 `json:"distinct_tenants"`
+
+	Keys           [measure.Count][]Key `json:"keys"`       // heaviest first
+	Partitions     []Partition          `json:"partitions"` // the strained, then the busiest in each measure
+	PartitionCount int                  `json:"partition_count"`
+	Mean           measure.Rates        `json:"mean"` // over all partitions
+
+	OpenWindows int      `json:"open_windows"`
+	WaitingFor  []string `json:"waiting_for,omitempty"` // some Kafka partitions that hold detection back
+
+	Incidents []alert.Incident   `json:"incidents"` // the firing ones, then the latest resolved
+	Changes   []correlate.Change `json:"changes"`   // newest first
+}
+
+// A Key is one of the heaviest keys in a measure.
+type Key struct {
+	Key       string  `json:"key"` // as alert.SpellKey gives it
+	KeyBase64 string  `json:"key_base64,omitempty"`
+	Partition string  `json:"partition,omitempty"`
+	Low       float64 `json:"low"`
+	High      float64 `json:"high"`
+}
+
+// A Partition is one partition's load, by the logs and the metrics feed together.
+type Partition struct {
+	Name         string        `json:"name"`
+	Rates        measure.Rates `json:"rates"`
+	HitRate      float64       `json:"hit_rate"`
+	LatencyP99MS *float64      `json:"latency_p99_ms,omitempty"`
+	CPU          *float64      `json:"cpu,omitempty"`
+	Strained     bool          `json:"strained,omitempty"`
+}

@@ -1,0 +1,50 @@
+// Package telemetry holds the metrics in which a replica reports on its own work.
+package telemetry
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+// Metrics counts what this replica did. No label holds text from a log.
+type Metrics struct {
+	Registry *prometheus.Registry
+
+	Records       *prometheus.CounterVec // source
+	Rejected      *prometheus.CounterVec // source, reason
+	FeedRecords   *prometheus.CounterVec // feed (metrics, changes), result (ok, or a reason)
+	Lag           *prometheus.GaugeVec   // source
+	LostOffsets   *prometheus.CounterVec // topic
+	Transactions  *prometheus.CounterVec // stage (summarize, detect, notify), result (committed, aborted)
+	Unreadable    *prometheus.CounterVec // kind (summary, checkpoint, status, incident), reason (corrupt, newer_version)
+	LimitsReached *prometheus.CounterVec // source, limit
+	Deliveries    *prometheus.CounterVec // sink, result (delivered, retried, failed, and so on)
+	Undelivered   *prometheus.GaugeVec   // sink
+}
+
+// New returns the metrics, on a registry of their own.
+func New() *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Namespace: "keyheat", Name: name, Help: help}, labels)
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return with.NewGaugeVec(prometheus.GaugeOpts{Namespace: "keyheat", Name: name, Help: help}, labels)
+	}
+	return &Metrics{
+		Registry:      registry,
+		Records:       counter("records_total", "Access records that this replica summarized and committed.", "source"),
+		Rejected:      counter("rejected_records_total", "Access records that this replica dropped.", "source", "reason"),
+		FeedRecords:   counter("feed_records_total", "Partition metrics and changes that this replica read.", "feed", "result"),
+		Lag:           gauge("lag_records", "Access records waiting in the Kafka partitions that this replica holds.", "source"),
+		LostOffsets:   counter("lost_offsets_total", "Offsets that retention deleted before they were read.", "topic"),
+		Transactions:  counter("transactions_total", "Kafka transactions that this replica ended.", "stage", "result"),
+		Unreadable:    counter("unreadable_records_total", "Records in keyheat's own topics that it could not decode.", "kind", "reason"),
+		LimitsReached: counter("limits_reached_total", "Times that a stated limit cost some detail.", "source", "limit"),
+		Deliveries:    counter("deliveries_total", "Attempts to deliver an incident update.", "sink", "result"),
+		Undelivered:   gauge("undelivered_incidents", "Incidents with an update that waits for delivery.", "sink"),
+	}
+}
