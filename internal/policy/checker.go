@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -64,4 +65,9 @@ func child(node *yaml.Node, step string) (label, value *yaml.Node) {
 		}
 	}
 	return nil, nil
+}
+
+// oneOf records a problem unless value is among the choices.
+func (c *checker) oneOf(value, path string, choices ...string) {
+	c.require(slices.Contains(choices, value), path, "%q is not one of %s", value, strings.Join(choices, ", "))
 }

@@ -1,0 +1,13 @@
+package policy
+
+import "github.com/keyheat/keyheat/ingest"
+
+// Access says where a source's access logs are and how to read them.
+type Access struct {
+	Topics        []string `yaml:"topics"`
+	ingest.Config `yaml:",inline"`
+}
+
+func (a *Access) validate(c *checker, at string) {
+	validateTopics(c, at+".topics", a.Topics)
+}

@@ -1,0 +1,79 @@
+package policy
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The consumer group protocols.
+const (
+	ProtocolClassic  = "classic"
+	ProtocolConsumer = "consumer" // KIP-848
+)
+
+// The SASL mechanisms.
+const (
+	SASLPlain    = "plain"
+	SASLScram256 = "scram-sha-256"
+	SASLScram512 = "scram-sha-512"
+)
+
+const brokerDefault = -1
+
+// kafkaName fits whatever becomes part of a topic's, group's or transaction's name.
+var kafkaName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+
+// Kafka says how to reach the cluster.
+type Kafka struct {
+	Brokers           []string  `yaml:"brokers"`
+	Group             string    `yaml:"group"`
+	InstanceID        string    `yaml:"instance_id"`
+	Protocol          string    `yaml:"protocol"`
+	ReplicationFactor int16     `yaml:"replication_factor"`
+	TLS               *KafkaTLS `yaml:"tls"`
+	SASL              *SASL     `yaml:"sasl"`
+}
+
+// KafkaTLS turns TLS on, even when it is empty.
+type KafkaTLS struct {
+	CAFile     Path   `yaml:"ca_file"`
+	CertFile   Path   `yaml:"cert_file"`
+	KeyFile    Path   `yaml:"key_file"`
+	ServerName string `yaml:"server_name"`
+}
+
+// SASL holds a user's credentials.
+type SASL struct {
+	Mechanism string `yaml:"mechanism"`
+	Username  string `yaml:"username"`
+	Password  string `yaml:"password"`
+}
+
+func (k *Kafka) validate(c *checker) {
+	const letters = "use only letters, digits, '.', '_' and '-'"
+	for i, broker := range k.Brokers {
+		c.require(broker != "" && !strings.ContainsAny(broker, "/, "), fmt.Sprintf("kafka.brokers.%d", i), "want one host:port")
+	}
+	c.require(kafkaName.MatchString(k.Group), "kafka.group", letters)
+	c.require(k.InstanceID == "" || kafkaName.MatchString(k.InstanceID), "kafka.instance_id", letters)
+	c.oneOf(k.Protocol, "kafka.protocol", ProtocolClassic, ProtocolConsumer)
+	c.require(k.ReplicationFactor > 0 || k.ReplicationFactor == brokerDefault, "kafka.replication_factor", "must be 1 or more")
+	if k.TLS != nil {
+		c.require((k.TLS.CertFile == "") == (k.TLS.KeyFile == ""), "kafka.tls", "cert_file and key_file go together")
+	}
+	if k.SASL != nil {
+		k.SASL.Mechanism = strings.ToLower(k.SASL.Mechanism)
+		c.oneOf(k.SASL.Mechanism, "kafka.sasl.mechanism", SASLPlain, SASLScram256, SASLScram512)
+		c.require(k.SASL.Username != "" && k.SASL.Password != "", "kafka.sasl", "needs a username and a password")
+	}
+}
+
+func validateTopics(c *checker, at string, topics []string) {
+	for i, topic := range topics {
+		at := fmt.Sprintf("%s.%d", at, i)
+		c.require(kafkaName.MatchString(topic), at, "%q is not a valid topic name", topic)
+		c.require(!slices.Contains(topics[:i], topic), at, "%q is listed twice", topic)
+	}
+}

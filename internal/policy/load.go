@@ -1,0 +1,76 @@
+package policy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileBytes = 4 << 20
+
+// Load reads and validates a policy file. Its error lists each problem with its line.
+func Load(path string) (*Policy, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text, os.LookupEnv)
+}
+
+// Parse is Load for text in hand. Paths in it are relative to the folder of file.
+func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Policy, error) {
+	root, err := onlyDocument(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s", file, strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	c := &checker{file: file, root: root}
+	p := defaults()
+	p.checker = c
+	binder := binder{checker: c, folder: filepath.Dir(file), lookupEnv: lookupEnv}
+	if binder.bindPolicy(root, p); c.err() == nil {
+		p.validate(c)
+	}
+	if err := c.err(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func onlyDocument(text []byte) (*yaml.Node, error) {
+	root := &yaml.Node{Kind: yaml.MappingNode}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, err
+		case isNull(document.Content[0]):
+		case root.Line > 0:
+			return nil, fmt.Errorf("line %d: a second YAML document begins; a policy is one", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, maxFileBytes>>20)
+	}
+	return text, err
+}

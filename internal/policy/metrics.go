@@ -1,0 +1,13 @@
+package policy
+
+import "github.com/keyheat/keyheat/ingest/metric"
+
+// Metrics says where a source's partition metrics are and how to read them.
+type Metrics struct {
+	Topics        []string `yaml:"topics"`
+	metric.Config `yaml:",inline"`
+}
+
+func (m *Metrics) validate(c *checker, at string) {
+	validateTopics(c, at+".topics", m.Topics)
+}

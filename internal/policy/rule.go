@@ -1,0 +1,65 @@
+package policy
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/keyheat/keyheat/correlate"
+)
+
+// The classes of data, which decide what advice is safe.
+const (
+	Immutable     = "immutable"
+	Mutable       = "mutable"
+	Counter       = "counter"
+	Transactional = "transactional"
+)
+
+const (
+	maxRules     = 10_000
+	maxRuleBytes = 2048 // of its text together, which every incident repeats
+)
+
+// A Rule makes the keys that it matches special.
+type Rule struct {
+	Match     string   `yaml:"match"`
+	Data      string   `yaml:"data"`
+	Capacity  Capacity `yaml:"capacity"`
+	Owner     string   `yaml:"owner"`
+	Reason    string   `yaml:"reason"`
+	Runbook   string   `yaml:"runbook"`
+	Expires   Moment   `yaml:"expires"`
+	MuteUntil Moment   `yaml:"mute_until"`
+	Redact    bool     `yaml:"redact"`
+}
+
+// Expired reports whether the rule had stopped applying by then.
+func (r *Rule) Expired(at time.Time) bool { return !r.Expires.IsZero() && !at.Before(r.Expires.Time) }
+
+// RuleFor returns the first rule that matches key and is in force at that time,
+// and the first expired one that would have won over it. Either may be nil.
+func (s *Source) RuleFor(key string, at time.Time) (applies, expired *Rule) {
+	for i := range s.Keys {
+		switch rule := &s.Keys[i]; {
+		case !correlate.MatchKey(rule.Match, key):
+		case !rule.Expired(at):
+			return rule, expired
+		case expired == nil:
+			expired = rule
+		}
+	}
+	return nil, expired
+}
+
+func validateRules(c *checker, at string, rules []Rule) {
+	c.require(len(rules) <= maxRules, at, "at most %d rules are supported", maxRules)
+	for i, r := range rules {
+		at := fmt.Sprintf("%s.%d", at, i)
+		c.require(r.Match != "", at+".match", "give a key or a pattern, such as \"likes:*\"")
+		c.require(len(r.Match)+len(r.Owner)+len(r.Reason)+len(r.Runbook) <= maxRuleBytes, at, "its text is over %d bytes", maxRuleBytes)
+		if r.Data != "" {
+			c.oneOf(r.Data, at+".data", Immutable, Mutable, Counter, Transactional)
+		}
+		r.Capacity.validate(c, at+".capacity")
+	}
+}

@@ -1,0 +1,117 @@
+package policy
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/internal/slots"
+)
+
+// The stores that keyheat knows.
+const (
+	Generic      = "generic"
+	RedisCluster = "redis-cluster"
+	DynamoDB     = "dynamodb"
+)
+
+const (
+	maxHorizon = 30 * time.Minute
+	// What one DynamoDB partition, and so one item, serves in units a second.
+	dynamoReadUnits, dynamoWriteUnits = 3000, 1000
+)
+
+var sourceName = regexp.MustCompile(`^[\pL\pN._:/ -]{1,100}$`)
+
+// A Source is one watched store.
+type Source struct {
+	Name          string        `yaml:"name"`
+	Store         string        `yaml:"store"`
+	Access        Access        `yaml:"access"`
+	Metrics       Metrics       `yaml:"metrics"`
+	Lateness      time.Duration `yaml:"lateness"`
+	Horizon       time.Duration `yaml:"horizon"`
+	SampleRate    float64       `yaml:"sample_rate"`
+	Capacity      Capacity      `yaml:"capacity"`
+	TableCapacity Capacity      `yaml:"table_capacity"`
+	Keys          []Rule        `yaml:"keys"`
+	RedactTenants bool          `yaml:"redact_tenants"`
+	MuteUntil     Moment        `yaml:"mute_until"`
+
+	Slots     map[string][]string `yaml:"slots"`
+	NodesFile Path                `yaml:"nodes_file"`
+	// SlotOwners joins Slots and NodesFile. It is nil when neither is given.
+	SlotOwners *slots.Owners `yaml:"-"`
+}
+
+// Capacity is what can be served in a second. Zero means undeclared.
+type Capacity struct {
+	Requests float64 `yaml:"requests"`
+	Reads    float64 `yaml:"reads"`
+	Writes   float64 `yaml:"writes"`
+	Bytes    float64 `yaml:"bytes"`
+}
+
+// Declared reports whether any measure has a capacity.
+func (c Capacity) Declared() bool { return c != Capacity{} }
+
+// Rates returns the capacity by measure.
+func (c Capacity) Rates() measure.Rates {
+	return measure.Rates{measure.Requests: c.Requests, measure.Reads: c.Reads, measure.Writes: c.Writes, measure.Bytes: c.Bytes}
+}
+
+func (c Capacity) validate(ch *checker, at string) {
+	for m, rate := range c.Rates() {
+		ch.require(rate >= 0, at+"."+measure.Measure(m).String(), "must not be negative")
+	}
+}
+
+// Redacts reports whether any of the source's keys or tenants are hashed.
+func (s *Source) Redacts() bool {
+	return s.RedactTenants || slices.ContainsFunc(s.Keys, func(r Rule) bool { return r.Redact })
+}
+
+func (s *Source) setDefaults() {
+	*s = Source{Store: Generic, Lateness: 2 * time.Second, Horizon: 5 * time.Minute, SampleRate: 1}
+}
+
+func (s *Source) validate(c *checker, at string) {
+	c.require(sourceName.MatchString(s.Name), at+".name", "give the source a name of up to 100 letters, digits, spaces and ._:/-")
+	c.oneOf(s.Store, at+".store", Generic, RedisCluster, DynamoDB)
+	s.Access.validate(c, at+".access")
+	s.Metrics.validate(c, at+".metrics")
+	c.require(s.Lateness >= 0, at+".lateness", "must not be negative")
+	c.require(s.Lateness <= s.Horizon, at+".lateness", "must not exceed the horizon of %v", s.Horizon)
+	c.require(time.Second <= s.Horizon && s.Horizon <= maxHorizon, at+".horizon", "must be from 1s to %v", maxHorizon)
+	c.require(1e-9 <= s.SampleRate && s.SampleRate <= 1, at+".sample_rate", "must be above 0 and at most 1: 0.01 for one request in 100")
+	s.Capacity.validate(c, at+".capacity")
+	s.TableCapacity.validate(c, at+".table_capacity")
+	if s.Store == DynamoDB {
+		s.Capacity.Reads = cmp.Or(s.Capacity.Reads, dynamoReadUnits)
+		s.Capacity.Writes = cmp.Or(s.Capacity.Writes, dynamoWriteUnits)
+	}
+	validateRules(c, at+".keys", s.Keys)
+	if len(s.Slots) > 0 || s.NodesFile != "" {
+		c.require(s.Store == RedisCluster, at+".store", "slots and nodes_file need store: %s", RedisCluster)
+		s.placeSlots(c, at)
+	}
+}
+
+func (s *Source) placeSlots(c *checker, at string) {
+	s.SlotOwners = new(slots.Owners)
+	for _, node := range slices.Sorted(maps.Keys(s.Slots)) {
+		for _, span := range s.Slots[node] {
+			c.check(s.SlotOwners.Assign(node, span), at+".slots")
+		}
+	}
+	if s.NodesFile != "" {
+		text, err := readText(string(s.NodesFile))
+		if err == nil {
+			err = s.SlotOwners.AssignNodes(string(text))
+		}
+		c.check(err, at+".nodes_file")
+	}
+}
