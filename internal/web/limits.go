@@ -1,0 +1,66 @@
+package web
+
+import (
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+// docs/http.md states these limits.
+const (
+	maxConnections = 4096
+	maxHeaderBytes = 32 << 10
+	maxBodyBytes   = 1 << 20
+
+	// Requests in flight, on each path.
+	maxRenders  = 16
+	maxPosts    = 32
+	maxAPICalls = 256
+
+	headerTimeout  = 5 * time.Second
+	requestTimeout = 30 * time.Second
+	idleTimeout    = time.Minute
+)
+
+// limitConnections closes a connection past the limit at once, where a limited
+// listener would leave its client hanging.
+func limitConnections(limit int64) func(net.Conn, http.ConnState) {
+	var open atomic.Int64
+	return func(conn net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			if open.Add(1) > limit {
+				_ = conn.Close()
+			}
+		case http.StateClosed, http.StateHijacked:
+			open.Add(-1)
+		default:
+		}
+	}
+}
+
+func limitInFlight(limit int, next http.Handler) http.Handler {
+	slots := make(chan struct{}, limit)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
+			next.ServeHTTP(w, r)
+		default:
+			w.Header().Set("Retry-After", "1")
+			refuse(w, http.StatusServiceUnavailable, "this replica is already serving %d such requests", limit)
+		}
+	})
+}
+
+func limitBody(next http.Handler) http.Handler {
+	next = http.MaxBytesHandler(next, maxBodyBytes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength > maxBodyBytes {
+			refuse(w, http.StatusRequestEntityTooLarge, "the body is over the limit of %d MiB", maxBodyBytes>>20)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
