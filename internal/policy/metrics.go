@@ -1,6 +1,10 @@
 package policy
 
-import "github.com/keyheat/keyheat/ingest/metric"
+import (
+	"errors"
+
+	"github.com/keyheat/keyheat/ingest/metric"
+)
 
 // Metrics says where a source's partition metrics are and how to read them.
 type Metrics struct {
@@ -10,4 +14,8 @@ type Metrics struct {
 
 func (m *Metrics) validate(c *checker, at string) {
 	validateTopics(c, at+".topics", m.Topics)
+	_, err := metric.NewParser(m.Config)
+	if problem, ok := errors.AsType[*metric.ConfigError](err); ok {
+		c.check(problem.Err, at+"."+problem.Path)
+	}
 }
