@@ -1,0 +1,207 @@
+package slack
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	api "github.com/slack-go/slack"
+
+	"github.com/keyheat/keyheat/alert"
+)
+
+// maxDigestLines leaves room among Slack's 50 blocks for a header and a footer.
+const maxDigestLines = 40
+
+// A Layout turns incidents into messages. Either address may be empty.
+type Layout struct {
+	GrafanaURL string // Grafana's base address
+	RunbookURL string // a page with an anchor for each verdict
+}
+
+// Incident is the whole of an incident, in the order that someone just woken
+// needs it: which key, how bad, since when, what changed and what to do.
+func (l Layout) Incident(in alert.Incident) Message {
+	if in.State == alert.Resolved {
+		return Message{
+			text:   fallback(title(in), span(in)),
+			blocks: slices.Concat(header(title(in)), paragraph(span(in), in.Onset()), paragraph(longKey(in)), l.links(in), footer(in)),
+		}
+	}
+	var now, then, wontHelp []string
+	for _, remedy := range in.Remedies {
+		if remedy.Now {
+			now = append(now, remedy.Text)
+		} else {
+			then = append(then, remedy.Text)
+		}
+	}
+	for _, remedy := range in.WontHelp {
+		wontHelp = append(wontHelp, remedy.Text)
+	}
+	return Message{
+		text: fallback(oneLine(in), in.Onset(), strings.Join(now, " ")),
+		blocks: slices.Concat(
+			header(title(in)), loads(in), paragraph(in.Onset()),
+			labelled("Now", bullets(now)), l.links(in), labelled("Evidence", bullets(in.Details)),
+			labelled("Then", bullets(then)), labelled("Won't help", bullets(wontHelp)),
+			paragraph(longKey(in)), footer(in)),
+	}
+}
+
+// Reply is a short note for the incident's thread. News says what is new, as in "Now a page".
+func (l Layout) Reply(in alert.Incident, news string) Message {
+	lines := []string{mark(in) + " " + news + ": " + in.Headline(), span(in)}
+	if in.State == alert.Firing {
+		lines = []string{mark(in) + " " + news + ": " + withLoad(in.Headline(), in), in.Onset()}
+		for _, remedy := range in.Remedies {
+			if remedy.Now {
+				lines = append(lines, "Now: "+remedy.Text)
+			}
+		}
+	}
+	return Message{text: fallback(lines...), blocks: paragraph(lines...)}
+}
+
+// Digest gives each incident one line, in the order given, and counts those that do not fit.
+func (l Layout) Digest(heading string, incidents []alert.Incident) Message {
+	blocks, lines := header(heading), []string{heading}
+	listed := incidents[:min(len(incidents), maxDigestLines)]
+	for _, in := range listed {
+		line := oneLine(in) + ". " + in.Onset()
+		if in.State == alert.Resolved {
+			line = title(in) + ". " + span(in)
+		}
+		row := []api.MixedElement{plain(maxText, line)}
+		if dashboard := l.dashboard(in); dashboard != "" {
+			row = append(row, markup(dashboard))
+		}
+		blocks, lines = append(blocks, api.NewContextBlock("", row...)), append(lines, oneLine(in))
+	}
+	if rest := len(incidents) - len(listed); rest > 0 {
+		blocks = append(blocks, paragraph(fmt.Sprintf("And %d more. keyheat's status page lists those that are firing.", rest))...)
+	}
+	return Message{text: fallback(lines...), blocks: blocks}
+}
+
+// Test shows the summary of a made-up incident under a test's heading, with links to try.
+func (l Layout) Test(in alert.Incident) Message {
+	in.Kind = alert.HotKey
+	return Message{text: fallback(in.Summary), blocks: slices.Concat(header("🧪 Test alert"), paragraph(in.Summary), l.links(in))}
+}
+
+func mark(in alert.Incident) string {
+	switch {
+	case in.State == alert.Resolved:
+		return "✅"
+	case in.Severity == alert.Page:
+		return "🔴"
+	}
+	return "🟡"
+}
+
+func title(in alert.Incident) string {
+	if in.State == alert.Resolved {
+		return mark(in) + " Resolved: " + in.Headline()
+	}
+	return mark(in) + " " + in.Headline()
+}
+
+func oneLine(in alert.Incident) string { return withLoad(title(in), in) }
+
+func withLoad(text string, in alert.Incident) string {
+	if in.State == alert.Resolved || in.Load() == "" {
+		return text
+	}
+	return text + ": " + in.Load()
+}
+
+func span(in alert.Incident) string {
+	ended := cmp.Or(in.EndedAt, in.At)
+	return fmt.Sprintf("Lasted %v, until %s.", max(ended.Sub(in.StartedAt), 0).Round(time.Second), ended.UTC().Format("15:04:05 MST"))
+}
+
+// loads sets the subject's rate beside its partition's and the median partition's.
+func loads(in alert.Incident) []api.Block {
+	if in.Load() == "" {
+		return nil
+	}
+	partition := strings.TrimSpace("Partition " + alert.Printable(in.Partition, maxName))
+	var fields []*api.TextBlockObject
+	add := func(label, value string) { fields = append(fields, plain(maxField, label, value)) }
+	switch {
+	case in.Key != "" && in.Evidence.PartitionRate > 0:
+		add("This key", in.Load())
+		add(partition, loadOf(in, in.Evidence.PartitionRate))
+	case in.Key != "":
+		add("This key", in.Load()+ofCapacity(in, in.Rate.Low))
+	case in.Kind == alert.HotPartition:
+		add(partition, in.Load()+ofCapacity(in, in.Rate.Low))
+	default:
+		add("Load", in.Load())
+	}
+	if median := in.Evidence.MedianRate; median != nil {
+		add("Median partition", loadOf(in, *median))
+	}
+	if share := in.Evidence.ThrottledShare; share >= 0.01 {
+		add("Throttled", fmt.Sprintf("%.0f%% of requests", 100*share))
+	}
+	return []api.Block{api.NewSectionBlock(nil, fields, nil)}
+}
+
+func loadOf(in alert.Incident, rate float64) string {
+	in.Rate = alert.Rate{Low: rate}
+	if !in.Partial {
+		in.Rate.High = &rate
+	}
+	return in.Load() + ofCapacity(in, rate)
+}
+
+func ofCapacity(in alert.Incident, rate float64) string {
+	if in.Evidence.Capacity <= 0 {
+		return ""
+	}
+	ratio := rate / in.Evidence.Capacity
+	if ratio < 2 {
+		return fmt.Sprintf(", %.0f%% of capacity", 100*ratio)
+	}
+	return ", " + humanize.CommafWithDigits(math.Round(10*ratio)/10, 1) + " times capacity"
+}
+
+func bullets(lines []string) []string {
+	marked := make([]string, len(lines))
+	for i, line := range lines {
+		marked[i] = "• " + line
+	}
+	return marked
+}
+
+// longKey shows more of a key than the header has room for.
+func longKey(in alert.Incident) string {
+	if in.Key == "" || strings.Contains(cut(title(in), maxHeader), alert.Printable(in.Key, maxLine)) {
+		return ""
+	}
+	return "Key: " + in.Key
+}
+
+func footer(in alert.Incident) []api.Block {
+	parts := []string{fmt.Sprintf("keyheat %s %s", in.Severity, alert.Printable(in.ID, maxName)), "as of " + in.At.UTC().Format("2006-01-02 15:04:05 MST")}
+	if in.Partial {
+		parts = append(parts, "some logs are still to come")
+	}
+	if rule := in.Rule; rule != nil {
+		name := "rule " + alert.Printable(rule.Match, maxName)
+		if rule.Expired {
+			name += " has expired"
+		}
+		parts = append(parts, name)
+		if rule.Owner != "" {
+			parts = append(parts, "owner "+alert.Printable(rule.Owner, maxName))
+		}
+	}
+	return []api.Block{api.NewContextBlock("", plain(maxText, strings.Join(parts, " · ")))}
+}

@@ -1,0 +1,99 @@
+package slack
+
+import (
+	"strings"
+	"unicode/utf16"
+
+	api "github.com/slack-go/slack"
+	"github.com/slack-go/slack/slackutilsx"
+
+	"github.com/keyheat/keyheat/alert"
+)
+
+// Slack's limits, in characters.
+const (
+	maxHeader   = 150
+	maxText     = 3000
+	maxField    = 2000
+	maxFallback = 4000
+)
+
+// Ours, in runes, so that one long string cannot crowd out the rest.
+const (
+	maxName = 100
+	maxLine = 700
+)
+
+// A Message is ready to post, and within Slack's limits.
+type Message struct {
+	text   string // escaped; what a phone's notification shows
+	blocks []api.Block
+}
+
+// TextOnly returns the message without its blocks, for when Slack refuses them.
+func (m Message) TextOnly() Message { return Message{text: m.text} }
+
+// plain holds lines as text that Slack does not interpret. Emoji are off, or
+// the key cart:100:items would lose its middle.
+func plain(limit int, lines ...string) *api.TextBlockObject {
+	return api.NewTextBlockObject(api.PlainTextType, cut(joinLines(lines), limit), false, false)
+}
+
+// markup is for keyheat's own words and escaped links alone.
+func markup(text string) *api.TextBlockObject {
+	return api.NewTextBlockObject(api.MarkdownType, text, false, true)
+}
+
+func fallback(lines ...string) string {
+	text := cut(slackutilsx.EscapeMessage(joinLines(lines)), maxFallback)
+	if at := strings.LastIndexByte(text, '&'); at >= 0 && !strings.Contains(text[at:], ";") {
+		return text[:at] + "…" // the cut fell inside an entity
+	}
+	return text
+}
+
+func joinLines(lines []string) string {
+	var kept []string
+	for _, line := range lines {
+		if line != "" {
+			kept = append(kept, alert.Printable(line, maxLine))
+		}
+	}
+	return strings.Join(kept, "\n")
+}
+
+// cut counts UTF-16 units, the strictest reading of Slack's "characters".
+func cut(text string, limit int) string {
+	units, end := 0, 0
+	for at, r := range text {
+		if units < limit {
+			end = at
+		}
+		if units += utf16.RuneLen(r); units > limit {
+			return text[:end] + "…"
+		}
+	}
+	return text
+}
+
+// paragraph returns a section of these lines, or nothing if all are empty.
+func paragraph(lines ...string) []api.Block {
+	text := plain(maxText, lines...)
+	if text.Text == "" {
+		return nil
+	}
+	return []api.Block{api.NewSectionBlock(text, nil, nil)}
+}
+
+// labelled is a paragraph under a bold label.
+func labelled(label string, lines []string) []api.Block {
+	body := paragraph(lines...)
+	if body == nil {
+		return nil
+	}
+	return append([]api.Block{api.NewContextBlock("", markup("*"+label+"*"))}, body...)
+}
+
+func header(title string) []api.Block {
+	return []api.Block{api.NewHeaderBlock(plain(maxHeader, title))}
+}
