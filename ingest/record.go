@@ -6,6 +6,7 @@ package ingest
 // the input is unaffected.
 const (
 	MaxLineBytes  = 1 << 20
+	MaxBatchBytes = 8 << 20 // a line that is a batch of OTLP logs
 	MaxKeyBytes   = 16 << 10
 	MaxLabelBytes = 1 << 10 // partition, tenant, client and version
 	MaxNesting    = 128

@@ -1,6 +1,10 @@
 package policy
 
-import "github.com/keyheat/keyheat/ingest"
+import (
+	"errors"
+
+	"github.com/keyheat/keyheat/ingest"
+)
 
 // Access says where a source's access logs are and how to read them.
 type Access struct {
@@ -10,4 +14,10 @@ type Access struct {
 
 func (a *Access) validate(c *checker, at string) {
 	validateTopics(c, at+".topics", a.Topics)
+	_, err := ingest.NewParser(a.Config)
+	if fault, ok := errors.AsType[*ingest.ConfigError](err); ok {
+		c.require(false, at+"."+fault.Key, "%s", fault.Problem)
+	} else {
+		c.check(err, at)
+	}
 }

@@ -1,0 +1,59 @@
+package ingest
+
+import "slices"
+
+// A jsonReader reads the JSON objects of one dialect.
+type jsonReader struct {
+	scanner *scanner
+	root    *scope
+	marks   roles
+	needs   roles
+}
+
+func newJSONReader(table []source, s *settings) *jsonReader {
+	scanner := newScanner(newMapping(table, s))
+	return &jsonReader{scanner: scanner, root: scanner.scopes[""]}
+}
+
+func newDialectReader(d dialect, s *settings) *jsonReader {
+	r := newJSONReader(slices.Concat(d.table, []source{{role: roleMark, names: d.marks}}, details()), s)
+	r.needs = d.needs
+	if s.Format != d.format || d.format == "json" {
+		r.marks = roleMark.bit()
+	}
+	for _, c := range s.choices {
+		r.needs &^= c.role.bit()
+	}
+	return r
+}
+
+// scan fills the parser's row from a line that is one object.
+func (r *jsonReader) scan(p *Parser, line []byte) error {
+	if line[0] != '{' {
+		return Malformed
+	}
+	p.row.reset()
+	switch r.scanner.object(p, line, 0, r.root, 0) {
+	case len(line):
+		return nil
+	case tooDeep:
+		return Oversized
+	}
+	return Malformed
+}
+
+func (r *jsonReader) read(p *Parser, line []byte, records []Record) ([]Record, error) {
+	if err := r.scan(p, line); err != nil {
+		return records, err
+	}
+	if p.row.named&r.marks != r.marks {
+		return records, NoKey
+	}
+	if p.row.named&r.needs != r.needs && p.row.filled.has(roleKey) {
+		if r.needs.has(roleBytes) {
+			return records, NotRequest
+		}
+		return records, NoKey
+	}
+	return p.build(records)
+}

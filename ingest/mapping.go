@@ -1,0 +1,216 @@
+package ingest
+
+import (
+	"slices"
+	"strings"
+)
+
+// A role is what a value of the log means to a record.
+type role uint8
+
+const (
+	roleKey role = iota
+	roleTime
+	roleOp
+	rolePartition
+	roleTenant
+	roleClient
+	roleVersion
+	roleBytes
+	roleLatency
+	roleThrottled
+	roleCache
+	roleCount
+	roleStatus
+	roleError
+	roleUnits
+	roleConsistent
+	roleTransactional
+	roleDate  // the day, where the time holds only the hour
+	roleQuery // joined to a key that has none
+	roleLine  // the line inside an envelope
+	roleMark  // a name by which a dialect is known
+	roleBatch // an array of records
+	numRoles
+)
+
+// fieldNames are the names in Config.Fields, in the order of the roles.
+func fieldNames() []string {
+	return []string{
+		"key", "ts", "op", "partition", "tenant", "client", "version", "bytes", "latency_ms", "throttled",
+		"cache", "count", "status", "error", "units", "consistent", "transactional", "date", "query", "line",
+	}
+}
+
+type roles uint32
+
+func (r role) bit() roles       { return 1 << (r & 31) }
+func (s roles) has(r role) bool { return s&r.bit() != 0 }
+func (r role) isLabel() bool    { return rolePartition <= r && r <= roleVersion }
+
+// A unit says how a value is written, where its role leaves that open.
+type unit uint8
+
+const (
+	plain unit = iota
+	seconds
+	millis
+	micros
+	nanos
+	kibibytes
+	asURI     // a URL or path, kept without scheme and host
+	asRequest // "GET /path HTTP/1.1"
+)
+
+// nanoseconds returns the length of a unit of time.
+func (u unit) nanoseconds() uint64 {
+	return [...]uint64{seconds: 1e9, millis: 1e6, micros: 1e3, nanos: 1}[u]
+}
+
+func unitsOf(r role) map[string]unit {
+	switch r {
+	case roleTime, roleLatency:
+		return map[string]unit{"s": seconds, "ms": millis, "us": micros, "µs": micros, "ns": nanos}
+	case roleBytes:
+		return map[string]unit{"kib": kibibytes}
+	case roleKey:
+		return map[string]unit{"uri": asURI, "path": asURI, "request": asRequest}
+	default:
+		return nil
+	}
+}
+
+// A choice is one entry of Config.Fields.
+type choice struct {
+	role      role
+	path      string
+	unit      unit
+	dropQuery bool
+	constant  []byte
+}
+
+func parseChoice(name, where string) (choice, error) {
+	i := slices.Index(fieldNames(), name)
+	if i < 0 {
+		return choice{}, configError("fields."+name, "unknown field %q: use %s", name, strings.Join(fieldNames(), ", "))
+	}
+	c := choice{role: role(i), path: strings.TrimPrefix(strings.TrimLeft(where, "$"), ".")}
+	if constant, ok := strings.CutPrefix(where, "="); ok {
+		c.path, c.constant = "", []byte(constant)
+	}
+	if colon := strings.LastIndexByte(c.path, ':'); colon > 0 {
+		suffix := strings.ToLower(c.path[colon+1:])
+		if u, ok := unitsOf(c.role)[suffix]; ok {
+			c.path, c.unit, c.dropQuery = c.path[:colon], u, suffix == "path"
+		}
+	}
+	switch {
+	case c.role == roleKey && c.path == "":
+		return c, configError("fields.key", "name the field or column that holds the key")
+	case c.path == "0":
+		return c, configError("fields."+name, "columns are numbered from 1")
+	}
+	return c, nil
+}
+
+// A source is an entry in a format's table: the names, best first and apart by
+// spaces, under which the format keeps a role.
+type source struct {
+	role  role
+	names string
+	unit  unit
+	guess bool // the name may mean something else, so a value that makes no sense is ignored
+}
+
+// A binding sends the value under one name to a role.
+type binding struct {
+	name      string
+	role      role
+	unit      unit
+	rank      int // of two values for one role, the lower rank wins
+	guess     bool
+	dropQuery bool
+	next      *binding // another role of the same name
+}
+
+// A mapping holds the bindings of each name.
+type mapping map[string]*binding
+
+// newMapping joins a format's table with the user's choices, which replace the
+// table's sources for their roles.
+func newMapping(table []source, s *settings) mapping {
+	m := mapping{}
+	// In an HTTP log, "path" stands for the usual key without its query.
+	key := s.choice(roleKey)
+	pathOnly := key != nil && key.path == "path" &&
+		slices.ContainsFunc(table, func(src source) bool { return src.role == roleKey && src.unit != plain })
+	rank := 0
+	for _, src := range table {
+		usualKey := pathOnly && src.role == roleKey
+		if s.choice(src.role) != nil && !usualKey {
+			continue
+		}
+		if src.role == roleQuery && key != nil || src.role == roleDate && s.choice(roleTime) != nil && s.choice(roleTime).path != "time" {
+			continue
+		}
+		for name := range strings.FieldsSeq(src.names) {
+			rank++
+			m.add(binding{name: name, role: src.role, unit: src.unit, rank: rank, guess: src.guess, dropQuery: usualKey})
+		}
+	}
+	for _, c := range s.choices {
+		if c.path == "" || c.role == roleKey && pathOnly {
+			continue
+		}
+		b := binding{name: c.path, role: c.role, unit: c.unit, dropQuery: c.dropQuery}
+		if b.unit == plain {
+			b.unit = knownUnit(table, c)
+		}
+		m.add(b)
+		if c.role.isLabel() { // headers are often logged as arrays of one
+			b.name += ".0"
+			m.add(b)
+		}
+	}
+	return m
+}
+
+func knownUnit(table []source, c choice) unit {
+	for _, src := range table {
+		if src.role == c.role && slices.Contains(strings.Fields(src.names), c.path) {
+			return src.unit
+		}
+	}
+	return plain
+}
+
+func (m mapping) add(b binding) {
+	b.next = m[b.name]
+	m[b.name] = &b
+}
+
+// columns returns the bindings of each name, whatever its case.
+func (m mapping) columns(names []string) []*binding {
+	folded := mapping{}
+	for name, b := range m {
+		for ; b != nil; b = b.next {
+			same := *b
+			same.name = foldName(name)
+			folded.add(same)
+		}
+	}
+	bindings := make([]*binding, len(names))
+	for i, name := range names {
+		bindings[i] = folded[foldName(name)]
+	}
+	return bindings
+}
+
+func foldName(name string) string {
+	return strings.NewReplacer(" ", "_", "-", "_").Replace(strings.ToLower(strings.TrimSpace(name)))
+}
+
+// supplies reports whether b or a binding chained to it has the role.
+func (b *binding) supplies(r role) bool {
+	return b != nil && (b.role == r || b.next.supplies(r))
+}

@@ -1,0 +1,243 @@
+package ingest
+
+import (
+	"bytes"
+	"math"
+	"math/bits"
+)
+
+// A row holds one line's values by role, as text. Every format fills a row, and
+// build alone gives it meaning.
+type row struct {
+	cells  [numRoles]cell
+	filled roles // the cells that hold a value; the others are stale
+	named  roles // filled, and those that were there but empty
+}
+
+type cell struct {
+	text []byte
+	by   *binding
+}
+
+func (r *row) reset() { r.filled, r.named = 0, 0 }
+
+// set offers text to each role of a name. Logs write "-" for no value.
+func (r *row) set(b *binding, text []byte) {
+	for ; b != nil; b = b.next {
+		bit, c := b.role.bit(), &r.cells[b.role]
+		r.named |= bit
+		if len(text) <= 1 && (len(text) == 0 || text[0] == '-' && (b.role != roleKey || b.unit != plain)) {
+			continue
+		}
+		if r.filled&bit == 0 || b.rank <= c.by.rank {
+			c.text, c.by = text, b
+			r.filled |= bit
+		}
+	}
+}
+
+// fillFrom takes from defaults what the row lacks.
+func (r *row) fillFrom(defaults *row) {
+	for lacking := defaults.filled &^ r.filled; lacking != 0; lacking &= lacking - 1 {
+		i := bits.TrailingZeros32(uint32(lacking))
+		r.cells[i] = defaults.cells[i]
+	}
+	r.filled |= defaults.filled
+	r.named |= defaults.named
+}
+
+// build appends the record that the parser's row describes.
+func (p *Parser) build(records []Record) ([]Record, error) {
+	if !p.row.filled.has(roleKey) {
+		return records, NoKey
+	}
+	if p.defaults.named != 0 {
+		p.row.fillFrom(&p.defaults)
+	}
+	n := len(records)
+	records = append(records, Record{})
+	record := &records[n]
+	err := p.readNames(record)
+	if err == nil {
+		err = p.readAmounts(record)
+	}
+	if err == nil {
+		err = p.readOutcome(record)
+	}
+	if err == nil && p.row.filled.has(roleTime) {
+		err = p.readTime(record)
+	}
+	if err != nil {
+		return records[:n], err
+	}
+	p.matched |= p.row.named
+	return records, nil
+}
+
+// refuse notes which value is at fault, unless its name was only a guess.
+func (p *Parser) refuse(r role, why Reason) error {
+	by := p.row.cells[r].by
+	if by.guess {
+		return nil
+	}
+	p.clues.culprit = by
+	return why
+}
+
+func (p *Parser) readNames(record *Record) error {
+	r := &p.row
+	record.Key = r.cells[roleKey].text
+	if r.cells[roleKey].by.unit != plain || r.filled.has(roleQuery) {
+		if err := p.readTarget(record); err != nil {
+			return err
+		}
+	}
+	if r.filled.has(roleOp) {
+		record.setVerb(r.cells[roleOp].text)
+	}
+	if r.filled.has(rolePartition) {
+		record.Partition = r.cells[rolePartition].text
+		record.Has |= FieldPartition
+	}
+	if r.filled.has(roleTenant) {
+		record.Tenant = r.cells[roleTenant].text
+		record.Has |= FieldTenant
+	}
+	if r.filled.has(roleClient) {
+		record.Client = r.cells[roleClient].text
+		record.Has |= FieldClient
+	}
+	if r.filled.has(roleVersion) {
+		record.Version = r.cells[roleVersion].text
+		record.Has |= FieldVersion
+	}
+	if len(record.Key) > MaxKeyBytes ||
+		max(len(record.Partition), len(record.Tenant), len(record.Client), len(record.Version)) > MaxLabelBytes {
+		return Oversized
+	}
+	return nil
+}
+
+// readTarget turns a request line or a URL into what a cache would key on.
+func (p *Parser) readTarget(record *Record) error {
+	r := &p.row
+	by := r.cells[roleKey].by
+	if by.unit == asRequest {
+		method, target, ok := splitRequest(record.Key)
+		if !ok && by.guess {
+			return NoKey
+		} else if !ok {
+			return NotRequest
+		}
+		record.Key = target
+		if !r.filled.has(roleOp) {
+			record.setVerb(method)
+		}
+	}
+	if by.unit != plain && record.Key[0] != '/' {
+		if record.Key = withoutHost(record.Key); len(record.Key) == 0 || record.Key[0] == '?' {
+			record.Key = p.join(nil, '/', record.Key)
+		}
+	}
+	if by.dropQuery {
+		if i := bytes.IndexByte(record.Key, '?'); i > 0 {
+			record.Key = record.Key[:i]
+		}
+	} else if r.filled.has(roleQuery) && bytes.IndexByte(record.Key, '?') < 0 {
+		record.Key = p.join(record.Key, '?', bytes.TrimPrefix(r.cells[roleQuery].text, []byte("?")))
+	}
+	return nil
+}
+
+func (p *Parser) readAmounts(record *Record) error {
+	r := &p.row
+	record.Count = 1
+	if r.filled.has(roleCount) {
+		count, ok := p.number(r.cells[roleCount].text)
+		if !ok || count < 1 || count > MaxCount || count != math.Trunc(count) {
+			return p.refuse(roleCount, BadValue)
+		}
+		record.Count = uint64(count)
+	}
+	if r.filled.has(roleBytes) {
+		if size, ok := p.size(&r.cells[roleBytes]); ok && size*float64(record.Count) <= MaxBytes {
+			record.Bytes = uint64(int64(size + 0.5))
+			record.Has |= FieldBytes
+		} else if err := p.refuse(roleBytes, BadValue); err != nil {
+			return err
+		}
+	}
+	if r.filled.has(roleLatency) {
+		if ms, ok := p.latency(&r.cells[roleLatency]); ok {
+			record.LatencyMS = ms
+			record.Has |= FieldLatency
+		} else if err := p.refuse(roleLatency, BadValue); err != nil {
+			return err
+		}
+	}
+	if r.filled.has(roleUnits) {
+		units, ok := p.number(r.cells[roleUnits].text)
+		if !ok || units*float64(record.Count) > MaxBytes {
+			return p.refuse(roleUnits, BadValue)
+		}
+		record.Units = units
+		record.Has |= FieldUnits
+	}
+	return nil
+}
+
+func (p *Parser) readOutcome(record *Record) error {
+	r := &p.row
+	if r.filled.has(roleCache) {
+		record.Cache, _ = parseCache(r.cells[roleCache].text)
+		record.Has |= FieldCache
+	}
+	if r.named&(roleThrottled.bit()|roleStatus.bit()|roleError.bit()) != 0 {
+		record.Has |= FieldThrottled
+		record.Throttled = r.filled.has(roleStatus) && p.isThrottle(r.cells[roleStatus].text) ||
+			r.filled.has(roleError) && p.isThrottle(r.cells[roleError].text)
+	}
+	flags := r.filled & (roleThrottled.bit() | roleConsistent.bit() | roleTransactional.bit())
+	for ; flags != 0; flags &= flags - 1 {
+		flag := role(bits.TrailingZeros32(uint32(flags)))
+		yes, ok := parseFlag(r.cells[flag].text)
+		switch {
+		case !ok:
+			if err := p.refuse(flag, BadValue); err != nil {
+				return err
+			}
+		case flag == roleThrottled:
+			record.Throttled = record.Throttled || yes
+		case flag == roleConsistent:
+			record.Eventual = !yes
+		default:
+			record.Transaction = record.Transaction || yes
+		}
+	}
+	return nil
+}
+
+func (p *Parser) readTime(record *Record) error {
+	c := &p.row.cells[roleTime]
+	text := c.text
+	if p.row.filled.has(roleDate) && len(text) < len("2006-01-02T15:04:05") && bytes.IndexByte(text, ':') > 0 {
+		text = p.join(p.row.cells[roleDate].text, ' ', text)
+	}
+	at, ok := p.clock.parse(text, c.by.unit)
+	if ok && c.by.guess && at < earliestGuess {
+		return nil // a small number called "time" is a duration
+	}
+	if !ok {
+		p.clues.unreadTime = c.by
+		if p.IgnoreBadTime {
+			return nil
+		}
+		return p.refuse(roleTime, BadTime)
+	}
+	if p.TimeIs == "end" {
+		at = max(at-int64(record.LatencyMS*1e6), 0)
+	}
+	record.UnixNano = at
+	record.Has |= FieldTime
+	return nil
+}
