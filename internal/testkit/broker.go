@@ -1,0 +1,69 @@
+package testkit
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Kafka is a broker of one node that creates no topic by itself.
+type Kafka struct {
+	Addr string
+	t    testing.TB
+	node
+}
+
+// Broker starts a broker for this test: Apache Kafka under the build tag
+// integration, and otherwise kfake. Only the former has Kill, Stop, Start and Restart.
+func Broker(t testing.TB) *Kafka {
+	t.Helper()
+	k := &Kafka{Addr: FreeAddr(t), t: t}
+	k.create()
+	return k
+}
+
+// Client returns a client of the broker, which is closed when the test ends.
+func (k *Kafka) Client(options ...kgo.Opt) *kgo.Client {
+	k.t.Helper()
+	client, err := kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(k.Addr)}, options...)...)
+	Must(k.t, err)
+	k.t.Cleanup(client.Close)
+	return client
+}
+
+// CreateTopics returns once each partition of the new topics can be used.
+func (k *Kafka) CreateTopics(partitions int32, topics ...string) {
+	k.t.Helper()
+	ctx, cancel := context.WithTimeout(k.t.Context(), Patience)
+	defer cancel()
+	created, err := kadm.NewClient(k.Client()).CreateTopics(ctx, partitions, 1, nil, topics...)
+	Must(k.t, err)
+	Must(k.t, created.Error())
+	Eventually(k.t, Patience, func() error { return k.serves(topics...) })
+}
+
+// serves reports why the broker cannot yet serve the topics, or all topics if none is named.
+func (k *Kafka) serves(topics ...string) error {
+	// A new client has no stale metadata and no backoff to wait out.
+	client, err := kgo.NewClient(kgo.SeedBrokers(k.Addr), kgo.RequestRetries(0))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(k.t.Context(), Patience)
+	defer cancel()
+	admin := kadm.NewClient(client)
+	if brokers, err := admin.ListBrokers(ctx); err != nil {
+		return err
+	} else if len(brokers) == 0 {
+		return fmt.Errorf("%s has not joined its cluster", k.Addr)
+	}
+	offsets, err := admin.ListEndOffsets(ctx, topics...)
+	if err != nil {
+		return err
+	}
+	return offsets.Error()
+}

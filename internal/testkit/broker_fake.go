@@ -1,0 +1,27 @@
+//go:build !integration
+
+package testkit
+
+import (
+	"net/netip"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+)
+
+// RealKafka reports whether Broker starts Apache Kafka.
+const RealKafka = false
+
+type node struct{ cluster *kfake.Cluster }
+
+func (k *Kafka) create() {
+	k.t.Helper()
+	var err error
+	k.cluster, err = kfake.NewCluster(
+		kfake.Ports(int(netip.MustParseAddrPort(k.Addr).Port())),
+		kfake.BrokerConfigs(map[string]string{
+			"group.consumer.session.timeout.ms":    "6000",
+			"group.consumer.heartbeat.interval.ms": "500",
+		}))
+	Must(k.t, err)
+	k.t.Cleanup(k.cluster.Close)
+}
