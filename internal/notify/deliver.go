@@ -16,6 +16,7 @@ const (
 	firstBackoff = time.Second
 	maxBackoff   = 30 * time.Second
 	deniedPause  = time.Minute // between probes of something that a person must mend
+	yieldEvery   = 5           // unclear attempts
 )
 
 // A gate keeps calls from a destination that is failing.
@@ -128,11 +129,22 @@ func (d *Dispatcher) failed(j *job, err error, now time.Time) {
 		if j.act == edit {
 			d.state.NextEdit = later(d.state.NextEdit, now.Add(failed.RetryAfter))
 		}
-		for _, r := range j.records {
-			p := r.Posts[j.to.key]
-			p.Unsure = p.Unsure || failed.Failure == alert.Unclear
+		if failed.Failure == alert.Unclear {
+			d.doubt(j)
 		}
 		d.count(resultRetried)
 		log.Warn("delivery failed", "retry_in", d.gateFor(j).NotBefore.Sub(now))
+	}
+}
+
+// doubt notes that the job may have arrived. In case it is this message that
+// breaks the receiver, it now and then lets the others go first.
+func (d *Dispatcher) doubt(j *job) {
+	for _, r := range j.records {
+		p := r.Posts[j.to.key]
+		p.Unsure = true
+		if p.Attempts++; p.Attempts%yieldEvery == 0 {
+			p.NotBefore = d.gateFor(j).NotBefore.Add(postSpacing)
+		}
 	}
 }

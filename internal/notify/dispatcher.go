@@ -21,8 +21,9 @@ import (
 
 const (
 	maxRecords = 5000
-	recent     = 2 * time.Hour  // how long an incident that ended unposted is worth a mention
-	remembered = 24 * time.Hour // how long an ended one is kept, and its resolution tried
+	recent     = 2 * time.Hour      // how long an incident that ended unposted is worth a mention
+	remembered = 24 * time.Hour     // how long an ended one is kept, and its resolution tried
+	abandoned  = 7 * 24 * time.Hour // how long a firing one is kept without an update
 )
 
 // The values of the deliveries metric's result label.
@@ -107,7 +108,7 @@ func (d *Dispatcher) Offer(in alert.Incident, now time.Time) {
 	}
 	d.expire(r, now)
 	d.settle(r)
-	if len(d.state.Records) > maxRecords {
+	for len(d.state.Records) > maxRecords {
 		d.shed(slices.Collect(maps.Values(d.state.Records)), maxRecords/10)
 	}
 }
@@ -171,9 +172,9 @@ func (d *Dispatcher) advance(now time.Time) {
 			d.expire(r, now)
 			d.settle(r)
 		}
-		switch {
+		switch age := now.Sub(r.Offered); {
 		case r.Latest == nil:
-			if r.Ended && now.Sub(r.Offered) > remembered {
+			if r.Ended && age > remembered || age > abandoned {
 				delete(d.state.Records, id)
 			}
 		case r.Ended || !d.mutedUntil(r.Latest).After(now):

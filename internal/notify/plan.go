@@ -72,7 +72,7 @@ func (d *Dispatcher) next(now time.Time) *job {
 		return nil
 	}
 	return slices.MinFunc(jobs, func(a, b *job) int {
-		return cmp.Or(later(a.due, now).Compare(later(b.due, now)), a.rank-b.rank,
+		return cmp.Or(later(a.due, now).Compare(later(b.due, now)), a.rank-b.rank, a.post().Attempts-b.post().Attempts,
 			byTurn(a.records[0], b.records[0]), cmp.Compare(a.to.key, b.to.key), cmp.Compare(a.act, b.act))
 	})
 }
@@ -106,13 +106,14 @@ func (d *Dispatcher) plan(now time.Time) []*job {
 			to := d.sink.destination(key)
 			for _, what := range p.owed(r.Latest, to.style) {
 				ready := later(d.heldUntil(r, p), p.NotBefore)
-				if what == open && !ready.After(now) && d.lane(to).allowanceFor(r).nextOpen().After(now) {
-					groups[group{to, digest}] = append(groups[group{to, digest}], r)
+				if room := d.lane(to).allowanceFor(r).nextOpen(); what == open && !ready.After(now) && room.After(now) {
+					// It goes in the next digest or by itself, whichever is allowed first.
+					groups[group{to, digest}], ready = append(groups[group{to, digest}], r), room
 				}
 				if what == digest || what == catchUp {
 					groups[group{to, what}] = append(groups[group{to, what}], r)
 				} else {
-					jobs = append(jobs, d.single(what, to, r, ready))
+					jobs = append(jobs, single(what, to, r, ready))
 				}
 			}
 		}
@@ -137,7 +138,7 @@ func (d *Dispatcher) heldUntil(r *record, p *post) time.Time {
 	return d.mutedUntil(r.Latest)
 }
 
-func (d *Dispatcher) single(what act, to *destination, r *record, ready time.Time) *job {
+func single(what act, to *destination, r *record, ready time.Time) *job {
 	j := &job{act: what, to: to, records: []*record{r}, rank: rankNotice, due: ready}
 	switch p := j.post(); {
 	case r.Ended && p.Seq == 0:
@@ -148,9 +149,6 @@ func (d *Dispatcher) single(what act, to *destination, r *record, ready time.Tim
 		j.rank = rankPage
 	case what == edit, to.style == feed && p.Seq > 0:
 		j.rank = rankEdit
-	}
-	if what == open {
-		j.due = later(j.due, d.lane(to).allowanceFor(r).nextOpen())
 	}
 	return j
 }
@@ -177,7 +175,7 @@ func (d *Dispatcher) gathered(what act, to *destination, records []*record) *job
 	if records[0].pages() {
 		j.rank = rankPageDigest
 	}
-	began := records[0].First
+	began := later(records[0].First, d.heldUntil(records[0], records[0].Posts[to.key]))
 	if records[0].Ended {
 		began = oldestOffer(records)
 	}

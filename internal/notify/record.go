@@ -31,6 +31,7 @@ type post struct {
 	InDigest bool      `json:"in_digest,omitempty"` // it has a line there, and no message of its own
 	Unsure   bool      `json:"unsure,omitempty"`    // an attempt may have arrived
 
+	Attempts  int       `json:"attempts,omitempty"` // with an unclear answer, since the last success
 	Refusals  int       `json:"refusals,omitempty"`
 	NotBefore time.Time `json:"not_before,omitzero"`
 }

@@ -21,13 +21,13 @@ func (d *Dispatcher) Run(ctx context.Context, incidents <-chan alert.Incident) e
 	waiting := make(chan alert.Incident, maxWaiting)
 	go relay(ctx, incidents, waiting, cancel)
 
-	for open := true; ctx.Err() == nil; {
+	for reading := true; ctx.Err() == nil; {
 		var due <-chan time.Time
 		at, pending := d.Due(time.Now())
 		if pending {
 			due = time.After(time.Until(at))
 		}
-		if !open && (!pending || time.Until(at) >= finishWithin) {
+		if !reading && (!pending || time.Until(at) >= finishWithin) {
 			break
 		}
 		select {
@@ -35,7 +35,7 @@ func (d *Dispatcher) Run(ctx context.Context, incidents <-chan alert.Incident) e
 			if ok {
 				d.Offer(in, time.Now())
 			} else {
-				open, waiting = false, nil
+				reading, waiting = false, nil
 			}
 		case <-due:
 			for range len(waiting) {

@@ -1,0 +1,143 @@
+package slacktest
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+const (
+	maxBlocks     = 50
+	maxText       = 3000
+	maxHeader     = 150
+	maxFields     = 10
+	maxField      = 2000
+	maxElements   = 10
+	maxUpdateText = 4000
+	maxPostText   = 40_000
+
+	plainText = "plain_text"
+	markdown  = "mrkdwn"
+)
+
+// A Message is a post or a reply.
+type Message struct {
+	At        time.Time // when it arrived
+	Channel   string    // its name, without the #
+	Timestamp string    // its id
+	Thread    string    // the Timestamp of the message that it replies to
+	Broadcast bool
+	Text      string // the fallback, still escaped
+	Blocks    []Block
+	Markdown  bool // Text is read as mrkdwn
+	Unfurls   bool
+	Edits     int
+}
+
+// A Block is a header, section, context or divider.
+type Block struct {
+	Type     string `json:"type"`
+	Text     *Text  `json:"text"`
+	Fields   []Text `json:"fields"`
+	Elements []Text `json:"elements"`
+}
+
+// A Text is a Block Kit text object.
+type Text struct {
+	Type     string `json:"type"`
+	Text     string `json:"text"`
+	Emoji    *bool  `json:"emoji"`
+	Verbatim *bool  `json:"verbatim"`
+}
+
+func (b Block) texts() []Text {
+	texts := slices.Concat(b.Fields, b.Elements)
+	if b.Text != nil {
+		return append([]Text{*b.Text}, texts...)
+	}
+	return texts
+}
+
+// Texts lists the text objects of all blocks.
+func (m Message) Texts() []Text {
+	var texts []Text
+	for _, b := range m.Blocks {
+		texts = append(texts, b.texts()...)
+	}
+	return texts
+}
+
+// Body is what a reader sees, one block a line: the blocks or, without them, the fallback.
+func (m Message) Body() string {
+	if len(m.Blocks) == 0 {
+		return m.Text
+	}
+	var lines []string
+	for _, b := range m.Blocks {
+		var parts []string
+		for _, text := range b.texts() {
+			parts = append(parts, text.Text)
+		}
+		lines = append(lines, strings.Join(parts, " | "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Title is the first line of the Body.
+func (m Message) Title() string {
+	title, _, _ := strings.Cut(m.Body(), "\n")
+	return title
+}
+
+var control = regexp.MustCompile(`<[^<>]*>`)
+
+// Controls lists the <...> sequences that Slack would turn into links or mentions.
+func (m Message) Controls() []string {
+	found := control.FindAllString(m.Text, -1)
+	for _, text := range m.Texts() {
+		if text.Type == markdown {
+			found = append(found, control.FindAllString(text.Text, -1)...)
+		}
+	}
+	return found
+}
+
+// check returns the error code for a request that breaks a limit.
+func (r Request) check() string {
+	switch {
+	case r.Text == "" && len(r.Blocks) == 0:
+		return "no_text"
+	case !utf8.ValidString(r.Text):
+		return "invalid_arguments"
+	case length(r.Text) > maxPostText, r.Method == Update && length(r.Text) > maxUpdateText:
+		return "msg_too_long"
+	case len(r.Blocks) > maxBlocks, slices.ContainsFunc(r.Blocks, func(b Block) bool { return !b.valid() }):
+		return "invalid_blocks"
+	}
+	return ""
+}
+
+func (b Block) valid() bool {
+	switch b.Type {
+	case "header":
+		return b.Text != nil && b.Text.Type == plainText && fit(maxHeader, *b.Text)
+	case "section":
+		return len(b.texts()) > 0 && len(b.Elements) == 0 && len(b.Fields) <= maxFields && fit(maxField, b.Fields...) && fit(maxText, b.texts()...)
+	case "context":
+		return len(b.Elements) > 0 && len(b.Elements) <= maxElements && fit(maxText, b.Elements...)
+	}
+	return b.Type == "divider"
+}
+
+func fit(limit int, texts ...Text) bool {
+	return !slices.ContainsFunc(texts, func(t Text) bool {
+		wellFormed := t.Type == plainText && t.Verbatim == nil || t.Type == markdown && t.Emoji == nil
+		return !wellFormed || t.Text == "" || length(t.Text) > limit
+	})
+}
+
+// length counts UTF-16 units, the strictest reading of "characters".
+func length(text string) int { return len(utf16.Encode([]rune(text))) }
