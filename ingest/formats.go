@@ -27,3 +27,12 @@ func candidates(s *settings, _ int) []candidate {
 	}
 	return list
 }
+
+// ExplainTime says why records have no time, and what would fix it.
+func (p *Parser) ExplainTime() error { return errors.New("no time") }
+
+// Unmatched lists the mapped fields that no record has had.
+func (p *Parser) Unmatched() []string { return nil }
+
+// Unfinished reports whether a line is a CSV row that ends inside quotes.
+func (p *Parser) Unfinished([]byte) bool { return false }

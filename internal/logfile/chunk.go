@@ -1,0 +1,129 @@
+package logfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/keyheat/keyheat/ingest"
+)
+
+// maxChunkLines bounds the entries of one batch when lines are short.
+const maxChunkLines = 8192
+
+// A chunk is a run of whole lines.
+type chunk struct {
+	text      []byte
+	line      int64 // the number of the first
+	oversized bool  // the line before it was too long to keep
+	end       error // why no chunk follows
+}
+
+// A chunker cuts a stream into chunks.
+type chunker struct {
+	from io.Reader
+	size int
+	live bool // do not wait for more than one line
+
+	line       int64
+	carry      []byte // read, but in no chunk yet
+	sawLF      bool
+	endsWithCR bool // as on old Macs, and in their spreadsheets
+	err        error
+}
+
+// read fills c, and reuses its memory.
+func (k *chunker) read(c *chunk) {
+	text := append(slices.Grow(c.text[:0], k.size), k.carry...)
+	c.oversized = false
+	whole := bytes.LastIndexByte(text, '\n') + 1
+	for k.err == nil && (whole == 0 || !k.live && len(text) < k.size) {
+		if whole == 0 && len(text) > ingest.LineLimit(text)+len("\r") {
+			if c.oversized {
+				break // the next chunk will skip this one
+			}
+			text, c.oversized = k.skipLine(text), true
+			k.line++
+			if whole = bytes.LastIndexByte(text, '\n') + 1; k.live {
+				break
+			}
+			continue
+		}
+		old := len(text)
+		text = k.fill(text)
+		if i := bytes.LastIndexByte(text[old:], '\n'); i >= 0 {
+			whole, k.sawLF = old+i+1, true
+		} else if !k.sawLF && !k.live && bytes.Count(text, []byte("\r")) > 1 {
+			k.endsWithCR = true
+			replaceCR(text)
+			whole, k.sawLF = bytes.LastIndexByte(text, '\n')+1, true
+		}
+	}
+	if errors.Is(k.err, io.EOF) {
+		whole = len(text) // the last line may lack its end
+	}
+	lines := bytes.Count(text[:whole], []byte("\n"))
+	more := lines > maxChunkLines
+	if more {
+		whole, lines = 0, maxChunkLines
+		for range lines {
+			whole += bytes.IndexByte(text[whole:], '\n') + 1
+		}
+	}
+	c.text, c.line, c.end = text[:whole], k.line, nil
+	k.carry = append(k.carry[:0], text[whole:]...)
+	if k.line += int64(lines); !more {
+		c.end = describe(k.err, k.line)
+	}
+}
+
+// fill reads once, up to the next multiple of the chunk's size.
+func (k *chunker) fill(text []byte) []byte {
+	want := k.size - len(text)%k.size
+	text = slices.Grow(text, want)
+	room := text[len(text) : len(text)+want]
+	var n int
+	if n, k.err = k.from.Read(room); k.endsWithCR {
+		replaceCR(room[:n])
+	}
+	return text[:len(text)+n]
+}
+
+// skipLine drops the line that text begins, and returns what was read past it.
+func (k *chunker) skipLine(text []byte) []byte {
+	for k.err == nil {
+		text = k.fill(text[:0])
+		if _, rest, found := bytes.Cut(text, []byte("\n")); found {
+			return append(text[:0], rest...)
+		}
+	}
+	return text[:0]
+}
+
+func replaceCR(text []byte) {
+	for i, c := range text {
+		if c == '\r' {
+			text[i] = '\n'
+		}
+	}
+}
+
+// looksLikeKeys reports whether text can only be one key a line: single words
+// with nothing that could part columns, of which some repeat and some differ.
+func looksLikeKeys(text []byte) bool {
+	seen, repeats := map[string]bool{}, false
+	for line := range bytes.Lines(text) {
+		line = bytes.TrimSpace(line)
+		if len(line) == 0 {
+			continue
+		}
+		isHeader := len(seen) == 0 && bytes.EqualFold(line, []byte("key"))
+		if isHeader || bytes.ContainsAny(line, ` ,;|"'<>[]`) || slices.Min(line) < ' ' {
+			return false
+		}
+		repeats = repeats || seen[string(line)]
+		seen[string(line)] = true
+	}
+	return repeats && len(seen) > 1
+}

@@ -1,0 +1,186 @@
+// Package logfile reads access logs from files and standard input: it
+// decompresses them, parses them on several cores, merges them by time and
+// counts what it drops.
+package logfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/keyheat/keyheat/ingest"
+)
+
+// Options say how to read.
+type Options struct {
+	Config ingest.Config
+	// Stdin is read for the path "-".
+	Stdin io.Reader
+	// Progress shows a bar on long files, if it is a terminal.
+	Progress io.Writer
+	// Horizon, when above 0, makes time matter: files are merged by time, and
+	// records with no time, or further than this ahead of their neighbours, are
+	// rejected. At 0, nothing is rejected for its time.
+	Horizon time.Duration
+	// Live hands over each line as it arrives. Records may lack a time, and none
+	// is rejected for being ahead.
+	Live bool
+}
+
+// An Entry is a record and where it came from.
+type Entry struct {
+	ingest.Record
+	Line    int64
+	File    int // an index into the paths
+	Skipped int // how many records of this file were rejected just before it
+}
+
+// A Reader reads several logs as one. It is not safe for concurrent use.
+type Reader struct {
+	ctx      context.Context
+	stop     context.CancelFunc
+	opts     Options
+	progress *progress
+	tally    Tally
+
+	waiting []*source // not yet begun, in the order in which they will be
+	open    []*source // by the time of their next entries
+	merged  []Entry
+	broken  []error // files that could not be read to their end
+	unfit   []error // files with lines but no usable record
+}
+
+// Open checks the options and that each path exists. It reads nothing yet.
+func Open(ctx context.Context, paths []string, opts Options) (*Reader, error) {
+	opts.Config.IgnoreBadTime = opts.Horizon == 0
+	if _, err := ingest.NewParser(opts.Config); err != nil {
+		return nil, err
+	}
+	r := &Reader{opts: opts}
+	var total int64
+	stdinTaken := false
+	for i, path := range paths {
+		s := &source{reader: r, tally: &r.tally, index: i, path: path, name: path}
+		if path == "-" {
+			if stdinTaken || opts.Stdin == nil {
+				return nil, errors.New("standard input can be read only once")
+			}
+			s.name, stdinTaken = "standard input", true
+		} else if info, err := os.Stat(path); err != nil {
+			return nil, err
+		} else if info.IsDir() {
+			return nil, fmt.Errorf("%s is a directory: name the files in it", path)
+		} else if s.regular = info.Mode().IsRegular(); s.regular {
+			total += info.Size()
+		}
+		r.waiting = append(r.waiting, s)
+		r.tally.names = append(r.tally.names, s.name)
+	}
+	r.progress = newProgress(opts.Progress, total)
+	r.ctx, r.stop = context.WithCancel(ctx)
+	return r, nil
+}
+
+// Next returns a batch of entries, valid until the next call. At the end it
+// returns io.EOF, or else says which files were cut short or corrupt, or why
+// none had a usable record. Only a Live reader returns an empty batch.
+func (r *Reader) Next() ([]Entry, error) {
+	for len(r.open)+len(r.waiting) > 0 {
+		next := r.nextInTurn
+		if r.timed() && len(r.tally.names) > 1 {
+			next = r.nextByTime
+		}
+		batch, err := next()
+		if err == nil {
+			err = r.ctx.Err()
+		}
+		if err != nil {
+			r.progress.clear()
+			return nil, err
+		}
+		if len(batch) > 0 || r.opts.Live && len(r.open) > 0 {
+			r.tally.Accepted += int64(len(batch))
+			return batch, nil
+		}
+	}
+	r.progress.clear()
+	if len(r.broken) > 0 {
+		return nil, errors.Join(r.broken...)
+	}
+	if r.tally.Accepted == 0 && len(r.unfit) > 0 {
+		return nil, r.unfit[0]
+	}
+	return nil, io.EOF
+}
+
+func (r *Reader) timed() bool { return r.opts.Horizon > 0 && !r.opts.Live }
+
+func (r *Reader) nextInTurn() ([]Entry, error) {
+	if len(r.open) == 0 {
+		r.open, r.waiting = append(r.open, r.waiting[0]), r.waiting[1:]
+	}
+	r.refillFirst()
+	if len(r.open) == 0 {
+		return nil, nil
+	}
+	return r.open[0].batch, nil
+}
+
+// refillFirst reads the next batch of the first open file, and retires it at its end.
+func (r *Reader) refillFirst() {
+	s := r.open[0]
+	err := s.refill()
+	if err == nil {
+		return
+	}
+	if !errors.Is(err, io.EOF) {
+		r.broken = append(r.broken, fmt.Errorf("%s: %w", s.name, err))
+	} else if problem := s.explain(); problem != nil {
+		r.unfit = append(r.unfit, problem)
+	}
+	r.tally.noteUnmatched(s)
+	s.close()
+	r.open = r.open[1:]
+}
+
+// Reject counts an entry as rejected after all.
+func (r *Reader) Reject(e *Entry, why ingest.Reason) {
+	r.tally.Accepted--
+	r.tally.reject(why, Place{File: e.File, Line: e.Line})
+}
+
+// Tally returns the counts so far.
+func (r *Reader) Tally() Tally {
+	tally := r.tally.clone()
+	if tally.Accepted > 0 {
+		tally.unfit = r.unfit
+	}
+	return tally
+}
+
+// Explain says why the input being read has given no record so far. It returns
+// nil once one has come, or before any line has been rejected.
+func (r *Reader) Explain() error {
+	if len(r.open) == 0 {
+		return nil
+	}
+	return r.open[0].explain()
+}
+
+// HideProgress erases the progress bar until it next moves, so that a result
+// can be printed on the same terminal.
+func (r *Reader) HideProgress() { r.progress.clear() }
+
+// Close releases the files. A read of standard input that is still blocked is abandoned.
+func (r *Reader) Close() error {
+	r.stop()
+	for _, s := range r.open {
+		s.close()
+	}
+	r.open, r.waiting = nil, nil
+	r.progress.clear()
+	return nil
+}

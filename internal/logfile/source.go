@@ -1,0 +1,212 @@
+package logfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+
+	"github.com/keyheat/keyheat/ingest"
+)
+
+const (
+	chunkBytes       = 256 << 10
+	sharedChunkBytes = 32 << 10 // when many files are open together
+	maxWorkers       = 4
+)
+
+// A source turns one file into batches of entries.
+//
+// Its first chunks are parsed in turn by one worker. Once they show a format
+// whose lines stand alone, further workers parse the chunks ahead. Workers take
+// chunks in a fixed rotation, so the result does not depend on scheduling.
+type source struct {
+	reader  *Reader
+	tally   *Tally
+	index   int
+	path    string
+	name    string
+	regular bool
+	probing bool
+	start   int64 // the time of its first record, when files are merged
+
+	*reading
+	batch []Entry
+}
+
+// reading is the state of a source while it is open.
+type reading struct {
+	text     *text
+	chunks   chunker
+	config   ingest.Config
+	workers  []*worker // the first one holds the current batch
+	first    *ingest.Parser
+	strays   strayFilter
+	accepted int64
+	rejected int64
+	timeless bool
+	skipped  int // rejections since the last entry
+	end      error
+}
+
+// refill replaces the batch, which may come out empty.
+func (s *source) refill() error {
+	s.batch = nil
+	if s.reading == nil {
+		if err := s.begin(); err != nil {
+			return err
+		}
+	}
+	if s.end != nil {
+		return s.end
+	}
+	w := s.nextWorker()
+	s.end = w.end
+	s.account(w)
+	s.batch = w.entries
+	if s.reader.timed() {
+		s.batch = s.strays.filter(s.batch, s.end != nil, func(e *Entry) {
+			s.tally.reject(ingest.Future, Place{File: s.index, Line: e.Line})
+		})
+	}
+	return nil
+}
+
+func (s *source) begin() error {
+	text, err := s.openText()
+	if err != nil {
+		return err
+	}
+	opts := &s.reader.opts
+	s.reading = &reading{
+		text:   text,
+		chunks: chunker{from: text, size: chunkBytes, live: opts.Live, line: 1},
+		config: opts.Config,
+		strays: strayFilter{horizon: int64(opts.Horizon)},
+	}
+	if s.probing || len(s.reader.open) > maxWorkers {
+		s.chunks.size = sharedChunkBytes
+	}
+	return nil
+}
+
+// nextWorker returns the worker that has parsed the next chunk.
+func (s *source) nextWorker() *worker {
+	if len(s.workers) > 1 {
+		s.dispatch(s.workers[0])
+		s.workers = append(s.workers[1:], s.workers[0])
+		s.workers[0].busy.Wait()
+		return s.workers[0]
+	}
+	if len(s.workers) == 0 {
+		return s.parseFirst()
+	}
+	if s.canShare() {
+		for range min(runtime.GOMAXPROCS(0), maxWorkers) + 1 {
+			w := s.newWorker()
+			s.workers = append(s.workers, w)
+			s.dispatch(w)
+		}
+		return s.nextWorker()
+	}
+	w := s.workers[0]
+	s.chunks.read(&w.chunk)
+	w.parse()
+	return w
+}
+
+func (s *source) parseFirst() *worker {
+	w := s.newWorker()
+	s.chunks.read(&w.chunk)
+	if s.config.Format == "" && len(s.config.Fields) == 0 && !s.reader.opts.Live && looksLikeKeys(w.text) {
+		s.config.Format = "keys"
+		read := w.chunk
+		w = s.newWorker()
+		w.chunk = read
+	}
+	s.workers, s.first = []*worker{w}, w.parser
+	w.parse()
+	return w
+}
+
+func (s *source) newWorker() *worker {
+	parser, _ := ingest.NewParser(s.config) // Open has checked the config
+	return &worker{parser: parser, file: s.index, needsTime: s.reader.timed()}
+}
+
+func (s *source) canShare() bool {
+	needsHeader := slices.Contains([]string{"", "csv", "cloudfront"}, s.first.Format())
+	return !needsHeader && !s.reader.opts.Live && !s.probing && len(s.reader.open) <= 2
+}
+
+func (s *source) dispatch(w *worker) {
+	s.chunks.read(&w.chunk)
+	w.busy.Go(w.parse)
+}
+
+// account adds what a worker found to the tally.
+func (s *source) account(w *worker) {
+	for _, r := range w.rejections {
+		s.tally.reject(r.why, Place{File: s.index, Line: r.line})
+		s.timeless = s.timeless || r.why == ingest.NoTime
+	}
+	s.rejected += int64(len(w.rejections))
+	if len(w.entries) > 0 {
+		s.accepted += int64(len(w.entries))
+		w.entries[0].Skipped += s.skipped
+		s.skipped = 0
+		s.tally.Has |= w.has
+		if s.tally.Format == "" {
+			s.tally.Format = w.parser.Format()
+		}
+	}
+	s.skipped += w.skipped
+}
+
+// explain says why the file has had lines but no usable record, if so.
+func (s *source) explain() error {
+	if s.reading == nil || s.accepted > 0 || s.rejected == 0 {
+		return nil
+	}
+	why := s.first.Explain()
+	if s.timeless {
+		why = s.first.ExplainTime()
+	}
+	return fmt.Errorf("%s: no usable record: %w", s.name, why)
+}
+
+// unmatched lists the mapped fields that none of the file's records had.
+func (s *source) unmatched() []string {
+	for _, w := range s.workers {
+		w.busy.Wait()
+	}
+	fields := s.first.Unmatched()
+	for _, w := range s.workers {
+		others := w.parser.Unmatched()
+		fields = slices.DeleteFunc(fields, func(field string) bool { return !slices.Contains(others, field) })
+	}
+	return fields
+}
+
+func (s *source) close() {
+	if s.reading == nil {
+		return
+	}
+	for _, w := range s.workers {
+		w.busy.Wait()
+	}
+	s.text.close()
+	s.reading, s.batch = nil, nil
+}
+
+// describe words a failure to read further.
+func describe(err error, line int64) error {
+	switch {
+	case err == nil || errors.Is(err, io.EOF):
+		return err
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("the file is cut short at line %d", line)
+	}
+	return fmt.Errorf("cannot be read from line %d on: %w", line, err)
+}
