@@ -3,7 +3,6 @@ package event
 import (
 	"cmp"
 	"regexp"
-	"strings"
 
 	"github.com/keyheat/keyheat/ingest/feed"
 )
@@ -24,6 +23,7 @@ type fluxEvent struct {
 		Name      string `json:"name"`
 	} `json:"involvedObject"`
 	Metadata  map[string]feed.Scalar `json:"metadata"`
+	Severity  string                 `json:"severity"`
 	Reason    string                 `json:"reason"`
 	Message   string                 `json:"message"`
 	Timestamp feed.Scalar            `json:"timestamp"`
@@ -46,8 +46,8 @@ func decodeFlux(object []byte) (*report, error) {
 	if parts := fluxRevision.FindStringSubmatch(r.Version); parts != nil {
 		r.Version = releaseOrCommit(parts[1], parts[2])
 	}
-	// Failures repeat at every retry, so only an apply may extend the change.
-	if e.Reason == "Progressing" {
+	// Failures repeat at every retry, so only a success may extend the change.
+	if outcome == "" {
 		r.ended = e.Timestamp
 	}
 	return r.deploy(outcome), nil
@@ -55,8 +55,6 @@ func decodeFlux(object []byte) (*report, error) {
 
 func (e *fluxEvent) outcome() (outcome string, changed bool) {
 	switch e.Object.Kind + " " + e.Reason {
-	case "Kustomization Progressing":
-		return "", appliedObject.MatchString(e.Message)
 	case "HelmRelease InstallSucceeded", "HelmRelease UpgradeSucceeded":
 		return "", true
 	case "HelmRelease RollbackSucceeded":
@@ -66,14 +64,15 @@ func (e *fluxEvent) outcome() (outcome string, changed bool) {
 	case "Kustomization HealthCheckFailed", "HelmRelease InstallFailed", "HelmRelease UpgradeFailed":
 		return failed, true
 	}
-	return "", false
+	if e.Severity == "error" { // an apply that broke off lists what it had done
+		outcome = failed
+	}
+	return outcome, e.Object.Kind == "Kustomization" && appliedObject.MatchString(e.Message)
 }
 
-// metadata finds a key bare, as alerts carry it, or under its controller's API group.
+// metadata finds a key bare, as alerts carry it, or under a controller's API group.
 func (e *fluxEvent) metadata(key string) string {
-	group := strings.TrimSuffix(strings.ToLower(e.Object.Kind), "release")
-	if group == "kustomization" {
-		group = "kustomize"
-	}
-	return string(cmp.Or(e.Metadata[key], e.Metadata[group+".toolkit.fluxcd.io/"+key], e.Metadata["event.toolkit.fluxcd.io/"+key]))
+	const domain = ".toolkit.fluxcd.io/"
+	m := e.Metadata
+	return string(cmp.Or(m[key], m["kustomize"+domain+key], m["helm"+domain+key], m["event"+domain+key]))
 }
