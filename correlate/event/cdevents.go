@@ -100,5 +100,5 @@ func packageVersion(purl string) string {
 	}
 	_, escaped, _ := strings.Cut(path.Base(cmp.Or(u.Opaque, u.EscapedPath())), "@")
 	version, _ := url.PathUnescape(escaped)
-	return cmp.Or(u.Query().Get("tag"), version)
+	return strings.ToValidUTF8(cmp.Or(u.Query().Get("tag"), version), "")
 }

@@ -114,8 +114,8 @@ func decodeReport(object []byte, mayBeWrapped bool) (*report, error) {
 // deploy completes the report of a deployment tool, with a title such as
 // "cart v42 to production (failed)".
 func (r *report) deploy(outcome string) *report {
-	r.Kind = cmp.Or(r.Kind, "deploy")
-	r.Title = strings.TrimSpace(r.Client + " " + shortVersion(r.Version))
+	r.Kind = "deploy"
+	r.Title = cmp.Or(strings.TrimSpace(r.Client+" "+shortVersion(r.Version)), r.Kind)
 	if r.environment != "" {
 		r.Title += " to " + r.environment
 	}

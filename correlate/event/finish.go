@@ -46,7 +46,7 @@ func (r *report) finish() (c correlate.Change, err error) {
 	} else if len(c.ID) > maxIDBytes {
 		c.ID = digest("change", c.ID)
 	}
-	c.Kind, c.Title, c.URL = cut(c.Kind, maxKindRunes), cut(c.Title, maxTitleRunes), webAddress(c.URL)
+	c.Kind, c.Title, c.URL = cut(c.Kind, maxKindRunes), cut(strings.TrimSpace(c.Title), maxTitleRunes), webAddress(c.URL)
 	return c, nil
 }
 

@@ -43,7 +43,7 @@ func (p *Parser) decodeCloudWatch(object []byte, samples []Sample) ([]Sample, er
 // one metric under several sets of them, and to take two would count it twice.
 func (r *rule) namesAll(dimensions labels) bool {
 	for dimension := range dimensions {
-		named := r.filters[dimension] != nil
+		_, named := r.Labels[dimension]
 		for i := 1; i < len(r.template); i += 2 {
 			named = named || r.template[i] == dimension
 		}

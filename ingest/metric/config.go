@@ -36,7 +36,7 @@ type Series struct {
 	Field string `yaml:"field"`
 	// As is cpu, throttles, latency_p99 or net_bytes.
 	As string `yaml:"as"`
-	// Labels must all match. * matches any run of characters, and "" an absent label.
+	// Labels must all match. * matches any run of characters, but only "" an absent label.
 	Labels map[string]string `yaml:"labels"`
 	// Partition overrides Config.Partition.
 	Partition string `yaml:"partition"`
@@ -67,7 +67,6 @@ type rule struct {
 	counter bool
 	// template alternates text and label names, and starts and ends with text.
 	template []string
-	filters  map[string]*regexp.Regexp
 }
 
 func compile(s Series, defaultPartition string) (*rule, *ConfigError) {
@@ -79,7 +78,7 @@ func compile(s Series, defaultPartition string) (*rule, *ConfigError) {
 	if index < 0 {
 		return problem("as", "%q is not one of %s", s.As, strings.Join(kinds, ", "))
 	}
-	r := &rule{Series: s, kind: Kind(index), filters: map[string]*regexp.Regexp{}}
+	r := &rule{Series: s, kind: Kind(index)}
 	r.Scale = cmp.Or(s.Scale, 1)
 	r.counter = strings.HasSuffix(s.Name, "_total")
 	if s.Counter != nil {
@@ -101,12 +100,6 @@ func compile(s Series, defaultPartition string) (*rule, *ConfigError) {
 		return problem("period", "only throttles and net_bytes that are not counters have a period, and it is above 0")
 	case r.counter && (r.kind == LatencyP99 || s.Unit == idlePercent):
 		return problem("counter", "latency and idle time cannot be read from a counter")
-	}
-	for label, pattern := range s.Labels {
-		expression := "(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$"
-		if r.filters[label], err = regexp.Compile(expression); err != nil {
-			return problem("labels", "the value for %q is not UTF-8, or too long", label)
-		}
 	}
 	return r, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/ingest/feed"
 )
@@ -64,8 +65,8 @@ func (p *Parser) sample(r *rule, pt point) (s Sample, ok bool, err error) {
 }
 
 func (r *rule) matches(have labels) bool {
-	for label, pattern := range r.filters {
-		if !pattern.MatchString(string(have[label])) {
+	for label, pattern := range r.Labels {
+		if value := string(have[label]); (value == "") != (pattern == "") || !correlate.MatchKey(pattern, value) {
 			return false
 		}
 	}
