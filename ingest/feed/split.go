@@ -59,23 +59,26 @@ func (s *splitter) documents(yield func(document) bool) {
 		}
 		doc := document{line: s.linesDone + 1}
 		size, err := s.measureObject()
-		switch text := s.buffer[:size]; {
-		case err == nil && json.Valid(text):
-			doc.text = text
-			s.drop(size)
-		case err == nil && !bytes.ContainsAny(text, lineEnds):
-			doc.err = errNotObject
-			s.drop(size)
-		default:
-			if doc.err = err; err == nil {
-				doc.err = errNotObject
-			}
+		if doc.err = err; err == nil {
+			doc.text, doc.err = s.buffer[:size], checkSyntax(s.buffer[:size])
+		}
+		// Braces that pair up across lines may belong to two broken documents.
+		if err != nil || doc.err != nil && bytes.ContainsAny(doc.text, lineEnds) {
 			indent = s.skipBroken(indent, c == '{')
+		} else {
+			s.drop(size)
 		}
 		if !yield(doc) {
 			return
 		}
 	}
+}
+
+func checkSyntax(object []byte) error {
+	if json.Valid(object) {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ingest.Malformed, json.Unmarshal(object, &struct{}{})) // it quotes one character at most
 }
 
 // measureObject finds the brace that closes the object at the buffer's start.
@@ -118,7 +121,11 @@ func (s *splitter) measureObject() (size int, err error) {
 func (s *splitter) skipBroken(indent int, isObject bool) int {
 	for {
 		for c, more := s.peek(0); more && !among(c, lineEnds); c, more = s.peek(0) {
-			s.drop(1)
+			if end := bytes.IndexAny(s.buffer, lineEnds); end >= 0 {
+				s.drop(end)
+			} else {
+				s.drop(len(s.buffer))
+			}
 		}
 		s.skip(lineEnds)
 		next := s.skip(blanks)

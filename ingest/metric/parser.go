@@ -129,7 +129,7 @@ func (p *Parser) locate(partition string, timestamp feed.Scalar) (Sample, error)
 	s := Sample{Partition: cmp.Or(p.rename[partition], partition)}
 	at, err := timestamp.Time()
 	if !at.IsZero() {
-		s.UnixNano = at.UnixNano()
+		s.UnixNano = max(at.UnixNano(), 1) // the epoch is a time too
 	}
 	return s, err
 }
