@@ -87,6 +87,14 @@ func vendorDialects() []dialect {
 		}},
 		{format: "cloudfront", marks: "cs-uri-stem", table: cloudFrontTable()},
 		{format: "json", marks: "request_uri request", table: nginxKeys(true)},
+		{format: "json", marks: "RequestPath", table: []source{ // Traefik
+			{role: roleKey, names: "RequestPath", unit: asURI},
+			{role: roleTime, names: "StartUTC"},
+			{role: roleOp, names: "RequestMethod"},
+			{role: roleStatus, names: "DownstreamStatus"},
+			{role: roleBytes, names: "DownstreamContentSize"},
+			{role: roleLatency, names: "Duration", unit: nanos},
+		}},
 		{format: "json", marks: "http.request.method http.method", table: []source{
 			{role: roleKey, names: "url.path http.target url.original url.full http.url", unit: asURI},
 			{role: roleQuery, names: "url.query"},

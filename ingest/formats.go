@@ -1,38 +1,96 @@
 package ingest
 
-import "errors"
+import (
+	"slices"
+	"strings"
+)
 
-type template struct{}
+// maxWrappers is how deep envelopes and batches may lie in one another.
+const maxWrappers = 3
 
-func parseTemplate(string) (template, error) { return template{}, nil }
-
-type clues struct{ culprit, unreadTime *binding }
-
-func (*clues) study([]byte) {}
-
-type wrapper interface{ contents() *Parser }
-
-func (p *Parser) checkChoices() error { return nil }
-
-// LineLimit returns the most bytes that a line with this start may have.
-func LineLimit([]byte) int { return MaxLineBytes }
-
-// Explain says why the lines so far gave no record, and what would fix it.
-func (p *Parser) Explain() error { return errors.New("no format fits") }
-
-func candidates(s *settings, _ int) []candidate {
-	list := []candidate{{"json", newJSONReader(nativeTable(), s)}}
-	for _, d := range vendorDialects() {
-		list = append(list, candidate{d.format, newDialectReader(d, s)})
+// candidates lists the readers that the settings allow, in the order in which
+// they are offered a line.
+func candidates(s *settings, depth int) []candidate {
+	if s.Format == "keys" && s.choice(roleLine) == nil {
+		return []candidate{{"keys", keysReader{}}} // a key may itself be JSON
 	}
+	var own, vendors, wrappers []candidate
+	for _, d := range vendorDialects() {
+		if s.Format == "" || s.Format == "json" || s.Format == d.format {
+			vendors = append(vendors, candidate{d.format, newDialectReader(d, s)})
+		}
+	}
+	if s.Format == "" || s.Format == "json" {
+		own = []candidate{{"json", newJSONReader(genericTable(s), s)}}
+	}
+	if depth < maxWrappers {
+		wrappers = []candidate{{"", newEnvelopeReader(s)}, {"", new(batchReader)}}
+	}
+	switch {
+	case s.Format == "keys" && depth == 0:
+		return wrappers
+	case s.choice(roleKey) != nil:
+		// The mapped name may be in an envelope too, and a vendor's table knows more.
+		return slices.Concat(wrappers, vendors, own, textCandidates(s))
+	}
+	return slices.Concat(own, vendors, wrappers, textCandidates(s))
+}
+
+// genericTable serves JSON that no vendor's table fits. Native records
+// get no guesses beyond their time, so that their unknown fields stay ignored.
+func genericTable(s *settings) []source {
+	if key := s.choice(roleKey); key != nil && key.path != "key" {
+		return details()
+	}
+	return nativeTable()
+}
+
+func textCandidates(s *settings) (list []candidate) {
+	add := func(format string, build func(*settings) reader) {
+		if s.Format == format || s.Format == "" && format != "nginx" && format != "keys" {
+			list = append(list, candidate{format, build(s)})
+		}
+	}
+	add("envoy", newEnvoyReader)
+	add("combined", newCombinedReader)
+	add("alb", newALBReader)
+	add("s3", newS3Reader)
+	add("haproxy", newHAProxyReader)
+	add("cloudfront", newCloudFrontReader)
+	add("redis-monitor", newRedisReader)
+	add("memcached-watch", newMemcachedReader)
+	add("csv", newCSVReader)
+	add("nginx", newNginxReader)
+	add("keys", func(*settings) reader { return keysReader{} })
 	return list
 }
 
-// ExplainTime says why records have no time, and what would fix it.
-func (p *Parser) ExplainTime() error { return errors.New("no time") }
+// A fixedReader reads a format whose columns are known beforehand.
+type fixedReader interface{ columnNames() []string }
 
-// Unmatched lists the mapped fields that no record has had.
-func (p *Parser) Unmatched() []string { return nil }
+// checkChoices refuses a mapping that a named format can never satisfy.
+func (p *Parser) checkChoices() error {
+	for _, c := range p.candidates {
+		fixed, ok := c.reader.(fixedReader)
+		if !ok || p.settings.Format == "" || p.settings.Format == "envoy" {
+			continue
+		}
+		names := fixed.columnNames()
+		if nginx, ok := fixed.(*nginxReader); ok && p.choice(roleKey) == nil && !nginx.hasKey() {
+			return configError("log_format", "has no $request, $request_uri or $uri: name the key's variable with --field key=NAME")
+		}
+		if key := p.choice(roleKey); key != nil && key.path != "path" && !slices.Contains(names, key.path) {
+			return configError("fields.key", "the format %s has no field %q: use %s", c.format, key.path, strings.Join(names, ", "))
+		}
+	}
+	return nil
+}
 
-// Unfinished reports whether a line is a CSV row that ends inside quotes.
-func (p *Parser) Unfinished([]byte) bool { return false }
+// keysReader reads one key a line.
+type keysReader struct{}
+
+func (keysReader) read(p *Parser, line []byte, records []Record) ([]Record, error) {
+	p.row.reset()
+	p.row.set(&p.wholeLine, line)
+	return p.build(records)
+}

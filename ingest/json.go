@@ -33,6 +33,7 @@ func (r *jsonReader) scan(p *Parser, line []byte) error {
 		return Malformed
 	}
 	p.row.reset()
+	p.decimalComma = false
 	switch r.scanner.object(p, line, 0, r.root, 0) {
 	case len(line):
 		return nil

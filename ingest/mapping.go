@@ -207,7 +207,7 @@ func (m mapping) columns(names []string) []*binding {
 }
 
 func foldName(name string) string {
-	return strings.NewReplacer(" ", "_", "-", "_").Replace(strings.ToLower(strings.TrimSpace(name)))
+	return strings.ReplaceAll(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), " ", "_"), "-", "_")
 }
 
 // supplies reports whether b or a binding chained to it has the role.

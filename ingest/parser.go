@@ -30,7 +30,8 @@ type Parser struct {
 	depth      int // how many wrappers lie around its lines
 
 	row          row
-	defaults     row // constants, and what a wrapper says of the line
+	defaults     row     // constants, and what a wrapper says of the line
+	wholeLine    binding // its zero value binds the key
 	decimalComma bool
 }
 
@@ -68,16 +69,25 @@ func newParser(s *settings, w *workspace, depth int) *Parser {
 // The records point into the line and into the parser's buffer.
 func (p *Parser) Parse(line []byte, records []Record) ([]Record, error) {
 	p.skipped = p.skipped[:0]
-	if len(line) > MaxLineBytes && len(line) > LineLimit(line) {
-		return records, Oversized
+	var err error = Oversized
+	if len(line) <= MaxLineBytes || len(bytes.TrimRight(line, "\r\n")) <= LineLimit(line) {
+		records, err = p.parse(line, records)
 	}
-	return p.parse(line, records)
+	if err != nil {
+		p.clues.note(line, err)
+	} else if !p.clues.started {
+		p.clues.noteFirst(line, p.Format())
+	}
+	return records, err
 }
 
 func (p *Parser) parse(line []byte, records []Record) ([]Record, error) {
 	if n := len(line); n == 0 || line[0] != '{' || line[n-1] != '}' {
 		if line = trimLine(line); len(line) == 0 {
 			return records, nil
+		}
+		if line[len(line)-1] == '}' && p.settings.Format != "keys" && p.settings.Format != "nginx" {
+			line = withoutHeader(line)
 		}
 	}
 	used := len(p.buffer)
@@ -107,7 +117,6 @@ func (p *Parser) recognise(line []byte, records []Record, refusal error) ([]Reco
 		if c.reader == p.current.reader {
 			continue
 		}
-		p.decimalComma = false
 		found, err := c.reader.read(p, line, records)
 		if err == nil {
 			p.current, p.trust = c, 1
@@ -117,14 +126,22 @@ func (p *Parser) recognise(line []byte, records []Record, refusal error) ([]Reco
 		if !mayBeAnother(err) {
 			return records, err
 		}
-		if errors.Is(err, NoKey) && p.current.reader == nil {
+		if errors.Is(err, NoKey) {
 			refusal = NoKey
 		}
 	}
-	if p.current.reader == nil {
-		p.clues.study(line)
-	}
 	return records, refusal
+}
+
+// withoutHeader drops the header that syslog or a container runtime puts before
+// a JSON object. The text formats step over those themselves.
+func withoutHeader(line []byte) []byte {
+	header, _, found := bytes.Cut(line[:min(len(line), 256)], []byte(" {"))
+	if found && bytes.Count(header, []byte(":")) >= 2 && !bytes.ContainsAny(header, "\",\t") &&
+		(bytes.HasSuffix(header, []byte(" F")) || bytes.HasSuffix(header, []byte(":"))) {
+		return line[len(header)+1:]
+	}
+	return line
 }
 
 // trimLine drops what editors, log rotation and line ends leave around a line.
@@ -150,7 +167,7 @@ func (p *Parser) Release() {
 // Format returns the format of the latest lines, or "" until one is recognised.
 func (p *Parser) Format() string {
 	if w, ok := p.current.reader.(wrapper); ok {
-		return w.contents().Format()
+		return w.format()
 	}
 	return p.current.format
 }

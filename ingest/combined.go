@@ -1,0 +1,132 @@
+package ingest
+
+import "bytes"
+
+// The columns of a combined line, in the order of their names.
+const (
+	combinedHost = iota
+	combinedAddress
+	combinedUser
+	combinedCache
+	combinedDuration
+	combinedTime
+	combinedRequest
+	combinedStatus
+	combinedBytes
+	combinedReferer
+	combinedAgent
+	combinedExtra
+)
+
+// A combinedReader reads the common log format and all that extend it: with a
+// virtual host before, or a referer, an agent and further words after.
+type combinedReader struct {
+	columns
+	cells     [][]byte
+	wantsHead bool
+}
+
+func newCombinedReader(s *settings) reader {
+	r := &combinedReader{columns: newColumns(
+		"host remote_addr user cache duration time request status bytes referer user_agent "+
+			"extra1 extra2 extra3 extra4 extra5 extra6 extra7 extra8 extra9",
+		httpTable(source{role: roleCache, names: "cache"}, source{role: roleLatency, names: "duration", unit: seconds, guess: true}), s)}
+	r.cells = make([][]byte, len(r.names))
+	r.wantsHead = r.bindings[combinedHost] != nil || r.bindings[combinedAddress] != nil || r.bindings[combinedUser] != nil
+	return r
+}
+
+func (r *combinedReader) read(p *Parser, line []byte, records []Record) ([]Record, error) {
+	head, at, rest := cutTime(line)
+	if head == nil || line[0] == '{' {
+		return records, Malformed
+	}
+	cells := r.cells[:combinedReferer]
+	cells[combinedTime], cells[combinedCache], cells[combinedDuration] = at, nil, nil
+	cells[combinedRequest], rest = cutWord(rest)
+	cells[combinedStatus], rest = cutWord(rest)
+	cells[combinedBytes], rest = cutWord(rest)
+	if !isStatus(cells[combinedStatus]) || !isAmount(cells[combinedBytes]) {
+		return records, Malformed
+	}
+	if !bytes.HasPrefix(rest, []byte(` "`)) { // the common format has neither referer nor agent
+		cells = append(cells, nil, nil)
+	}
+	cells = appendWords(cells, rest, len(r.names))
+	if r.wantsHead {
+		readHead(cells, head)
+	}
+	for i := len(cells) - 1; i >= combinedExtra; i-- { // backwards, so that the first of a kind wins
+		readExtra(cells, cells[i])
+	}
+	r.fill(p, cells)
+	return buildRequest(p, records)
+}
+
+// buildRequest is build for a format whose lines all have a place for the request.
+func buildRequest(p *Parser, records []Record) ([]Record, error) {
+	if p.row.named.has(roleKey) && !p.row.filled.has(roleKey) {
+		return records, NotRequest
+	}
+	return p.build(records)
+}
+
+// cutTime splits a line around the `[time]` that stands before the quoted request.
+func cutTime(line []byte) (head, at, rest []byte) {
+	quote := bytes.IndexByte(line, '"')
+	if quote < 2 || line[quote-2] != ']' { // Apache logs an empty user as ""
+		quote = bytes.Index(line, []byte(`] "`)) + 2
+	}
+	if quote < 2+len("x [2006-01-02 15:04:05") {
+		return nil, nil, nil
+	}
+	open := quote - 2 - len("[02/Jan/2006:15:04:05 -0700")
+	if open < 0 || line[open] != '[' {
+		open = bytes.LastIndexByte(line[:quote], '[')
+	}
+	if open < 2 || open >= quote-2 {
+		return nil, nil, nil
+	}
+	if at = line[open+1 : quote-2]; !isCommonTime(at) && !isISOTime(at) {
+		return nil, nil, nil
+	}
+	return line[:open-1], at, line[quote:]
+}
+
+// readHead reads "[host] address ident user" from its end, past any syslog header.
+func readHead(cells [][]byte, head []byte) {
+	var words [4][]byte
+	for i := range words {
+		space := bytes.LastIndexByte(head, ' ')
+		words[i], head = head[space+1:], head[:max(space, 0)]
+	}
+	if len(words[3]) < 2 || bytes.HasSuffix(words[3], []byte(":")) {
+		words[3] = nil
+	}
+	cells[combinedUser], cells[combinedAddress], cells[combinedHost] = words[0], words[2], words[3]
+}
+
+// readExtra takes a word after the standard ones for a cache status or a
+// duration, if it can be nothing else. A whole number could be anything.
+func readExtra(cells [][]byte, word []byte) {
+	label, value, labelled := bytes.Cut(word, []byte("="))
+	if labelled {
+		word = bytes.Trim(value, `"`)
+	}
+	if len(word) == 0 {
+		return
+	}
+	if !isDigit(word[0]) {
+		if _, named := parseCache(word); named {
+			cells[combinedCache] = word
+		}
+		return
+	}
+	if labelled && string(label) != "rt" && string(label) != "request_time" && string(label) != "duration" {
+		return
+	}
+	_, n := leadingDigits(word)
+	if rest := word[n:]; len(rest) > 3 && rest[0] == '.' && allDigits(rest[1:]) || string(rest) == "ms" {
+		cells[combinedDuration] = word
+	}
+}

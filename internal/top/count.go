@@ -1,0 +1,74 @@
+package top
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/sketch"
+)
+
+// A count is the summary of one window, or of a whole log.
+type count struct {
+	by       measure.Measure
+	capacity int
+	keys     *sketch.TopK
+	distinct sketch.Distinct
+	// hashes counts distinct keys exactly where keys cannot, because it does not
+	// list those that weigh nothing. It is nil for requests, and once it is full.
+	hashes map[uint64]struct{}
+
+	records, rejected int64
+	total             uint64
+}
+
+func newCount(capacity int, by measure.Measure) *count {
+	c := &count{by: by, capacity: capacity, keys: sketch.NewTopK(capacity)}
+	if by != measure.Requests {
+		c.hashes = map[uint64]struct{}{}
+	}
+	return c
+}
+
+func (c *count) add(r *ingest.Record) error {
+	var load measure.Load
+	load.Weigh(r)
+	if c.total += load[c.by]; c.total > math.MaxInt64 {
+		return fmt.Errorf("the %s add up to more than 2^63", c.by)
+	}
+	c.records++
+	c.keys.Add(r.Key, load[c.by])
+	c.distinct.Add(r.Key)
+	if c.hashes != nil {
+		if c.hashes[xxh3.Hash(r.Key)] = struct{}{}; len(c.hashes) > c.capacity {
+			c.hashes = nil
+		}
+	}
+	return nil
+}
+
+func (c *count) distinctKeys() (n uint64, exact bool) {
+	switch {
+	case c.hashes != nil:
+		return uint64(len(c.hashes)), true
+	case c.by == measure.Requests && c.keys.Absent() == 0:
+		return uint64(c.keys.Len()), true
+	}
+	return min(max(c.distinct.Estimate(), uint64(c.keys.Len())), uint64(c.records)), false
+}
+
+// size estimates the memory held, in bytes.
+func (c *count) size() int { return c.keys.Size() + 24*len(c.hashes) + 6<<10 }
+
+// shrink keeps the heaviest keys in a smaller sketch. The bounds still hold.
+func (c *count) shrink(capacity int) {
+	c.keys.Trim(capacity)
+	smaller := sketch.NewTopK(capacity)
+	smaller.Merge(c.keys)
+	if c.keys, c.capacity = smaller, capacity; len(c.hashes) > capacity {
+		c.hashes = nil
+	}
+}
