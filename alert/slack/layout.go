@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,9 +12,6 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 )
-
-// maxDigestLines leaves room among Slack's 50 blocks for a header and a footer.
-const maxDigestLines = 40
 
 // A Layout turns incidents into messages. Either address may be empty.
 type Layout struct {
@@ -29,7 +25,7 @@ func (l Layout) Incident(in alert.Incident) Message {
 	if in.State == alert.Resolved {
 		return Message{
 			text:   fallback(title(in), span(in)),
-			blocks: slices.Concat(header(title(in)), paragraph(span(in), in.Onset()), paragraph(longKey(in)), l.links(in), footer(in)),
+			blocks: fitting(header(title(in)), paragraph(span(in), in.Onset()), paragraph(longKey(in)), l.links(in), footer(in)),
 		}
 	}
 	var now, then, wontHelp []string
@@ -45,7 +41,7 @@ func (l Layout) Incident(in alert.Incident) Message {
 	}
 	return Message{
 		text: fallback(oneLine(in), in.Onset(), strings.Join(now, " ")),
-		blocks: slices.Concat(
+		blocks: fitting(
 			header(title(in)), loads(in), paragraph(in.Onset()),
 			labelled("Now", bullets(now)), l.links(in), labelled("Evidence", bullets(in.Details)),
 			labelled("Then", bullets(then)), labelled("Won't help", bullets(wontHelp)),
@@ -67,31 +63,10 @@ func (l Layout) Reply(in alert.Incident, news string) Message {
 	return Message{text: fallback(lines...), blocks: paragraph(lines...)}
 }
 
-// Digest gives each incident one line, in the order given, and counts those that do not fit.
-func (l Layout) Digest(heading string, incidents []alert.Incident) Message {
-	blocks, lines := header(heading), []string{heading}
-	listed := incidents[:min(len(incidents), maxDigestLines)]
-	for _, in := range listed {
-		line := oneLine(in) + ". " + in.Onset()
-		if in.State == alert.Resolved {
-			line = title(in) + ". " + span(in)
-		}
-		row := []api.MixedElement{plain(maxText, line)}
-		if dashboard := l.dashboard(in); dashboard != "" {
-			row = append(row, markup(dashboard))
-		}
-		blocks, lines = append(blocks, api.NewContextBlock("", row...)), append(lines, oneLine(in))
-	}
-	if rest := len(incidents) - len(listed); rest > 0 {
-		blocks = append(blocks, paragraph(fmt.Sprintf("And %d more. keyheat's status page lists those that are firing.", rest))...)
-	}
-	return Message{text: fallback(lines...), blocks: blocks}
-}
-
 // Test shows the summary of a made-up incident under a test's heading, with links to try.
 func (l Layout) Test(in alert.Incident) Message {
 	in.Kind = alert.HotKey
-	return Message{text: fallback(in.Summary), blocks: slices.Concat(header("🧪 Test alert"), paragraph(in.Summary), l.links(in))}
+	return Message{text: fallback(in.Summary), blocks: fitting(header("🧪 Test alert"), paragraph(in.Summary), l.links(in))}
 }
 
 func mark(in alert.Incident) string {

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	api "github.com/slack-go/slack"
 	"github.com/slack-go/slack/slackutilsx"
@@ -45,7 +44,8 @@ func (l Layout) links(in alert.Incident) []api.Block {
 	return []api.Block{api.NewContextBlock("", append(elements, l.runbook(in))...)}
 }
 
-// dashboard links as narrowly as fits in a text.
+// dashboard links as narrowly as it can. A name that is cut or spelt out in its
+// series would select nothing, so it is left out, as is one that overfills the link.
 func (l Layout) dashboard(in alert.Incident) string {
 	base, err := url.Parse(l.GrafanaURL)
 	if err != nil {
@@ -54,18 +54,21 @@ func (l Layout) dashboard(in alert.Incident) string {
 	address, query := base.JoinPath(dashboardPath), base.Query()
 	query.Set("from", strconv.FormatInt(in.StartedAt.Add(-shownBefore).UnixMilli(), 10))
 	query.Set("to", strconv.FormatInt(in.At.Add(shownAfter).UnixMilli(), 10))
+	if in.KeyBase64 != "" {
+		in.Key = ""
+	}
 	best := ""
 	for _, variable := range [][2]string{{"var-source", in.Source}, {"var-partition", in.Partition}, {"var-key", in.Key}} {
-		label := alert.Printable(variable[1], maxLabelRunes+1)
-		if label == "" || utf8.RuneCountInString(label) > maxLabelRunes {
+		name, label := variable[0], variable[1]
+		if label == "" || alert.Printable(label, maxLabelRunes) != label {
 			continue
 		}
-		query.Set(variable[0], label)
+		query.Set(name, label)
 		address.RawQuery = query.Encode()
 		if text := link(address.String(), "Dashboard"); text != "" {
 			best = text
 		} else {
-			query.Del(variable[0])
+			query.Del(name)
 		}
 	}
 	return best

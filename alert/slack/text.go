@@ -1,6 +1,7 @@
 package slack
 
 import (
+	"encoding/json"
 	"strings"
 	"unicode/utf16"
 
@@ -16,6 +17,8 @@ const (
 	maxText     = 3000
 	maxField    = 2000
 	maxFallback = 4000
+	// Slack states no limit on all blocks together, but refuses them near 13,000.
+	maxBlocksJSON = 11_000
 )
 
 // Ours, in runes, so that one long string cannot crowd out the rest.
@@ -96,4 +99,21 @@ func labelled(label string, lines []string) []api.Block {
 
 func header(title string) []api.Block {
 	return []api.Block{api.NewHeaderBlock(plain(maxHeader, title))}
+}
+
+// fitting joins the parts, leaving out any that would take them over the size that Slack accepts.
+func fitting(parts ...[]api.Block) []api.Block {
+	var blocks []api.Block
+	room := maxBlocksJSON
+	for _, part := range parts {
+		if needed := size(part); needed <= room {
+			blocks, room = append(blocks, part...), room-needed
+		}
+	}
+	return blocks
+}
+
+func size(blocks []api.Block) int {
+	encoded, _ := json.Marshal(blocks) // they hold only strings and booleans
+	return len(encoded)
 }

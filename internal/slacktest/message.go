@@ -18,6 +18,7 @@ const (
 	maxElements   = 10
 	maxUpdateText = 4000
 	maxPostText   = 40_000
+	maxAllBlocks  = 12_000 // of their text together; undocumented, and reported as 12,000 to 13,000
 
 	plainText = "plain_text"
 	markdown  = "mrkdwn"
@@ -116,6 +117,8 @@ func (r Request) check() string {
 		return "msg_too_long"
 	case len(r.Blocks) > maxBlocks, slices.ContainsFunc(r.Blocks, func(b Block) bool { return !b.valid() }):
 		return "invalid_blocks"
+	case len(r.Blocks) > 0 && length(r.Body()) > maxAllBlocks:
+		return "msg_blocks_too_long"
 	}
 	return ""
 }

@@ -1,0 +1,61 @@
+package slack
+
+import (
+	"fmt"
+
+	api "github.com/slack-go/slack"
+
+	"github.com/keyheat/keyheat/alert"
+)
+
+const (
+	fullRows     = 10 // with their onset and a link; the rest get a bare line
+	rowsPerBlock = 4  // so that the longest lines still fit a text
+	maxRows      = 100
+	tallyBytes   = 200
+)
+
+// Digest gives each incident one line, in the order given, and counts those that do not fit.
+func (l Layout) Digest(heading string, incidents []alert.Incident) Message {
+	blocks, lines := header(heading), []string{heading}
+	rest, room := incidents, maxBlocksJSON-tallyBytes-size(blocks)
+	for len(rest) > 0 && len(incidents)-len(rest) < maxRows {
+		rows := rest[:1]
+		var block api.Block
+		if len(incidents)-len(rest) < fullRows {
+			block = l.fullRow(rest[0])
+		} else {
+			rows = rest[:min(len(rest), rowsPerBlock)]
+			block = api.NewContextBlock("", plain(maxText, oneLines(rows)...))
+		}
+		if room -= size([]api.Block{block}); room < 0 {
+			break
+		}
+		blocks, lines, rest = append(blocks, block), append(lines, oneLines(rows)...), rest[len(rows):]
+	}
+	if len(rest) > 0 {
+		tally := fmt.Sprintf("And %d more. keyheat's status page lists those that are firing.", len(rest))
+		blocks = append(blocks, paragraph(tally)...)
+	}
+	return Message{text: fallback(lines...), blocks: blocks}
+}
+
+func (l Layout) fullRow(in alert.Incident) api.Block {
+	when := in.Onset()
+	if in.State == alert.Resolved {
+		when = span(in)
+	}
+	row := []api.MixedElement{plain(maxText, oneLine(in)+". "+when)}
+	if dashboard := l.dashboard(in); dashboard != "" {
+		row = append(row, markup(dashboard))
+	}
+	return api.NewContextBlock("", row...)
+}
+
+func oneLines(incidents []alert.Incident) []string {
+	lines := make([]string, len(incidents))
+	for i, in := range incidents {
+		lines[i] = oneLine(in)
+	}
+	return lines
+}

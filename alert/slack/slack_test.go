@@ -1,0 +1,225 @@
+package slack_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"pgregory.net/rapid"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/alert/slack"
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/slacktest"
+)
+
+func linked() slack.Layout {
+	return slack.Layout{GrafanaURL: "https://grafana.example.com/sub/", RunbookURL: "https://wiki.example.com/runbook"}
+}
+
+func incident() alert.Incident {
+	began := time.Date(2026, 5, 4, 3, 10, 0, 0, time.UTC)
+	return alert.Incident{
+		ID: "5be1", Seq: 1, State: alert.Firing, Severity: alert.Page, Source: "carts", Kind: alert.HotKey,
+		Key: "stock:100:eu", Partition: "p7", Measure: "writes", Rate: alert.Rate{Low: 4100, High: new(4200.0)},
+		StartedAt: began, At: began.Add(3 * time.Second),
+		Details:  []string{"The key is 95% of its partition's load."},
+		Evidence: alert.Evidence{Capacity: 1000, PartitionRate: 4400, MedianRate: new(180.0), ThrottledShare: 0.62},
+		Rule:     &alert.Rule{Match: "stock:*", Owner: "inventory"},
+		Changes: []correlate.Suspect{{
+			ID: "d1", Kind: "deploy", Title: "till v9", At: began.Add(-30 * time.Second), Link: correlate.Evidence,
+			URL: "https://ci.example.com/9", Why: "v9 sends nearly all of this key's traffic.",
+		}},
+		Remedies: []alert.Remedy{{Now: true, Text: "Roll back till v9."}, {Text: "Split the key into 6."}},
+		WontHelp: []alert.Remedy{{Text: "Adding shards."}},
+	}
+}
+
+type fataler interface {
+	Fatalf(format string, args ...any)
+}
+
+// received sends m in each way there is, and returns it as Slack got it.
+func received(t fataler, m slack.Message) slacktest.Message {
+	s, ctx := slacktest.New(), context.Background()
+	bot := slack.Bot{Token: slacktest.Token, APIURL: s.APIURL(), Transport: s}
+	ref, err := bot.Post(ctx, "#ops", m)
+	err = errors.Join(err, bot.Edit(ctx, ref, m), bot.Reply(ctx, ref, m, false),
+		slack.Webhook{URL: s.WebhookURL("ops"), Transport: s}.Post(ctx, m))
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	all := s.Messages()
+	for _, got := range all {
+		if got.Body() != all[0].Body() || got.Markdown || got.Unfurls {
+			t.Fatalf("a message differs, or allows markup or unfurling: %+v", got)
+		}
+	}
+	return all[0]
+}
+
+func TestPage(t *testing.T) {
+	want := `🔴 Hot key stock:100:eu on carts
+This key
+4,100-4,200 writes/s | Partition p7
+4,400 writes/s, 4.4 times capacity | Median partition
+180 writes/s, 18% of capacity | Throttled
+62% of requests
+` + incident().Onset() + `
+*Now*
+• Roll back till v9.
+<https://grafana.example.com/sub/d/keyheat-hot-keys?from=1777863300000&amp;to=1777865103000&amp;var-key=stock%3A100%3Aeu&amp;var-partition=p7&amp;var-source=carts|Dashboard> | <https://ci.example.com/9|Change> | <https://wiki.example.com/runbook#hot_key|Runbook>
+*Evidence*
+• The key is 95% of its partition's load.
+*Then*
+• Split the key into 6.
+*Won't help*
+• Adding shards.
+keyheat page 5be1 · as of 2026-05-04 03:10:03 UTC · rule stock:* · owner inventory`
+	got := received(t, linked().Incident(incident()))
+	if got.Body() != want {
+		t.Errorf("got\n%s\nwant\n%s", got.Body(), want)
+	}
+	if !strings.HasPrefix(got.Text, "🔴 Hot key stock:100:eu on carts: 4,100-4,200 writes/s\n") {
+		t.Errorf("the notification reads %q", got.Text)
+	}
+}
+
+func TestVariants(t *testing.T) {
+	for name, tc := range map[string]struct {
+		change     func(*alert.Incident, *slack.Layout)
+		has, lacks string
+	}{
+		"resolved": {func(in *alert.Incident, _ *slack.Layout) {
+			in.State, in.EndedAt = alert.Resolved, in.StartedAt.Add(90*time.Second)
+		}, "✅ Resolved: Hot key stock:100:eu on carts\nLasted 1m30s, until 03:11:30 UTC.", "Roll back"},
+		"partial":           {func(in *alert.Incident, _ *slack.Layout) { in.Partial, in.Rate.High = true, nil }, "at least 4,400 writes/s", "4,200"},
+		"no partition":      {func(in *alert.Incident, _ *slack.Layout) { in.Evidence = alert.Evidence{Capacity: 1000} }, "writes/s, 4.1 times capacity", "Median"},
+		"no data":           {func(in *alert.Incident, _ *slack.Layout) { in.Kind, in.Key = alert.NoData, "" }, "#no_data|Runbook", "writes/s"},
+		"no addresses":      {func(_ *alert.Incident, l *slack.Layout) { *l = slack.Layout{} }, "Runbook: docs/runbook.md, section hot_key", "Dashboard"},
+		"rule's runbook":    {func(in *alert.Incident, _ *slack.Layout) { in.Rule.Runbook = "https://x.example/stock" }, "<https://x.example/stock|Runbook>", "wiki"},
+		"runbook as text":   {func(in *alert.Incident, _ *slack.Layout) { in.Rule.Runbook = "ask the till team" }, "Runbook: ask the till team", "wiki"},
+		"expired rule":      {func(in *alert.Incident, _ *slack.Layout) { in.Rule.Runbook, in.Rule.Expired = "old advice", true }, "has expired", "old advice"},
+		"timing only":       {func(in *alert.Incident, _ *slack.Layout) { in.Changes[0].Link = correlate.Timing }, "|Nearby change>", "|Change>"},
+		"script as a link":  {func(in *alert.Incident, _ *slack.Layout) { in.Changes[0].URL = "javascript:alert(1)" }, "|Runbook>", "javascript"},
+		"markup in a link":  {func(in *alert.Incident, _ *slack.Layout) { in.Changes[0].URL = "https://x.example/?a|b> <!here" }, "?a%7Cb%3E%20%3C!here|Change>", "<!"},
+		"longest label":     {func(in *alert.Incident, _ *slack.Layout) { in.Key = strings.Repeat("k", 200) }, "var-key=" + strings.Repeat("k", 200) + "&", "%E2%80%A6"},
+		"binary key":        {func(in *alert.Incident, _ *slack.Layout) { in.Key, in.KeyBase64 = alert.SpellKey("k\xff") }, `Hot key k\xff on`, "var-key"},
+		"too long to label": {func(in *alert.Incident, _ *slack.Layout) { in.Key = strings.Repeat("k", 201) }, "Key: " + strings.Repeat("k", 201), "var-key"},
+	} {
+		in, layout := incident(), linked()
+		tc.change(&in, &layout)
+		if body := received(t, layout.Incident(in)).Body(); !strings.Contains(body, tc.has) || strings.Contains(body, tc.lacks) {
+			t.Errorf("%s: want %q and no %q in\n%s", name, tc.has, tc.lacks, body)
+		}
+	}
+}
+
+func TestStrangersTextStaysText(t *testing.T) {
+	piece := rapid.SampledFrom([]string{
+		"<!channel>", "<@U1>", "<https://evil.example|click>", "```", "*", "<script>", "&amp;", "&", "\x1b[2J", "\xff\xfe",
+		"\u202e", "\n", ":100:", "😀", "k", "",
+	})
+	hostile := rapid.Custom(func(t *rapid.T) string {
+		return strings.Repeat(strings.Join(rapid.SliceOfN(piece, 1, 3).Draw(t, "pieces"), ""), rapid.SampledFrom([]int{1, 1, 15, 200, 1400}).Draw(t, "times"))
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		text, in := hostile.Draw(t, "text"), incident()
+		in.Key = hostile.Draw(t, "key")
+		if rapid.Bool().Draw(t, "everywhere") {
+			in.ID, in.Source, in.Partition, in.Unit = text, text, text, text
+			in.Rule = &alert.Rule{Match: text, Owner: text, Runbook: text}
+			in.Changes[0] = correlate.Suspect{Kind: text, Title: text, Why: text, Link: correlate.Evidence, URL: "https://ci.example.com/?" + text}
+			in.Details = slices.Repeat([]string{text}, 8)
+			in.Remedies = slices.Repeat([]alert.Remedy{{Text: text}, {Text: text, Now: true}}, 4)
+			in.WontHelp = in.Remedies
+		}
+		in.State = rapid.SampledFrom([]alert.State{alert.Firing, alert.Resolved}).Draw(t, "state")
+		var m slack.Message
+		switch rapid.IntRange(0, 2).Draw(t, "kind") {
+		case 0:
+			m = linked().Incident(in)
+		case 1:
+			m = linked().Reply(in, "New verdict")
+		default:
+			m = linked().Digest("Digest", slices.Repeat([]alert.Incident{in}, 15))
+		}
+		got := received(t, m)
+		if !strings.Contains(got.Body(), "Hot key") {
+			t.Fatalf("the headline is lost: %s", got.Body())
+		}
+		for _, control := range got.Controls() {
+			if !strings.HasPrefix(control, "<https://") || strings.HasPrefix(control, "<https://evil") || strings.Count(control, "|") != 1 {
+				t.Fatalf("Slack would act on %s", control)
+			}
+		}
+		for _, text := range got.Texts() {
+			if text.Type == "plain_text" && (text.Emoji == nil || *text.Emoji) {
+				t.Fatalf("emoji are on in %q", text.Text)
+			}
+		}
+		if strings.ContainsFunc(got.Body()+got.Text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) || r == unicode.ReplacementChar }) {
+			t.Fatalf("unprintable text in %q", got.Body())
+		}
+	})
+}
+
+func TestDigestNamesOrCountsEveryIncident(t *testing.T) {
+	for _, n := range []int{1, 11, 50, 2000} {
+		body := received(t, linked().Digest("Digest", slices.Repeat([]alert.Incident{incident()}, n))).Body()
+		named := strings.Count(body, "Hot key stock")
+		if named < min(n, 50) || named < n && !strings.Contains(body, fmt.Sprintf("And %d more", n-named)) {
+			t.Errorf("of %d incidents, %d are named in\n%s", n, named, body)
+		}
+	}
+}
+
+func TestErrors(t *testing.T) {
+	for _, tc := range []struct {
+		fault slacktest.Fault
+		want  alert.Failure
+		says  string
+	}{
+		{slacktest.Fault{Status: 429, RetryAfter: 7 * time.Second}, alert.Unavailable, "429"},
+		{slacktest.Fault{Status: 500}, alert.Unclear, "500"},
+		{slacktest.Fault{Status: 302}, alert.Denied, "check the URL"},
+		{slacktest.Fault{Code: "internal_error"}, alert.Unclear, "internal_error"},
+		{slacktest.Fault{Code: "invalid_auth"}, alert.Denied, "bot token"},
+		{slacktest.Fault{Code: "token_revoked"}, alert.Denied, "bot token"},
+		{slacktest.Fault{Code: "missing_scope"}, alert.Denied, "chat:write"},
+		{slacktest.Fault{Code: "channel_not_found"}, alert.Denied, "name or id"},
+		{slacktest.Fault{Code: "not_in_channel"}, alert.Denied, "invite"},
+		{slacktest.Fault{Code: "is_archived"}, alert.Denied, "unarchive"},
+		{slacktest.Fault{Code: "no_service"}, alert.Denied, "make a new one"},
+		{slacktest.Fault{Code: "invalid_blocks"}, alert.Refused, "invalid_blocks"},
+	} {
+		s, m := slacktest.New(), linked().Incident(incident())
+		s.Inject(tc.fault)
+		_, botErr := slack.Bot{Token: slacktest.Token, APIURL: s.APIURL(), Transport: s}.Post(t.Context(), "ops", m)
+		for _, err := range []error{botErr, slack.Webhook{URL: s.WebhookURL("ops"), Transport: s}.Post(t.Context(), m)} {
+			failed, ok := errors.AsType[*alert.DeliveryError](err)
+			if !ok || failed.Failure != tc.want || failed.RetryAfter != tc.fault.RetryAfter || !strings.Contains(failed.Reason, tc.says) {
+				t.Errorf("%+v: got %#v", tc.fault, err)
+			}
+		}
+	}
+}
+
+func TestOddAnswersAreNotSuccess(t *testing.T) {
+	for _, answer := range []string{`{"ok":false}`, ``, `<html>Sign in</html>`, `{"ok":false,"error":"bad token xoxb-1"}`} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, answer) }))
+		_, err := slack.Bot{Token: "xoxb-1", APIURL: server.URL}.Post(t.Context(), "ops", linked().Incident(incident()))
+		if failed, ok := errors.AsType[*alert.DeliveryError](err); !ok || failed.Failure != alert.Unclear || strings.Contains(failed.Reason, "xoxb") {
+			t.Errorf("%s: got %#v", answer, err)
+		}
+		server.Close()
+	}
+}
