@@ -4,6 +4,7 @@ package statustest
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
@@ -72,4 +73,14 @@ func Hot(source string, began, at time.Time, key string, rate float64) status.Sn
 		WontHelp: []alert.Remedy{{Action: "add_shards", Text: "Adding shards."}},
 	}}
 	return s
+}
+
+// AwkwardKeys returns distinct keys that are hard to show, some of which look
+// alike once cut or spelt out.
+func AwkwardKeys() []string {
+	long := strings.Repeat("x", 4096)
+	return []string{
+		"<!channel> `a` \"b\" 'c' \\ {{.}}", `<script>alert(1)</script><img src=x onerror=alert(2)>`,
+		"\x1b[2Jred", `\x1b[2Jred`, "\xff\xfe", `\xff\xfe`, "line\nbreak\u202e", long + "1", long + "2",
+	}
 }

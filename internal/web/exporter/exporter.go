@@ -3,6 +3,7 @@
 package exporter
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -162,6 +163,7 @@ func (s *scrape) addIncidents(sourceMutedUntil, now time.Time) {
 	for _, in := range first(firing, maxIncidents) {
 		id, key := label(in.ID, ""), s.addKey(in.Key, in.KeyBase64, in.Partition)
 		s.gauge(s.incidentFiring, 1, id, label(string(in.Kind), ""), key, label(in.Partition, ""), string(in.Severity))
+		s.gauge(s.incidentOpen, 1, id)
 		s.gauge(s.incidentRate, in.Rate.Low, id, key, label(in.Measure, ""))
 		s.gauge(s.incidentStart, float64(in.StartedAt.Unix()), id)
 		owner, muted := "", now.Before(sourceMutedUntil)
@@ -169,6 +171,10 @@ func (s *scrape) addIncidents(sourceMutedUntil, now time.Time) {
 			owner, muted = rule.Owner, muted || now.Before(rule.MuteUntil)
 		}
 		s.gauge(s.incidentInfo, 1, id, label(owner, ""), strconv.FormatBool(muted))
+	}
+	resolved := slices.DeleteFunc(slices.Clone(s.Incidents), func(in alert.Incident) bool { return in.State != alert.Resolved })
+	for _, in := range first(resolved, status.MaxResolved) {
+		s.gauge(s.incidentOpen, 0, label(in.ID, ""))
 	}
 }
 

@@ -5,11 +5,12 @@ import "github.com/prometheus/client_golang/prometheus"
 type families struct {
 	all []*prometheus.Desc
 
-	build, watched, snapshotAge, dataAge, openWindows, imprecise                      *prometheus.Desc
-	sourceRate, sourceHitRatio, distinctKeys, distinctTenants                         *prometheus.Desc
-	keyRate, keyRateUpper, keyError, keyInfo                                          *prometheus.Desc
-	partitions, capacity, meanRate, partitionRate, hitRatio, latency, cpu, strained   *prometheus.Desc
-	incidents, incidentFiring, incidentRate, incidentStart, incidentInfo, changeStart *prometheus.Desc
+	build, watched, snapshotAge, dataAge, openWindows, imprecise                       *prometheus.Desc
+	sourceRate, sourceHitRatio, distinctKeys, distinctTenants                          *prometheus.Desc
+	keyRate, keyRateUpper, keyError, keyInfo                                           *prometheus.Desc
+	partitions, capacity, meanRate, partitionRate, hitRatio, latency, cpu, strained    *prometheus.Desc
+	incidents, incidentFiring, incidentOpen, incidentRate, incidentStart, incidentInfo *prometheus.Desc
+	changeStart                                                                        *prometheus.Desc
 }
 
 func newFamilies() families {
@@ -47,6 +48,7 @@ func newFamilies() families {
 
 	f.incidents = family("incidents", "Firing incidents, exported or not.", "source", "severity")
 	f.incidentFiring = family("incident_firing", "1 for each firing incident.", "source", "id", "kind", "key", "partition", "severity")
+	f.incidentOpen = family("incident_open", "1 while an incident fires, and 0 for a while after it resolves.", "source", "id")
 	f.incidentRate = family("incident_rate", "Lower bound on the load a second of a firing incident's subject.", "source", "id", "key", "measure")
 	f.incidentStart = family("incident_start_timestamp_seconds", "When a firing incident began.", "source", "id")
 	f.incidentInfo = family("incident_info", "1 for each firing incident, with its key's owner and whether it is muted.", "source", "id", "owner", "muted")

@@ -59,13 +59,13 @@ func warningOf(s status.Source, clock clock) string {
 	if len(s.WaitingFor) > 0 {
 		waitingFor = " It is waiting for " + line(strings.Join(s.WaitingFor, ", ")) + "."
 	}
-	switch {
-	case s.State == status.Stale:
+	switch s.State {
+	case status.Stale:
 		return fmt.Sprintf("Nobody is known to be watching %s. Its last status came %s ago, at %s, so what is shown may no longer be true.",
 			s.Source, duration(clock.today.Sub(s.Published)), clock.format(s.Published))
-	case s.State == status.Behind:
+	case status.Behind:
 		return fmt.Sprintf("Detection on %s is %s behind, so newer trouble is not shown yet.%s", s.Source, duration(clock.today.Sub(s.At)), waitingFor)
-	case s.State == status.Waiting:
+	case status.Waiting:
 		return fmt.Sprintf("No traffic of %s has been judged yet.%s", s.Source, waitingFor)
 	}
 	return ""

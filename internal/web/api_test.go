@@ -1,0 +1,151 @@
+package web
+
+import (
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/status/statustest"
+	"github.com/keyheat/keyheat/internal/telemetry"
+)
+
+func options(snapshots ...status.Snapshot) Options {
+	o := Options{Policy: policy.Default("shop"), Board: status.NewBoard(), Metrics: telemetry.New(), Log: slog.New(slog.DiscardHandler)}
+	o.Policy.Listen = "127.0.0.1:0"
+	for _, s := range snapshots {
+		o.Board.Put(s)
+	}
+	return o
+}
+
+// call serves a request such as "GET /", with headers such as "Accept: */*".
+func call(handler http.Handler, request string, headers ...string) *httptest.ResponseRecorder {
+	method, target, _ := strings.Cut(request, " ")
+	r, w := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		r.Header.Set(name, value)
+	}
+	handler.ServeHTTP(w, r)
+	return w
+}
+
+func hotNow(source, key string, rate float64) status.Snapshot {
+	return statustest.Hot(source, time.Unix(16, 0), time.Now(), key, rate)
+}
+
+func TestAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := options(hotNow("shop", "votes:1", 900), statustest.Calm("cdn", time.Now()))
+		o.Ready = func() error { return errors.New("no broker answers") }
+		o.Metrics.Records.WithLabelValues("shop").Add(7)
+		for _, c := range []struct {
+			request string
+			code    int
+			want    string
+		}{
+			{"GET /healthz", 200, "ok"},
+			{"GET /readyz", 503, "not ready: no broker answers"},
+			{"GET /", 200, "<code>votes:1</code>"},
+			{"GET /metrics", 200, `keyheat_records_total{source="shop"} 7`},
+			{"GET /metrics", 200, `keyheat_incident_firing{id="10"`},
+			{"GET /api/v1/incidents", 200, `"incidents":[{"schema":1,"id":"10"`},
+			{"GET /api/v1/incidents?source=cdn", 200, `"incidents":[]`},
+			{"GET /api/v1/incidents?state=resolved", 200, `"incidents":[]`},
+			{"GET /api/v1/incidents?state=open", 400, "use firing or resolved"},
+			{"GET /api/v1/top?source=shop&by=writes", 200, `"keys":[{"key":"votes:1","partition":"p3","low":900,"high":920}`},
+			{"GET /api/v1/top?source=cdn&by=", 200, `"by":"requests"`},
+			{"GET /api/v1/top?source=cdn&by=throttles", 200, `"keys":[]`},
+			{"GET /api/v1/top", 400, "choose one of shop, cdn"},
+			{"GET /api/v1/top?source=shop&by=heat", 400, "use requests, reads"},
+			{"GET /api/v1/top?source=shpo", 404, "only shop, cdn"},
+			{"GET /api/v1/hotlist", 200, `"class":"counter","rule":{"match":"votes:*"`},
+			{"GET /api/v1/hotlist?source=cdn", 200, `{"stale":false,"stale_sources":[],"keys":[]}`},
+			{"POST /api/v1/changes", 404, "set changes.secret"},
+			{"DELETE /api/v1/hotlist", 405, ""},
+			{"GET /elsewhere", 404, ""},
+		} {
+			if got := call(routes(o), c.request); got.Code != c.code || !strings.Contains(got.Body.String(), c.want) {
+				t.Errorf("%s: got %d %.500s, want %d with %s", c.request, got.Code, got.Body, c.code, c.want)
+			}
+		}
+	})
+}
+
+func TestEveryAnswerSaysWhenItIsStale(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		check := func(handler http.Handler, want string) {
+			for _, path := range []string{"incidents", "top", "hotlist"} {
+				if got := call(handler, "GET /api/v1/"+path).Body.String(); !strings.HasPrefix(got, `{"stale":`+want) {
+					t.Errorf("%s: want stale to be %s in %s", path, want, got)
+				}
+			}
+		}
+		check(routes(options()), "true")
+		handler := routes(options(statustest.Calm("shop", time.Now())))
+		check(handler, "false")
+		time.Sleep(statustest.Lifetime + time.Second)
+		check(handler, "true")
+	})
+}
+
+func hotKeys(t *testing.T, handler http.Handler) []hotKey {
+	t.Helper()
+	var list hotlist
+	if err := json.Unmarshal(call(handler, "GET /api/v1/hotlist").Body.Bytes(), &list); err != nil {
+		t.Fatal(err)
+	}
+	return list.Keys
+}
+
+func TestHotlistFollowerDownloadsRarelyAndItsEntryNeverLapses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := options()
+		replicas := []http.Handler{routes(o), routes(o)}
+		var etag string
+		var held hotKey
+		downloads := 0
+		for i := range 120 {
+			o.Board.Put(hotNow("shop", "votes:1", float64(900+i)))
+			if got := call(replicas[i%2], "GET /api/v1/hotlist", "If-None-Match: "+etag); got.Code != http.StatusNotModified {
+				etag, held = got.Header().Get("ETag"), hotKeys(t, replicas[0])[0]
+				downloads++
+			}
+			if time.Sleep(time.Second); time.Until(held.ExpiresAt) < expiryStep {
+				t.Fatalf("after %d s, the entry expires in %v", i, time.Until(held.ExpiresAt))
+			}
+		}
+		if downloads > 5 {
+			t.Errorf("%d downloads in two minutes", downloads)
+		}
+		if time.Sleep(time.Until(held.ExpiresAt) - time.Second); len(hotKeys(t, replicas[0])) != 1 {
+			t.Error("with no detector, the entry went before its expiry")
+		}
+		if time.Sleep(time.Second); len(hotKeys(t, replicas[0])) != 0 {
+			t.Error("the entry outlived its expiry")
+		}
+	})
+}
+
+func TestHotlistHasEachFiringKeyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := hotNow("shop", "\xff", 900)
+		s.Incidents[0].Rule.Expired = true
+		notice, resolved, keyless := s.Incidents[0], s.Incidents[0], s.Incidents[0]
+		notice.Severity, resolved.Key, resolved.State, keyless.Key = alert.Notice, "cooled", alert.Resolved, ""
+		s.Incidents = []alert.Incident{notice, s.Incidents[0], keyless, resolved}
+		got := hotKeys(t, routes(options(s)))
+		if len(got) != 1 || got[0].KeyBase64 != "/w==" || got[0].Severity != alert.Page || got[0].Class != "" {
+			t.Errorf("got %+v", got)
+		}
+	})
+}

@@ -1,0 +1,136 @@
+package exporter
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/common/expfmt"
+
+	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/status/statustest"
+)
+
+// samples returns the lines of a scrape, which must be a valid one.
+func samples(t *testing.T, p *policy.Policy, s status.Snapshot) string {
+	t.Helper()
+	board, registry := status.NewBoard(), prometheus.NewPedanticRegistry()
+	board.Put(s)
+	registry.MustRegister(New(p, board, "v1"))
+	families, err := registry.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var text, lines strings.Builder
+	for _, family := range families {
+		if _, err := expfmt.MetricFamilyToText(&text, family); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for line := range strings.Lines(text.String()) {
+		if !strings.HasPrefix(line, "#") {
+			lines.WriteString(line)
+		}
+	}
+	return lines.String()
+}
+
+func TestSeries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := statustest.Hot("shop", time.Unix(16, 0), time.Now().Add(-3*time.Second), "votes:1 (a)", 900)
+		got := samples(t, policy.Default("shop"), s)
+		for _, want := range []string{
+			`keyheat_key_rate{key="votes:1 (a)",measure="writes",source="shop"} 900`,
+			`keyheat_key_rate_upper{key="votes:1 (a)",measure="writes",source="shop"} 920`,
+			`keyheat_key_info{encoded="votes%3A1%20%28a%29",key="votes:1 (a)",partition="p3",source="shop"} 1`,
+			`keyheat_partition_rate{measure="writes",partition="p3",source="shop"} 984`,
+			`keyheat_partition_latency_p99_seconds{partition="p3",source="shop"} 0.004`,
+			`keyheat_partition_hit_ratio{partition="p0",source="shop"} 0.9375`,
+			`keyheat_incident_firing{id="10",key="votes:1 (a)",kind="hot_key",partition="p3",severity="page",source="shop"} 1`,
+			`keyheat_incident_info{id="10",muted="false",owner="polls-team",source="shop"} 1`,
+			`keyheat_incidents{severity="notice",source="shop"} 0`,
+			`keyheat_change_timestamp_seconds{id="d7",kind="deploy",source="shop",title="polls v7"} -4`,
+			`keyheat_data_age_seconds{source="shop"} 3`,
+			`keyheat_source_watched{source="shop"} 1`,
+		} {
+			if !strings.Contains(got, want+"\n") {
+				t.Errorf("missing %s", want)
+			}
+		}
+	})
+}
+
+func TestMutesByRuleAndBySource(t *testing.T) {
+	now := time.Now()
+	byRule, muted := statustest.Hot("shop", now, now.Add(time.Hour), "k", 900), policy.Default("shop")
+	byRule.Incidents[0].Rule.MuteUntil, muted.Sources[0].MuteUntil.Time = now.Add(time.Hour), now.Add(time.Hour)
+	for _, got := range []string{
+		samples(t, policy.Default("shop"), byRule),
+		samples(t, muted, statustest.Hot("shop", now, now.Add(time.Hour), "k", 900)),
+	} {
+		if !strings.Contains(got, `muted="true"`) {
+			t.Errorf("not muted:\n%s", got)
+		}
+	}
+}
+
+func TestExpiredSnapshotLeavesOnlyItsAge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		then := time.Now().Add(-time.Minute)
+		const want = `keyheat_build_info{version="v1"} 1
+keyheat_snapshot_age_seconds{source="shop"} 60
+keyheat_source_watched{source="shop"} 0
+`
+		if got := samples(t, policy.Default("shop"), statustest.Hot("shop", then, then, "k", 900)); got != want {
+			t.Errorf("got:\n%s", got)
+		}
+	})
+}
+
+func TestEachAwkwardKeyHasItsOwnSeries(t *testing.T) {
+	at := time.Now().Add(time.Hour)
+	s := statustest.Calm("shop", at)
+	s.Keys[measure.Writes] = nil
+	keys := append(statustest.AwkwardKeys(), label("\x1b[2Jred", ""))
+	for _, key := range keys {
+		hot := statustest.Hot("shop", at, at, key, 900)
+		s.Keys[measure.Writes] = append(s.Keys[measure.Writes], hot.Keys[measure.Writes][0])
+		s.Incidents, s.Changes = append(s.Incidents, hot.Incidents...), append(s.Changes, hot.Changes...)
+		s.Partitions = append(s.Partitions, status.Partition{Name: key})
+	}
+	got, series := samples(t, policy.Default("shop"), s), 0
+	for line := range strings.Lines(got) {
+		if strings.HasPrefix(line, "keyheat_key_rate{") && strings.Contains(line, `measure="writes"`) {
+			series++
+		}
+		if len(line) > 600 || strings.ContainsAny(line, "\x1b\u202e") {
+			t.Errorf("got %q", line)
+		}
+	}
+	if series != len(keys) {
+		t.Errorf("%d series for %d keys:\n%s", series, len(keys), got)
+	}
+}
+
+func TestSeriesAreCapped(t *testing.T) {
+	lines := func(n int) int {
+		at := time.Now().Add(time.Hour)
+		s := statustest.Calm("shop", at)
+		for i := range n {
+			hot := statustest.Hot("shop", at.Add(time.Duration(i)*time.Second), at, fmt.Sprint("key", i), 900)
+			hot.Changes[0].ID = fmt.Sprint(i)
+			s.Keys[measure.Writes] = append(s.Keys[measure.Writes], hot.Keys[measure.Writes][0])
+			s.Incidents, s.Changes = append(s.Incidents, hot.Incidents...), append(s.Changes, hot.Changes...)
+			s.Partitions = append(s.Partitions, status.Partition{Name: fmt.Sprint("slot-", i)})
+		}
+		return strings.Count(samples(t, policy.Default("shop"), s), "\n")
+	}
+	if few, many := lines(100), lines(2000); few != many || many > 1300 {
+		t.Errorf("%d series for 100 of everything, and %d for 2,000", few, many)
+	}
+}
