@@ -1,0 +1,5 @@
+module github.com/keyheat/keyheat/dashboards/generate
+
+go 1.26.8
+
+require github.com/grafana/grafana-foundation-sdk/go v0.0.22

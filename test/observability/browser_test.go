@@ -1,0 +1,88 @@
+//go:build integration
+
+package observability
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/status/statustest"
+	"github.com/keyheat/keyheat/internal/testkit"
+)
+
+func chromium(t *testing.T, args ...string) *exec.Cmd {
+	t.Helper()
+	// Not t.TempDir: Chromium's children may still be writing as it is removed.
+	profile, err := os.MkdirTemp("", "keyheat-chromium")
+	testkit.Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(profile) })
+	flags := []string{
+		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--user-data-dir=" + profile,
+	}
+	if os.Geteuid() == 0 {
+		flags = append(flags, "--no-sandbox") // it refuses to start as root otherwise
+	}
+	return exec.Command("chromium", append(flags, args...)...)
+}
+
+// testdata/reader.js plays the reader, with the page in a frame the size of a phone.
+func TestRefreshKeepsTheReadersPlace(t *testing.T) {
+	t.Parallel()
+	board, began := status.NewBoard(), time.Now()
+	put := func(rate float64, others ...string) {
+		s := statustest.Hot("shop", began, time.Now(), "votes:1", rate)
+		for _, key := range others {
+			s.Incidents = append(statustest.Hot("shop", began.Add(-time.Second), s.At, key, rate).Incidents, s.Incidents...)
+		}
+		s.Expires = began.Add(time.Hour)
+		board.Put(s)
+	}
+	put(900)
+
+	replica := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: serve(t, board)})
+	replica.ModifyResponse = func(r *http.Response) error {
+		r.Header.Del("Content-Security-Policy") // it only forbids frames; the document holds the rest
+		return nil
+	}
+	var down atomic.Bool
+	var outcome atomic.Pointer[string]
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
+		if !down.Load() {
+			replica.ServeHTTP(w, r)
+		}
+	})
+	mux.HandleFunc("GET /reader", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `<!doctype html><body><script type="module" src="/reader.js"></script>`)
+	})
+	mux.Handle("GET /reader.js", http.FileServer(http.Dir("testdata")))
+	mux.HandleFunc("POST /worsen", func(http.ResponseWriter, *http.Request) {
+		put(7000, statustest.AwkwardKeys()[1]+statustest.AwkwardKeys()[8])
+	})
+	mux.HandleFunc("POST /fail", func(http.ResponseWriter, *http.Request) { down.Store(true) })
+	mux.HandleFunc("POST /outcome", func(_ http.ResponseWriter, r *http.Request) { outcome.Store(new(r.FormValue("text"))) })
+	site := httptest.NewServer(mux)
+	t.Cleanup(site.Close)
+
+	browser := testkit.Start(t, chromium(t, site.URL+"/reader"))
+	browser.Await(func() error {
+		if outcome.Load() == nil {
+			return errors.New("the reader has not finished")
+		}
+		return nil
+	})
+	if browser.Stop(); *outcome.Load() != "passed" {
+		t.Error(*outcome.Load())
+	}
+}

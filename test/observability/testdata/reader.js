@@ -1,0 +1,47 @@
+// Uses the status page as a reader would, and posts what came of it.
+
+/** @param {string} path */
+const post = (path) => fetch(path, { method: "POST" });
+
+/** @param {string} what @param {() => boolean} holds */
+async function eventually(what, holds) {
+  for (const deadline = Date.now() + 60_000; !holds(); await new Promise((wake) => setTimeout(wake, 50))) {
+    if (Date.now() > deadline) throw new Error(`want that ${what}`);
+  }
+}
+
+/** @param {string} what @param {boolean} holds */
+function expect(what, holds) {
+  if (!holds) throw new Error(`want that ${what}`);
+}
+
+async function read() {
+  const frame = Object.assign(document.createElement("iframe"), { src: "/", width: "360", height: "500" });
+  await new Promise((loaded) => document.body.appendChild(frame).addEventListener("load", loaded));
+  const page = /** @type {Document} */ (frame.contentDocument);
+  /** @param {string} selector */
+  const find = (selector) => /** @type {HTMLElement} */ (page.querySelector(selector));
+  expect("the style applies", getComputedStyle(page.body).marginTop === "0px");
+
+  const evidence = find(".card .more");
+  const keys = find("#by-requests details");
+  evidence.setAttribute("open", "");
+  keys.setAttribute("open", "");
+  find(".scroll").scrollLeft = 40;
+  find("#by-writes").scrollIntoView();
+  const top = find("#by-writes").getBoundingClientRect().top;
+
+  await post("/worsen");
+  await eventually("the new load and incident appear", () => page.title.startsWith("2 pages") && find("#by-writes").innerText.includes("7,000"));
+  for (const details of [evidence, keys]) expect("details stay open", details.isConnected && details.hasAttribute("open"));
+  expect("the new incident's evidence is closed", !find(".card .more").hasAttribute("open"));
+  expect("the table stays scrolled", find(".scroll").scrollLeft === 40);
+  expect("the reader stays in place", Math.abs(find("#by-writes").getBoundingClientRect().top - top) < 2);
+  expect("a key stays text", page.images.length === 0 && find(".card h2").innerText.includes("<script>"));
+  expect("the page fits a phone", page.documentElement.scrollWidth <= 360);
+
+  await post("/fail");
+  await eventually("the page says that it is out of touch", () => !find("#offline").hidden);
+}
+
+await post(`/outcome?text=${encodeURIComponent(await read().then(() => "passed", String))}`);
