@@ -144,7 +144,7 @@ func (r *csvReader) readHeader(p *Parser, line []byte) bool {
 		return false
 	}
 	namesKey := slices.ContainsFunc(cells, func(cell string) bool { return foldName(cell) == r.keyName })
-	if p.numbersKey() {
+	if p.numbersKey() && (len(r.header) == 0 || r.proven) {
 		namesKey = namesKey || looksLikeHeader(cells)
 	}
 	// A row that holds the word "key" also holds a number or a time, as no header does.
@@ -160,22 +160,23 @@ func isNumeric(cell string) bool {
 	return cell != "" && isDigit(cell[0]) && strings.Trim(cell, "0123456789.,:-+/TZ ") == ""
 }
 
-// looksLikeHeader reports whether cells are all plain words, with one among them
-// that logs often use as a name and seldom as a value.
+// looksLikeHeader reports whether cells are all plain words, and some of them
+// are what logs often use as a name and seldom as a value.
 func looksLikeHeader(cells []string) bool {
-	usual := false
+	usualWords := strings.Fields("key ts time timestamp date url uri path id name op operation method status bytes size count item object")
+	usual, needed := 0, 1
 	for _, cell := range cells {
 		name := foldName(cell)
-		if len(name) > 48 || name != "" && isDigit(name[0]) || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_.()@#") != "" ||
-			strings.ContainsAny(name, ":/=") {
+		if len(name) > 48 || name != "" && isDigit(name[0]) || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_.()@#") != "" {
 			return false
 		}
-		for part := range strings.SplitSeq(name, "_") {
-			usual = usual || slices.Contains(strings.Fields(
-				"key ts time timestamp date url uri path id name op operation method status bytes size count item object"), part)
+		if strings.ContainsAny(name, "0123456789") {
+			needed = 2
+		} else if slices.ContainsFunc(strings.Split(name, "_"), func(part string) bool { return slices.Contains(usualWords, part) }) {
+			usual++
 		}
 	}
-	return usual
+	return usual >= needed
 }
 
 // commonestDelimiter counts outside quotes. A comma may be a decimal mark or

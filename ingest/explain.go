@@ -165,10 +165,11 @@ func (p *Parser) explainMisfit() error {
 	if key := p.choice(roleKey); key != nil {
 		wanted = key.path
 	}
+	hasFields := named == "json" && len(c.names) > 0 || named == "csv" && len(c.names)+c.columns > 0
 	switch {
 	case named == "nginx" && p.LogFormat != "":
 		return errors.New("the lines do not match --log-format (access.log_format in the policy)")
-	case named != "" && c.reasons[NoKey] == 0 && (named != "csv" || len(c.names)+c.columns == 0):
+	case named != "" && c.reasons[NoKey] == 0 && !hasFields:
 		return fmt.Errorf("the lines are not in the format %s: leave out --format (access.format in the policy) to have it recognised", named)
 	case len(c.names) > 0:
 		return fmt.Errorf("no key in a field called %q; the fields seen are %s: name the key's with --field key=%s (access.fields.key in the policy)",

@@ -30,7 +30,7 @@ func candidates(s *settings, depth int) []candidate {
 	case s.Format == "keys" && depth == 0:
 		return wrappers
 	case s.choice(roleKey) != nil:
-		// The mapped name may be in an envelope too, and a vendor's table knows more.
+		// The generic table would take these lines too, but knows less about them.
 		return slices.Concat(wrappers, vendors, own, textCandidates(s))
 	}
 	return slices.Concat(own, vendors, wrappers, textCandidates(s))

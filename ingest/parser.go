@@ -5,8 +5,8 @@ import (
 	"errors"
 )
 
-// maxTrust is how many lines in a row a format that has proved itself may
-// refuse before the others are tried again.
+// maxTrust is how many lines in a row a format that has proved itself may refuse
+// before a line is taken for a CSV header, or for JSON of another dialect.
 const maxTrust = 8
 
 // A reader reads the lines of one format. It answers Malformed or NoKey when
@@ -101,9 +101,7 @@ func (p *Parser) parse(line []byte, records []Record) ([]Record, error) {
 			return records, err
 		}
 		p.buffer = p.buffer[:used]
-		if p.trust = max(p.trust-1, 0); p.trust > 0 {
-			return records, err
-		}
+		p.trust = max(p.trust-1, 0)
 	}
 	return p.recognise(line, records, err)
 }
@@ -114,7 +112,7 @@ func mayBeAnother(err error) bool { return errors.Is(err, Malformed) || errors.I
 func (p *Parser) recognise(line []byte, records []Record, refusal error) ([]Record, error) {
 	used := len(p.buffer)
 	for _, c := range p.candidates {
-		if c.reader == p.current.reader {
+		if c.reader == p.current.reader || p.trust > 0 && p.couldMisread(c.reader) {
 			continue
 		}
 		found, err := c.reader.read(p, line, records)
@@ -126,11 +124,20 @@ func (p *Parser) recognise(line []byte, records []Record, refusal error) ([]Reco
 		if !mayBeAnother(err) {
 			return records, err
 		}
-		if errors.Is(err, NoKey) {
+		if errors.Is(err, NoKey) && c.format != "" {
 			refusal = NoKey
 		}
 	}
 	return records, refusal
+}
+
+// couldMisread reports whether another reader might accept a mere message in the
+// current log: any JSON may have a field called "key".
+func (p *Parser) couldMisread(other reader) bool {
+	_, inJSON := p.current.reader.(*jsonReader)
+	_, isJSON := other.(*jsonReader)
+	_, isCSV := other.(*csvReader)
+	return isCSV || inJSON && isJSON
 }
 
 // withoutHeader drops the header that syslog or a container runtime puts before

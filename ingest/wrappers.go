@@ -31,7 +31,9 @@ type envelopeReader struct {
 }
 
 func newEnvelopeReader(s *settings) *envelopeReader {
-	table := slices.Concat([]source{{role: roleLine, names: "log_processed json message log MESSAGE body"}}, timeGuesses())
+	table := slices.Concat([]source{
+		{role: roleKey, names: "key"}, {role: roleLine, names: "log_processed json message log MESSAGE body"},
+	}, timeGuesses())
 	return &envelopeReader{json: newJSONReader(table, s)}
 }
 
@@ -42,7 +44,7 @@ func (r *envelopeReader) read(p *Parser, line []byte, records []Record) ([]Recor
 	if !p.row.filled.has(roleLine) {
 		return records, NoKey
 	}
-	inner := r.parser(p)
+	inner, hasKey := r.parser(p), p.row.filled.has(roleKey)
 	p.row.filled &^= roleKey.bit()
 	p.row.fillFrom(&p.defaults)
 	inner.defaults = p.row
@@ -50,7 +52,8 @@ func (r *envelopeReader) read(p *Parser, line []byte, records []Record) ([]Recor
 	found, err := inner.parse(p.row.cells[roleLine].text, records)
 	// Any JSON log may have a message, such as "OK". That makes it no envelope.
 	isEnvelope := p.current.reader == r || len(found) > len(records) || errors.Is(err, BadTime) || errors.Is(err, BadValue)
-	if !isEnvelope {
+	// A key of its own does not either, unless a text line is inside: then it is the shipper's.
+	if !isEnvelope || hasKey && (len(found) == len(records) || inner.Format() == "json") {
 		return records, NoKey
 	}
 	return found, err
@@ -66,9 +69,10 @@ type batchReader struct {
 func (r *batchReader) read(p *Parser, line []byte, records []Record) ([]Record, error) {
 	if r.json == nil {
 		r.json = newJSONReader([]source{
+			{role: roleKey, names: "key"},
 			{role: roleBatch, names: "records Records events logEvents logs items entries results data"},
 			{role: roleMark, names: "resourceLogs"},
-		}, new(settings))
+		}, p.settings)
 	}
 	array := line
 	if line[0] != '[' {
@@ -82,7 +86,7 @@ func (r *batchReader) read(p *Parser, line []byte, records []Record) ([]Record, 
 			}
 			return r.readParts(p, parts, records)
 		}
-		if array = p.row.cells[roleBatch].text; !p.row.filled.has(roleBatch) || array[0] != '[' {
+		if array = p.row.cells[roleBatch].text; !p.row.filled.has(roleBatch) || p.row.filled.has(roleKey) || array[0] != '[' {
 			return records, NoKey
 		}
 	}

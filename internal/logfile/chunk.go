@@ -54,7 +54,7 @@ func (k *chunker) read(c *chunk) {
 		text = k.fill(text)
 		if i := bytes.LastIndexByte(text[old:], '\n'); i >= 0 {
 			whole, k.sawLF = old+i+1, true
-		} else if !k.sawLF && !k.live && bytes.Count(text, []byte("\r")) > 1 {
+		} else if !k.sawLF && (k.err != nil || len(text) >= k.size) && bytes.IndexByte(text[:max(len(text)-1, 0)], '\r') >= 0 {
 			k.endsWithCR = true
 			replaceCR(text)
 			whole, k.sawLF = bytes.LastIndexByte(text, '\n')+1, true

@@ -1,0 +1,125 @@
+package ingest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"math"
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
+
+// fuzzExamples mutates the logs of one file of examples, each under its own config.
+func fuzzExamples(f *testing.F, name string) {
+	examples := readExamples(f, name)
+	for i, e := range examples {
+		f.Add(uint(i), []byte(strings.Join(e.lines, "\n")))
+	}
+	f.Fuzz(func(t *testing.T, which uint, text []byte) {
+		p, err := NewParser(examples[which%uint(len(examples))].config)
+		if err != nil {
+			return
+		}
+		for line := range bytes.Lines(text) {
+			original := bytes.Clone(line)
+			records, err := p.Parse(line, nil)
+			if _, isReason := errors.AsType[Reason](err); err != nil && (!isReason || len(records) > 0) {
+				t.Fatalf("%q gave %d records and %v", line, len(records), err)
+			}
+			if !bytes.Equal(line, original) {
+				t.Fatalf("%q was changed", original)
+			}
+			for _, r := range records {
+				checkRecord(t, r)
+			}
+			p.Unfinished(line)
+		}
+		if p.Explain() == nil || p.ExplainTime() == nil {
+			t.Fatal("no explanation")
+		}
+	})
+}
+
+func checkRecord(t *testing.T, r Record) {
+	if len(r.Key) == 0 || len(r.Key) > MaxKeyBytes || r.Count < 1 || r.Count > MaxCount || r.Bytes > MaxBytes ||
+		r.UnixNano < 0 || r.UnixNano > latestSecond*1e9 || r.LatencyMS < 0 || r.Units < 0 || math.IsNaN(r.LatencyMS+r.Units) {
+		t.Fatalf("out of range: %+v", r)
+	}
+}
+
+func FuzzJSON(f *testing.F)     { fuzzExamples(f, "json") }
+func FuzzWrappers(f *testing.F) { fuzzExamples(f, "wrappers") }
+func FuzzCSV(f *testing.F)      { fuzzExamples(f, "csv") }
+func FuzzCombined(f *testing.F) { fuzzExamples(f, "combined") }
+func FuzzNginx(f *testing.F)    { fuzzExamples(f, "nginx") }
+func FuzzProxies(f *testing.F)  { fuzzExamples(f, "proxies") }
+func FuzzStores(f *testing.F)   { fuzzExamples(f, "stores") }
+
+func FuzzLogFormat(f *testing.F) {
+	for _, e := range readExamples(f, "nginx") {
+		for _, line := range e.lines {
+			f.Add(e.config.LogFormat, []byte(line))
+		}
+	}
+	f.Fuzz(func(t *testing.T, format string, line []byte) {
+		if p, err := NewParser(Config{LogFormat: format}); err == nil {
+			records, _ := p.Parse(line, nil)
+			for _, r := range records {
+				checkRecord(t, r)
+			}
+		}
+	})
+}
+
+// FuzzScanner holds the scanner to encoding/json, on a line that follows another
+// whose order of fields it has learnt.
+func FuzzScanner(f *testing.F) {
+	previous := `{"key":"a","in":{"tenant":"b"},"x":[1,2.5e-3,true,null]}`
+	for _, e := range readExamples(f, "json") {
+		for _, line := range e.lines {
+			f.Add([]byte(previous), []byte(line))
+			f.Add([]byte(line), []byte(previous))
+			f.Add([]byte(line), []byte(line))
+		}
+	}
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		p := &Parser{workspace: new(workspace)}
+		r := newJSONReader([]source{{role: roleKey, names: "key"}, {role: roleTenant, names: "in.tenant"}}, new(settings))
+		for _, line := range [][]byte{first, second, second} {
+			if line = bytes.Trim(line, " \t\r\n"); len(line) == 0 {
+				continue
+			}
+			err := r.scan(p, line)
+			var object map[string]json.RawMessage
+			valid := line[0] == '{' && json.Unmarshal(line, &object) == nil
+			if errors.Is(err, Oversized) && bytes.Count(line, []byte("["))+bytes.Count(line, []byte("{")) > MaxNesting {
+				continue
+			}
+			if valid != (err == nil) {
+				t.Fatalf("%q: got %v, but valid is %v", line, err, valid)
+			}
+			if valid && utf8.Valid(line) {
+				var inner map[string]json.RawMessage
+				_ = json.Unmarshal(object["in"], &inner) // it need not be an object
+				checkCell(t, &p.row, roleKey, object["key"])
+				if object["in.tenant"] == nil {
+					checkCell(t, &p.row, roleTenant, inner["tenant"])
+				}
+			}
+		}
+	})
+}
+
+func checkCell(t *testing.T, r *row, which role, raw json.RawMessage) {
+	want := string(raw)
+	if len(raw) == 0 || raw[0] == '{' || raw[0] == '[' || raw[0] == 'n' {
+		return
+	}
+	if raw[0] == '"' && json.Unmarshal(raw, &want) != nil || want == "" || want == "-" {
+		return
+	}
+	if !r.filled.has(which) || string(r.cells[which].text) != want {
+		t.Fatalf("got %q, want %q", r.cells[which].text, want)
+	}
+}
