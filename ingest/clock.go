@@ -69,7 +69,7 @@ func (c *clock) parseByMinute(text []byte, n int, layout string) (int64, bool) {
 	}
 	nanosecond, zone := cutFraction(text[n+2:])
 	second += c.minute
-	if len(zone) == 1 && zone[0]|0x20 == 'z' {
+	if len(zone) == 1 && zone[0]|0x20 == 'z' || string(zone) == " +0000" {
 		return inRange(second, nanosecond)
 	}
 	if len(zone) == 0 {

@@ -10,11 +10,18 @@ import (
 type columns struct {
 	names    []string
 	bindings []*binding
+	bound    []int // the columns that have a binding
 }
 
 func newColumns(names string, table []source, s *settings) columns {
 	list := strings.Fields(names)
-	return columns{names: list, bindings: newMapping(table, s).columns(list)}
+	c := columns{names: list, bindings: newMapping(table, s).columns(list)}
+	for i, b := range c.bindings {
+		if b != nil {
+			c.bound = append(c.bound, i)
+		}
+	}
+	return c
 }
 
 func (c *columns) columnNames() []string { return c.names }
@@ -22,8 +29,14 @@ func (c *columns) columnNames() []string { return c.names }
 // fill starts a row from cells in the order of the names. Any beyond them are ignored.
 func (c *columns) fill(p *Parser, cells [][]byte) {
 	p.row.reset()
-	for i, b := range c.bindings[:min(len(cells), len(c.bindings))] {
-		p.row.set(b, cells[i])
+	for _, i := range c.bound {
+		switch b := c.bindings[i]; {
+		case i >= len(cells):
+		case b.next == nil && len(cells[i]) > 1:
+			p.row.put(b, cells[i]) // no role has two columns
+		default:
+			p.row.set(b, cells[i])
+		}
 	}
 }
 
@@ -68,7 +81,10 @@ func cutWord(text []byte) (word, rest []byte) {
 	case '"':
 		// Some servers escape nothing, so only a quote before a space closes.
 		for at := 1; ; at++ {
-			i := closingQuote(text[at:])
+			i := bytes.IndexByte(text[at:], '"')
+			if i >= 0 && text[at+i-1] == '\\' {
+				i = closingQuote(text[at:])
+			}
 			if i < 0 {
 				return text[1:], nil
 			}
@@ -91,7 +107,7 @@ func cutWord(text []byte) (word, rest []byte) {
 
 // appendWords appends the words of text until there are limit.
 func appendWords(words [][]byte, text []byte, limit int) [][]byte {
-	for len(words) < limit {
+	for len(words) < limit && len(text) > 0 {
 		var word []byte
 		if word, text = cutWord(text); word == nil {
 			break
@@ -110,5 +126,5 @@ func isISOTime(text []byte) bool {
 }
 
 func isCommonTime(text []byte) bool {
-	return len(text) >= 19 && bytes.IndexByte(text[:3], '/') > 0 && bytes.IndexByte(text[10:12], ':') >= 0
+	return len(text) >= 19 && (text[2] == '/' && text[11] == ':' || text[1] == '/' && text[10] == ':')
 }

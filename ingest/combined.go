@@ -44,9 +44,9 @@ func (r *combinedReader) read(p *Parser, line []byte, records []Record) ([]Recor
 	cells := r.cells[:combinedReferer]
 	cells[combinedTime], cells[combinedCache], cells[combinedDuration] = at, nil, nil
 	cells[combinedRequest], rest = cutWord(rest)
-	cells[combinedStatus], rest = cutWord(rest)
-	cells[combinedBytes], rest = cutWord(rest)
-	if !isStatus(cells[combinedStatus]) || !isAmount(cells[combinedBytes]) {
+	cells[combinedStatus], rest = cutAmount(rest)
+	cells[combinedBytes], rest = cutAmount(rest)
+	if !isStatus(cells[combinedStatus]) || cells[combinedBytes] == nil {
 		return records, Malformed
 	}
 	if !bytes.HasPrefix(rest, []byte(` "`)) { // the common format has neither referer nor agent
@@ -69,6 +69,22 @@ func buildRequest(p *Parser, records []Record) ([]Record, error) {
 		return records, NotRequest
 	}
 	return p.build(records)
+}
+
+// cutAmount returns the next word if it is a whole number or "-", and else nil.
+func cutAmount(text []byte) (amount, rest []byte) {
+	start := 0
+	for start < len(text) && text[start] <= ' ' {
+		start++
+	}
+	end := start
+	for end < len(text) && (isDigit(text[end]) || text[end] == '-') {
+		end++
+	}
+	if end == start || end < len(text) && text[end] > ' ' {
+		return nil, nil
+	}
+	return text[start:end], text[end:]
 }
 
 // cutTime splits a line around the `[time]` that stands before the quoted request.

@@ -24,6 +24,7 @@ type clues struct {
 	columns    int // of a row that is no header
 	words      int // lines that are one word
 	binary     bool
+	brokenJSON bool
 	culprit    *binding // the last value that was refused
 	unreadTime *binding // the last time that could not be read, refused or not
 }
@@ -46,6 +47,7 @@ func (c *clues) noteShape(line []byte) {
 		return
 	}
 	if line[0] == '{' || line[0] == '[' {
+		c.brokenJSON = c.brokenJSON || bytes.ContainsAny(line[:min(len(line), 4)], "{") && skipValue(line, 0, 0) != len(line)
 		c.noteJSON(line, "", 0)
 		return
 	}
@@ -99,7 +101,7 @@ func (c *clues) noteJSON(text []byte, prefix string, depth int) {
 			c.noteJSON(value, path+".0.", depth+1)
 		case bytes.HasPrefix(value, []byte(`"{`)):
 			c.noteJSON(bytes.TrimSpace(appendUnescaped(nil, value[1:len(value)-1])), "", depth+1)
-		default:
+		case len(name) > 0:
 			c.noteName(path)
 		}
 		return end
@@ -146,7 +148,8 @@ func (p *Parser) Explain() error {
 	case why == BadTime:
 		return p.ExplainTime()
 	case why == BadValue:
-		return fmt.Errorf("the field %q is not valid as %s: map the right one with --field %[2]s=NAME, or none with --field %[2]s= (access.fields in the policy)",
+		return fmt.Errorf("the field %q has values that are not valid as %s (a number must be plain, without grouping or sign): "+
+			"map the right one with --field %[2]s=NAME, or none with --field %[2]s= (access.fields in the policy)",
 			c.culprit.name, fieldNames()[c.culprit.role])
 	case why == Oversized:
 		return fmt.Errorf("the lines are past a limit: %d MiB a line, %d KiB a key, %d KiB any other name, or %d levels of JSON",
@@ -171,9 +174,13 @@ func (p *Parser) explainMisfit() error {
 		return errors.New("the lines do not match --log-format (access.log_format in the policy)")
 	case named != "" && c.reasons[NoKey] == 0 && !hasFields:
 		return fmt.Errorf("the lines are not in the format %s: leave out --format (access.format in the policy) to have it recognised", named)
+	case slices.Contains(c.names, wanted) && c.reasons[NoKey] > 0:
+		return fmt.Errorf("the field %q is empty, or is not text: name the key's with --field key=NAME (access.fields.key in the policy)", wanted)
 	case len(c.names) > 0:
 		return fmt.Errorf("no key in a field called %q; the fields seen are %s: name the key's with --field key=%s (access.fields.key in the policy)",
 			wanted, strings.Join(c.names, ", "), c.likelyKey())
+	case c.brokenJSON:
+		return errors.New("it is not valid JSON: give one object a line, or whole documents with nothing around them")
 	case c.reasons[NoKey] > 0 && p.choice(roleKey) != nil:
 		return fmt.Errorf("no key in a field called %q: change --field key=%[1]s (access.fields.key in the policy)", wanted)
 	case c.columns > 0:

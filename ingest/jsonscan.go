@@ -66,9 +66,9 @@ func (s *scanner) object(p *Parser, text []byte, i int, in *scope, depth int) in
 	}
 	for last := &in.start; ; {
 		m, rest := last.next, text[i:]
-		if m != nil && len(rest) >= 16 && len(m.lead) <= 16 &&
+		if m != nil && len(rest) > 8 && len(m.lead) <= 16 &&
 			binary.LittleEndian.Uint64(rest)&m.masks[0] == m.words[0] &&
-			binary.LittleEndian.Uint64(rest[8:])&m.masks[1] == m.words[1] {
+			wordAt(rest, 8)&m.masks[1] == m.words[1] {
 			i += len(m.lead)
 		} else if len(rest) > 0 && rest[0] == '}' {
 			return i + 1
@@ -77,25 +77,67 @@ func (s *scanner) object(p *Parser, text []byte, i int, in *scope, depth int) in
 		}
 		last = m
 
-		// Most values are strings without escapes, and end here.
+		// Most values are strings without escapes, or plain numbers, and need no call.
+		start, end, next := i, i, invalid
 		if i < len(text) && text[i] == '"' {
-			end := i + 1
-			for ; end+8 <= len(text); end += 8 {
-				if marks := special(binary.LittleEndian.Uint64(text[end:])); marks != 0 {
+			for start, end = i+1, i+1; end < len(text); end += 8 {
+				if marks := special(wordAt(text, end)); marks != 0 {
 					end += bits.TrailingZeros64(marks) >> 3
 					break
 				}
 			}
 			if end < len(text) && text[end] == '"' {
-				p.row.set(m.binding, text[i+1:end])
-				i = end + 1
-				continue
+				next = end + 1
 			}
+		} else if end = skipPlainNumber(text, i); end > i {
+			next = end
 		}
-		if i = s.value(p, text, i, m.binding, m.inside, depth+1); i < 0 {
-			return i
+		switch b := m.binding; {
+		case next == invalid:
+			if next = s.value(p, text, i, b, m.inside, depth+1); next < 0 {
+				return next
+			}
+		case b == nil:
+		case b.next == nil && end-start > 1 && !p.row.filled.has(b.role):
+			p.row.put(b, text[start:end])
+		default:
+			p.row.set(b, text[start:end])
+		}
+		i = next
+	}
+}
+
+// wordAt returns the eight bytes at i, with zeros for those past the end. No
+// lead or string holds a zero, so both stop there. A very short text is all zeros.
+func wordAt(text []byte, i int) uint64 {
+	if over := i + 8 - len(text); over > 0 {
+		if len(text) < 8 {
+			return 0
+		}
+		return binary.LittleEndian.Uint64(text[len(text)-8:]) >> (8 * uint(over) & 63)
+	}
+	return binary.LittleEndian.Uint64(text[i:])
+}
+
+// skipPlainNumber skips a number such as 12 or 0.5, and returns i at any other value.
+func skipPlainNumber(text []byte, i int) int {
+	end := i
+	for end < len(text) && isDigit(text[end]) {
+		end++
+	}
+	if end == i || text[i] == '0' && end > i+1 {
+		return i
+	}
+	if end+1 < len(text) && text[end] == '.' && isDigit(text[end+1]) {
+		end += 2
+		for end < len(text) && isDigit(text[end]) {
+			end++
 		}
 	}
+	if end == len(text) || text[end]|0x20 == 'e' {
+		return i
+	}
+	return end
 }
 
 // nextMember reads the lead at i. At the object's end or on an error it returns

@@ -30,10 +30,16 @@ func (r *row) set(b *binding, text []byte) {
 			continue
 		}
 		if r.filled&bit == 0 || b.rank <= c.by.rank {
-			c.text, c.by = text, b
-			r.filled |= bit
+			r.put(b, text)
 		}
 	}
+}
+
+// put is set for one role, and a text that is known to win.
+func (r *row) put(b *binding, text []byte) {
+	r.cells[b.role] = cell{text, b}
+	r.filled |= b.role.bit()
+	r.named |= b.role.bit()
 }
 
 // fillFrom takes from defaults what the row lacks.

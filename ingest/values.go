@@ -140,7 +140,7 @@ func parseCache(text []byte) (outcome Cache, named bool) {
 // name may come with a namespace before it and a message after.
 func (p *Parser) isThrottle(text []byte) bool {
 	for _, status := range p.ThrottleStatuses {
-		if string(text) == status {
+		if len(text) == len(status) && text[0] == status[0] && string(text) == status {
 			return true
 		}
 	}
@@ -167,6 +167,9 @@ func splitRequest(line []byte) (method, target []byte, ok bool) {
 		return nil, nil, false
 	}
 	method, target = line[:n], line[n+1:]
+	if end := len(target) - len(" HTTP/1.1"); end > 0 && string(target[end:end+6]) == " HTTP/" {
+		return method, target[:end], true
+	}
 	if last := bytes.LastIndexByte(target, ' '); last > 0 {
 		if protocol := target[last+1:]; bytes.HasPrefix(protocol, []byte("HTTP/")) || string(protocol) == "-" {
 			return method, target[:last], true

@@ -21,7 +21,7 @@ func isDocument(in *bufio.Reader) bool {
 		case opener == 0 && (c == '[' || c == '{'):
 			opener = c
 		case opener == '{':
-			return c == '"' && bytes.IndexByte(bytes.TrimSpace(head), '\n') >= 0
+			return c == '"' && bytes.ContainsAny(bytes.TrimSpace(head), "\r\n")
 		default:
 			return opener == '[' && c == '{'
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	chunkBytes       = 256 << 10
+	chunkBytes       = 128 << 10
 	sharedChunkBytes = 32 << 10 // when many files are open together
 	maxWorkers       = 4
 )

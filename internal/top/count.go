@@ -25,8 +25,13 @@ type count struct {
 	total             uint64
 }
 
-func newCount(capacity int, by measure.Measure) *count {
-	c := &count{by: by, capacity: capacity, keys: sketch.NewTopK(capacity)}
+// newCount reuses spare, if it is not nil, which must have the same capacity.
+func newCount(capacity int, by measure.Measure, spare *sketch.TopK) *count {
+	if spare == nil {
+		spare = sketch.NewTopK(capacity)
+	}
+	spare.Reset()
+	c := &count{by: by, capacity: capacity, keys: spare}
 	if by != measure.Requests {
 		c.hashes = map[uint64]struct{}{}
 	}

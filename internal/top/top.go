@@ -58,7 +58,7 @@ func Run(reader *logfile.Reader, opts Options, out io.Writer) error {
 	}
 	opts.N = min(opts.N, exactKeys)
 	printer := &printer{opts: opts, out: bufio.NewWriter(out), reader: reader}
-	var c counter = &whole{printer: printer, count: newCount(exactKeys, opts.By)}
+	var c counter = &whole{printer: printer, count: newCount(exactKeys, opts.By, nil)}
 	if opts.Window > 0 {
 		c = &windows{printer: printer, reader: reader, opts: opts, closed: math.MinInt64}
 	}

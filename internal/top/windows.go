@@ -7,6 +7,7 @@ import (
 
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/logfile"
+	"github.com/keyheat/keyheat/sketch"
 )
 
 const (
@@ -31,7 +32,8 @@ type windows struct {
 	reader  *logfile.Reader
 	opts    Options
 
-	open     []window // oldest first
+	open     []window     // oldest first
+	spare    *sketch.TopK // of full size, left by a window that shrank
 	newest   int64
 	closed   int64 // records before this are late
 	pending  int64 // rejections that await a window
@@ -61,6 +63,8 @@ func (w *windows) add(batch []logfile.Entry) error {
 	return w.saveMemory()
 }
 
+func (w *windows) capacity() int { return max(windowKeys, 2*w.opts.N) }
+
 func (w *windows) isOver(start int64) bool {
 	return w.newest-start >= int64(w.opts.Window+w.opts.Horizon)
 }
@@ -75,7 +79,8 @@ func (w *windows) windowOf(e *logfile.Entry) window {
 	}
 	i, found := slices.BinarySearchFunc(w.open, start, func(o window, start int64) int { return cmp.Compare(o.start, start) })
 	if !found {
-		w.open = slices.Insert(w.open, i, window{start, newCount(max(windowKeys, 2*w.opts.N), w.opts.By)})
+		w.open = slices.Insert(w.open, i, window{start, newCount(w.capacity(), w.opts.By, w.spare)})
+		w.spare = nil
 	}
 	return w.open[i]
 }
@@ -99,6 +104,9 @@ func (w *windows) saveMemory() error {
 		for _, o := range w.open[:len(w.open)-1] {
 			if size > softBytes && o.capacity > capacity {
 				size -= o.size()
+				if o.capacity == w.capacity() {
+					w.spare = o.keys
+				}
 				o.shrink(capacity)
 				size += o.size()
 			}
