@@ -54,10 +54,11 @@ func details() []source {
 
 // A dialect is one family of JSON logs.
 type dialect struct {
-	format string
-	marks  string // a line is of this dialect if it has a key and one of these names
-	needs  roles  // what its lines have when they are requests
-	table  []source
+	format    string
+	marks     string // a line is of this dialect if it has a key and one of these names
+	alsoMarks roles  // and these
+	needs     roles  // what its lines have when they are requests
+	table     []source
 }
 
 func vendorDialects() []dialect {
@@ -79,7 +80,7 @@ func vendorDialects() []dialect {
 			{role: roleLatency, names: "EdgeTimeToFirstByteMs", guess: true},
 			{role: roleCache, names: "CacheCacheStatus"},
 		}},
-		{format: "envoy", marks: "response_flags upstream_cluster upstream_host start_time", needs: roleStatus.bit(), table: []source{
+		{format: "envoy", marks: "response_flags upstream_cluster upstream_host start_time", alsoMarks: roleStatus.bit(), table: []source{
 			{role: roleKey, names: "x-envoy-origin-path x-envoy-original-path path :path", unit: asURI},
 			{role: roleTime, names: "start_time"},
 			{role: roleOp, names: ":method"},

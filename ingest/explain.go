@@ -108,6 +108,13 @@ func (c *clues) noteJSON(text []byte, prefix string, depth int) {
 	})
 }
 
+// noteColumns keeps the names of a text format that fits, but has not the mapped key.
+func (c *clues) noteColumns(r reader) {
+	if fixed, ok := r.(fixedReader); ok && len(c.names) == 0 {
+		c.names = slices.Clone(fixed.columnNames())
+	}
+}
+
 func (c *clues) noteName(name string) {
 	if quoted := strconv.Quote(name); quoted[1:len(quoted)-1] != name {
 		name = quoted

@@ -6,8 +6,8 @@ import "slices"
 type jsonReader struct {
 	scanner *scanner
 	root    *scope
-	marks   roles
-	needs   roles
+	marks   roles // what a line must name for the dialect to be recognised
+	needs   roles // what every request names
 }
 
 func newJSONReader(table []source, s *settings) *jsonReader {
@@ -19,7 +19,7 @@ func newDialectReader(d dialect, s *settings) *jsonReader {
 	r := newJSONReader(slices.Concat(d.table, []source{{role: roleMark, names: d.marks}}, details()), s)
 	r.needs = d.needs
 	if s.Format != d.format || d.format == "json" {
-		r.marks = roleMark.bit()
+		r.marks = roleMark.bit() | d.alsoMarks
 	}
 	for _, c := range s.choices {
 		r.needs &^= c.role.bit()
@@ -47,14 +47,11 @@ func (r *jsonReader) read(p *Parser, line []byte, records []Record) ([]Record, e
 	if err := r.scan(p, line); err != nil {
 		return records, err
 	}
-	if p.row.named&r.marks != r.marks {
+	if p.row.named&r.marks != r.marks && p.current.reader != r {
 		return records, NoKey
 	}
 	if p.row.named&r.needs != r.needs && p.row.filled.has(roleKey) {
-		if r.needs.has(roleBytes) {
-			return records, NotRequest
-		}
-		return records, NoKey
+		return records, NotRequest
 	}
 	return p.build(records)
 }

@@ -78,7 +78,8 @@ func (s *scanner) object(p *Parser, text []byte, i int, in *scope, depth int) in
 		last = m
 
 		// Most values are strings without escapes, or plain numbers, and need no call.
-		start, end, next := i, i, invalid
+		var end int
+		start, next := i, invalid
 		if i < len(text) && text[i] == '"' {
 			for start, end = i+1, i+1; end < len(text); end += 8 {
 				if marks := special(wordAt(text, end)); marks != 0 {

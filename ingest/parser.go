@@ -126,6 +126,7 @@ func (p *Parser) recognise(line []byte, records []Record, refusal error) ([]Reco
 		}
 		if errors.Is(err, NoKey) && c.format != "" {
 			refusal = NoKey
+			p.clues.noteColumns(c.reader)
 		}
 	}
 	return records, refusal
@@ -145,7 +146,7 @@ func (p *Parser) couldMisread(other reader) bool {
 func withoutHeader(line []byte) []byte {
 	header, _, found := bytes.Cut(line[:min(len(line), 256)], []byte(" {"))
 	if found && bytes.Count(header, []byte(":")) >= 2 && !bytes.ContainsAny(header, "\",\t") &&
-		(bytes.HasSuffix(header, []byte(" F")) || bytes.HasSuffix(header, []byte(":"))) {
+		(bytes.HasSuffix(header, []byte(" F")) || bytes.HasSuffix(header, []byte(":")) || isISOTime(header) && bytes.IndexByte(header, ' ') < 0) {
 		return line[len(header)+1:]
 	}
 	return line

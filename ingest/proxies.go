@@ -102,7 +102,8 @@ func splitHAProxy(cells [][]byte, line []byte) ([][]byte, error) {
 		refusal = NotRequest // a message, or a TCP connection
 	}
 	rest := line
-	for found := true; !isCommonTime(rest); {
+	for !isCommonTime(rest) {
+		var found bool
 		if _, rest, found = bytes.Cut(rest, []byte(" [")); !found {
 			return cells, refusal
 		}

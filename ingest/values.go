@@ -66,6 +66,9 @@ func (p *Parser) size(c *cell) (float64, bool) {
 
 func (p *Parser) latency(c *cell) (float64, bool) {
 	ms, ok := p.number(c.text)
+	if !ok && bytes.ContainsAny(c.text, ",:") && bytes.IndexByte(c.text, ' ') > 0 { // nginx lists each server that it tried
+		ms, ok = p.number(c.text[bytes.LastIndexByte(c.text, ' ')+1:])
+	}
 	if !ok { // it may carry its own unit, as in 12ms
 		d, err := time.ParseDuration(strings.ReplaceAll(string(c.text), " ", ""))
 		ms, ok = float64(d)/1e6, err == nil && d >= 0
@@ -140,7 +143,9 @@ func parseCache(text []byte) (outcome Cache, named bool) {
 // name may come with a namespace before it and a message after.
 func (p *Parser) isThrottle(text []byte) bool {
 	for _, status := range p.ThrottleStatuses {
-		if len(text) == len(status) && text[0] == status[0] && string(text) == status {
+		// "429 Too Many Requests" and 429.0 are 429 too.
+		if n := len(status); 0 < n && n <= len(text) && text[0] == status[0] && string(text[:n]) == status &&
+			(n == len(text) || text[n] == ' ' || text[n] == '.') {
 			return true
 		}
 	}
