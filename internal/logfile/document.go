@@ -78,7 +78,7 @@ func (d *documentLines) keep(c byte) bool {
 	if d.depth == 0 {
 		return d.keepBetween(c)
 	}
-	if d.indenting = c == '\n' || d.indenting && (c == ' ' || c == '\t'); d.indenting {
+	if d.indenting = c == '\n' || c == '\r' || d.indenting && (c == ' ' || c == '\t'); d.indenting {
 		if c == '\n' {
 			d.held++
 			d.inString = false // no string spans lines, so a lost quote spoils one object only

@@ -126,6 +126,7 @@ func TestTextInAndOut(t *testing.T) {
 		{name: "an array", text: "[\n  {\n    \"key\": \"a }\"\n  },\n  {\n    \"key\": \"b\"\n  }\n]\n", want: "a }@2 b@5"},
 		{name: "an array on one line", text: `[{"key":"a"},7,{"key":"b"}]`, want: "a@1 b@3 rejected 1 of 3 records: 1 malformed: line 2"},
 		{name: "documents", text: "{\n \"key\": \"a\"\n}\n{\n \"key\": \"b\"\n}", want: "a@1 b@4"},
+		{name: "a document with CR", text: "{\r \"key\": \"a\"\r}\r", want: "a@1"},
 		{name: "half an array", text: `[{"key":"a"},{"ke`, want: "a@1 standard input: the file is cut short at line 2"},
 		{name: "half a gzip", text: strings.TrimRight(gzipped("{\"key\":1}\n"), "\x00"), want: "1@1 standard input: the file is cut short at line 2"},
 		{name: "keys", text: "a\nb\na\n", want: "a@1 b@2 a@3"},

@@ -97,7 +97,7 @@ func TestExactUpToItsLimit(t *testing.T) {
 
 // Long keys use up the memory, so that windows shrink while records still come for them.
 func TestBoundsHoldWhenWindowsShrink(t *testing.T) {
-	const seconds, records = 40, 12_000
+	const seconds, records = 40, 7000
 	random := rand.New(rand.NewPCG(1, 2))
 	truth := [seconds]map[string]uint64{}
 	var log strings.Builder

@@ -15,7 +15,7 @@ const (
 	minWindowKeys = 32
 	// Past softBytes the older windows keep fewer keys. Past hardBytes, or
 	// maxOpenWindows, the oldest is printed before its horizon has passed.
-	softBytes      = 16 << 20
+	softBytes      = 12 << 20
 	hardBytes      = 64 << 20
 	maxOpenWindows = 4096
 )
