@@ -99,6 +99,7 @@ type Evidence struct {
 	PartitionShare     float64  `json:"partition_share,omitempty"`
 	SourceShare        float64  `json:"source_share,omitempty"`
 	BaselineRate       float64  `json:"baseline_rate,omitempty"`
+	PeakRate           float64  `json:"peak_rate,omitempty"` // the highest lower bound since it fired
 	Partitions         int      `json:"partitions,omitempty"`
 	StrainedPartitions int      `json:"strained_partitions,omitempty"`
 

@@ -12,7 +12,7 @@ import (
 // not UTF-8, control characters and invisible formatting are spelt out. Text
 // longer than maxRunes is cut and ends in an ellipsis.
 func Printable(text string, maxRunes int) string {
-	spelt := spell(text, func(r rune) bool { return unicode.IsGraphic(r) })
+	spelt := spell(text, unicode.IsGraphic)
 	if utf8.RuneCountInString(spelt) <= maxRunes {
 		return spelt
 	}

@@ -52,11 +52,11 @@ func (in Incident) Load() string {
 	low, high := in.amount(in.Rate.Low), in.Rate.High
 	switch {
 	case high == nil:
-		return "at least " + in.perSecond(in.Rate.Low)
+		return "at least " + in.LoadOf(in.Rate.Low)
 	case low == in.amount(*high):
-		return in.perSecond(*high)
+		return in.LoadOf(*high)
 	}
-	return low + "-" + in.perSecond(*high)
+	return low + "-" + in.LoadOf(*high)
 }
 
 // Onset says when the incident began and which changes came before.
@@ -106,7 +106,8 @@ func (in Incident) Text() string {
 	return strings.Join(lines, "\n    ")
 }
 
-func (in Incident) perSecond(rate float64) string {
+// LoadOf words any rate in the incident's measure, such as "1,000 writes/s".
+func (in Incident) LoadOf(rate float64) string {
 	switch {
 	case in.Measure == "bytes":
 		return in.amount(rate) + "/s"

@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net"
 	"slices"
@@ -59,6 +60,15 @@ func (p *Policy) Source(name string) (*Source, error) {
 		return nil, fmt.Errorf("the policy has several sources: choose one of %s with --source", strings.Join(names, ", "))
 	}
 	return nil, fmt.Errorf("the policy has no source %q, only %s", name, strings.Join(names, ", "))
+}
+
+// Secret returns the key of redaction's hashes. Without redact_secret, it is a
+// new one that serves this process alone.
+func (p *Policy) Secret() []byte {
+	if p.RedactSecret == "" {
+		return []byte(rand.Text())
+	}
+	return []byte(p.RedactSecret)
 }
 
 // ValidateForKafka reports what a loaded policy lacks to run as a consumer group.

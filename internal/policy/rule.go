@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/keyheat/keyheat/correlate"
 )
 
@@ -63,3 +65,6 @@ func validateRules(c *checker, at string, rules []Rule) {
 		r.Capacity.validate(c, at+".capacity")
 	}
 }
+
+// Mark identifies the rule across replicas, whatever its place in their files. It is never 0.
+func (r *Rule) Mark() uint32 { return uint32(xxh3.HashString(r.Match)) | 1 }

@@ -1,0 +1,186 @@
+package correlate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Subject is what is in trouble, described by its traffic. Shares run from 0
+// to 1. What the logs cannot show is left empty, and rules no change out.
+type Subject struct {
+	Source string    `json:"source"`
+	Began  time.Time `json:"began"`
+	// Key is set when the subject is one key. Otherwise Prefixes, and a sample
+	// of Keys, say how its traffic divides.
+	Key      string             `json:"key,omitempty"`
+	Keys     map[string]float64 `json:"keys,omitempty"`
+	Prefixes map[string]float64 `json:"prefixes,omitempty"` // key prefixes and hash tags
+	Tenants  map[string]float64 `json:"tenants,omitempty"`  // the leading ones
+	Versions []VersionShare     `json:"versions,omitempty"`
+	// Misses says that the trouble is cache misses, which a change to every key can explain.
+	Misses bool `json:"misses,omitempty"`
+}
+
+// A VersionShare is one client version's part of a subject's traffic, and of all other traffic.
+type VersionShare struct {
+	Client  string  `json:"client,omitempty"`
+	Version string  `json:"version"`
+	Share   float64 `json:"share"`
+	OfRest  float64 `json:"of_rest"`
+}
+
+// Thresholds say how near in time, and how strong in evidence, a change must be.
+type Thresholds struct {
+	Lookback    time.Duration // how long before the subject began it may have ended
+	Skew        time.Duration // how long after it may have begun, as clocks differ
+	Majority    float64       // the share of the subject that its keys or tenant must hold
+	VersionLead float64       // how far its version's Share must exceed OfRest
+}
+
+// Rank returns the changes that could lie behind a subject's trouble: those
+// linked by evidence first, and the most recent first among equals.
+func Rank(changes []Change, subject Subject, limits Thresholds) []Suspect {
+	var suspects []Suspect
+	for _, c := range changes {
+		if !c.near(subject, limits) {
+			continue
+		}
+		keys, tenant := subject.byKeys(c, limits), subject.byTenant(c, limits)
+		if keys.excluded || tenant.excluded {
+			continue
+		}
+		suspect := Suspect{ID: c.ID, Kind: c.Kind, Title: c.Title, At: c.At, URL: c.URL, Link: Evidence}
+		reasons := slices.DeleteFunc([]string{keys.why, tenant.why, subject.byVersion(c, limits)}, func(why string) bool { return why == "" })
+		if suspect.Why = strings.Join(reasons, " "); suspect.Why == "" {
+			suspect.Link, suspect.Why = Timing, c.timing(subject.Began)+" Nothing in the traffic points to it."
+		}
+		suspects = append(suspects, suspect)
+	}
+	slices.SortFunc(suspects, func(a, b Suspect) int {
+		return cmp.Or(cmp.Compare(a.Link, b.Link), b.At.Compare(a.At), cmp.Compare(a.ID, b.ID)) // "evidence" sorts first
+	})
+	return suspects
+}
+
+func (c Change) near(s Subject, limits Thresholds) bool {
+	earliest := s.Began.Add(-limits.Lookback)
+	return (len(c.Sources) == 0 || slices.Contains(c.Sources, s.Source)) &&
+		!c.At.After(s.Began.Add(limits.Skew)) && (!c.At.Before(earliest) || !c.EndsAt.Before(earliest))
+}
+
+func (c Change) timing(began time.Time) string {
+	gap := began.Sub(c.At).Round(time.Second)
+	switch {
+	case gap <= 0:
+		return "It began at about the same time."
+	case c.EndsAt.After(began):
+		return fmt.Sprintf("It began %v earlier and was still running.", gap)
+	}
+	return fmt.Sprintf("It came %v earlier.", gap)
+}
+
+// A match is evidence when it has a why. With neither field set, nothing is known.
+type match struct {
+	why      string
+	excluded bool
+}
+
+// A scope with less of the subject than this has nothing to do with it.
+const negligibleShare = 0.1
+
+func (s Subject) byKeys(c Change, limits Thresholds) match {
+	if slices.Contains(c.Keys, "*") && s.Misses {
+		return match{why: "It covers every key."}
+	}
+	if len(c.Keys) == 0 || slices.Contains(c.Keys, "*") {
+		return match{}
+	}
+	if s.Key != "" {
+		i := slices.IndexFunc(c.Keys, func(pattern string) bool { return MatchKey(pattern, s.Key) })
+		switch {
+		case i < 0:
+			return match{excluded: true}
+		case c.Keys[i] == s.Key:
+			return match{why: "It names this key."}
+		}
+		return match{why: fmt.Sprintf("Its pattern %s matches this key.", c.Keys[i])}
+	}
+	share := min(max(s.shareByPrefix(c.Keys), s.shareBySample(c.Keys)), 1)
+	if share >= limits.Majority {
+		return match{why: fmt.Sprintf("Its keys account for %.0f%% of %s.", 100*share, s.traffic())}
+	}
+	return match{excluded: len(s.Keys) > 0 && share < negligibleShare}
+}
+
+// shareByPrefix adds up the prefixes whose every key the patterns match.
+func (s Subject) shareByPrefix(patterns []string) (share float64) {
+	counted := ""
+	for _, prefix := range slices.Sorted(maps.Keys(s.Prefixes)) {
+		covers := func(pattern string) bool {
+			isTag := strings.HasPrefix(prefix, "{") && strings.HasSuffix(prefix, "}")
+			return strings.Contains(pattern, "*") && isTag && strings.Contains(pattern, prefix) ||
+				strings.HasSuffix(pattern, "*") && MatchKey(pattern, prefix)
+		}
+		if nested := counted != "" && strings.HasPrefix(prefix, counted); !nested && slices.ContainsFunc(patterns, covers) {
+			share, counted = share+s.Prefixes[prefix], prefix
+		}
+	}
+	return share
+}
+
+func (s Subject) shareBySample(patterns []string) (share float64) {
+	for _, key := range slices.Sorted(maps.Keys(s.Keys)) {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return MatchKey(pattern, key) }) {
+			share += s.Keys[key]
+		}
+	}
+	return share
+}
+
+func (s Subject) byTenant(c Change, limits Thresholds) match {
+	if c.Tenant == "" || len(s.Tenants) == 0 {
+		return match{}
+	}
+	share := s.Tenants[c.Tenant]
+	if share >= limits.Majority {
+		return match{why: fmt.Sprintf("Its tenant %s sends %.0f%% of %s.", c.Tenant, 100*share, s.traffic())}
+	}
+	return match{excluded: share < negligibleShare}
+}
+
+func (s Subject) byVersion(c Change, limits Thresholds) string {
+	var share, ofRest float64
+	for _, v := range s.Versions {
+		sameClient := c.Client == "" || v.Client == "" || c.Client == v.Client
+		if c.Version != "" && sameClient && c.Version == v.Version || sameCommit(c.Version, v.Version) {
+			share, ofRest = share+v.Share, ofRest+v.OfRest
+		}
+	}
+	if share == 0 || share-ofRest < limits.VersionLead {
+		return ""
+	}
+	return fmt.Sprintf("%s sends %.0f%% of %s and %.0f%% of the rest.", c.Version, 100*share, s.traffic(), 100*ofRest)
+}
+
+// sameCommit reports that one is a commit's hash, and the other the same or a shortening of it.
+func sameCommit(a, b string) bool {
+	const shortestHash = 7
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	return len(a) >= shortestHash && strings.HasPrefix(b, a) && strings.Trim(b, "0123456789abcdef") == "" && strings.ContainsAny(b, "abcdef")
+}
+
+func (s Subject) traffic() string {
+	switch {
+	case s.Key != "":
+		return "this key's traffic"
+	case s.Misses:
+		return "the misses"
+	}
+	return "the load"
+}

@@ -1,0 +1,54 @@
+package detect
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/keyheat/keyheat/internal/stored"
+)
+
+var checkpointFormat = stored.Format{Name: "checkpoint", Letter: 'C', Version: 1}
+
+// Checkpoint returns all that another detector needs to carry on. Store it
+// together with the updates that Take has returned. unread is the first offset
+// of the summaries that Apply has not yet been given.
+func (d *Detector) Checkpoint(unread int64) ([]byte, error) {
+	d.state.Refold = unread
+	for _, w := range d.open.byStart {
+		d.state.Refold = min(d.state.Refold, w.firstOffset)
+	}
+	for _, sample := range d.pending.samples {
+		d.state.Refold = min(d.state.Refold, sample.offset)
+	}
+	return stored.Pack(checkpointFormat, &d.state)
+}
+
+// Restore puts a checkpoint into a new detector, and returns the offset from
+// which to give it the summaries again. After an error the detector is still new.
+func (d *Detector) Restore(checkpoint []byte) (from int64, err error) {
+	restored := newState()
+	if err := stored.Unpack(checkpointFormat, checkpoint, &restored); err != nil {
+		return 0, err
+	}
+	if !restored.usable() {
+		return 0, checkpointFormat.Corrupt()
+	}
+	d.state = restored
+	return restored.Refold, nil
+}
+
+// Applied returns the offset of the last flush that took effect, or -1.
+func (d *Detector) Applied() int64 { return d.state.Applied }
+
+// ForgetOffsets is for a summaries topic that has been made anew, whose offsets start again.
+func (d *Detector) ForgetOffsets() { d.state.Applied = -1 }
+
+// usable reports that no null stands where the detector expects a value.
+func (s *state) usable() bool {
+	return s.Feed != nil && s.Ledger.Flares != nil && !slices.Contains(s.Ledger.Open, nil) &&
+		filled(s.Clock.Topics) && filled(s.Baselines.Partitions) && filled(s.Baselines.Keys)
+}
+
+func filled[K comparable, V any](m map[K]*V) bool {
+	return m != nil && !slices.Contains(slices.Collect(maps.Values(m)), nil)
+}

@@ -1,0 +1,155 @@
+package detect
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/keyheat/keyheat/internal/summary"
+)
+
+const (
+	// A report with a lower offset comes from a member that has lost the lane,
+	// unless no better one has come for this long: then the offsets were reset.
+	offsetsResetAfter = 30 * time.Second
+	// A topic or lane that no replica has named for this long is gone.
+	forgetAfter = 30 * time.Second
+	// Time counts no faster than this from one flush to the next, so that an
+	// outage of keyheat is not taken for one of the logs.
+	maxTick         = 5 * time.Second
+	maxLanesListed  = 5
+	beforeAllEvents = math.MinInt64 / 2
+)
+
+// clock knows how far event time has come in every lane. Times are Unix nanoseconds.
+type clock struct {
+	Now    int64             `json:"now"` // the latest wall time reported
+	Topics map[string]*topic `json:"topics"`
+
+	Watermark     int64 `json:"watermark"`      // windows before it are closed
+	PartialBefore int64 `json:"partial_before"` // windows before it have had their early judgement
+	DamagedBefore int64 `json:"damaged_before"` // windows before it may lack a summary
+	SampledBefore int64 `json:"sampled_before"` // metric samples before it have taken effect
+}
+
+type topic struct {
+	Named int64 `json:"named"`
+	// Confirmed is when a replica last agreed on the number of lanes.
+	Confirmed int64  `json:"confirmed"`
+	Lanes     []lane `json:"lanes"`
+}
+
+type lane struct {
+	Offset   int64 `json:"offset"`
+	Time     int64 `json:"time"`
+	Reported int64 `json:"reported"` // 0 if nobody ever has
+	CaughtUp bool  `json:"caught_up,omitempty"`
+	Idle     bool  `json:"idle,omitempty"`
+}
+
+func newClock() clock {
+	return clock{
+		Topics:    map[string]*topic{},
+		Watermark: beforeAllEvents, PartialBefore: beforeAllEvents, DamagedBefore: beforeAllEvents, SampledBefore: beforeAllEvents,
+	}
+}
+
+// advance takes a flush's progress report, and returns the time that has passed.
+func (c *clock) advance(flush *summary.Flush) time.Duration {
+	elapsed := min(time.Duration(max(flush.Wall-c.Now, 0)), maxTick)
+	if c.Now == 0 {
+		elapsed = 0
+	}
+	c.Now = max(c.Now, flush.Wall)
+	for _, named := range flush.Topics {
+		t := c.Topics[named.Name]
+		if t == nil {
+			t = &topic{}
+			c.Topics[named.Name] = t
+		}
+		// A replica may not yet know of lanes that were added, so a lower number must last.
+		if count := int(named.Lanes); count >= len(t.Lanes) || c.Now-t.Confirmed > int64(forgetAfter) {
+			t.Lanes, t.Confirmed = append(t.Lanes, make([]lane, max(count-len(t.Lanes), 0))...)[:count], c.Now
+		}
+		t.Named = c.Now
+	}
+	if len(flush.Topics) > 0 {
+		maps.DeleteFunc(c.Topics, func(_ string, t *topic) bool { return c.Now-t.Named > int64(forgetAfter) })
+	}
+	for _, report := range flush.Lanes {
+		if t := c.Topics[report.Topic]; t != nil && int(report.Number) < len(t.Lanes) {
+			t.Lanes[report.Number].update(report, flush.Wall)
+		}
+	}
+	return elapsed
+}
+
+func (l *lane) update(report summary.Lane, wall int64) {
+	if report.Offset < l.Offset && wall-l.Reported < int64(offsetsResetAfter) {
+		return
+	}
+	if report.Time != 0 {
+		l.Time = report.Time
+	}
+	l.Offset, l.Reported, l.CaughtUp, l.Idle = report.Offset, wall, report.CaughtUp, report.Idle
+}
+
+// passed reports that the lane can hold no more records for the window. An idle
+// lane must have been seen idle well after the window's first record turned up
+// elsewhere, since logs that resume reach some lanes before others.
+func (l *lane) passed(w *openWindow, lateness time.Duration) bool {
+	return l.Time != 0 && l.Time-int64(lateness) >= w.end ||
+		l.Idle && l.Reported >= max(w.end, w.firstSeen)+max(int64(lateness), int64(time.Second))
+}
+
+// complete reports that every lane has passed the window.
+func (c *clock) complete(w *openWindow, lateness time.Duration) bool {
+	for _, t := range c.Topics {
+		for i := range t.Lanes {
+			if !t.Lanes[i].passed(w, lateness) {
+				return false
+			}
+		}
+	}
+	return len(c.Topics) > 0
+}
+
+// waitingFor names some lanes that have not passed the window, and gives the share that have.
+func (c *clock) waitingFor(w *openWindow, lateness time.Duration) (names []string, passed float64) {
+	var all, behind int
+	for _, name := range slices.Sorted(maps.Keys(c.Topics)) {
+		for i, l := range c.Topics[name].Lanes {
+			if all++; l.passed(w, lateness) {
+				continue
+			}
+			if behind++; behind <= maxLanesListed {
+				names = append(names, fmt.Sprintf("%s/%d", name, i))
+			}
+		}
+	}
+	return names, share(float64(all-behind), float64(all))
+}
+
+// reached returns the latest event time that any lane has come to.
+func (c *clock) reached() int64 {
+	latest := int64(beforeAllEvents)
+	for _, t := range c.Topics {
+		for _, l := range t.Lanes {
+			if l.Time != 0 {
+				latest = max(latest, l.Time)
+			}
+		}
+	}
+	return latest
+}
+
+func (c *clock) backlogged() bool {
+	for _, t := range c.Topics {
+		if slices.ContainsFunc(t.Lanes, func(l lane) bool { return l.Reported != 0 && !l.CaughtUp }) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,244 @@
+package detect
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/keyheat/keyheat/alert"
+)
+
+const (
+	maxNameRunes = 80
+	// A leading tenant or version with less than this is not worth a sentence.
+	notableShare = 0.2
+)
+
+// details words an incident's evidence, weightiest first.
+func details(in *alert.Incident) []string {
+	w := wording{in, &in.Evidence}
+	return slices.DeleteFunc([]string{
+		w.verdict(), w.partition(), w.harm(), w.period(), w.senders(), w.mix(), w.rule(), w.data(),
+	}, func(sentence string) bool { return sentence == "" })
+}
+
+type wording struct {
+	*alert.Incident
+	*alert.Evidence
+}
+
+func (w wording) verdict() string {
+	switch w.Reason {
+	case keyAtCapacity:
+		return fmt.Sprintf("This key alone is at %s %s.", ofCapacity(w.Rate.Low, w.Capacity), w.capacityName())
+	case keyShare:
+		if w.PartitionShare < 0.5 && w.ThrottleRate > 0 {
+			return "This key draws most of the throttles of a strained partition."
+		}
+		return "This key is most of the load on a strained partition."
+	case keyThrottleShare:
+		return "This key draws most of the source's throttles."
+	case keyPopular:
+		return fmt.Sprintf("It has leapt to %s of all traffic, from %s. No harm is seen, and no capacity is declared.",
+			percent(w.SourceShare), w.LoadOf(w.BaselineRate))
+	case keyMisses:
+		return "The cache does serve this key, yet " + w.misses() + "."
+	case missRatioRose:
+		return fmt.Sprintf("Across about %s keys, %s.", counted(w.DistinctMissedKeys), w.misses())
+	case tableAtCapacity:
+		return fmt.Sprintf("The whole table is at %s its capacity. No key is to blame.", ofCapacity(w.Rate.Low, w.Capacity))
+	}
+	switch {
+	case w.Kind == alert.Overload && w.StrainedPartitions == 0:
+		return "Requests are being throttled across many keys. No key is to blame."
+	case w.Kind == alert.Overload:
+		return fmt.Sprintf("Strained partitions: %d of %d, under evenly spread load. No key is to blame.", w.StrainedPartitions, w.Partitions)
+	case w.Severity == alert.Notice:
+		return "Its load is ordinary, so suspect the node."
+	}
+	return "No single key is to blame."
+}
+
+func (w wording) capacityName() string {
+	if w.Rule != nil && !w.Rule.Expired && w.PartitionRate == 0 && w.Partition != "" {
+		return "its own capacity"
+	}
+	return "a partition's capacity"
+}
+
+func (w wording) misses() string {
+	if w.HitRatio == nil {
+		return "its lookups are missing"
+	}
+	text := percent(1-*w.HitRatio) + " of lookups miss"
+	if w.BaselineHitRatio != nil {
+		text += ", against " + percent(1-*w.BaselineHitRatio) + " as a rule"
+	}
+	return text
+}
+
+func (w wording) partition() string {
+	subject := "Partition " + name(w.Partition)
+	if w.Kind == alert.Overload {
+		subject = "The fullest partition"
+	}
+	if w.Slot != nil && w.Partition != fmt.Sprint("slot-", *w.Slot) {
+		subject += fmt.Sprintf(" (the key is in slot %d)", *w.Slot)
+	}
+	if w.PartitionRate == 0 || w.Kind == alert.Stampede {
+		return ""
+	}
+	text := subject + " takes " + w.LoadOf(w.PartitionRate)
+	if w.Capacity > 0 {
+		text += ", " + ofCapacity(w.PartitionRate, w.Capacity) + " its capacity"
+	}
+	if w.PartitionShare > 0 {
+		text += "; this key is " + percent(w.PartitionShare) + " of that"
+	}
+	switch {
+	case w.MedianRate == nil:
+		return text + "."
+	case w.Capacity > 0:
+		return fmt.Sprintf("%s. The median partition is at %s.", text, percent(*w.MedianRate/w.Capacity))
+	}
+	return fmt.Sprintf("%s. The median partition takes %s.", text, w.LoadOf(*w.MedianRate))
+}
+
+func (w wording) harm() string {
+	var parts []string
+	if w.ThrottledShare > 0 {
+		parts = append(parts, percent(w.ThrottledShare)+" of requests are throttled")
+	} else if w.ThrottleRate > 0 {
+		parts = append(parts, number(w.ThrottleRate)+" requests a second are throttled")
+	}
+	if w.CPU > 0 {
+		parts = append(parts, "CPU is at "+percent(w.CPU))
+	}
+	if latency := "p99 latency is " + number(w.LatencyP99MS) + " ms"; w.BaselineLatencyP99MS > 0 && w.LatencyP99MS > 0 {
+		parts = append(parts, latency+", against "+number(w.BaselineLatencyP99MS)+" ms as a rule")
+	} else if w.LatencyP99MS > 0 {
+		parts = append(parts, latency)
+	}
+	if w.Partition == "" && w.StrainedPartitions == 0 {
+		return sentence("Across the source, ", parts)
+	}
+	return sentence("On that partition, ", parts)
+}
+
+func (w wording) period() string {
+	if w.PeriodSeconds == 0 {
+		return ""
+	}
+	if w.Kind == alert.Stampede || w.Kind == alert.MassExpiry {
+		return fmt.Sprintf("It recurs every %s s, which looks like a TTL.", number(w.PeriodSeconds))
+	}
+	return fmt.Sprintf("It recurs every %s s, which looks like a timer or a TTL.", number(w.PeriodSeconds))
+}
+
+func (w wording) senders() string {
+	var parts []string
+	add := func(lead, verb string, s *alert.Share) {
+		if s == nil || s.Share < notableShare {
+			return
+		}
+		text := fmt.Sprintf("%s %s %s %s", lead, name(s.Name), verb, percent(s.Share))
+		if s.OfRest != nil {
+			text += " (" + percent(*s.OfRest) + " of other traffic)"
+		}
+		parts = append(parts, text)
+	}
+	add("tenant", "sends", w.Evidence.Tenant)
+	add("keys under", "take", w.Evidence.Prefix)
+	add("client", "sends", w.Version)
+	return sentence("Of this load, ", parts)
+}
+
+func (w wording) mix() string {
+	var parts []string
+	if w.WriteShare != nil {
+		parts = append(parts, percent(1-*w.WriteShare)+" reads and "+percent(*w.WriteShare)+" writes")
+	}
+	if w.HitRatio != nil && w.Measure != "misses" {
+		parts = append(parts, percent(*w.HitRatio)+" cache hits")
+	}
+	seen := "The source saw about " + counted(w.DistinctKeys) + " keys"
+	if w.DistinctTenants > 0 {
+		seen += " and " + counted(w.DistinctTenants) + " tenants"
+	}
+	return strings.TrimSpace(sentence("Mix: ", parts) + " " + seen + " in this window.")
+}
+
+func (w wording) rule() string {
+	if w.Rule == nil || w.Rule.Expired {
+		return ""
+	}
+	parts := []string{name(w.Rule.Match) + " applies"}
+	for _, field := range [][2]string{{"data is ", w.Rule.Data}, {"owner is ", w.Rule.Owner}, {"reason: ", w.Rule.Reason}} {
+		if field[1] != "" {
+			parts = append(parts, field[0]+name(field[1]))
+		}
+	}
+	return sentence("Rule ", parts)
+}
+
+func expiredRule(match string, at time.Time) string {
+	return fmt.Sprintf("Rule %s expired on %s and no longer applies.", name(match), at.UTC().Format(time.DateOnly))
+}
+
+func (w wording) data() string {
+	var parts []string
+	if w.Partial && len(w.WaitingFor) > 0 {
+		parts = append(parts, fmt.Sprintf("is partial, from %s of the Kafka partitions (waiting for %s)", percent(w.Completeness), strings.Join(w.WaitingFor, ", ")))
+	} else if w.Partial {
+		parts = append(parts, "is partial, as a summary could not be read")
+	}
+	if w.DataAgeSeconds > 0 {
+		if !w.Partial {
+			parts = append(parts, "is complete")
+		}
+		parts = append(parts, "was "+number(w.DataAgeSeconds)+" s old when judged")
+	}
+	if w.SampleRate > 0 {
+		parts = append(parts, "is scaled up from one request in "+number(1/w.SampleRate))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return "The data " + strings.Join(parts, " and ") + "."
+}
+
+func sentence(lead string, parts []string) string {
+	if len(parts) == 0 {
+		return ""
+	}
+	return lead + strings.Join(parts, "; ") + "."
+}
+
+func ofCapacity(rate, capacity float64) string {
+	if ratio := share(rate, capacity); ratio >= 2 {
+		return number(ratio) + " times"
+	}
+	return percent(share(rate, capacity)) + " of"
+}
+
+func percent(part float64) string {
+	if part > 0 && part < 0.005 {
+		return "under 1%"
+	}
+	return fmt.Sprintf("%.0f%%", 100*part)
+}
+
+func number(x float64) string {
+	if x < 10 {
+		return humanize.Commaf(math.Round(10*x) / 10)
+	}
+	return humanize.Commaf(math.Round(x))
+}
+
+func counted(n uint64) string { return number(float64(n)) }
+
+func name(text string) string { return alert.Printable(text, maxNameRunes) }

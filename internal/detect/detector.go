@@ -1,0 +1,190 @@
+// Package detect turns the flushes of one source into incidents. It is a
+// deterministic fold with no I/O, and its only clock is the senders' wall time.
+// It fires on evidence and resolves on completeness.
+package detect
+
+import (
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/summary"
+)
+
+// WindowChanged rejects records that were summarized under another detect.window.
+const WindowChanged ingest.Reason = "window_changed"
+
+// Options adapt a detector to its driver.
+type Options struct {
+	// Replay says that the input is a file. It has no hurry, so disorder is
+	// allowed up to the horizon and no window is judged early.
+	Replay bool
+	// Judged, if set, is called after each complete window, when Status describes it.
+	Judged func()
+}
+
+// An Outcome is what came of some input.
+type Outcome struct {
+	Updates []alert.Incident
+	// Rejected counts records that were summarized, but could not be used.
+	Rejected map[ingest.Reason]uint64
+	// NeededLateness is the least lateness that would have kept the late ones.
+	NeededLateness time.Duration
+	// Limits names each limit that cost some detail, and how often.
+	Limits map[string]uint64
+	// Corrupt counts summaries that could not be decoded.
+	Corrupt uint64
+}
+
+// A Detector watches one source.
+type Detector struct {
+	source  *policy.Source
+	limits  policy.Detect
+	options Options
+	state   state
+
+	open            openWindows
+	pending         pendingSamples
+	counters        metric.Rates
+	merged, decoded *summary.Window
+	latest          status.Snapshot
+	outcome         Outcome
+}
+
+// state is what a checkpoint holds. Open windows and pending samples are not in
+// it: they are folded again from the offset Refold.
+type state struct {
+	Applied   int64     `json:"applied"` // the offset of the last flush that took effect
+	Refold    int64     `json:"refold"`
+	Clock     clock     `json:"clock"`
+	Feed      feed      `json:"feed"`
+	Baselines baselines `json:"baselines"`
+	Changes   changes   `json:"changes"`
+	Ledger    ledger    `json:"ledger"`
+	Supply    supply    `json:"supply"`
+}
+
+// New returns a detector that has seen nothing.
+func New(source *policy.Source, limits policy.Detect, options Options) *Detector {
+	return &Detector{
+		source: source, limits: limits, options: options, state: newState(),
+		merged: summary.NewWindow(), decoded: summary.NewWindow(),
+	}
+}
+
+func newState() state {
+	return state{Applied: -1, Clock: newClock(), Feed: feed{}, Baselines: newBaselines(), Ledger: newLedger()}
+}
+
+// A Span is where a flush lies in the summaries topic: the offsets of its first
+// and last records. Last rises from one flush to the next.
+type Span struct{ First, Last int64 }
+
+// Apply folds in the next flush, and judges the windows that it completes. A
+// flush from before the checkpoint only refills the windows that were open.
+func (d *Detector) Apply(flush *summary.Flush, at Span) {
+	if at.Last <= d.state.Applied {
+		d.refold(flush, at)
+		return
+	}
+	d.state.Applied = at.Last
+	elapsed := d.state.Clock.advance(flush)
+	var accepted uint64
+	for _, part := range flush.Parts {
+		if why := d.accept(part, flush, at); why != "" {
+			d.reject(why, part.Records)
+		} else {
+			accepted += part.Records
+		}
+	}
+	d.state.Supply.reject(flush.RejectedAs, flush.Rejected)
+	d.queueSamples(flush.Samples, at)
+	d.addChanges(flush.Changes)
+	d.judgeDue()
+	d.watchSupply(accepted, elapsed)
+}
+
+// Skip notes that a flush could not be read. The windows that it may have held
+// records for can still fire, but resolve nothing.
+func (d *Detector) Skip(at Span) {
+	if at.Last > d.state.Applied {
+		d.state.Applied = at.Last
+		d.state.Clock.DamagedBefore = max(d.open.newestStart(), d.state.Clock.Watermark) + 2*int64(d.limits.Window)
+	}
+}
+
+// Finish judges every open window as complete, for the end of the input.
+func (d *Detector) Finish() {
+	for d.open.len() > 0 {
+		d.closeOldest(true)
+	}
+}
+
+// HasUpdates reports that Take would return incident updates.
+func (d *Detector) HasUpdates() bool { return len(d.outcome.Updates) > 0 }
+
+// Take returns what has come of the input since it was last called.
+func (d *Detector) Take() Outcome {
+	outcome := d.outcome
+	d.outcome = Outcome{}
+	return outcome
+}
+
+// Watermark returns the event time, in Unix nanoseconds, before which records are late.
+func (d *Detector) Watermark() int64 { return d.state.Clock.Watermark }
+
+func (d *Detector) refold(flush *summary.Flush, at Span) {
+	for _, part := range flush.Parts {
+		if d.unusable(part, flush) == "" {
+			d.keep(part, flush, at)
+		}
+	}
+	for _, sample := range flush.Samples {
+		if sample.UnixNano >= d.state.Clock.SampledBefore {
+			d.pending.push(sample, at.First)
+		}
+	}
+}
+
+func (d *Detector) accept(part summary.Part, flush *summary.Flush, at Span) ingest.Reason {
+	why := d.unusable(part, flush)
+	switch why {
+	case "":
+		d.keep(part, flush, at)
+	case ingest.Late:
+		behind := time.Duration(max(d.state.Clock.reached(), d.state.Clock.Watermark+int64(d.source.Lateness)) - part.Start)
+		d.outcome.NeededLateness = max(d.outcome.NeededLateness, behind.Truncate(time.Second)+time.Second)
+		d.state.Supply.NeededLateness = d.outcome.NeededLateness
+	}
+	return why
+}
+
+func (d *Detector) unusable(part summary.Part, flush *summary.Flush) ingest.Reason {
+	switch {
+	case d.limits.Window%flush.Window != 0:
+		return WindowChanged
+	case summary.WindowStart(part.Start, d.limits.Window) < d.state.Clock.Watermark:
+		return ingest.Late
+	}
+	return ""
+}
+
+func (d *Detector) reject(why ingest.Reason, records uint64) {
+	if d.outcome.Rejected == nil {
+		d.outcome.Rejected = map[ingest.Reason]uint64{}
+	}
+	d.outcome.Rejected[why] += records
+	d.state.Supply.reject(why, records)
+}
+
+func (d *Detector) reachedLimit(name string) {
+	if d.outcome.Limits == nil {
+		d.outcome.Limits = map[string]uint64{}
+	}
+	d.outcome.Limits[name]++
+}
+
+func moment(unixNano int64) time.Time { return time.Unix(0, unixNano).UTC() }

@@ -1,0 +1,168 @@
+package detect
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/measure"
+)
+
+// The reasons for a no_data notice.
+const (
+	sourceSilent    = "silent"
+	mostlyRejected  = "rejected"
+	laneStalled     = "stalled"
+	rejectionPeriod = 15 * time.Second
+	paceSpan        = 10 * time.Minute
+	// However quiet a source is as a rule, this much silence is worth a notice.
+	longestSilence = time.Hour
+)
+
+// supply watches whether usable records keep coming, so that silence is never taken for health.
+type supply struct {
+	Silent time.Duration `json:"silent"`
+	// Recent totals, which fade over paceSpan, for the source's usual pace.
+	PaceRecords float64 `json:"pace_records"`
+	PaceSeconds float64 `json:"pace_seconds"`
+
+	Period         time.Duration            `json:"period"`
+	Accepted       uint64                   `json:"accepted"`
+	Rejected       map[ingest.Reason]uint64 `json:"rejected"`
+	Rejecting      bool                     `json:"rejecting"` // most of the last period's records
+	NeededLateness time.Duration            `json:"needed_lateness"`
+
+	StalledOn  []string      `json:"stalled_on"`
+	SinceStall time.Duration `json:"since_stall"`
+
+	SteadySince int64           `json:"steady_since"` // in a replay, the end of the last gap
+	Notice      *alert.Incident `json:"notice"`
+}
+
+func (s *supply) reject(why ingest.Reason, records uint64) {
+	const maxReasons = 32
+	if records == 0 || len(s.Rejected) >= maxReasons {
+		return
+	}
+	if s.Rejected == nil {
+		s.Rejected = map[ingest.Reason]uint64{}
+	}
+	s.Rejected[why] += records
+}
+
+func (s *supply) stall(lanes []string) { s.StalledOn, s.SinceStall = lanes, 0 }
+
+func (d *Detector) watchSupply(accepted uint64, elapsed time.Duration) {
+	s := &d.state.Supply
+	s.Silent, s.Period, s.SinceStall = s.Silent+elapsed, s.Period+elapsed, s.SinceStall+elapsed
+	if accepted > 0 {
+		fade := math.Exp(-share(float64(s.Silent), float64(paceSpan)))
+		s.PaceRecords, s.PaceSeconds = s.PaceRecords*fade+float64(accepted), s.PaceSeconds*fade+s.Silent.Seconds()
+		s.Accepted, s.Silent = s.Accepted+accepted, 0
+	}
+	if s.SinceStall > d.limits.NoDataAfter {
+		s.StalledOn = nil
+	}
+	rejection := d.closeRejectionPeriod()
+
+	now := d.state.Clock.Now
+	switch {
+	case rejection != "":
+		d.raiseNoData(mostlyRejected, now, now, rejection)
+	case s.Rejecting && s.Silent < d.longestPause():
+	case len(s.StalledOn) > 0:
+		d.raiseNoData(laneStalled, now, now, fmt.Sprintf("Kafka partitions are over %v behind, among them %s. "+
+			"Verdicts rest on the others, and nothing resolves.", d.source.Horizon, strings.Join(s.StalledOn, ", ")))
+	case s.Silent >= d.longestPause() && !d.options.Replay:
+		if s.Notice == nil { // a source that is all rejected is silent too
+			d.raiseNoData(sourceSilent, now-int64(s.Silent), now, silence(s.Silent))
+		}
+	default:
+		d.clearNoData(now)
+	}
+}
+
+// longestPause is how long the source may be silent. A quiet one gets the time for min_records to come.
+func (d *Detector) longestPause() time.Duration {
+	s := &d.state.Supply
+	expected := float64(d.limits.MinRecords) * share(s.PaceSeconds, s.PaceRecords)
+	return max(d.limits.NoDataAfter, time.Duration(min(expected, longestSilence.Seconds())*float64(time.Second)))
+}
+
+// closeRejectionPeriod says what is wrong, at the end of a period in which most records were rejected.
+func (d *Detector) closeRejectionPeriod() string {
+	s := &d.state.Supply
+	var rejected uint64
+	var commonest ingest.Reason
+	for why, count := range s.Rejected {
+		if rejected += count; count > s.Rejected[commonest] || count == s.Rejected[commonest] && why < commonest {
+			commonest = why
+		}
+	}
+	all := s.Accepted + rejected
+	if s.Period < min(rejectionPeriod, d.limits.NoDataAfter) || all < d.limits.MinRecords {
+		return ""
+	}
+	s.Rejecting, s.Period, s.Accepted, s.Rejected = 2*rejected > all, 0, 0, nil
+	if !s.Rejecting {
+		return ""
+	}
+	text := fmt.Sprintf("%s of records are rejected, mostly as %s.", percent(share(rejected, all)), name(string(commonest)))
+	if commonest == ingest.Late && s.NeededLateness > 0 {
+		text += fmt.Sprintf(" A lateness of %v would have kept them.", s.NeededLateness)
+	}
+	return text
+}
+
+func silence(length time.Duration) string {
+	return fmt.Sprintf("No record has come for %v. Nothing can be detected, and open incidents stay open.", length.Round(time.Second))
+}
+
+// noteGap raises in a replay the notice that the wall clock raises live.
+func (d *Detector) noteGap(r *reading) {
+	s, last := &d.state.Supply, d.state.Clock.Watermark
+	if !d.options.Replay {
+		return
+	}
+	if gap := time.Duration(r.start - last); gap >= d.limits.NoDataAfter {
+		if last != beforeAllEvents && s.Notice == nil && gap >= d.longestPause() && time.Duration(last-s.SteadySince) > d.limits.NoDataAfter {
+			d.raiseNoData(sourceSilent, last, last+int64(d.longestPause()), silence(gap))
+			d.clearNoData(r.end)
+		}
+		s.SteadySince = r.start
+	}
+}
+
+func (d *Detector) raiseNoData(reason string, since, now int64, text string) {
+	s := &d.state.Supply
+	if s.Notice == nil {
+		s.Notice = new(d.newIncident(subject(alert.NoData), since))
+	}
+	in := s.Notice
+	if in.Evidence.Reason == reason {
+		return
+	}
+	in.State, in.Severity, in.Kind, in.At = alert.Firing, alert.Notice, alert.NoData, moment(now)
+	in.Measure, in.Rate, in.Changes = measure.Requests.String(), bounds(0, 0), []correlate.Suspect{}
+	in.Evidence = alert.Evidence{Reason: reason, WaitingFor: s.StalledOn}
+	in.Summary, in.Details = in.Headline()+": "+map[string]string{
+		sourceSilent: "it has fallen silent", mostlyRejected: "most records are rejected", laneStalled: "Kafka partitions are stalled",
+	}[reason], []string{text}
+	d.publish(in)
+}
+
+func (d *Detector) clearNoData(now int64) {
+	s := &d.state.Supply
+	if s.Notice == nil {
+		return
+	}
+	done := *s.Notice
+	done.State, done.At, done.EndedAt = alert.Resolved, moment(now), moment(now)
+	done.Summary = fmt.Sprintf("%s: over after %v", done.Headline(), done.EndedAt.Sub(done.StartedAt).Round(time.Second))
+	s.Notice = nil
+	d.retire(done)
+}

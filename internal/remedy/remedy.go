@@ -1,0 +1,165 @@
+// Package remedy says what will and won't fix an incident, with the size and
+// the price of each action.
+package remedy
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/policy"
+)
+
+const maxNameRunes = 80
+
+// Context is what advice depends on beyond the incident itself.
+type Context struct {
+	Store    string
+	Headroom float64 // the share of capacity that a fix should aim for
+}
+
+// Advise sets the incident's remedies from its verdict, evidence, rule and changes.
+func Advise(in *alert.Incident, context Context) {
+	a := advice{Incident: in, Context: context}
+	in.Remedies, in.WontHelp = []alert.Remedy{}, []alert.Remedy{}
+	if in.Rule != nil {
+		// An exception lapses, but a balance stays a balance.
+		if !in.Rule.Expired || in.Rule.Data == policy.Transactional {
+			a.class = in.Rule.Data
+		}
+	}
+	a.rollBack()
+	switch in.Kind {
+	case alert.HotKey:
+		a.hotKey()
+	case alert.Stampede:
+		a.stampede()
+	case alert.MassExpiry:
+		a.massExpiry()
+	case alert.HotPartition:
+		a.hotPartition()
+	case alert.Overload:
+		a.overload()
+	case alert.NoData:
+		a.now("check_logs", "Run keyheat check: it shows whether records arrive, how they parse and how late they are.")
+	}
+}
+
+type advice struct {
+	*alert.Incident
+	Context
+	class string
+}
+
+func (a *advice) now(action, text string) {
+	a.Remedies = append(a.Remedies, alert.Remedy{Action: action, Now: true, Text: text})
+}
+
+func (a *advice) then(action, text string) {
+	a.Remedies = append(a.Remedies, alert.Remedy{Action: action, Text: text})
+}
+
+func (a *advice) wont(action, text string) {
+	a.WontHelp = append(a.WontHelp, alert.Remedy{Action: action, Text: text})
+}
+
+func (a *advice) rollBack() {
+	i := slices.IndexFunc(a.Changes, func(c correlate.Suspect) bool {
+		return c.Link == correlate.Evidence && c.Kind != "invalidation" // a purge cannot be undone
+	})
+	if i < 0 {
+		return
+	}
+	verb, change := "Roll back", a.Changes[i]
+	if change.Kind == "campaign" {
+		verb = "Pause"
+	}
+	a.now("roll_back", fmt.Sprintf(`%s the %s "%s".`, verb, name(change.Kind), name(change.Title)))
+}
+
+func (a *advice) stampede() {
+	if a.class == policy.Transactional {
+		a.then("coalesce", "Let concurrent misses share one fetch, for display only: a read that decides a write must go to the store.")
+		a.wont("stale_while_revalidate", "Serving stale or locally cached copies. This key is transactional.")
+	} else {
+		a.then("coalesce", fmt.Sprintf("Coalesce misses, so that one fetch serves all who wait, in place of %s a second. "+
+			"That is one fetch a process, not one for the fleet.", count(a.Rate.Low)))
+		a.then("stale_while_revalidate", "Serve the old value while one request refreshes it. Readers see stale data for as long as a fetch takes.")
+		refresh := "Refresh the key shortly before it expires."
+		if period := a.Evidence.PeriodSeconds; period > 0 {
+			refresh = fmt.Sprintf("Refresh the key before it expires, which it does about every %s s.", count(period))
+		}
+		a.then("early_refresh", refresh+" That cannot foresee an invalidation.")
+	}
+	a.then("lease", "Give one caller in the fleet a lease to refill the key. It needs a time limit, fencing and a fallback for when its holder dies.")
+	a.wont("add_shards", "Adding cache nodes. The key is missing, and every miss goes to the origin.")
+}
+
+func (a *advice) massExpiry() {
+	a.then("ttl_jitter", "Add 10-20% of random jitter to TTLs, so that keys filled together do not expire together. Some live a little longer.")
+	a.then("stale_while_revalidate", "Serve old values while they refresh. Readers see stale data for a moment, so leave balances out.")
+	if slices.ContainsFunc(a.Changes, func(c correlate.Suspect) bool { return c.Kind == "invalidation" }) {
+		a.then("warm_up", "Refill the busiest keys before or during an invalidation, at a rate that the origin can take. It delays the switch.")
+	}
+	a.wont("add_shards", "Adding cache nodes. They start empty, and moving keys to them causes more misses.")
+}
+
+func (a *advice) hotPartition() {
+	if a.Severity == alert.Notice {
+		a.now("check_node", "Suspect the node: look at its disk, network, neighbours and background jobs, and fail over if it stays slow.")
+		a.wont("add_shards", "Adding shards. The load is ordinary.")
+		return
+	}
+	if a.Tenant != "" {
+		a.then("isolate", fmt.Sprintf("Give tenant %s a quota or partitions of its own%s. A quota slows it; a move is a migration.",
+			name(a.Tenant), a.needing(a.Rate.Low*a.Evidence.Tenant.Share)))
+	}
+	switch {
+	case a.Prefix != "" && a.Store == policy.RedisCluster && a.Prefix[len(a.Prefix)-1] == '}':
+		a.then("rekey", fmt.Sprintf("Narrow the hash tag %s, which pins all of its keys to one slot%s. Multi-key commands then cannot span the new tags.",
+			name(a.Prefix), a.needing(a.Rate.Low*a.Evidence.Prefix.Share)))
+		a.wont("add_shards", "Adding shards. A slot cannot be split.")
+	case a.Prefix != "":
+		a.then("rekey", fmt.Sprintf("If keys under %s are placed together or in time order, lead them with a hash%s. It takes a migration, and range reads fan out.",
+			name(a.Prefix), a.needing(a.Rate.Low*a.Evidence.Prefix.Share)))
+	case a.Tenant == "":
+		a.then("rebalance", fmt.Sprintf("Split this partition or move part of it%s. The move itself adds load.", a.needing(a.Rate.Low)))
+	}
+	a.wont("limit_key", "Limiting or caching one key. No key is to blame.")
+}
+
+func (a *advice) overload() {
+	text := "Add capacity."
+	switch e := a.Evidence; {
+	case a.Store == policy.DynamoDB:
+		text = fmt.Sprintf("Raise the table's capacity or quota to about %s. Adaptive capacity does not lift a table's limit.", a.LoadOf(a.Rate.Low/a.Headroom))
+	case e.Capacity > 0 && e.PartitionRate > 0 && e.Partitions > 0:
+		needed := max(a.parts(max(a.Rate.Low, e.PartitionRate*float64(e.Partitions))), e.Partitions+1)
+		text = fmt.Sprintf("Grow from %d partitions to about %d, to run at %.0f%% of capacity.", e.Partitions, needed, 100*a.Headroom)
+	}
+	a.then("add_shards", text+" It costs money, and moving data adds load at first, so shed what traffic you can meanwhile.")
+	a.wont("split_key", "Splitting or limiting a key. No key is to blame.")
+}
+
+// parts returns over how many partitions a load must be spread, or 0 if no capacity is known.
+func (a *advice) parts(load float64) int {
+	if a.Evidence.Capacity == 0 {
+		return 0
+	}
+	return int(min(math.Ceil(load/(a.Headroom*a.Evidence.Capacity)), math.MaxInt32))
+}
+
+func (a *advice) needing(load float64) string {
+	if parts := a.parts(load); parts > 1 {
+		return fmt.Sprintf(" (the load needs %d partitions)", parts)
+	}
+	return ""
+}
+
+func count(n float64) string { return humanize.Commaf(math.Round(n*10) / 10) }
+
+func name(text string) string { return alert.Printable(text, maxNameRunes) }

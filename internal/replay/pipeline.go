@@ -1,0 +1,46 @@
+package replay
+
+import (
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/detect"
+	"github.com/keyheat/keyheat/internal/logfile"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/summary"
+)
+
+const inputName = "input"
+
+// A pipeline joins a folder to a detector, with its whole input as one lane.
+type pipeline struct {
+	folder   *summary.Folder
+	pace     summary.Pace
+	detector *detect.Detector
+	flushes  int64
+	rejected map[ingest.Reason]int64 // by the reader, as last noted
+}
+
+func newPipeline(p *policy.Policy, source *policy.Source, options detect.Options) *pipeline {
+	return &pipeline{
+		folder:   summary.NewFolder(source, p.Detect.Window, p.Secret()),
+		detector: detect.New(source, p.Detect, options),
+		rejected: map[ingest.Reason]int64{},
+	}
+}
+
+func (p *pipeline) noteRejections(log *logfile.Reader) {
+	for _, r := range log.Tally().Rejected {
+		if more := r.Count - p.rejected[r.Reason]; more > 0 {
+			p.folder.Reject(r.Reason, uint64(more))
+			p.rejected[r.Reason] = r.Count
+		}
+	}
+}
+
+func (p *pipeline) handOver(lane summary.Lane, wall int64) summary.Tally {
+	flush, tally := p.folder.Flush()
+	lane.Topic = inputName
+	flush.Wall, flush.Topics, flush.Lanes = wall, []summary.Topic{{Name: inputName, Lanes: 1}}, []summary.Lane{lane}
+	p.detector.Apply(flush, detect.Span{First: p.flushes, Last: p.flushes})
+	p.flushes++
+	return tally
+}

@@ -1,0 +1,141 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/detect"
+	"github.com/keyheat/keyheat/internal/logfile"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/summary"
+	"github.com/keyheat/keyheat/internal/telemetry"
+)
+
+// A wait this long for a line shows that none was queued.
+const caughtUpWait = 20 * time.Millisecond
+
+// A Watcher follows a live log by the wall clock.
+type Watcher struct {
+	window   time.Duration
+	source   *policy.Source
+	board    *status.Board
+	reporter *telemetry.Source
+	emit     func(alert.Incident) error
+
+	mutex sync.Mutex
+	*pipeline
+	waitingSince time.Time
+	waited       bool
+	advice       error
+}
+
+// NewWatcher returns a watcher that calls emit with each update, one at a time.
+func NewWatcher(p *policy.Policy, source *policy.Source, board *status.Board, reporter *telemetry.Source, emit func(alert.Incident) error) *Watcher {
+	w := &Watcher{window: p.Detect.Window, source: source, board: board, reporter: reporter, emit: emit}
+	w.pipeline = newPipeline(p, source, detect.Options{Judged: w.snapshot})
+	return w
+}
+
+// AddChange takes a change from any goroutine.
+func (w *Watcher) AddChange(_ context.Context, change correlate.Change) error {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.folder.Full() {
+		return errors.New("too many changes at once")
+	}
+	w.folder.AddChange(change)
+	return nil
+}
+
+// Run reads a Live log until it ends, which completes every window, or until ctx does.
+// cancel must end the context that the log was opened with.
+func (w *Watcher) Run(ctx context.Context, log *logfile.Reader, cancel context.CancelFunc) error {
+	ended := make(chan error, 1)
+	go func() { ended <- w.read(log) }()
+	for {
+		select {
+		case <-time.After(time.Until(summary.NextFlush(time.Now(), w.window))):
+			if err := w.locked(w.flush); err != nil {
+				cancel()
+				<-ended
+				return err
+			}
+		case err := <-ended:
+			if ctx.Err() != nil {
+				return nil
+			}
+			return errors.Join(err, w.locked(w.flush), w.locked(w.finish))
+		}
+	}
+}
+
+func (w *Watcher) locked(work func() error) error {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return work()
+}
+
+func (w *Watcher) read(log *logfile.Reader) error {
+	err := w.locked(func() error { return w.fold(log, nil) })
+	for err == nil {
+		entries, readErr := log.Next()
+		if err = w.locked(func() error { return w.fold(log, entries) }); errors.Is(readErr, io.EOF) {
+			return err
+		}
+		err = errors.Join(err, readErr)
+	}
+	return err
+}
+
+func (w *Watcher) fold(log *logfile.Reader, entries []logfile.Entry) error {
+	now := time.Now()
+	w.waited = w.waited || now.Sub(w.waitingSince) >= caughtUpWait
+	for i := range entries {
+		w.folder.AddLive(&entries[i].Record, &w.pace, now.UnixNano(), now.UnixNano())
+	}
+	w.noteRejections(log)
+	w.advice, w.waitingSince = log.Explain(), time.Now()
+	if w.folder.Full() {
+		return w.flush()
+	}
+	return nil
+}
+
+func (w *Watcher) flush() error {
+	now := time.Now()
+	lane := summary.Lane{CaughtUp: w.waited || now.Sub(w.waitingSince) >= caughtUpWait}
+	w.waited = false
+	w.pace.Report(&lane, now.UnixNano(), w.source.Lateness)
+	w.reporter.Summarized(w.handOver(lane, now.UnixNano()), func() error { return w.advice })
+	return w.publish()
+}
+
+func (w *Watcher) finish() error {
+	w.detector.Finish()
+	return w.publish()
+}
+
+func (w *Watcher) publish() error {
+	w.snapshot()
+	outcome := w.detector.Take()
+	w.reporter.Detected(outcome)
+	for _, in := range outcome.Updates {
+		if err := w.emit(in); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Watcher) snapshot() {
+	snapshot := w.detector.Status()
+	if w.board.Put(snapshot); snapshot.Imprecise {
+		w.reporter.Imprecise()
+	}
+}

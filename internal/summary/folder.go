@@ -1,0 +1,203 @@
+package summary
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/policy"
+)
+
+const (
+	maxLiveWindows  = 512
+	maxLiveBytes    = 48 << 20
+	maxSpareWindows = 16
+	maxSpareBytes   = 32 << 20
+	// A window that none of this many records has touched is sealed. If more
+	// come for it after all, they make a second part.
+	coldAfterRecords = 4096
+
+	// Past any of these, it is time to flush.
+	fullBytes, fullSamples, fullChanges = 4 << 20, 50_000, 500
+)
+
+// A Folder gathers what a replica reads for one source until the next flush.
+type Folder struct {
+	placer  placer
+	length  int64
+	request request
+
+	current *liveWindow
+	live    map[int64]*liveWindow
+	spare   []*liveWindow
+	added   uint64
+
+	flush       Flush
+	sealedBytes int
+	rejected    map[ingest.Reason]uint64
+	unplaced    uint64
+}
+
+type liveWindow struct {
+	*Window
+	start    int64
+	lastUsed uint64
+}
+
+// A Tally counts the records behind a flush.
+type Tally struct {
+	Accepted uint64
+	Rejected map[ingest.Reason]uint64
+	Unplaced uint64 // accepted without their partition, which was past MaxPartitions
+}
+
+// NewFolder returns an empty folder. secret keys the hashes of redacted text.
+func NewFolder(source *policy.Source, window time.Duration, secret []byte) *Folder {
+	return &Folder{
+		placer: newPlacer(source, secret), length: int64(window),
+		live: map[int64]*liveWindow{}, rejected: map[ingest.Reason]uint64{},
+	}
+}
+
+// WindowStart returns the start of the window that holds a time.
+func WindowStart(unixNano int64, window time.Duration) int64 {
+	length := int64(window)
+	return unixNano - (unixNano%length+length)%length
+}
+
+// Add folds a record into the window of its UnixNano. It keeps none of its bytes.
+func (f *Folder) Add(record *ingest.Record) {
+	w := f.current
+	if w == nil || uint64(record.UnixNano-w.start) >= uint64(f.length) {
+		w = f.open(WindowStart(record.UnixNano, time.Duration(f.length)))
+	}
+	f.added++
+	w.lastUsed = f.added
+	f.placer.place(&f.request, record)
+	w.add(&f.request)
+	if f.added%coldAfterRecords == 0 {
+		f.shed()
+	}
+}
+
+// AddLive folds a record from a stream and notes it in its lane's pace. One with
+// no time takes that of its arrival; one beyond the horizon is rejected.
+func (f *Folder) AddLive(record *ingest.Record, pace *Pace, arrived, now int64) {
+	if record.Has&ingest.FieldTime == 0 {
+		record.UnixNano = arrived
+	}
+	if record.UnixNano > now+int64(f.placer.source.Horizon) {
+		f.Reject(ingest.Future, 1)
+		return
+	}
+	pace.Observe(record.UnixNano, now)
+	f.Add(record)
+}
+
+// NextFlush returns when to flush a stream: just after each half of a window,
+// which is when a lane is first seen to have passed one, and at least once a second.
+func NextFlush(now time.Time, window time.Duration) time.Time {
+	every := min(window/2, time.Second)
+	lead := int64(every / 4)
+	return time.Unix(0, WindowStart(now.UnixNano()-lead, every)+int64(every)+lead)
+}
+
+// Reject counts a record that was dropped.
+func (f *Folder) Reject(why ingest.Reason, records uint64) { f.rejected[why] += records }
+
+// AddSample passes on a reading from the metrics feed.
+func (f *Folder) AddSample(sample metric.Sample) { f.flush.Samples = append(f.flush.Samples, sample) }
+
+// AddChange passes on a change, unless its scope leaves this source out.
+func (f *Folder) AddChange(change correlate.Change) {
+	if len(change.Sources) == 0 || slices.Contains(change.Sources, f.placer.source.Name) {
+		f.flush.Changes = append(f.flush.Changes, f.placer.redactor.change(change))
+	}
+}
+
+// Full reports that the caller should flush before it adds much more.
+func (f *Folder) Full() bool {
+	return f.sealedBytes >= fullBytes || len(f.flush.Samples) >= fullSamples || len(f.flush.Changes) >= fullChanges
+}
+
+// Flush empties the folder. The caller adds the time and its progress.
+func (f *Folder) Flush() (*Flush, Tally) {
+	for _, start := range slices.Sorted(maps.Keys(f.live)) {
+		f.seal(f.live[start])
+	}
+	flush, tally := f.flush, Tally{Rejected: f.rejected, Unplaced: f.unplaced}
+	flush.Window = time.Duration(f.length)
+	for _, part := range flush.Parts {
+		tally.Accepted += part.Records
+	}
+	for _, why := range slices.Sorted(maps.Keys(f.rejected)) {
+		if why == ingest.NotRequest { // such lines say nothing against the format
+			continue
+		}
+		if flush.Rejected += f.rejected[why]; f.rejected[why] > f.rejected[flush.RejectedAs] {
+			flush.RejectedAs = why
+		}
+	}
+	f.flush, f.sealedBytes, f.rejected, f.unplaced = Flush{}, 0, map[ingest.Reason]uint64{}, 0
+	return &flush, tally
+}
+
+func (f *Folder) open(start int64) *liveWindow {
+	w := f.live[start]
+	if w == nil {
+		if len(f.live) >= maxLiveWindows {
+			f.seal(f.byLastUse()[0])
+		}
+		if last := len(f.spare) - 1; last >= 0 {
+			w, f.spare = f.spare[last], slices.Delete(f.spare, last, last+1)
+		} else {
+			w = &liveWindow{Window: NewWindow()}
+		}
+		w.start, f.live[start] = start, w
+	}
+	f.current = w
+	return w
+}
+
+// shed seals the windows that have gone cold, and any that memory cannot hold.
+func (f *Folder) shed() {
+	if len(f.live) == 1 {
+		return
+	}
+	windows, size := f.byLastUse(), 0
+	for _, w := range windows {
+		size += w.size()
+	}
+	for _, w := range windows[:len(windows)-1] {
+		if size > maxLiveBytes || f.added-w.lastUsed >= coldAfterRecords {
+			size -= w.size()
+			f.seal(w)
+		}
+	}
+}
+
+func (f *Folder) byLastUse() []*liveWindow {
+	return slices.SortedFunc(maps.Values(f.live), func(a, b *liveWindow) int { return cmp.Compare(a.lastUsed, b.lastUsed) })
+}
+
+func (f *Folder) seal(w *liveWindow) {
+	part := w.Seal(w.start)
+	f.flush.Parts = append(f.flush.Parts, part)
+	f.sealedBytes += len(part.Data)
+	f.unplaced += w.partitions.overflowed
+	if delete(f.live, w.start); f.current == w {
+		f.current = nil
+	}
+	spareBytes := w.size()
+	for _, spare := range f.spare {
+		spareBytes += spare.size()
+	}
+	if len(f.spare) < maxSpareWindows && spareBytes <= maxSpareBytes {
+		w.reset()
+		f.spare = append(f.spare, w)
+	}
+}

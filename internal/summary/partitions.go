@@ -1,0 +1,100 @@
+package summary
+
+import (
+	"slices"
+
+	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/sketch"
+)
+
+// MaxPartitions is how many partitions one window tells apart. The records of
+// any more are counted as if they named no partition.
+const MaxPartitions = 20_000
+
+const (
+	maxPartitionNameBytes = 4 << 20 // of all of them together
+	// Two rows of every table are not partitions.
+	unplaced, servedApart, firstPartition int32 = 0, 1, 2
+)
+
+// A Partition holds exact totals for one partition of the watched store.
+type Partition struct {
+	Name    string
+	Load    measure.Load
+	Hits    uint64
+	Latency sketch.Latency
+
+	scope Scope
+}
+
+func (p *Partition) add(other *Partition) {
+	p.Load.Add(&other.Load)
+	p.Hits += other.Hits
+	p.Latency.Merge(&other.Latency)
+}
+
+// partitionTable numbers a window's partitions in the order that they came.
+// It remembers names across resets, so that a steady set of them costs no allocation.
+type partitionTable struct {
+	all        []Partition
+	names      map[string]*partitionName
+	generation uint64
+	nameBytes  int
+	overflowed uint64 // records that found the table full
+}
+
+type partitionName struct {
+	text       string
+	scope      Scope
+	generation uint64 // in which id is valid
+	id         int32
+}
+
+func newPartitionTable() partitionTable {
+	return partitionTable{all: make([]Partition, firstPartition), names: map[string]*partitionName{}, generation: 1}
+}
+
+func (t *partitionTable) id(name []byte) int32 {
+	if len(name) == 0 {
+		return unplaced
+	}
+	known := t.names[string(name)]
+	if known != nil && known.generation == t.generation {
+		return known.id
+	}
+	if len(t.all) >= MaxPartitions+int(firstPartition) || t.nameBytes > maxPartitionNameBytes {
+		t.overflowed++
+		return unplaced
+	}
+	if known == nil {
+		known = &partitionName{text: string(name), scope: PartitionScope(string(name))}
+		t.names[known.text] = known
+	}
+	known.generation, known.id = t.generation, int32(len(t.all))
+	t.nameBytes += len(name)
+	t.all = append(t.all, Partition{Name: known.text, scope: known.scope})
+	return known.id
+}
+
+// merge adds other's totals, and returns the id here of each of its rows.
+func (t *partitionTable) merge(other *partitionTable) []int32 {
+	ids := slices.Grow([]int32{unplaced, servedApart}, len(other.all))
+	for i := range other.all {
+		if i >= int(firstPartition) {
+			ids = append(ids, t.id([]byte(other.all[i].Name)))
+		}
+		t.all[ids[i]].add(&other.all[i])
+	}
+	return ids
+}
+
+func (t *partitionTable) reset() {
+	const spareNames = 2048
+	if len(t.names) > len(t.all)+spareNames {
+		clear(t.names)
+	}
+	t.all = t.all[:firstPartition]
+	clear(t.all)
+	t.generation++
+	t.nameBytes, t.overflowed = 0, 0
+}

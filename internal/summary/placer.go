@@ -1,0 +1,114 @@
+package summary
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unsafe"
+
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/slots"
+)
+
+// DynamoDBUnit is the weight of one capacity unit in the reads and writes of a
+// DynamoDB source, where an eventually consistent read costs half of one.
+const DynamoDBUnit = 2
+
+// A placer applies the policy to a record: its partition, its weight, and what
+// is special about its key.
+type placer struct {
+	source        *policy.Source
+	redis, dynamo bool
+	redactor      redactor
+	// The rules with a capacity or redaction, as a quick test before the search for the first match.
+	specialKeys     map[string]bool
+	specialPatterns []string
+
+	partition []byte
+}
+
+func newPlacer(source *policy.Source, secret []byte) placer {
+	p := placer{
+		source: source, redis: source.Store == policy.RedisCluster, dynamo: source.Store == policy.DynamoDB,
+		redactor: newRedactor(source, secret), specialKeys: map[string]bool{},
+	}
+	for _, rule := range source.Keys {
+		switch {
+		case !rule.Redact && !rule.Capacity.Declared():
+		case strings.Contains(rule.Match, "*"):
+			p.specialPatterns = append(p.specialPatterns, rule.Match)
+		default:
+			p.specialKeys[rule.Match] = true
+		}
+	}
+	return p
+}
+
+// place fills r, which is valid until the next call.
+func (p *placer) place(r *request, record *ingest.Record) {
+	r.Record, r.key, r.partition, r.tenant = record, record.Key, record.Partition, record.Tenant
+	r.origin, r.apart = origin{}, false
+	r.load.Weigh(record)
+	if p.redis {
+		p.placeInSlot(r)
+	}
+	if p.dynamo {
+		weighUnits(r)
+	}
+	if len(p.specialKeys)+len(p.specialPatterns) > 0 {
+		p.applyRules(r)
+	}
+	if p.source.RedactTenants && len(r.tenant) > 0 {
+		r.tenant = p.redactor.tenant(r.tenant)
+	}
+}
+
+func (p *placer) placeInSlot(r *request) {
+	slot := slots.Of(r.key)
+	if r.slot = uint16(slot + 1); len(r.partition) > 0 {
+		return
+	}
+	if owners := p.source.SlotOwners; owners != nil && owners[slot] != "" {
+		p.partition = append(p.partition[:0], owners[slot]...)
+	} else {
+		p.partition = strconv.AppendInt(append(p.partition[:0], "slot-"...), int64(slot), 10)
+	}
+	r.partition = p.partition
+}
+
+func weighUnits(r *request) {
+	m, unitBytes := measure.Reads, uint64(4096)
+	if r.Write {
+		m, unitBytes = measure.Writes, 1024
+	}
+	weight := DynamoDBUnit * max((r.Bytes+unitBytes-1)/unitBytes, 1)
+	switch {
+	case r.Has&ingest.FieldUnits != 0 && r.Units > 0: // a throttled call reports none, yet asked for some
+		const maxUnits = 1 << 20
+		weight = uint64(math.Ceil(min(r.Units, maxUnits) * DynamoDBUnit))
+	case r.Transaction:
+		weight *= 2
+	case r.Eventual && !r.Write:
+		weight /= 2
+	}
+	r.load[m] = weight * r.Count
+}
+
+func (p *placer) applyRules(r *request) {
+	key := unsafe.String(unsafe.SliceData(r.key), len(r.key)) // not kept
+	if !p.specialKeys[key] && !slices.ContainsFunc(p.specialPatterns, func(pattern string) bool { return correlate.MatchKey(pattern, key) }) {
+		return
+	}
+	rule, _ := p.source.RuleFor(key, time.Unix(0, r.UnixNano))
+	r.apart = rule != nil && rule.Capacity.Declared()
+	if redacted, ok := p.redactor.key(key); ok {
+		if r.key = redacted; rule != nil {
+			r.rule = rule.Mark()
+		}
+	}
+}

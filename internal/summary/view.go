@@ -1,0 +1,66 @@
+package summary
+
+import (
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/sketch"
+)
+
+// A Key is a listed key with the bounds on its load.
+type Key struct {
+	Name      string
+	Low, High measure.Load
+	Hits      uint64 // at least
+	Partition string
+	OnOwner   float64 // the least share of its requests that Partition served
+	Slot      int     // -1 outside Redis Cluster
+	RuleMark  uint32  // of the rule that applied before the key was redacted, or 0
+	Apart     bool    // it has a capacity of its own, and is in no partition's totals
+}
+
+// Keys returns the listed keys.
+func (w *Window) Keys() []Key {
+	keys := make([]Key, 0, w.keys.Len()+w.apartKeys.Len())
+	for _, listed := range []*sketch.Multi[keyDetail]{w.keys, w.apartKeys} {
+		for i := range listed.Len() {
+			d := listed.Detail(i)
+			key := Key{
+				Name: string(listed.Key(i)), Hits: d.hits, Partition: w.partitions.all[d.partition].Name,
+				Slot: int(d.slot) - 1, RuleMark: d.rule, Apart: listed == w.apartKeys,
+			}
+			for m := range measure.Count {
+				key.Low[m], key.High[m] = listed.Bounds(i, m)
+			}
+			key.OnOwner = min(float64(d.lead)/float64(max(key.Low[measure.Requests], 1)), 1)
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// Absent returns the most load that an unlisted key can have.
+func (w *Window) Absent() (load measure.Load) {
+	for m := range load {
+		load[m] = w.keys.Absent(m)
+	}
+	return load
+}
+
+// Partitions returns the partitions that the records named. The slice belongs to the window.
+func (w *Window) Partitions() []Partition { return w.partitions.all[firstPartition:] }
+
+// Total returns the totals of all records, in a partition or not.
+func (w *Window) Total() (total Partition) {
+	for i := range w.partitions.all {
+		total.add(&w.partitions.all[i])
+	}
+	return total
+}
+
+// Has returns the optional fields that any record had.
+func (w *Window) Has() ingest.Field { return w.has }
+
+// Distinct estimates the numbers of distinct keys, tenants and keys that missed.
+func (w *Window) Distinct() (keys, tenants, missed uint64) {
+	return w.distinctKeys.Estimate(), w.distinctTenants.Estimate(), w.distinctMissed.Estimate()
+}
