@@ -51,7 +51,7 @@ func hotKeys() cog.Builder[model] {
 	for _, measure := range []string{"requests", "reads", "writes", "bytes", "misses", "throttles"} {
 		d.WithPanel(topKeys(measure))
 	}
-	d.WithPanel(graph(half, "Keys in incidents", "Their load, even when they are not among the source's top keys.", units.CountsPerSecond,
+	d.WithPanel(graph(half, "Keys in incidents", "Their load at each update, even when they are not among the source's top keys.", units.CountsPerSecond,
 		series("{{key}} {{measure}}", `max by (key, measure) (keyheat_incident_rate{`+ofSource+`})`+chosenKeys))).
 		WithPanel(graph(half, "Distinct keys and tenants", "Estimated, in one window.", units.Short,
 			series("keys", `max(keyheat_distinct_keys{`+ofSource+`})`),

@@ -74,6 +74,9 @@ func atWorst(kept, update alert.Incident) alert.Incident {
 		return update
 	}
 	kept.State, kept.EndedAt = update.State, update.EndedAt
+	if update.Measure == kept.Measure {
+		kept.Evidence.PeakRate = max(kept.Evidence.PeakRate, update.Evidence.PeakRate)
+	}
 	kept.Evidence.PeriodSeconds = cmp.Or(update.Evidence.PeriodSeconds, kept.Evidence.PeriodSeconds)
 	if len(update.Changes) > len(kept.Changes) {
 		kept.Changes = update.Changes

@@ -57,7 +57,8 @@ func liveCard(in alert.Incident, source status.Source, clock clock) card {
 	c := cardOf(in, clock)
 	switch {
 	case in.State == alert.Resolved:
-		c.Tone, c.Badge, c.Load = toneResolved, "resolved", ""
+		// Its rate is now the calm one, which no longer goes with its evidence.
+		c.Tone, c.Badge, c.Load, c.Gauges = toneResolved, "resolved", peakOf(in, in.Evidence.PeakRate), nil
 	case source.State == status.Stale:
 		c.Tone, c.Badge = toneUnknown, "stale"
 		c.When = fmt.Sprintf("since %s, last seen firing at %s", clock.format(in.StartedAt), clock.format(source.Published))
@@ -72,13 +73,18 @@ func liveCard(in alert.Incident, source status.Source, clock clock) card {
 
 func reportCard(in alert.Incident, end time.Time, clock clock) card {
 	c := cardOf(in, clock)
-	if c.Load != "" {
-		c.Load += " at its worst"
-	}
+	c.Load = peakOf(in, max(in.Evidence.PeakRate, in.Rate.Low))
 	if in.State == alert.Firing {
 		c.When = fmt.Sprintf("from %s, not resolved when the log ends %s later", clock.format(in.StartedAt), duration(end.Sub(in.StartedAt)))
 	}
 	return c
+}
+
+func peakOf(in alert.Incident, rate float64) string {
+	if rate == 0 {
+		return ""
+	}
+	return "peaked at " + line(in.LoadOf(rate))
 }
 
 func cardOf(in alert.Incident, clock clock) card {

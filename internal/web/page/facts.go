@@ -56,6 +56,7 @@ func factsOf(in alert.Incident, clock clock) []fact {
 	if in.Slot != nil {
 		f.text("Slot", strconv.Itoa(*in.Slot))
 	}
+	f.figure("Peak", e.PeakRate, rate)
 	f.figure("Capacity", e.Capacity, rate)
 	f.figure("Partition's load", e.PartitionRate, rate)
 	f.figure("Share of the partition", e.PartitionShare, percent)

@@ -95,9 +95,10 @@ func TestWorstSourceIsChartedUnlessOneIsChosen(t *testing.T) {
 func TestReportShowsAnIncidentThatIsLongOver(t *testing.T) {
 	over := statustest.Hot("shop", second(100), second(200), "votes:1", 3)
 	over.Incidents[0].State, over.Incidents[0].EndedAt = alert.Resolved, second(140)
+	over.Incidents[0].Evidence.PeakRate = 2500
 	document := report(t, statustest.Calm("shop", second(1)), statustest.Calm("shop", second(2)),
 		statustest.Hot("shop", second(100), second(110), "votes:1", 2000), over, statustest.Calm("shop", second(7200)))
-	reads(t, document, "1 page", "2,000-2,020 writes/s at its worst", "12:01:40 to 12:02:20, 40 s", "votes:1 p3 2,000–2,020", "12:01:20 deploy polls v7")
+	reads(t, document, "1 page", "peaked at 2,500 writes/s", "12:01:40 to 12:02:20, 40 s", "votes:1 p3 2,000–2,020", "12:01:20 deploy polls v7")
 	if strings.Contains(document, "<script") || !strings.Contains(document, `<rect class="h5"`) {
 		t.Error("want no script, and a cell over capacity")
 	}

@@ -68,9 +68,7 @@ func sectionOf(v status.View, t *timeline) section {
 func statsOf(s *status.Snapshot) []fact {
 	var f facts
 	f.text("requests/s", number(s.Total[measure.Requests]))
-	if writes := s.Total[measure.Writes]; writes > 0 {
-		f.text("writes", percent(float64(partOf(writes, s.Total[measure.Requests]))))
-	}
+	f.figure("writes/s", s.Total[measure.Writes], number)
 	if lookups := s.HitRate + s.Total[measure.Misses]; lookups > 0 {
 		f.text("hit ratio", percent(s.HitRate/lookups))
 	}
