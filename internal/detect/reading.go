@@ -60,14 +60,7 @@ type partition struct {
 func (d *Detector) read(w *openWindow, basis basis) *reading {
 	r := &reading{
 		openWindow: w, basis: basis, summary: d.merged, source: d.source, limits: &d.limits, baselines: &d.state.Baselines,
-		capacity: d.source.Capacity.Rates(), keys: d.merged.Keys(), byName: map[string]*partition{},
-	}
-	for m := range r.scale {
-		r.scale[m] = 1 / (d.limits.Window.Seconds() * d.source.SampleRate)
-	}
-	if d.source.Store == policy.DynamoDB {
-		r.scale[measure.Reads] /= summary.DynamoDBUnit
-		r.scale[measure.Writes] /= summary.DynamoDBUnit
+		scale: summary.Scale(d.source, d.limits.Window), capacity: d.source.Capacity.Rates(), keys: d.merged.Keys(), byName: map[string]*partition{},
 	}
 	total, logged := d.merged.Total(), d.merged.Partitions()
 	r.total, r.placed = r.fromLogs(&total), len(logged) > 0

@@ -75,6 +75,7 @@ func (p *Policy) Secret() []byte {
 func (p *Policy) ValidateForKafka() error {
 	c := &checker{file: p.checker.file, root: p.checker.root}
 	c.require(len(p.Kafka.Brokers) > 0, "kafka.brokers", "name at least one broker")
+	c.require(p.Changes.Secret == "" || len(p.Changes.Topics) > 0, "changes.topics", "name a topic, to which posted changes go")
 	for i, s := range p.Sources {
 		at := fmt.Sprintf("sources.%d", i)
 		c.require(len(s.Access.Topics) > 0, at+".access.topics", "name the topics that hold this source's access logs")

@@ -106,6 +106,12 @@ func NextFlush(now time.Time, window time.Duration) time.Time {
 	return time.Unix(0, WindowStart(now.UnixNano()-lead, every)+int64(every)+lead)
 }
 
+// Placed returns a record's key, partition and tenant as they would be folded. They are valid until the next call.
+func (f *Folder) Placed(record *ingest.Record) (key, partition, tenant []byte) {
+	f.placer.place(&f.request, record)
+	return f.request.key, f.request.partition, f.request.tenant
+}
+
 // Reject counts a record that was dropped.
 func (f *Folder) Reject(why ingest.Reason, records uint64) { f.rejected[why] += records }
 
@@ -153,7 +159,8 @@ func (f *Folder) open(start int64) *liveWindow {
 			f.seal(f.byLastUse()[0])
 		}
 		if last := len(f.spare) - 1; last >= 0 {
-			w, f.spare = f.spare[last], slices.Delete(f.spare, last, last+1)
+			w = f.spare[last]
+			f.spare = slices.Delete(f.spare, last, last+1)
 		} else {
 			w = &liveWindow{Window: NewWindow()}
 		}

@@ -15,9 +15,21 @@ import (
 	"github.com/keyheat/keyheat/internal/slots"
 )
 
-// DynamoDBUnit is the weight of one capacity unit in the reads and writes of a
+// dynamoDBUnit is the weight of one capacity unit in the reads and writes of a
 // DynamoDB source, where an eventually consistent read costs half of one.
-const DynamoDBUnit = 2
+const dynamoDBUnit = 2
+
+// Scale returns what turns a window's totals into the true load a second.
+func Scale(source *policy.Source, window time.Duration) (scale measure.Rates) {
+	for m := range scale {
+		scale[m] = 1 / (window.Seconds() * source.SampleRate)
+	}
+	if source.Store == policy.DynamoDB {
+		scale[measure.Reads] /= dynamoDBUnit
+		scale[measure.Writes] /= dynamoDBUnit
+	}
+	return scale
+}
 
 // A placer applies the policy to a record: its partition, its weight, and what
 // is special about its key.
@@ -86,11 +98,11 @@ func weighUnits(r *request) {
 	if r.Write {
 		m, unitBytes = measure.Writes, 1024
 	}
-	weight := DynamoDBUnit * max((r.Bytes+unitBytes-1)/unitBytes, 1)
+	weight := dynamoDBUnit * max((r.Bytes+unitBytes-1)/unitBytes, 1)
 	switch {
 	case r.Has&ingest.FieldUnits != 0 && r.Units > 0: // a throttled call reports none, yet asked for some
 		const maxUnits = 1 << 20
-		weight = uint64(math.Ceil(min(r.Units, maxUnits) * DynamoDBUnit))
+		weight = uint64(math.Ceil(min(r.Units, maxUnits) * dynamoDBUnit))
 	case r.Transaction:
 		weight *= 2
 	case r.Eventual && !r.Write:

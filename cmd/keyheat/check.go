@@ -1,0 +1,63 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keyheat/keyheat/internal/check"
+	"github.com/keyheat/keyheat/internal/notify"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/stream"
+)
+
+func checkCommand() *cobra.Command {
+	var (
+		config    string
+		sendAlert bool
+	)
+	cmd := &cobra.Command{
+		Use:   "check --config FILE",
+		Short: "Validate a policy, and show what keyheat would make of its topics",
+		Long: "Validate a policy, reach Kafka and show how the latest records parse, which verdicts they cannot\n" +
+			"support, the lateness and capacity that they suggest, and the topics and ACLs needed. It changes nothing.",
+		Example: `  keyheat check --config keyheat.yaml
+  keyheat check --config keyheat.yaml --notify`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			p, err := loadPolicy(config)
+			if err != nil {
+				return err
+			}
+			if err = checkKafka(cmd, config, p); !sendAlert || errors.As(err, new(usageError)) {
+				return err
+			}
+			lines, sendErr := notify.SendTest(cmd.Context(), p)
+			fmt.Fprintln(cmd.OutOrStdout(), "\nTest alert")
+			for _, line := range lines {
+				fmt.Fprintln(cmd.OutOrStdout(), " ", line)
+			}
+			return errors.Join(err, sendErr)
+		},
+	}
+	configFlag(cmd, &config, true)
+	cmd.Flags().BoolVar(&sendAlert, "notify", false, "also send a test alert to every destination")
+	return cmd
+}
+
+func checkKafka(cmd *cobra.Command, config string, p *policy.Policy) error {
+	if len(p.Kafka.Brokers) == 0 {
+		fmt.Fprintf(cmd.OutOrStdout(), "%s is valid for replay and watch. To use it with run, add kafka.brokers.\n", config)
+		return nil
+	}
+	if err := p.ValidateForKafka(); err != nil {
+		return usageError{err}
+	}
+	cluster, err := stream.NewCluster(p.Kafka, nil)
+	if err != nil {
+		return usageError{err}
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "%s is valid.\n", config)
+	return check.Run(cmd.Context(), p, cluster, cmd.OutOrStdout())
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/keyheat/keyheat/internal/demo"
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/stream"
+	"github.com/keyheat/keyheat/internal/telemetry"
+	"github.com/keyheat/keyheat/internal/web"
+)
+
+type demoFlags struct {
+	duration         time.Duration
+	scenario, listen string
+	brokers          []string
+	output           outputFlag
+	logs             logFlags
+}
+
+func demoCommand() *cobra.Command {
+	var f demoFlags
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Watch keyheat diagnose a simulated shop, with nothing to install",
+		Long:  "Run an embedded Kafka broker, a simulated shop and the real consumer group in one process.\nThe shop's five failures take about 90 s, and then repeat.",
+		Example: `  keyheat demo
+  keyheat demo --scenario stampede --duration 30s
+  keyheat demo --brokers localhost:9092`,
+		Args: cobra.NoArgs,
+		RunE: f.run,
+	}
+	cmd.Flags().DurationVar(&f.duration, "duration", 0, "stop after this long (default: at Ctrl-C)")
+	cmd.Flags().StringSliceVar(&f.brokers, "brokers", nil, "only send the traffic, to the Kafka cluster at these `addresses`")
+	choiceFlag(cmd, &f.scenario, "scenario", "", "play only this failure", demo.Scenarios()...)
+	listenFlag(cmd, &f.listen)
+	f.output.register(cmd)
+	f.logs.register(cmd, "warn", "text")
+	return cmd
+}
+
+func (f *demoFlags) run(cmd *cobra.Command, _ []string) error {
+	say := func(text string) { fmt.Fprintf(cmd.ErrOrStderr(), "> %s\n\n", text) }
+	brokers := f.brokers
+	if len(brokers) == 0 {
+		address, stop, err := demo.StartBroker()
+		if err != nil {
+			return err
+		}
+		defer stop()
+		brokers = []string{address}
+	}
+	shop, err := demo.New(cmd.Context(), brokers)
+	if err != nil {
+		return err
+	}
+	defer shop.Close()
+
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	if f.duration > 0 {
+		defer time.AfterFunc(f.duration, stop).Stop()
+	}
+	if len(f.brokers) > 0 {
+		say("Sending to the topics shop.access, shop.partitions and changes. Ctrl-C stops it.")
+		return shop.Play(ctx, f.scenario, say)
+	}
+
+	log, metrics, board := f.logs.logger(cmd.ErrOrStderr()), telemetry.New(), status.NewBoard()
+	replica, err := stream.NewReplica(shop.Policy, board, metrics, log)
+	if err != nil {
+		return err
+	}
+	server, err := listen(f.listen, true, web.Options{Policy: shop.Policy, Board: board, Metrics: metrics, Log: log, Ready: replica.Ready}, nil)
+	if err != nil {
+		return err
+	}
+	say(fmt.Sprintf("keyheat is reading a simulated shop's logs from an embedded Kafka broker at %s.\n"+
+		"> Status page: %s\n> The first alert comes in about 12 s. Ctrl-C stops the demo.", brokers[0], server.URL()))
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return server.Run(ctx) })
+	group.Go(func() error { return replica.Run(ctx) })
+	group.Go(func() error { return shop.Follow(ctx, f.output.printer(cmd.OutOrStdout())) })
+	group.Go(func() error { return shop.Play(ctx, f.scenario, say) })
+	return group.Wait()
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/policy"
+)
+
+// A choice is a flag that takes one of a few words.
+type choice struct {
+	value   *string
+	allowed []string
+}
+
+func (c choice) String() string { return *c.value }
+func (choice) Type() string     { return "word" }
+
+func (c choice) Set(word string) error {
+	if !slices.Contains(c.allowed, word) {
+		return fmt.Errorf("use one of %s", strings.Join(c.allowed, ", "))
+	}
+	*c.value = word
+	return nil
+}
+
+func choiceFlag(cmd *cobra.Command, value *string, name, initial, usage string, allowed ...string) {
+	*value = initial
+	cmd.Flags().Var(choice{value, allowed}, name, usage+": "+strings.Join(allowed, ", "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func configFlag(cmd *cobra.Command, path *string, required bool) {
+	cmd.Flags().StringVarP(path, "config", "c", "", "the policy `file`")
+	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml"))
+	if required {
+		cobra.CheckErr(cmd.MarkFlagRequired("config"))
+	}
+}
+
+func loadPolicy(path string) (*policy.Policy, error) {
+	p, err := policy.Load(path)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return p, nil
+}
+
+type outputFlag struct{ format string }
+
+func (o *outputFlag) register(cmd *cobra.Command) {
+	choiceFlag(cmd, &o.format, "output", "text", "how to print results", "text", "json")
+}
+
+func (o *outputFlag) json() bool { return o.format == "json" }
+
+func (o *outputFlag) printer(out io.Writer) func(alert.Incident) error {
+	if o.json() {
+		encoder := json.NewEncoder(out)
+		return func(in alert.Incident) error { return encoder.Encode(in) }
+	}
+	return func(in alert.Incident) error {
+		_, err := fmt.Fprintf(out, "%s\n\n", in.Text())
+		return err
+	}
+}
+
+// inputFlags say how to read a log. They override the policy's source.
+type inputFlags struct {
+	config, source string
+	fields         []string
+	access         ingest.Config
+}
+
+func (f *inputFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	configFlag(cmd, &f.config, false)
+	flags.StringVar(&f.source, "source", "", "the `name` of the policy's source, if it has several")
+	choiceFlag(cmd, &f.access.Format, "format", "", "the log's format, if it is not recognised", ingest.Formats()...)
+	flags.StringArrayVar(&f.fields, "field", nil, "where the log keeps a field, as `NAME=PATH`; repeatable")
+	flags.StringVar(&f.access.LogFormat, "log-format", "", "nginx's log_format `string`")
+	flags.StringSliceVar(&f.access.Columns, "columns", nil, "the `names` of the columns, when there is no header")
+	flags.StringSliceVar(&f.access.ThrottleStatuses, "throttle-statuses", nil, "the `statuses` that mean throttled (default 429)")
+	choiceFlag(cmd, &f.access.TimeIs, "time-is", "", "which moment of a request the log gives", "start", "end")
+	flags.StringVar(&f.access.TimeLayout, "time-layout", "", "a Go time `layout`, for a spelling that is not recognised")
+	flags.StringVar(&f.access.TimeZone, "time-zone", "", "the `zone` of times that name none (default UTC)")
+}
+
+// load returns the policy and the chosen source, with the flags applied to it.
+func (f *inputFlags) load() (p *policy.Policy, source *policy.Source, err error) {
+	if p = policy.Default(cmp.Or(f.source, "log")); f.config != "" {
+		if p, err = loadPolicy(f.config); err != nil {
+			return nil, nil, err
+		}
+	}
+	if source, err = p.Source(f.source); err != nil {
+		return nil, nil, usageError{err}
+	}
+	access := &source.Access.Config
+	access.Format, access.LogFormat = cmp.Or(f.access.Format, access.Format), cmp.Or(f.access.LogFormat, access.LogFormat)
+	access.TimeIs, access.TimeLayout = cmp.Or(f.access.TimeIs, access.TimeIs), cmp.Or(f.access.TimeLayout, access.TimeLayout)
+	access.TimeZone = cmp.Or(f.access.TimeZone, access.TimeZone)
+	if f.access.Columns != nil {
+		access.Columns = f.access.Columns
+	}
+	if f.access.ThrottleStatuses != nil {
+		access.ThrottleStatuses = f.access.ThrottleStatuses
+	}
+	fields := map[string]string{}
+	maps.Copy(fields, access.Fields)
+	for _, field := range f.fields {
+		name, path, ok := strings.Cut(field, "=")
+		if !ok {
+			return nil, nil, usagef("--field %s: want NAME=PATH, such as key=request.path", field)
+		}
+		fields[name] = path
+	}
+	access.Fields = fields
+	if _, err := ingest.NewParser(*access); err != nil {
+		return nil, nil, usageError{err}
+	}
+	return p, source, nil
+}
+
+type logFlags struct{ level, style string }
+
+func (l *logFlags) register(cmd *cobra.Command, level, style string) {
+	choiceFlag(cmd, &l.level, "log-level", level, "the least level that keyheat logs", "debug", "info", "warn", "error")
+	choiceFlag(cmd, &l.style, "log-output", style, "how keyheat writes its own log", "text", "json")
+}
+
+func (l *logFlags) logger(out io.Writer) *slog.Logger {
+	var level slog.Level
+	cobra.CheckErr(level.UnmarshalText([]byte(l.level)))
+	options := &slog.HandlerOptions{Level: level}
+	if l.style == "json" {
+		return slog.New(slog.NewJSONHandler(out, options))
+	}
+	return slog.New(slog.NewTextHandler(out, options))
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/stream"
+	"github.com/keyheat/keyheat/internal/telemetry"
+	"github.com/keyheat/keyheat/internal/web"
+)
+
+func runCommand() *cobra.Command {
+	var (
+		config, address string
+		logs            logFlags
+	)
+	cmd := &cobra.Command{
+		Use:     "run --config FILE",
+		Short:   "Run one replica of the consumer group",
+		Long:    "Run one replica of the consumer group. Start more with the same policy to share the work.",
+		Example: "  keyheat run --config keyheat.yaml",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			p, err := loadPolicy(config)
+			if err != nil {
+				return err
+			}
+			if err := p.ValidateForKafka(); err != nil {
+				return usageError{err}
+			}
+			log, metrics, board := logs.logger(cmd.ErrOrStderr()), telemetry.New(), status.NewBoard()
+			replica, err := stream.NewReplica(p, board, metrics, log)
+			if err != nil {
+				return usageError{err}
+			}
+			server, err := listen(address, false, web.Options{Policy: p, Board: board, Metrics: metrics, Log: log, Ready: replica.Ready}, replica.PublishChange)
+			if err != nil {
+				return err
+			}
+			log.Info("started", "version", version(), "url", server.URL())
+			defer log.Info("stopped")
+			group, ctx := errgroup.WithContext(cmd.Context())
+			group.Go(func() error { return server.Run(ctx) })
+			group.Go(func() error { return replica.Run(ctx) })
+			return group.Wait()
+		},
+	}
+	configFlag(cmd, &config, true)
+	listenFlag(cmd, &address)
+	logs.register(cmd, "info", "json")
+	return cmd
+}

@@ -1,0 +1,168 @@
+// Package check shows what keyheat would make of a policy and its topics, before it runs.
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/keyheat/keyheat/correlate/event"
+	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/stream"
+)
+
+// How many of each topic's latest records are read.
+const accessRecords, feedRecords = 100_000, 2000
+
+type checker struct {
+	policy    *policy.Policy
+	cluster   *stream.Cluster
+	inspector *stream.Inspector
+	out       io.Writer
+	missing   map[string]error
+}
+
+// Run writes the report. It changes nothing in Kafka. Its error is whatever would stop keyheat from working.
+func Run(ctx context.Context, p *policy.Policy, cluster *stream.Cluster, out io.Writer) error {
+	c := &checker{policy: p, cluster: cluster, out: out}
+	var err error
+	if c.inspector, err = cluster.Inspect(ctx); err != nil {
+		c.needs(nil)
+		return err
+	}
+	defer c.inspector.Close()
+	names := stream.InputTopics(p)
+	for _, topic := range cluster.OwnTopics() {
+		names = append(names, topic.Name)
+	}
+	found, missing, err := c.inspector.Topics(ctx, names)
+	if err != nil {
+		return err
+	}
+	c.missing = missing
+	fmt.Fprintf(out, "Reached Kafka at %s.\n", strings.Join(p.Kafka.Brokers, ", "))
+
+	problems := c.inspector.Misconfigured(ctx)
+	for _, topic := range stream.InputTopics(p) {
+		problems = append(problems, missing[topic])
+	}
+	for _, source := range p.Sources {
+		problems = append(problems, c.source(ctx, source))
+	}
+	if len(p.Changes.Topics) > 0 {
+		fmt.Fprintf(out, "\nChanges\n")
+		problems = append(problems, c.feed(ctx, "changes", p.Changes.Topics, func(value []byte) (int, error) {
+			changes, err := event.Parse(value, p.Changes.Config)
+			return len(changes), err
+		}))
+	}
+	c.needs(found)
+	return errors.Join(problems...)
+}
+
+func (c *checker) latest(ctx context.Context, topics []string, count int64, each func(*kgo.Record, bool)) error {
+	for _, topic := range topics {
+		if c.missing[topic] != nil {
+			continue
+		}
+		if err := c.inspector.Latest(ctx, topic, count, each); err != nil {
+			return fmt.Errorf("reading %s: %w", topic, err)
+		}
+	}
+	return nil
+}
+
+func (c *checker) source(ctx context.Context, source *policy.Source) error {
+	fmt.Fprintf(c.out, "\nSource %s\n", source.Name)
+	sample := newSample(c.policy, source)
+	if err := c.latest(ctx, source.Access.Topics, accessRecords, sample.add); err != nil {
+		return err
+	}
+	err := sample.report(c.out)
+	if len(source.Metrics.Topics) == 0 {
+		return err
+	}
+	parser, parserErr := metric.NewParser(source.Metrics.Config)
+	if parserErr != nil {
+		return parserErr
+	}
+	return errors.Join(err, c.feed(ctx, "metric samples", source.Metrics.Topics, func(value []byte) (int, error) {
+		samples, err := parser.Parse(value, nil)
+		return len(samples), err
+	}))
+}
+
+func (c *checker) feed(ctx context.Context, what string, topics []string, parse func([]byte) (int, error)) error {
+	var records, items, rejected int
+	var firstErr error
+	err := c.latest(ctx, topics, feedRecords, func(record *kgo.Record, _ bool) {
+		count, err := parse(record.Value)
+		if records, items = records+1, items+count; err != nil {
+			rejected, firstErr = rejected+1, cmp.Or(firstErr, err)
+		}
+	})
+	fmt.Fprintf(c.out, "  The latest %d records of %s hold %d %s.\n", records, strings.Join(topics, ", "), items, what)
+	if rejected > 0 {
+		fmt.Fprintf(c.out, "  %d are rejected, the first as %v.\n", rejected, firstErr)
+	}
+	return err
+}
+
+// needs lists the topics and the ACLs. found is nil when Kafka could not be asked.
+func (c *checker) needs(found map[string]int32) {
+	state := func(topic string, own bool) string {
+		switch count, exists := found[topic]; {
+		case found == nil:
+			return "unknown"
+		case exists:
+			return fmt.Sprintf("exists (%d)", count)
+		case !errors.Is(c.missing[topic], stream.ErrNoTopic):
+			return "NOT USABLE"
+		case own:
+			return "to be created"
+		}
+		return "MISSING"
+	}
+	topics := [][]string{{"TOPIC", "STATE", "CREATE WITH"}}
+	acls := [][]string{{"RESOURCE", "NAME", "OPERATIONS"}}
+	for _, topic := range stream.InputTopics(c.policy) {
+		operations := "Read, Describe"
+		if c.policy.Changes.Secret != "" && topic == c.policy.Changes.Topics[0] {
+			operations = "Read, Write, Describe"
+		}
+		topics, acls = append(topics, []string{topic, state(topic, false), "-"}), append(acls, []string{"topic", topic, operations})
+	}
+	for _, topic := range c.cluster.OwnTopics() {
+		settings := []string{fmt.Sprint("partitions=", topic.Partitions)}
+		for _, name := range slices.Sorted(maps.Keys(topic.Settings)) {
+			settings = append(settings, name+"="+topic.Settings[name])
+		}
+		topics = append(topics, []string{topic.Name, state(topic.Name, true), strings.Join(settings, " ")})
+	}
+	group := c.policy.Kafka.Group
+	acls = append(acls,
+		[]string{"topic", "prefix " + group + ".", "Read, Write, Describe, DescribeConfigs; Create unless you make them"},
+		[]string{"group", "prefix " + group, "Read"},
+		[]string{"transactional id", "prefix " + group + ".", "Write, Describe"})
+	fmt.Fprintf(c.out, "\nTopics\n")
+	table(c.out, topics)
+	fmt.Fprintf(c.out, "\nACLs\n")
+	table(c.out, acls)
+}
+
+func table(out io.Writer, rows [][]string) {
+	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintf(columns, "  %s\n", strings.Join(row, "\t"))
+	}
+	columns.Flush()
+}

@@ -1,0 +1,194 @@
+package check
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/detect"
+	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/stream"
+	"github.com/keyheat/keyheat/internal/summary"
+)
+
+const (
+	rowsShown    = 5
+	maxCellRunes = 48
+)
+
+// A sample is what a source's latest access records show.
+type sample struct {
+	source *policy.Source
+	window time.Duration
+	folder *summary.Folder
+	lanes  map[string]*sampledLane
+
+	accepted uint64
+	has      ingest.Field
+	rejected map[ingest.Reason]int
+	rows     []row
+	disorder []time.Duration
+	// Windows before this lack the records that were skipped in some Kafka partition.
+	wholeFrom int64
+}
+
+type sampledLane struct {
+	parser *ingest.Parser
+	newest int64
+}
+
+type row struct {
+	at    int64
+	cells []string
+}
+
+func newSample(p *policy.Policy, source *policy.Source) *sample {
+	return &sample{
+		source: source, window: p.Detect.Window, folder: summary.NewFolder(source, p.Detect.Window, p.Secret()),
+		lanes: map[string]*sampledLane{}, rejected: map[ingest.Reason]int{},
+	}
+}
+
+func (s *sample) add(record *kgo.Record, skipped bool) {
+	name := fmt.Sprint(record.Topic, "/", record.Partition)
+	lane := s.lanes[name]
+	if lane == nil {
+		lane = &sampledLane{}
+		lane.parser, _ = ingest.NewParser(s.source.Access.Config) // the policy was validated with this call
+		s.lanes[name] = lane
+	}
+	for _, r := range stream.ParseValue(lane.parser, record.Value, func(why ingest.Reason) { s.rejected[why]++ }) {
+		if r.Has&ingest.FieldTime == 0 {
+			r.UnixNano = record.Timestamp.UnixNano()
+		}
+		if r.UnixNano > time.Now().Add(s.source.Horizon).UnixNano() {
+			s.rejected[ingest.Future]++
+			continue
+		}
+		if lane.newest == 0 && skipped {
+			s.wholeFrom = max(s.wholeFrom, r.UnixNano)
+		}
+		lane.newest = max(lane.newest, r.UnixNano)
+		s.accepted, s.has, s.disorder = s.accepted+1, s.has|r.Has, append(s.disorder, time.Duration(lane.newest-r.UnixNano))
+		s.folder.Add(&r)
+		s.keepRow(&r)
+	}
+}
+
+func (s *sample) keepRow(r *ingest.Record) {
+	if len(s.rows) == rowsShown && r.UnixNano < s.rows[0].at {
+		return
+	}
+	given := func(field ingest.Field, text string) string {
+		if r.Has&field == 0 {
+			return "-"
+		}
+		return text
+	}
+	text := func(b []byte) string { return cmp.Or(alert.Printable(string(b), maxCellRunes), "-") }
+	key, partition, tenant := s.folder.Placed(r)
+	cells := []string{
+		time.Unix(0, r.UnixNano).UTC().Format("2006-01-02 15:04:05.000"), text(key),
+		given(ingest.FieldOp, map[bool]string{false: "read", true: "write"}[r.Write]), text(partition), text(tenant), text(r.Version),
+		given(ingest.FieldBytes, fmt.Sprint(r.Bytes)), given(ingest.FieldLatency, humanize.FtoaWithDigits(r.LatencyMS, 2)),
+		map[ingest.Cache]string{ingest.CacheNone: "-", ingest.CacheHit: "hit", ingest.CacheMiss: "miss"}[r.Cache],
+		given(ingest.FieldThrottled, fmt.Sprint(r.Throttled)),
+	}
+	s.rows = append(s.rows, row{r.UnixNano, cells})
+	slices.SortStableFunc(s.rows, func(a, b row) int { return cmp.Compare(a.at, b.at) })
+	s.rows = s.rows[max(len(s.rows)-rowsShown, 0):]
+}
+
+func (s *sample) report(out io.Writer) error {
+	if len(s.lanes) == 0 {
+		fmt.Fprintf(out, "  %s has no records yet, so nothing is known of their format.\n", strings.Join(s.source.Access.Topics, ", "))
+		return nil
+	}
+	var format string
+	var advice error
+	for _, name := range slices.Sorted(maps.Keys(s.lanes)) {
+		format, advice = cmp.Or(format, s.lanes[name].parser.Format()), cmp.Or(advice, s.lanes[name].parser.Explain())
+	}
+	fmt.Fprintf(out, "  %s of the latest records parse, as %s.\n", humanize.Comma(int64(s.accepted)), cmp.Or(format, "no known format"))
+	for _, why := range slices.Sorted(maps.Keys(s.rejected)) {
+		fmt.Fprintf(out, "  %s are rejected as %s.\n", humanize.Comma(int64(s.rejected[why])), why)
+	}
+	if s.accepted == 0 {
+		return fmt.Errorf("source %s has no usable record: %w", s.source.Name, cmp.Or(advice, errors.New("see the reasons above")))
+	}
+	rows := [][]string{{"TIME (UTC)", "KEY", "OP", "PARTITION", "TENANT", "VERSION", "BYTES", "MS", "CACHE", "THROTTLED"}}
+	for _, r := range s.rows {
+		rows = append(rows, r.cells)
+	}
+	fmt.Fprintln(out)
+	table(out, rows)
+	fmt.Fprintln(out)
+	if s.has&ingest.FieldTime == 0 {
+		fmt.Fprintln(out, "  No record has a time of its own, so Kafka's timestamp is used.")
+	}
+	s.reportDisorder(out)
+	s.reportPeak(out)
+	for _, spot := range detect.BlindSpots(s.source, s.has, len(s.source.Metrics.Topics) > 0) {
+		fmt.Fprintf(out, "  Note: %s.\n", spot)
+	}
+	return nil
+}
+
+func (s *sample) reportDisorder(out io.Writer) {
+	slices.Sort(s.disorder)
+	usual, worst := s.disorder[(len(s.disorder)-1)*999/1000], s.disorder[len(s.disorder)-1]
+	fmt.Fprintf(out, "  Disorder within a Kafka partition: %v for 99.9%% of records, %v at worst. ", usual.Round(time.Millisecond), worst.Round(time.Millisecond))
+	if usual < s.source.Lateness {
+		fmt.Fprintf(out, "The lateness of %v covers that.\n", s.source.Lateness)
+	} else {
+		fmt.Fprintf(out, "Set lateness: %v; it is %v.\n", usual.Truncate(time.Second)+time.Second, s.source.Lateness)
+	}
+}
+
+// reportPeak gives the highest load on one partition, or on one key where the logs name none.
+func (s *sample) reportPeak(out io.Writer) {
+	flush, _ := s.folder.Flush()
+	slices.SortStableFunc(flush.Parts, func(a, b summary.Part) int { return cmp.Compare(a.Start, b.Start) })
+	var peak measure.Load
+	subject, merged, decoded := "key", summary.NewWindow(), summary.NewWindow()
+	for i, part := range flush.Parts {
+		if i == 0 || part.Start != flush.Parts[i-1].Start {
+			_ = merged.Decode(part) // it was encoded just now
+		} else if decoded.Decode(part) == nil {
+			merged.Merge(decoded)
+		}
+		var loads []measure.Load
+		for _, p := range merged.Partitions() {
+			subject, loads = "partition", append(loads, p.Load)
+		}
+		for _, key := range merged.Keys() {
+			if !key.Apart && subject == "key" {
+				loads = append(loads, key.Low)
+			}
+		}
+		for _, load := range loads {
+			for m := range peak {
+				peak[m] = max(peak[m], load[m])
+			}
+		}
+	}
+	scale := summary.Scale(s.source, s.window)
+	rate := func(m measure.Measure) string { return humanize.Commaf(math.Round(float64(peak[m]) * scale[m])) }
+	fmt.Fprintf(out, "  Peak load on one %s, a second: %s requests, %s reads, %s writes, %s bytes. If all was well, capacity is above that.\n",
+		subject, rate(measure.Requests), rate(measure.Reads), rate(measure.Writes), rate(measure.Bytes))
+	if len(flush.Parts) > 0 && s.wholeFrom > flush.Parts[len(flush.Parts)-1].Start-int64(s.window) {
+		fmt.Fprintln(out, "  The sample spans less than one whole window, so the true peak is higher.")
+	}
+}

@@ -1,0 +1,89 @@
+// Package demo plays a shop's traffic, with five kinds of failure in it, to an
+// embedded Kafka broker or a real one.
+package demo
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/stream"
+)
+
+//go:embed policy.yaml
+var policyText []byte
+
+// StartBroker starts an embedded broker on loopback.
+func StartBroker() (address string, stop func(), err error) {
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
+	if err != nil {
+		return "", nil, fmt.Errorf("starting the embedded broker: %w", err)
+	}
+	return broker.ListenAddrs()[0], broker.Close, nil
+}
+
+// A Demo is the shop, connected to a cluster.
+type Demo struct {
+	// Policy is how keyheat should watch the shop.
+	Policy  *policy.Policy
+	cluster *stream.Cluster
+	client  *kgo.Client
+}
+
+// New connects, and creates the shop's topics.
+func New(ctx context.Context, brokers []string) (*Demo, error) {
+	p, err := policy.Parse("policy.yaml", policyText, func(string) (string, bool) { return brokers[0], true })
+	if err != nil {
+		return nil, err
+	}
+	p.Kafka.Brokers = brokers
+	d := &Demo{Policy: p}
+	if d.cluster, err = stream.NewCluster(p.Kafka, nil); err != nil {
+		return nil, err
+	}
+	d.client, err = d.cluster.Connect(ctx, kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.ProducerLinger(time.Second), kgo.DisableIdempotentWrite())
+	if err != nil {
+		return nil, err
+	}
+	if err := d.cluster.EnsureTopics(ctx, d.client, topics()); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+// Close disconnects.
+func (d *Demo) Close() { d.client.Close() }
+
+// Play sends traffic until ctx ends, and has say tell what the shop is doing.
+// It plays only the scenario of that name, or all of them if that is empty.
+func (d *Demo) Play(ctx context.Context, scenario string, say func(string)) error {
+	return (&traffic{client: d.client, shop: newShop(), say: say}).play(ctx, scenario)
+}
+
+// Follow calls show with each update on the incidents topic, until ctx ends.
+func (d *Demo) Follow(ctx context.Context, show func(alert.Incident) error) error {
+	client, err := d.cluster.Connect(ctx, kgo.ConsumeTopics(d.cluster.Incidents()))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for ctx.Err() == nil {
+		for record := range client.PollFetches(ctx).RecordsAll() {
+			in, ok, err := stream.ReadIncident(record)
+			if ok {
+				err = show(in)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

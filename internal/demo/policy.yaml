@@ -1,0 +1,14 @@
+# The simulated shop. Its waits are shorter than the defaults, to keep the demo moving.
+kafka:
+  brokers: ["${BROKER}"]
+sources:
+  - name: shop
+    access: {topics: [shop.access], format: json}
+    metrics: {topics: [shop.partitions]}
+    capacity: {requests: 1000, writes: 300} # of one partition, a second
+    keys:
+      - {match: "product:*", data: mutable, owner: catalog}
+      - {match: "likes:*", data: counter, owner: social}
+      - {match: "balance:*", data: transactional, owner: payments}
+changes: {topics: [changes]}
+detect: {resolve_after: 6s, baseline_after: 3s}

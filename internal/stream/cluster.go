@@ -1,0 +1,197 @@
+// Package stream holds all of keyheat's Kafka code: it runs summarize, detect
+// and notify over topics, with transactions, so that nothing counts twice.
+package stream
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+	"github.com/twmb/franz-go/plugin/kslog"
+
+	"github.com/keyheat/keyheat/internal/policy"
+)
+
+// With Kafka's default timeouts, one dead member hides every summary for 40 s.
+const (
+	sessionTimeout     = 6 * time.Second
+	heartbeatInterval  = 500 * time.Millisecond
+	transactionTimeout = 3 * time.Second
+	rebalanceTimeout   = 8 * time.Second
+
+	// A client that takes longer than this over one step is closed and replaced.
+	stepTimeout  = 15 * time.Second
+	reachTimeout = 5 * time.Second
+	leaveTimeout = 2 * time.Second
+)
+
+// A Cluster is the way to the Kafka cluster of a policy.
+type Cluster struct {
+	config  policy.Kafka
+	options []kgo.Opt
+}
+
+// NewCluster reads the files that the policy names. It connects to nothing.
+// The Kafka client's own log goes to log at the debug level only.
+func NewCluster(config policy.Kafka, log *slog.Logger) (*Cluster, error) {
+	c := &Cluster{config: config, options: []kgo.Opt{
+		kgo.SeedBrokers(config.Brokers...), kgo.ClientID("keyheat"), kgo.DialTimeout(reachTimeout),
+		kgo.MetadataMinAge(time.Second), kgo.MetadataMaxAge(5 * time.Second), // so that new Kafka partitions are soon read
+		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries)*50*time.Millisecond, time.Second) }),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.FetchMaxBytes(4 << 20), kgo.FetchMaxWait(500 * time.Millisecond),
+		kgo.ProducerLinger(0),
+	}}
+	if log != nil && log.Enabled(context.Background(), slog.LevelDebug) {
+		c.options = append(c.options, kgo.WithLogger(kslog.New(log.With("from", "kafka"))))
+	}
+	if config.TLS != nil {
+		settings, err := tlsConfig(config.TLS)
+		if err != nil {
+			return nil, fmt.Errorf("kafka.tls: %w", err)
+		}
+		c.options = append(c.options, kgo.DialTLSConfig(settings))
+	}
+	if user := config.SASL; user != nil {
+		mechanism := plain.Auth{User: user.Username, Pass: user.Password}.AsMechanism()
+		switch credentials := (scram.Auth{User: user.Username, Pass: user.Password}); user.Mechanism {
+		case policy.SASLScram256:
+			mechanism = credentials.AsSha256Mechanism()
+		case policy.SASLScram512:
+			mechanism = credentials.AsSha512Mechanism()
+		}
+		c.options = append(c.options, kgo.SASL(mechanism))
+	}
+	if err := kgo.ValidateOpts(c.options...); err != nil {
+		return nil, fmt.Errorf("kafka.brokers: %w", err)
+	}
+	return c, nil
+}
+
+func tlsConfig(files *policy.KafkaTLS) (*tls.Config, error) {
+	config := &tls.Config{ServerName: files.ServerName}
+	if files.CAFile != "" {
+		authorities, err := os.ReadFile(string(files.CAFile))
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", files.CAFile)
+		}
+	}
+	if files.CertFile != "" {
+		// Read for each connection, so that a renewed certificate needs no restart.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			certificate, err := tls.LoadX509KeyPair(string(files.CertFile), string(files.KeyFile))
+			return &certificate, err
+		}
+		if _, err := config.GetClientCertificate(nil); err != nil {
+			return nil, err
+		}
+	}
+	return config, nil
+}
+
+func (c *Cluster) with(options ...kgo.Opt) []kgo.Opt { return slices.Concat(c.options, options) }
+
+// Connect returns a client once a broker has answered it.
+func (c *Cluster) Connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client, error) {
+	client, err := kgo.NewClient(c.with(options...)...)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	if err := client.Ping(ctx); err != nil {
+		client.Close()
+		return nil, c.unreachable(err)
+	}
+	return client, nil
+}
+
+func (c *Cluster) unreachable(err error) error {
+	hint := ""
+	switch {
+	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism):
+		hint = " (check kafka.sasl)"
+	case errors.Is(err, context.DeadlineExceeded):
+		err = fmt.Errorf("no answer in %v", reachTimeout)
+	case errors.As(err, new(*kgo.ErrFirstReadEOF)):
+		hint = " (check kafka.tls and kafka.sasl)"
+	}
+	return fmt.Errorf("cannot reach Kafka at %s: %w%s", strings.Join(c.config.Brokers, ", "), err, hint)
+}
+
+// member returns the options of a member of one of keyheat's consumer groups.
+func (c *Cluster) member(group string, topics ...string) []kgo.Opt {
+	options := []kgo.Opt{
+		kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...), kgo.DisableAutoCommit(),
+		kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(heartbeatInterval), kgo.RebalanceTimeout(rebalanceTimeout),
+	}
+	if c.config.InstanceID != "" {
+		options = append(options, kgo.InstanceID(c.config.InstanceID))
+	}
+	if c.config.Protocol == policy.ProtocolConsumer {
+		options = append(options, kgo.ServerSideBalancer())
+	}
+	return options
+}
+
+// A lifeline can cut a client off. A producer with records in flight heeds no
+// context but its own, so this is the only way to bound a step.
+type lifeline struct {
+	ctx context.Context
+	cut context.CancelFunc
+}
+
+func newLifeline() lifeline {
+	ctx, cut := context.WithCancel(context.Background())
+	return lifeline{ctx, cut}
+}
+
+func (l lifeline) option() kgo.Opt { return kgo.WithContext(l.ctx) }
+
+// within runs a step, and cuts the client off if it takes too long.
+func (l lifeline) within(timeout time.Duration, step func(context.Context) error) error {
+	timer := time.AfterFunc(timeout, l.cut)
+	err := step(l.ctx)
+	if !timer.Stop() && err != nil {
+		return fmt.Errorf("no answer from Kafka in %v", timeout)
+	}
+	return err
+}
+
+// close leaves the client's group, if Kafka answers soon, and closes it.
+func (l lifeline) close(client *kgo.Client) {
+	defer time.AfterFunc(leaveTimeout, l.cut).Stop()
+	client.Close()
+	l.cut()
+}
+
+// poll waits for records until a deadline, and returns the first error that is not a context's.
+func poll(ctx context.Context, client *kgo.Client, deadline time.Time) (kgo.Fetches, error) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	fetches := client.PollFetches(ctx)
+	for _, failure := range fetches.Errors() {
+		switch {
+		case errors.Is(failure.Err, context.DeadlineExceeded), errors.Is(failure.Err, context.Canceled):
+		case failure.Topic == "":
+			return fetches, failure.Err
+		default:
+			return fetches, fmt.Errorf("topic %s: %w", failure.Topic, failure.Err)
+		}
+	}
+	return fetches, nil
+}

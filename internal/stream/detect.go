@@ -1,0 +1,143 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/keyheat/keyheat/internal/detect"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/summary"
+)
+
+const (
+	checkpointEvery = 5 * time.Second
+	// A status goes out after each window, but no more and no less often than this.
+	statusAtMostEvery, statusAtLeastEvery = 250 * time.Millisecond, 2 * time.Second
+)
+
+// A detection is the ownership of one source's detector.
+type detection struct {
+	*journal
+	source   *policy.Source
+	detector *detect.Detector
+	pieces   joiner
+	next     int64 // offset in the summaries topic
+
+	judged               bool
+	committed, published time.Time
+	publishedThrough     int64
+}
+
+func (r *Replica) detect(ctx context.Context, source *policy.Source) error {
+	j, err := r.openJournal(ctx, "detect", source.Name)
+	if err != nil {
+		return err
+	}
+	defer j.close()
+	d := &detection{journal: j, source: source, pieces: joiner{}, committed: time.Now()}
+	d.detector = detect.New(source, r.policy.Detect, detect.Options{Judged: func() { d.judged = true }})
+	if err := d.resume(ctx); err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		fetches, err := poll(ctx, j.client, time.Now().Add(time.Second))
+		fetches.EachRecord(d.apply)
+		if err != nil {
+			return err
+		}
+		if d.detector.HasUpdates() || time.Since(d.committed) >= checkpointEvery {
+			if err := d.save(); err != nil {
+				return err
+			}
+		}
+		d.publishIfDue()
+	}
+	return nil
+}
+
+func (d *detection) resume(ctx context.Context) error {
+	err := d.restore(ctx, func(checkpoint []byte) (err error) {
+		d.next, err = d.detector.Restore(checkpoint)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	topic := d.cluster.summaries()
+	partition := d.layout.partitionOf(topic, d.source.Name)
+	start, end, err := d.extent(ctx, topic, partition)
+	switch applied := d.detector.Applied(); {
+	case err != nil:
+		return err
+	case applied >= end || d.next > end:
+		d.log.Warn("the summaries topic has been made anew, so it is read from its start", "source", d.source.Name)
+		d.detector.ForgetOffsets()
+		d.next = start
+	case applied >= 0 && d.next < start:
+		d.log.Warn("retention deleted summaries of windows that were still open", "source", d.source.Name)
+		d.metrics.LostOffsets.WithLabelValues(topic).Add(float64(start - d.next))
+	}
+	d.next, d.publishedThrough = max(d.next, start), d.detector.Applied()
+	d.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().At(d.next)}})
+	return nil
+}
+
+func (d *detection) apply(record *kgo.Record) {
+	if record.Topic != d.cluster.summaries() {
+		return
+	}
+	if d.next = record.Offset + 1; record.Attrs.IsControl() || string(record.Key) != d.source.Name {
+		return
+	}
+	message, at, whole := d.pieces.add(record)
+	if !whole {
+		return
+	}
+	flush, err := summary.DecodeFlush(message)
+	if err == nil {
+		d.detector.Apply(flush, at)
+	} else if at.Last > d.detector.Applied() {
+		d.unreadable("summary", err)
+		d.detector.Skip(at)
+	}
+}
+
+// save commits the incident updates and the checkpoint that follows them, together.
+func (d *detection) save() error {
+	outcome := d.detector.Take()
+	checkpoint, err := d.detector.Checkpoint(d.pieces.oldest(d.next))
+	if err != nil {
+		return err
+	}
+	var records []*kgo.Record
+	for _, in := range outcome.Updates {
+		value, err := json.Marshal(in)
+		if err != nil {
+			return err
+		}
+		topic := d.cluster.Incidents()
+		records = append(records, &kgo.Record{Topic: topic, Partition: d.layout.partitionOf(topic, in.ID), Key: []byte(in.ID), Value: value})
+	}
+	if err := d.commit(checkpoint, records); err != nil {
+		return err
+	}
+	d.committed = time.Now()
+	d.reporters[d.source.Name].Detected(outcome)
+	return nil
+}
+
+func (d *detection) publishIfDue() {
+	since := time.Since(d.published)
+	if d.detector.Applied() == d.publishedThrough || since < statusAtMostEvery || !d.judged && since < statusAtLeastEvery {
+		return
+	}
+	d.judged, d.published, d.publishedThrough = false, time.Now(), d.detector.Applied()
+	snapshot := d.detector.Status()
+	if snapshot.Imprecise {
+		d.reporters[d.source.Name].Imprecise()
+	}
+	d.publishStatus(snapshot)
+}

@@ -1,0 +1,90 @@
+package stream
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/keyheat/keyheat/ingest"
+)
+
+// An Inspector looks at a cluster and changes nothing.
+type Inspector struct {
+	cluster *Cluster
+	client  *kgo.Client
+}
+
+// Inspect connects to the cluster.
+func (c *Cluster) Inspect(ctx context.Context) (*Inspector, error) {
+	client, err := c.Connect(ctx)
+	return &Inspector{c, client}, err
+}
+
+// Close disconnects.
+func (i *Inspector) Close() { i.client.Close() }
+
+// Topics returns the number of Kafka partitions of each topic, or what is wrong with it.
+func (i *Inspector) Topics(ctx context.Context, names []string) (map[string]int32, map[string]error, error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	return describe(ctx, i.client, names)
+}
+
+// Misconfigured says which of keyheat's own topics would lose what they must keep.
+func (i *Inspector) Misconfigured(ctx context.Context) []error {
+	return i.cluster.misconfigured(ctx, i.client)
+}
+
+// Latest calls each with about this many of a topic's latest records, in order
+// within each Kafka partition. skipped says that that one also holds older records.
+func (i *Inspector) Latest(ctx context.Context, topic string, count int64, each func(record *kgo.Record, skipped bool)) error {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	admin := kadm.NewClient(i.client)
+	starts, err := admin.ListStartOffsets(ctx, topic)
+	if err != nil {
+		return err
+	}
+	ends, err := admin.ListCommittedOffsets(ctx, topic)
+	if err != nil {
+		return err
+	}
+	from, unread, skipped := map[int32]kgo.Offset{}, map[int32]int64{}, map[int32]bool{}
+	for number, end := range ends[topic] {
+		oldest := starts[topic][number].Offset
+		if start := max(oldest, end.Offset-max(count/int64(len(ends[topic])), 1)); end.Err == nil && start < end.Offset {
+			from[number], unread[number], skipped[number] = kgo.NewOffset().At(start), end.Offset, start > oldest
+		}
+	}
+	if len(unread) == 0 {
+		return nil
+	}
+	i.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: from})
+	defer i.client.PurgeTopicsFromConsuming(topic)
+	for len(unread) > 0 {
+		fetches, err := poll(ctx, i.client, time.Now().Add(reachTimeout))
+		if err != nil || fetches.NumRecords() == 0 {
+			return err
+		}
+		fetches.EachRecord(func(record *kgo.Record) {
+			end, wanted := unread[record.Partition]
+			if record.Topic != topic || !wanted {
+				return
+			}
+			if !record.Attrs.IsControl() {
+				each(record, skipped[record.Partition])
+			}
+			if record.Offset+1 >= end {
+				delete(unread, record.Partition)
+			}
+		})
+	}
+	return nil
+}
+
+// ParseValue reads a Kafka record's value as a replica does. The records are valid until the parser's next use.
+func ParseValue(parser *ingest.Parser, value []byte, reject func(ingest.Reason)) []ingest.Record {
+	return (&valueParser{parser: parser}).parse(value, reject)
+}

@@ -1,0 +1,154 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/keyheat/keyheat/internal/stored"
+)
+
+const (
+	// How many of the latest checkpoints to try, when the last is corrupt.
+	checkpointsTried = 3
+	// How long a duty's last steps may take once it is told to stop. It is below the rebalance timeout.
+	stopGrace = 6 * time.Second
+)
+
+// A journal is one duty's right to write. Its transactional id is the duty's
+// name, so opening it fences the previous owner and aborts what that one left
+// open. Whoever commits has therefore read the latest checkpoint.
+type journal struct {
+	*Replica
+	client      *kgo.Client
+	line        lifeline
+	stage, name string
+	partition   int32
+	release     func() bool
+}
+
+func (r *Replica) openJournal(ctx context.Context, stage, subject string) (*journal, error) {
+	j := &journal{Replica: r, line: newLifeline(), stage: stage, name: stage + "." + subject}
+	j.partition = r.layout.partitionOf(r.cluster.checkpoints(), j.name)
+	var err error
+	j.client, err = kgo.NewClient(r.cluster.with(j.line.option(), kgo.TransactionalID(r.cluster.name(j.name)), kgo.TransactionTimeout(transactionTimeout),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))...)
+	if err != nil {
+		return nil, err
+	}
+	j.release = context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, j.line.cut) })
+	err = j.line.within(stepTimeout, func(ctx context.Context) error {
+		_, _, err := j.client.ProducerID(ctx)
+		return err
+	})
+	if err != nil {
+		j.close()
+		return nil, fmt.Errorf("taking over from the last owner: %w", err)
+	}
+	return j, nil
+}
+
+func (j *journal) close() {
+	j.release()
+	j.line.close(j.client)
+}
+
+// restore calls load with the latest checkpoint that it accepts, if there is any.
+// One from a newer release is left alone, for a replica of that release.
+func (j *journal) restore(ctx context.Context, load func([]byte) error) error {
+	checkpoints, err := j.latestCheckpoints(ctx)
+	if err != nil {
+		return fmt.Errorf("reading the checkpoint: %w", err)
+	}
+	for i, checkpoint := range slices.Backward(checkpoints) {
+		err := load(checkpoint)
+		if err == nil {
+			return nil
+		}
+		if j.unreadable("checkpoint", err); errors.Is(err, stored.ErrNewer) {
+			return fmt.Errorf("paused until a newer replica takes over, or the key %s is deleted from %s: %w", j.name, j.cluster.checkpoints(), err)
+		}
+		next := "going back to the one before"
+		if i == 0 {
+			next = "starting afresh: open incidents and baselines are rebuilt from what the topics still hold"
+		}
+		j.log.Error("a checkpoint is corrupt; "+next, "duty", j.name, "error", err)
+	}
+	return nil
+}
+
+func (j *journal) latestCheckpoints(ctx context.Context) (checkpoints [][]byte, err error) {
+	topic, pieces := j.cluster.checkpoints(), joiner{}
+	// The high watermark, not the last stable offset: another duty's open transaction may hide ours.
+	start, end, err := j.extent(ctx, topic, j.partition)
+	if err != nil {
+		return nil, err
+	}
+	j.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {j.partition: kgo.NewOffset().At(start)}})
+	defer j.client.RemoveConsumePartitions(map[string][]int32{topic: {j.partition}})
+	for next := start; next < end; {
+		fetches, err := poll(ctx, j.client, time.Now().Add(stepTimeout))
+		if fetches.NumRecords() == 0 {
+			return nil, cmp.Or(err, ctx.Err(), fmt.Errorf("nothing came from %s in %v", topic, stepTimeout))
+		}
+		for record := range fetches.RecordsAll() {
+			name, _, _ := strings.Cut(string(record.Key), "#")
+			if next = record.Offset + 1; record.Attrs.IsControl() || name != j.name {
+				continue
+			}
+			if record.Value == nil {
+				checkpoints = nil
+			} else if checkpoint, _, whole := pieces.add(record); whole {
+				checkpoints = append(checkpoints[max(len(checkpoints)-checkpointsTried+1, 0):], checkpoint)
+			}
+		}
+	}
+	return checkpoints, nil
+}
+
+// extent returns a Kafka partition's first offset and its high watermark.
+func (j *journal) extent(ctx context.Context, topic string, partition int32) (start, end int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	admin := kadm.NewClient(j.client)
+	starts, startErr := admin.ListStartOffsets(ctx, topic)
+	ends, endErr := admin.ListEndOffsets(ctx, topic)
+	first, hasFirst := starts.Lookup(topic, partition)
+	last, hasLast := ends.Lookup(topic, partition)
+	if !hasFirst || !hasLast {
+		return 0, 0, cmp.Or(startErr, endErr, fmt.Errorf("topic %s %w", topic, ErrNoTopic))
+	}
+	return first.Offset, last.Offset, cmp.Or(first.Err, last.Err)
+}
+
+// commit stores a checkpoint together with the records that it accounts for.
+func (j *journal) commit(checkpoint []byte, records []*kgo.Record) error {
+	pieces := split(j.cluster.checkpoints(), j.partition, j.name, checkpoint)
+	for i, piece := range pieces[1:] { // compaction keeps one record a key
+		piece.Key = strconv.AppendInt(append(piece.Key, '#'), int64(i+1), 10)
+	}
+	err := j.line.within(stepTimeout, func(ctx context.Context) error {
+		if err := j.client.BeginTransaction(); err != nil {
+			return err
+		}
+		// After an error the journal is closed, and whoever opens it next aborts.
+		if err := j.client.ProduceSync(ctx, append(records, pieces...)...).FirstErr(); err != nil {
+			return err
+		}
+		return j.client.EndTransaction(ctx, kgo.TryCommit)
+	})
+	if err != nil {
+		j.metrics.Transactions.WithLabelValues(j.stage, "aborted").Inc()
+		return fmt.Errorf("committing a checkpoint: %w", err)
+	}
+	j.metrics.Transactions.WithLabelValues(j.stage, "committed").Inc()
+	return nil
+}

@@ -1,0 +1,162 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/notify"
+	"github.com/keyheat/keyheat/internal/stored"
+)
+
+var deliveryFormat = stored.Format{Name: "delivery checkpoint", Letter: 'D', Version: 1}
+
+type deliveryCheckpoint struct {
+	Next  map[int32]int64 `json:"next"` // offsets in the incidents topic
+	State []byte          `json:"state"`
+}
+
+// A delivery is the ownership of one sink.
+type delivery struct {
+	*journal
+	dispatcher *notify.Dispatcher
+	next, ends map[int32]int64
+	unsaved    bool
+}
+
+func (r *Replica) deliver(ctx context.Context, dispatcher *notify.Dispatcher) error {
+	j, err := r.openJournal(ctx, "notify", dispatcher.Name())
+	if err != nil {
+		return err
+	}
+	defer j.close()
+	defer dispatcher.Reset()
+	d := &delivery{journal: j, dispatcher: dispatcher, next: map[int32]int64{}, ends: map[int32]int64{}, unsaved: true}
+	if err := d.resume(ctx); err != nil {
+		return err
+	}
+	for saved := (time.Time{}); ctx.Err() == nil; {
+		if err := d.read(ctx); err != nil {
+			return err
+		}
+		at, pending := dispatcher.Due(time.Now())
+		due := pending && !at.After(time.Now()) && d.caughtUp() && ctx.Err() == nil
+		if !due && (!d.unsaved || time.Since(saved) < checkpointEvery) {
+			continue
+		}
+		// Saving first proves that this replica still owns the sink.
+		if err := d.save(); err != nil {
+			return err
+		}
+		if saved = time.Now(); due {
+			dispatcher.DeliverNext(j.line.ctx, time.Now())
+			if err := d.save(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d *delivery) resume(ctx context.Context) error {
+	var saved deliveryCheckpoint
+	err := d.restore(ctx, func(checkpoint []byte) error {
+		var read deliveryCheckpoint
+		if err := stored.Unpack(deliveryFormat, checkpoint, &read); err != nil {
+			return err
+		}
+		err := d.dispatcher.Restore(read.State)
+		if errors.Is(err, notify.ErrNewerVersion) {
+			return fmt.Errorf("%s: %w", deliveryFormat.Name, stored.ErrNewer)
+		}
+		if err == nil {
+			saved = read
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	topic, from := d.cluster.Incidents(), map[int32]kgo.Offset{}
+	for partition := range min(d.layout[topic], sharedPartitions) {
+		start, end, err := d.extent(ctx, topic, partition)
+		if err != nil {
+			return err
+		}
+		if d.next[partition], d.ends[partition] = max(saved.Next[partition], start), end; d.next[partition] > end {
+			d.next[partition] = start // the topic has been made anew
+		}
+		from[partition] = kgo.NewOffset().At(d.next[partition])
+	}
+	d.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: from})
+	return nil
+}
+
+// read offers the updates that come before the next delivery is due.
+func (d *delivery) read(ctx context.Context) error {
+	const glance = 5 * time.Millisecond
+	now := time.Now()
+	wait := time.Second
+	if at, pending := d.dispatcher.Due(now); pending && d.caughtUp() {
+		wait = min(max(at.Sub(now), glance), wait)
+	}
+	fetches, err := poll(ctx, d.client, now.Add(wait))
+	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
+		if fetched.Topic != d.cluster.Incidents() || len(fetched.Records) == 0 {
+			return
+		}
+		for _, record := range fetched.Records {
+			if in, ok, err := ReadIncident(record); err != nil {
+				d.unreadable("incident", err)
+			} else if ok {
+				d.dispatcher.Offer(in, time.Now())
+			}
+		}
+		d.next[fetched.Partition], d.ends[fetched.Partition] = fetched.Records[len(fetched.Records)-1].Offset+1, fetched.LastStableOffset
+		d.unsaved = true
+	})
+	return err
+}
+
+// caughtUp holds deliveries back until a backlog has collapsed.
+func (d *delivery) caughtUp() bool {
+	for partition, end := range d.ends {
+		if d.next[partition] < end {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *delivery) save() error {
+	state, err := d.dispatcher.State()
+	if err != nil {
+		return err
+	}
+	checkpoint, err := stored.Pack(deliveryFormat, &deliveryCheckpoint{Next: d.next, State: state})
+	if err != nil {
+		return err
+	}
+	d.unsaved = false
+	return d.commit(checkpoint, nil)
+}
+
+// ReadIncident decodes a record of the incidents topic, unless it is only a marker or a tombstone.
+func ReadIncident(record *kgo.Record) (in alert.Incident, ok bool, err error) {
+	if record.Attrs.IsControl() || record.Value == nil {
+		return in, false, nil
+	}
+	err = json.Unmarshal(record.Value, &in)
+	switch {
+	case in.Schema > alert.Schema:
+		return in, false, fmt.Errorf("incident is in schema %d: %w", in.Schema, stored.ErrNewer)
+	case err != nil || in.ID == "":
+		return in, false, fmt.Errorf("incident: %w", stored.ErrCorrupt)
+	}
+	return in, true, nil
+}

@@ -1,0 +1,181 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
+
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/notify"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/stored"
+	"github.com/keyheat/keyheat/internal/telemetry"
+)
+
+const (
+	firstRetry, slowestRetry = 250 * time.Millisecond, 3 * time.Second
+	warnEvery                = 30 * time.Second
+	maxQueuedStatuses        = 1000
+)
+
+// A Replica is one member of the consumer group. It runs all three stages.
+type Replica struct {
+	policy    *policy.Policy
+	cluster   *Cluster
+	board     *status.Board
+	metrics   *telemetry.Metrics
+	log       *slog.Logger
+	reporters map[string]*telemetry.Source
+
+	instance string
+	started  time.Time
+	layout   layout // of the topics, as Run first found them
+	client   atomic.Pointer[kgo.Client]
+	health   health
+	warnings sync.Map // of *rate.Sometimes, by a fixed set of activities
+}
+
+// NewReplica returns a replica that will keep board and metrics up to date.
+func NewReplica(p *policy.Policy, board *status.Board, metrics *telemetry.Metrics, log *slog.Logger) (*Replica, error) {
+	cluster, err := NewCluster(p.Kafka, log)
+	if err != nil {
+		return nil, err
+	}
+	r := &Replica{
+		policy: p, cluster: cluster, board: board, metrics: metrics, log: log, reporters: map[string]*telemetry.Source{},
+		instance: cmp.Or(p.Kafka.InstanceID, rand.Text()), started: time.Now(),
+	}
+	for _, source := range p.Sources {
+		r.reporters[source.Name] = metrics.Source(source.Name, log)
+	}
+	for _, stage := range []string{"summarize", "detect", "notify"} {
+		metrics.Transactions.WithLabelValues(stage, "committed")
+		metrics.Transactions.WithLabelValues(stage, "aborted")
+	}
+	return r, nil
+}
+
+// Run works until ctx ends, and then commits what it has read and leaves its
+// groups. It outlasts any failure of Kafka, which it logs and Ready reports.
+func (r *Replica) Run(ctx context.Context) error {
+	if r.keepRunning(ctx, "connect", r.connect); r.client.Load() == nil {
+		return nil
+	}
+	defer r.client.Load().Close()
+	var stages sync.WaitGroup
+	run := func(name string, stage func(context.Context) error) {
+		stages.Go(func() { r.keepRunning(ctx, name, stage) })
+	}
+	share := func(group, topic string, duties ...duty) {
+		run(group, func(ctx context.Context) error { return r.shareDuties(ctx, group, topic, duties) })
+	}
+	run("summarize", r.summarize)
+	run("status", r.followStatus)
+	run("topics", r.watchTopics)
+
+	var detections []duty
+	for _, source := range r.policy.Sources {
+		detections = append(detections, duty{"detect." + source.Name, r.layout.partitionOf(r.cluster.summaries(), source.Name),
+			func(ctx context.Context) error { return r.detect(ctx, source) }})
+	}
+	share(r.cluster.name("detect"), r.cluster.summaries(), detections...)
+	for _, dispatcher := range notify.Dispatchers(r.policy, r.metrics, r.log) {
+		share(r.cluster.name("notify", dispatcher.Name()), r.cluster.Incidents(),
+			duty{"notify." + dispatcher.Name(), 0, func(ctx context.Context) error { return r.deliver(ctx, dispatcher) }})
+	}
+	stages.Wait()
+	return nil
+}
+
+// PublishChange sends a change to the policy's first changes topic.
+func (r *Replica) PublishChange(ctx context.Context, change correlate.Change) error {
+	client := r.client.Load()
+	if client == nil {
+		return errors.New("not yet connected to Kafka")
+	}
+	return PublishChange(ctx, client, r.policy.Changes.Topics[0], change)
+}
+
+func (r *Replica) connect(ctx context.Context) (err error) {
+	defer func() { r.health.set(err) }()
+	client, err := r.cluster.Connect(ctx, kgo.MaxBufferedRecords(maxQueuedStatuses), kgo.DisableIdempotentWrite(), kgo.RecordDeliveryTimeout(stepTimeout))
+	if err != nil {
+		return err
+	}
+	own, err := r.cluster.ensureTopics(ctx, client, r.cluster.OwnTopics())
+	if err == nil {
+		r.layout, _, err = describe(ctx, client, InputTopics(r.policy))
+	}
+	if err != nil {
+		client.Close()
+		return err
+	}
+	for _, warning := range r.cluster.misconfigured(ctx, client) {
+		r.log.Warn(warning.Error())
+	}
+	maps.Copy(r.layout, own)
+	r.client.Store(client)
+	r.log.Info("connected to Kafka", "group", r.cluster.config.Group, "instance", r.instance)
+	return nil
+}
+
+// watchTopics says plainly when Kafka or a topic is missing, which a consumer only waits out.
+func (r *Replica) watchTopics(ctx context.Context) error {
+	for ; ctx.Err() == nil; pause(ctx, slowestRetry) {
+		asking, cancel := context.WithTimeout(ctx, reachTimeout)
+		_, problems, err := describe(asking, r.client.Load(), InputTopics(r.policy))
+		if cancel(); err != nil && ctx.Err() == nil {
+			err = r.cluster.unreachable(err)
+			r.warn("checking topics", err)
+		}
+		for _, topic := range slices.Sorted(maps.Keys(problems)) {
+			r.warn("waiting for "+topic, problems[topic])
+			if slices.ContainsFunc(r.policy.Sources, func(s *policy.Source) bool { return slices.Contains(s.Access.Topics, topic) }) {
+				err = problems[topic]
+			}
+		}
+		r.health.set(err)
+	}
+	return nil
+}
+
+// keepRunning starts work again after each failure, until it returns nil or ctx ends.
+func (r *Replica) keepRunning(ctx context.Context, name string, work func(context.Context) error) {
+	for wait := firstRetry; ctx.Err() == nil; wait = min(2*wait, slowestRetry) {
+		began := time.Now()
+		err := work(ctx)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		if r.warn(name+" failed and will be tried again", err); time.Since(began) > stepTimeout {
+			wait = firstRetry
+		}
+		pause(ctx, wait)
+	}
+}
+
+// warn logs a failure, unless the same activity has done so lately.
+func (r *Replica) warn(activity string, err error) {
+	limiter, _ := r.warnings.LoadOrStore(activity, &rate.Sometimes{First: 2, Interval: warnEvery})
+	limiter.(*rate.Sometimes).Do(func() { r.log.Error(activity, "error", err.Error()) })
+}
+
+func (r *Replica) unreadable(kind string, err error) {
+	reason := "corrupt"
+	if errors.Is(err, stored.ErrNewer) {
+		reason = "newer_version"
+	}
+	r.metrics.Unreadable.WithLabelValues(kind, reason).Inc()
+	r.warn("a stored "+kind+" cannot be read", err)
+}
