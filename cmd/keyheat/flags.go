@@ -69,10 +69,7 @@ func (o *outputFlag) printer(out io.Writer) func(alert.Incident) error {
 		encoder := json.NewEncoder(out)
 		return func(in alert.Incident) error { return encoder.Encode(in) }
 	}
-	return func(in alert.Incident) error {
-		_, err := fmt.Fprintf(out, "%s\n\n", in.Text())
-		return err
-	}
+	return (&incidentPrinter{out: out, shown: map[string][]string{}}).print
 }
 
 // inputFlags say how to read a log. They override the policy's source.

@@ -168,8 +168,8 @@ func (b *baselines) learnKeys(r *reading, troubled trouble) {
 		}
 		*usual = usual.aged(b.Decay, b.Windows)
 		now := lookupsOf(key)
-		if usual.Hits < 1 && now.Hits >= servedHits && now.Hits > now.Misses {
-			usual.Misses, now.Misses = 0, 0 // those were its first fill
+		if usual.Hits < firstWindows*now.Hits && now.Hits >= servedHits && usual.missRatio() > 4*now.missRatio() && usual.missRatio() >= r.limits.StampedeShare {
+			usual.Misses = 0 // those were its first fill
 		}
 		usual.Requests += r.rate(&key.Low, measure.Requests)
 		usual.lookups = lookups{usual.Hits + now.Hits, usual.Misses + now.Misses}

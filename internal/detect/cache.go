@@ -11,7 +11,7 @@ const (
 	servedHits, servedShare = 5, 0.1
 	// In a source's first windows no key has a usual ratio, and a poor one may
 	// be normal. Only this ratio is then a stampede.
-	firstWindows, unmistakableRatio = 5, 0.75
+	firstWindows, unmistakableRatio = 5, 0.45
 	// A key with this share of all misses is a matter of its own, whatever the others do.
 	ownMatterShare = 0.25
 )

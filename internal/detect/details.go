@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/keyheat/keyheat/alert"
 )
@@ -48,7 +49,7 @@ func (w wording) verdict() string {
 	case keyMisses:
 		return "The cache does serve this key, yet " + w.misses() + "."
 	case missRatioRose:
-		return fmt.Sprintf("Across about %s keys, %s.", counted(w.DistinctMissedKeys), w.misses())
+		return fmt.Sprintf("Across about %s, %s.", counted(w.DistinctMissedKeys, "key"), w.misses())
 	case tableAtCapacity:
 		return fmt.Sprintf("The whole table is at %s its capacity. No key is to blame.", ofCapacity(w.Rate.Low, w.Capacity))
 	}
@@ -147,7 +148,7 @@ func (w wording) senders() string {
 		}
 		text := fmt.Sprintf("%s %s %s %s", lead, name(s.Name), verb, percent(s.Share))
 		if s.OfRest != nil {
-			text += " (" + percent(*s.OfRest) + " of other traffic)"
+			text += ", against " + percent(*s.OfRest) + " elsewhere"
 		}
 		parts = append(parts, text)
 	}
@@ -165,9 +166,9 @@ func (w wording) mix() string {
 	if w.HitRatio != nil && w.Measure != "misses" {
 		parts = append(parts, percent(*w.HitRatio)+" cache hits")
 	}
-	seen := "The source saw about " + counted(w.DistinctKeys) + " keys"
+	seen := "The source saw about " + counted(w.DistinctKeys, "key")
 	if w.DistinctTenants > 0 {
-		seen += " and " + counted(w.DistinctTenants) + " tenants"
+		seen += " and " + counted(w.DistinctTenants, "tenant")
 	}
 	return strings.TrimSpace(sentence("Mix: ", parts) + " " + seen + " in this window.")
 }
@@ -239,6 +240,8 @@ func number(x float64) string {
 	return humanize.Commaf(math.Round(x))
 }
 
-func counted(n uint64) string { return number(float64(n)) }
+func counted(n uint64, noun string) string {
+	return number(float64(n)) + " " + english.PluralWord(int(n), noun, "")
+}
 
 func name(text string) string { return alert.Printable(text, maxNameRunes) }
