@@ -6,20 +6,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// fetchPool lends franz-go the memory of fetched records, which would
+// FetchPool lends franz-go the memory of fetched records, which would
 // otherwise be most of a replica's garbage.
-type fetchPool struct{ records, bytes sync.Pool }
+type FetchPool struct{ records, bytes sync.Pool }
 
-func (p *fetchPool) GetRecords(n int) []kgo.Record {
+func (p *FetchPool) GetRecords(n int) []kgo.Record {
 	if pooled, ok := p.records.Get().(*[]kgo.Record); ok && cap(*pooled) >= n {
 		return (*pooled)[:n]
 	}
 	return make([]kgo.Record, n)
 }
 
-func (p *fetchPool) PutRecords(records []kgo.Record) { p.records.Put(&records) }
+func (p *FetchPool) PutRecords(records []kgo.Record) { p.records.Put(&records) }
 
-func (p *fetchPool) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
+func (p *FetchPool) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
 	if pooled, ok := p.bytes.Get().(*[]byte); ok {
 		return *pooled
 	}
@@ -27,4 +27,4 @@ func (p *fetchPool) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodec
 	return make([]byte, 0, usualRatio*len(compressed))
 }
 
-func (p *fetchPool) PutDecompressBytes(buffer []byte) { p.bytes.Put(&buffer) }
+func (p *FetchPool) PutDecompressBytes(buffer []byte) { p.bytes.Put(&buffer) }

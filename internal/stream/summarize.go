@@ -62,7 +62,7 @@ func (s *summarizer) join() (err error) {
 	defer close(created)
 	s.session, err = kgo.NewGroupTransactSession(s.cluster.with(append(s.cluster.member(s.cluster.config.Group, InputTopics(s.policy)...),
 		s.line.option(), kgo.TransactionalID(s.cluster.name("summarize", s.instance)), kgo.TransactionTimeout(transactionTimeout),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.WithPools(new(fetchPool)),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.WithPools(new(FetchPool)),
 		// A short wait for a fuller fetch saves more CPU than it costs in delay.
 		kgo.FetchMinBytes(256<<10), kgo.FetchMaxWait(50*time.Millisecond),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
