@@ -7,7 +7,13 @@ sources:
   - name: shop
     access: {topics: [shop.access], format: json}
     metrics: {topics: [shop.partitions]}
+    capacity: {requests: 1000, writes: 300}
+    keys:
+      - {match: "product:*", data: mutable, owner: catalog}
+      - {match: "likes:*", data: counter, owner: social}
+      - {match: "balance:*", data: transactional, owner: payments}
 changes: {topics: [changes]}
+detect: {resolve_after: 6s, baseline_after: 3s} # short, since the demo's failures are
 notify:
   grafana_url: http://localhost:3000
   slack: {webhook_url: "${SLACK_WEBHOOK_URL}"} # off when empty

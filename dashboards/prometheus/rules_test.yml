@@ -67,6 +67,10 @@ tests:
     input_series:
       - {series: 'keyheat_data_age_seconds{instance="a",source="shop"}', values: 300x20}
       - {series: 'keyheat_data_age_seconds{instance="a",source="blip"}', values: 3x3 300x2 3x14}
+      - {series: 'keyheat_data_age_seconds{instance="a",source="asleep"}', values: 300+60x20}
+      - {series: 'keyheat_open_windows{instance="a",source="shop"}', values: 300x20}
+      - {series: 'keyheat_open_windows{instance="a",source="blip"}', values: 3x20}
+      - {series: 'keyheat_open_windows{instance="a",source="asleep"}', values: 0x20}
       - {series: 'keyheat_sketch_imprecise{instance="a",source="shop"}', values: 1x20}
       - {series: 'keyheat_sketch_imprecise{instance="a",source="blip"}', values: 0x12 1x7}
     alert_rule_test:

@@ -34,7 +34,7 @@ func TestStates(t *testing.T) {
 	now := second(600)
 	judgedAt := func(at time.Time) *status.Snapshot {
 		s := statustest.Calm("shop", now)
-		s.At = at
+		s.At, s.OpenWindows = at, 3
 		return &s
 	}
 	for name, c := range map[string]struct {
@@ -47,6 +47,7 @@ func TestStates(t *testing.T) {
 		"recent":               {judgedAt(second(596)), 0, status.Live},
 		"old window":           {judgedAt(second(530)), 0, status.Behind},
 		"logs come in batches": {judgedAt(second(530)), time.Minute, status.Live},
+		"no traffic":           {&status.Snapshot{Source: "shop", At: second(530), Expires: now}, 0, status.Silent},
 		"expired":              {new(statustest.Calm("shop", second(580))), 0, status.Stale},
 	} {
 		board, p := status.NewBoard(), policy.Default("shop")

@@ -17,9 +17,10 @@ const (
 
 // A History is a source's load over time, in columns of equal length.
 type History struct {
-	Step    time.Duration // of a column
-	Window  time.Duration // the shortest time seen between two windows; 0 until there are two
-	Columns []Column      // oldest first; none where no window was seen
+	First, Last time.Time     // the ends of the earliest and latest windows
+	Step        time.Duration // of a column
+	Window      time.Duration // the shortest time seen between two windows; 0 until there are two
+	Columns     []Column      // oldest first; none where no window was seen
 }
 
 // A Column holds the highest values of the windows that ended in it.
@@ -77,19 +78,24 @@ func Hottest(partitions map[string]Heat, n int) []string {
 // A history halves its resolution whenever its span outgrows maxColumns.
 type history struct {
 	History
-	last time.Time
+	previous time.Time
 }
 
 func (h *history) add(s *Snapshot, wholeSpan bool) {
 	const liveSpan = maxColumns * maxLiveStep
-	gap := s.At.Sub(h.last).Abs()
+	gap := s.At.Sub(h.previous).Abs()
 	switch {
 	case len(h.Columns) == 0 || !wholeSpan && gap > liveSpan:
-		h.History = History{Step: time.Second}
+		h.History = History{First: s.At, Last: s.At, Step: time.Second}
 	case gap > 0 && (h.Window == 0 || gap < h.Window):
 		h.Window = gap
 	}
-	h.last = s.At
+	h.previous = s.At
+	if s.At.Before(h.First) {
+		h.First = s.At
+	} else if s.At.After(h.Last) {
+		h.Last = s.At
+	}
 
 	c := h.column(s.At)
 	c.Requests = max(c.Requests, s.Total[measure.Requests])

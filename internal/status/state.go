@@ -17,7 +17,8 @@ type State string
 // Only a Live source with no firing incident is known to be well.
 const (
 	Live    State = "live"
-	Behind  State = "behind"  // it is watched, but its latest judged window is old
+	Behind  State = "behind"  // it is watched, but newer windows wait to be judged
+	Silent  State = "silent"  // it is watched, but no traffic has reached the detector for a while
 	Waiting State = "waiting" // no snapshot has come, or no window is judged yet
 	Stale   State = "stale"   // its snapshot has expired
 )
@@ -71,8 +72,10 @@ func (s *Snapshot) state(now time.Time, usualAge time.Duration) State {
 		return Stale
 	case s.At.IsZero():
 		return Waiting
-	case now.Sub(s.At) > usualAge+behindAfter:
-		return Behind
+	case now.Sub(s.At) <= usualAge+behindAfter:
+		return Live
+	case s.OpenWindows == 0:
+		return Silent
 	}
-	return Live
+	return Behind
 }

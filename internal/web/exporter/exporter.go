@@ -58,6 +58,8 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		s.addChanges()
 		if !s.At.IsZero() {
 			s.gauge(c.dataAge, max(now.Sub(s.At).Seconds(), 0))
+		}
+		if source.State == status.Live || source.State == status.Behind { // a silent source's last load is not its present one
 			s.addTotals()
 			s.addKeys()
 			s.addPartitions()

@@ -92,6 +92,14 @@ keyheat_source_watched{source="shop"} 0
 	})
 }
 
+func TestSilentSourceHasNoLoad(t *testing.T) {
+	s := statustest.Calm("shop", time.Now().Add(time.Hour))
+	s.At = time.Now().Add(-time.Hour)
+	if got := samples(t, policy.Default("shop"), s); strings.Contains(got, "_rate") || !strings.Contains(got, "data_age") {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 func TestEachAwkwardKeyHasItsOwnSeries(t *testing.T) {
 	at := time.Now().Add(time.Hour)
 	s := statustest.Calm("shop", at)

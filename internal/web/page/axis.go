@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/keyheat/keyheat/internal/status"
@@ -76,7 +77,11 @@ func columnLength(h status.History) time.Duration { return max(h.Step, min(h.Win
 
 // span returns the time that a history with at least one column covers.
 func span(h status.History) (from, to time.Time) {
-	return h.Columns[0].End.Add(-columnLength(h)), h.Columns[len(h.Columns)-1].End
+	from = h.First.Add(-min(cmp.Or(h.Window, time.Second), longestWindow))
+	if kept := h.Columns[0].End.Add(-columnLength(h)); kept.After(from) {
+		from = kept
+	}
+	return from, h.Last
 }
 
 func (a axis) slots(h status.History, live bool) []slot {

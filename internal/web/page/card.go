@@ -3,12 +3,19 @@ package page
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/status"
+)
+
+const (
+	shownDetails = 3
+	// An older update's load is given with its time.
+	freshFor = 15 * time.Second
 )
 
 // A card is one incident.
@@ -21,7 +28,7 @@ type card struct {
 	Load, When  string
 	Caveats     []string
 	Gauges      []gauge
-	Details     []string
+	Details     fold[string]
 	AsksForWhy  bool
 	Suspects    []suspect
 	Steps       []step
@@ -64,7 +71,7 @@ func liveCard(in alert.Incident, source status.Source, clock clock) card {
 		c.When = fmt.Sprintf("since %s, last seen firing at %s", clock.format(in.StartedAt), clock.format(source.Published))
 	default:
 		c.When = fmt.Sprintf("since %s, %s ago", clock.format(in.StartedAt), duration(clock.today.Sub(in.StartedAt)))
-		if source.At.Sub(in.At) > 5*time.Second && c.Load != "" {
+		if clock.today.Sub(in.At) > freshFor && c.Load != "" {
 			c.Load += " at " + clock.format(in.At)
 		}
 	}
@@ -95,15 +102,17 @@ func cardOf(in alert.Incident, clock clock) card {
 		Caveats: caveatsOf(in, clock), Gauges: gaugesOf(in), AsksForWhy: in.Kind != alert.NoData,
 		Steps: stepsOf(in), Facts: factsOf(in, clock),
 	}
+	var details []string
 	for _, detail := range in.Details {
-		c.Details = append(c.Details, line(detail))
+		details = append(details, line(detail))
 	}
+	c.Details = foldAt(shownDetails, details)
 	for _, s := range in.Changes {
 		when := "as it began"
 		if gap := in.StartedAt.Sub(s.At); gap >= time.Second {
 			when = duration(gap) + " before"
 		}
-		c.Suspects = append(c.Suspects, suspect{name(s.Kind), name(s.Title), link(s.URL), when, line(s.Why), s.Link == correlate.Evidence})
+		c.Suspects = append(c.Suspects, suspect{kindOf(s.Kind, s.Title), name(s.Title), link(s.URL), when, line(s.Why), s.Link == correlate.Evidence})
 	}
 	if in.Rule != nil {
 		c.Owner, c.RunbookLink = name(in.Rule.Owner), link(in.Rule.Runbook)
@@ -179,11 +188,15 @@ func gaugesOf(in alert.Incident) []gauge {
 
 func stepsOf(in alert.Incident) []step {
 	var now, then, wont []step
+	later := "To fix it"
+	if slices.ContainsFunc(in.Remedies, func(r alert.Remedy) bool { return r.Now }) {
+		later = "Then"
+	}
 	for _, r := range in.Remedies {
 		if r.Now {
 			now = append(now, step{"now", "Now", line(r.Text)})
 		} else {
-			then = append(then, step{"then", "Then", line(r.Text)})
+			then = append(then, step{"then", later, line(r.Text)})
 		}
 	}
 	for _, r := range in.WontHelp {

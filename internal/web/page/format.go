@@ -24,6 +24,14 @@ const (
 func name(text string) string { return alert.Printable(text, maxNameRunes) }
 func line(text string) string { return alert.Printable(text, maxLineRunes) }
 
+// kindOf returns a change's kind, unless its title begins with it.
+func kindOf(kind, title string) string {
+	if first, _, _ := strings.Cut(title, " "); strings.EqualFold(first, kind) {
+		return ""
+	}
+	return name(kind)
+}
+
 // link returns the address if it is a web page's.
 func link(address string) string {
 	if u, err := url.Parse(address); err == nil && (u.Scheme == "http" || u.Scheme == "https") {

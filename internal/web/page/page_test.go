@@ -59,18 +59,24 @@ func reads(t *testing.T, document string, phrases ...string) {
 
 func TestLivePage(t *testing.T) {
 	hot := statustest.Hot("shop", second(30), second(60), "votes:1", 2000)
+	over := statustest.Hot("shop", second(10), second(60), "votes:1", 3)
+	over.Incidents[0].State, over.Incidents[0].EndedAt, over.Incidents[0].Evidence.PeakRate = alert.Resolved, second(40), 2000
 	behind := statustest.Calm("shop", second(60))
-	behind.At, behind.WaitingFor = second(-240), []string{"logs/4"}
+	behind.At = second(-240)
+	silent := behind
+	behind.OpenWindows, behind.WaitingFor = 300, []string{"logs/4"}
 	for name, c := range map[string]struct {
 		now       int
 		snapshots []status.Snapshot
 		want      []string
 	}{
-		"calm":    {61, []status.Snapshot{statustest.Calm("shop", second(60))}, []string{"Nothing is firing", "item:7 p7 58–64"}},
-		"waiting": {61, nil, []string{"1 source waiting", "!Nothing is firing"}},
-		"behind":  {61, []status.Snapshot{behind}, []string{"is 5 min behind", "waiting for logs/4", "!Nothing is firing"}},
+		"calm":     {61, []status.Snapshot{statustest.Calm("shop", second(60))}, []string{"Nothing is firing", "item:7 p7 58–64"}},
+		"waiting":  {61, nil, []string{"1 source waiting", "!Nothing is firing"}},
+		"behind":   {61, []status.Snapshot{behind}, []string{"is 5 min behind", "waiting for logs/4", "!Nothing is firing"}},
+		"silent":   {61, []status.Snapshot{silent}, []string{"No traffic of shop has reached the detector since 11:56:00", "!Nothing is firing"}},
+		"resolved": {61, []status.Snapshot{over}, []string{"Nothing is firing Last resolved: Hot key votes:1", "peaked at 2,000 writes/s 12:00:10 to 12:00:40", "!This key"}},
 		"hot": {62, []status.Snapshot{statustest.Calm("shop", second(1)), hot}, []string{
-			"1 page", "Hot key votes:1 on shop", "2,000-2,020 writes/s", "since 12:00:30, 32 s ago",
+			"1 incident", "Hot key votes:1 on shop", "2,000-2,020 writes/s", "since 12:00:30, 32 s ago",
 			"This key 4× of capacity", "Median partition 18% of capacity", "deploy polls v7 , 20 s before linked by evidence",
 			"Now Roll back polls v7.", "Won't help Adding shards.", "p3 strained 4.2×", "docs/runbook.md#hot_key",
 		}},
@@ -98,7 +104,7 @@ func TestReportShowsAnIncidentThatIsLongOver(t *testing.T) {
 	over.Incidents[0].Evidence.PeakRate = 2500
 	document := report(t, statustest.Calm("shop", second(1)), statustest.Calm("shop", second(2)),
 		statustest.Hot("shop", second(100), second(110), "votes:1", 2000), over, statustest.Calm("shop", second(7200)))
-	reads(t, document, "1 page", "peaked at 2,500 writes/s", "12:01:40 to 12:02:20, 40 s", "votes:1 p3 2,000–2,020", "12:01:20 deploy polls v7")
+	reads(t, document, "4 May 2026 12:00:00 to 14:00:00 UTC", "1 incident", "peaked at 2,500 writes/s", "12:01:40 to 12:02:20, 40 s", "votes:1 p3 2,000–2,020", "12:01:20 deploy polls v7")
 	if strings.Contains(document, "<script") || !strings.Contains(document, `<rect class="h5"`) {
 		t.Error("want no script, and a cell over capacity")
 	}

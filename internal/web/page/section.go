@@ -25,7 +25,7 @@ type section struct {
 func liveSection(source status.Source, v status.View, clock clock) section {
 	s := sectionOf(v, timelineOf(v, true, clock))
 	s.Source, s.Stale = source.Source, source.State == status.Stale
-	s.KeysNote = "a second, in the window that ended at " + clock.format(v.Latest.At)
+	s.KeysNote = "per second, in the window that ended at " + clock.format(v.Latest.At)
 	s.Partitions.Note = s.KeysNote
 	if !v.Latest.At.IsZero() {
 		s.Stats = statsOf(&v.Latest)
@@ -40,11 +40,11 @@ func liveSection(source status.Source, v status.View, clock clock) section {
 
 func reportSection(v status.View, clock clock) section {
 	s := sectionOf(v, timelineOf(v, false, clock))
-	s.KeysNote = "a second, each list in the window where its first key peaked"
+	s.KeysNote = "per second, each list in the window where its first key peaked"
 	for i := range s.KeyLists {
 		s.KeyLists[i].Note = "at " + clock.format(s.KeyLists[i].at)
 	}
-	s.Partitions.Note = "a second, when the hottest peaked at " + clock.format(v.PartitionsAt.At)
+	s.Partitions.Note = "per second, when the hottest peaked at " + clock.format(v.PartitionsAt.At)
 	if peak := &v.KeysAt[measure.Requests]; !peak.At.IsZero() {
 		s.Stats = append([]fact{{"when the top key peaked", clock.format(peak.At)}}, statsOf(peak)...)
 	}

@@ -89,7 +89,7 @@ func (t *timeline) addChanges(changes []correlate.Change, a axis, clock clock) {
 	var rows []changeRow
 	labelled := part(2)
 	for i, c := range changes {
-		row := changeRow{When: clock.format(c.At), Kind: name(c.Kind), Title: name(c.Title), Link: link(c.URL), Scope: scopeOf(c, clock)}
+		row := changeRow{When: clock.format(c.At), Kind: kindOf(c.Kind, c.Title), Title: name(c.Title), Link: link(c.URL), Scope: scopeOf(c, clock)}
 		if !c.At.Before(a.from) && !c.At.After(a.to) {
 			m := marker{X: a.x(c.At), Title: row.When + " " + row.Kind + " " + row.Title}
 			if row.Number = len(changes) - i; labelled-m.X >= markerRoom {

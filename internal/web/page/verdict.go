@@ -45,7 +45,7 @@ func liveVerdict(firing []alert.Incident, sources []status.Source) string {
 	if len(firing) > 0 {
 		parts = append(parts, tally(firing))
 	}
-	for _, state := range []status.State{status.Stale, status.Behind, status.Waiting} {
+	for _, state := range []status.State{status.Stale, status.Behind, status.Silent, status.Waiting} {
 		others := slices.DeleteFunc(slices.Clone(sources), func(s status.Source) bool { return s.State != state })
 		if len(others) > 0 {
 			parts = append(parts, count(len(others), "source")+" "+string(state))
@@ -65,6 +65,8 @@ func warningOf(s status.Source, clock clock) string {
 			s.Source, duration(clock.today.Sub(s.Published)), clock.format(s.Published))
 	case status.Behind:
 		return fmt.Sprintf("Detection on %s is %s behind, so newer trouble is not shown yet.%s", s.Source, duration(clock.today.Sub(s.At)), waitingFor)
+	case status.Silent:
+		return fmt.Sprintf("No traffic of %s has reached the detector since %s, %s ago.", s.Source, clock.format(s.At), duration(clock.today.Sub(s.At)))
 	case status.Waiting:
 		return fmt.Sprintf("No traffic of %s has been judged yet.%s", s.Source, waitingFor)
 	}
@@ -72,10 +74,11 @@ func warningOf(s status.Source, clock clock) string {
 }
 
 func tally(incidents []alert.Incident) string {
+	nouns := map[alert.Severity]string{alert.Page: "incident", alert.Notice: "notice"} // "1 page" reads as a length
 	var parts []string
 	for _, severity := range []alert.Severity{alert.Page, alert.Notice} {
 		if n := len(slices.DeleteFunc(slices.Clone(incidents), func(in alert.Incident) bool { return in.Severity != severity })); n > 0 {
-			parts = append(parts, count(n, string(severity)))
+			parts = append(parts, count(n, nouns[severity]))
 		}
 	}
 	return strings.Join(parts, ", ")

@@ -32,7 +32,7 @@ async function read() {
   const top = find("#by-writes").getBoundingClientRect().top;
 
   await post("/worsen");
-  await eventually("the new load and incident appear", () => page.title.startsWith("2 pages") && find("#by-writes").innerText.includes("7,000"));
+  await eventually("the new load and incident appear", () => page.title.startsWith("2 incidents") && find("#by-writes").innerText.includes("7,000"));
   for (const details of [evidence, keys]) expect("details stay open", details.isConnected && details.hasAttribute("open"));
   expect("the new incident's evidence is closed", !find(".card .more").hasAttribute("open"));
   expect("the table stays scrolled", find(".scroll").scrollLeft === 40);
