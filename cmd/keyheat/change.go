@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -73,6 +74,9 @@ func (f *changeFlags) build(kind string) (correlate.Change, error) {
 	if change.Kind = kind; change.At.IsZero() {
 		change.At = time.Now().UTC().Truncate(time.Millisecond)
 	}
+	if f.lasts < 0 {
+		return change, errors.New("--lasts must not be negative")
+	}
 	if f.lasts > 0 {
 		change.EndsAt = change.At.Add(f.lasts)
 	}
@@ -112,5 +116,5 @@ func (f *changeFlags) publish(cmd *cobra.Command, change correlate.Change) (err 
 		return err
 	}
 	defer client.Close()
-	return stream.PublishChange(cmd.Context(), client, cmp.Or(f.topic, cmp.Or(p.Changes.Topics...), "changes"), change)
+	return cluster.PublishChange(cmd.Context(), client, cmp.Or(f.topic, cmp.Or(p.Changes.Topics...), "changes"), change)
 }

@@ -12,10 +12,10 @@ import (
 )
 
 // PublishChange returns once Kafka has the change.
-func PublishChange(ctx context.Context, client *kgo.Client, topic string, change correlate.Change) error {
+func (c *Cluster) PublishChange(ctx context.Context, client *kgo.Client, topic string, change correlate.Change) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	_, problems, err := describe(ctx, client, []string{topic})
+	_, problems, err := c.describe(ctx, client, []string{topic})
 	if err = cmp.Or(err, problems[topic]); err != nil {
 		return err
 	}

@@ -8,10 +8,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -127,10 +129,25 @@ func (c *Cluster) unreachable(err error) error {
 		hint = " (check kafka.sasl)"
 	case errors.Is(err, context.DeadlineExceeded):
 		err = fmt.Errorf("no answer in %v", reachTimeout)
-	case errors.As(err, new(*kgo.ErrFirstReadEOF)):
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		hint = " (check kafka.tls.ca_file and server_name)"
+	case c.config.TLS != nil && strings.Contains(err.Error(), "tls:"): // a peer's alert has no exported type
+		hint = " (check kafka.tls)"
+	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
 		hint = " (check kafka.tls and kafka.sasl)"
 	}
 	return fmt.Errorf("cannot reach Kafka at %s: %w%s", strings.Join(c.config.Brokers, ", "), err, hint)
+}
+
+// advice ends the message for a Kafka error that an operator can put right.
+func advice(err error) string {
+	switch {
+	case errors.Is(err, kerr.FencedInstanceID), errors.Is(err, kerr.UnreleasedInstanceID):
+		return " (if this goes on, two replicas have the same kafka.instance_id)"
+	case errors.Is(err, kerr.GroupAuthorizationFailed), errors.Is(err, kerr.TransactionalIDAuthorizationFailed), errors.Is(err, kerr.TopicAuthorizationFailed):
+		return " (keyheat check lists the ACLs needed)"
+	}
+	return ""
 }
 
 // member returns the options of a member of one of keyheat's consumer groups.

@@ -27,9 +27,12 @@ func (i *Inspector) Close() { i.client.Close() }
 
 // Topics returns the number of Kafka partitions of each topic, or what is wrong with it.
 func (i *Inspector) Topics(ctx context.Context, names []string) (map[string]int32, map[string]error, error) {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	return describe(ctx, i.client, names)
+	found, problems, err := i.cluster.describe(ctx, i.client, names)
+	counts := map[string]int32{}
+	for name, topic := range found {
+		counts[name] = topic.partitions
+	}
+	return counts, problems, err
 }
 
 // Misconfigured says which of keyheat's own topics would lose what they must keep.

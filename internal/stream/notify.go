@@ -83,7 +83,7 @@ func (d *delivery) resume(ctx context.Context) error {
 		return err
 	}
 	topic, from := d.cluster.Incidents(), map[int32]kgo.Offset{}
-	for partition := range min(d.layout[topic], sharedPartitions) {
+	for partition := range d.layout.spread(topic) {
 		start, end, err := d.extent(ctx, topic, partition)
 		if err != nil {
 			return err

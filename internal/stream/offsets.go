@@ -29,7 +29,7 @@ type endOffsets struct {
 type listedEnds struct {
 	asked   time.Time
 	offsets map[laneID]int64
-	lanes   layout
+	lanes   map[string]int32 // how many each topic has
 }
 
 func newEndOffsets(client *kgo.Client, p *policy.Policy) *endOffsets {
@@ -54,7 +54,7 @@ func (e *endOffsets) refresh(ctx context.Context) {
 		defer cancel()
 		ends := &listedEnds{asked: time.Now(), offsets: map[laneID]int64{}, lanes: maps.Clone(e.listed.Load().lanes)}
 		if ends.lanes == nil {
-			ends.lanes = layout{}
+			ends.lanes = map[string]int32{}
 		}
 		listed, _ := e.admin.ListCommittedOffsets(ctx, e.topics...) // the lanes of a broker that fails stay unknown
 		listed.Each(func(end kadm.ListedOffset) {
@@ -89,9 +89,8 @@ func (s *summarizer) chooseStarts(ctx context.Context, assigned map[string]map[i
 			case committed >= 0 && (!known || start.Err != nil || start.Offset <= committed):
 				continue
 			case committed >= 0:
-				s.metrics.LostOffsets.WithLabelValues(topic).Add(float64(start.Offset - committed))
-				s.log.Warn("retention deleted records before they were read", "topic", topic, "kafka_partition", number, "offsets", start.Offset-committed)
-			case number < s.layout[topic]: // a later one was added since this replica began, and is all new
+				s.lost(laneID{topic, number}, start.Offset-committed)
+			case number < s.layout[topic].partitions: // a later one was added since this replica began, and is all new
 				if newest == nil {
 					newest, _ = admin.ListOffsetsAfterMilli(ctx, s.newSince(topic).UnixMilli(), topic)
 				}
@@ -105,6 +104,23 @@ func (s *summarizer) chooseStarts(ctx context.Context, assigned map[string]map[i
 	}
 	s.session.Client().SetOffsets(starts)
 	return nil
+}
+
+// noteGap counts what retention took from a lane that this member was reading, which the client skips in silence.
+func (s *summarizer) noteGap(fetched kgo.FetchTopicPartition) {
+	if len(fetched.Records) == 0 {
+		return
+	}
+	id := laneID{fetched.Topic, fetched.Partition}
+	if next, held := s.next[id]; held && next < fetched.LogStartOffset {
+		s.lost(id, fetched.LogStartOffset-next)
+	}
+	s.next[id] = fetched.Records[len(fetched.Records)-1].Offset + 1
+}
+
+func (s *summarizer) lost(id laneID, offsets int64) {
+	s.metrics.LostOffsets.WithLabelValues(id.topic).Add(float64(offsets))
+	s.warn("reading "+id.topic, fmt.Errorf("retention deleted %d offsets of Kafka partition %d before they were read", offsets, id.number))
 }
 
 // newSince is where a group with no commit starts. A time, unlike "the end",

@@ -3,6 +3,7 @@ package stream
 import (
 	"encoding/binary"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -16,7 +17,7 @@ const (
 	pieceBytes = 900 << 10
 	maxPieces  = 256
 	// Messages whose pieces are still coming: one for each replica at most.
-	maxUnfinished = 1024
+	maxUnfinished, maxUnfinishedBytes = 1024, maxPieces * pieceBytes
 	// A record with this header is one piece of a message: its id, the piece's number and their count.
 	pieceHeader      = "keyheat-piece"
 	pieceHeaderBytes = 12
@@ -58,21 +59,34 @@ func (j joiner) add(record *kgo.Record) (message []byte, at detect.Span, whole b
 	header := record.Headers[i].Value
 	id, number, count := binary.BigEndian.Uint64(header), binary.BigEndian.Uint16(header[8:]), binary.BigEndian.Uint16(header[10:])
 	if number == 0 && count <= maxPieces {
-		if len(j) >= maxUnfinished {
-			oldest := j.oldest(record.Offset)
-			maps.DeleteFunc(j, func(_ uint64, u *unfinished) bool { return u.first == oldest })
-		}
 		j[id] = &unfinished{first: record.Offset}
 	}
 	u := j[id]
 	if u == nil || u.pieces != number {
+		delete(j, id) // it can never be whole, and would hold every checkpoint back
 		return nil, detect.Span{}, false
 	}
 	if u.data, u.pieces = append(u.data, record.Value...), u.pieces+1; u.pieces < count {
+		j.shed()
 		return nil, detect.Span{}, false
 	}
 	delete(j, id)
 	return u.data, detect.Span{First: u.first, Last: record.Offset}, true
+}
+
+// shed gives up on the oldest messages, until the rest are within the limits.
+func (j joiner) shed() {
+	for {
+		size := 0
+		for _, u := range j {
+			size += len(u.data)
+		}
+		if len(j) <= maxUnfinished && size <= maxUnfinishedBytes {
+			return
+		}
+		oldest := j.oldest(math.MaxInt64)
+		maps.DeleteFunc(j, func(_ uint64, u *unfinished) bool { return u.first == oldest })
+	}
 }
 
 // oldest returns the offset at which the first unfinished message began, or else next.

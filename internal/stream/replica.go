@@ -5,9 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,7 +39,7 @@ type Replica struct {
 
 	instance string
 	started  time.Time
-	layout   layout // of the topics, as Run first found them
+	layout   layout // of the topics, as they were on connecting
 	client   atomic.Pointer[kgo.Client]
 	health   health
 	warnings sync.Map // of *rate.Sometimes, by a fixed set of activities
@@ -69,10 +68,20 @@ func NewReplica(p *policy.Policy, board *status.Board, metrics *telemetry.Metric
 // Run works until ctx ends, and then commits what it has read and leaves its
 // groups. It outlasts any failure of Kafka, which it logs and Ready reports.
 func (r *Replica) Run(ctx context.Context) error {
-	if r.keepRunning(ctx, "connect", r.connect); r.client.Load() == nil {
-		return nil
+	r.keepRunning(ctx, "connecting", r.serve)
+	return nil
+}
+
+// serve runs the stages until ctx ends, or until the topics are no longer the ones that they began with.
+func (r *Replica) serve(ctx context.Context) error {
+	client, err := r.connect(ctx)
+	if r.health.set(err); err != nil {
+		return err
 	}
-	defer r.client.Load().Close()
+	r.client.Store(client)
+	defer client.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	var stages sync.WaitGroup
 	run := func(name string, stage func(context.Context) error) {
 		stages.Go(func() { r.keepRunning(ctx, name, stage) })
@@ -82,7 +91,6 @@ func (r *Replica) Run(ctx context.Context) error {
 	}
 	run("summarize", r.summarize)
 	run("status", r.followStatus)
-	run("topics", r.watchTopics)
 
 	var detections []duty
 	for _, source := range r.policy.Sources {
@@ -94,8 +102,10 @@ func (r *Replica) Run(ctx context.Context) error {
 		share(r.cluster.name("notify", dispatcher.Name()), r.cluster.Incidents(),
 			duty{"notify." + dispatcher.Name(), 0, func(ctx context.Context) error { return r.deliver(ctx, dispatcher) }})
 	}
+	err = r.watchTopics(ctx, client)
+	cancel()
 	stages.Wait()
-	return nil
+	return err
 }
 
 // PublishChange sends a change to the policy's first changes topic.
@@ -104,50 +114,31 @@ func (r *Replica) PublishChange(ctx context.Context, change correlate.Change) er
 	if client == nil {
 		return errors.New("not yet connected to Kafka")
 	}
-	return PublishChange(ctx, client, r.policy.Changes.Topics[0], change)
+	return r.cluster.PublishChange(ctx, client, r.policy.Changes.Topics[0], change)
 }
 
-func (r *Replica) connect(ctx context.Context) (err error) {
-	defer func() { r.health.set(err) }()
+func (r *Replica) connect(ctx context.Context) (*kgo.Client, error) {
 	client, err := r.cluster.Connect(ctx, kgo.MaxBufferedRecords(maxQueuedStatuses), kgo.DisableIdempotentWrite(), kgo.RecordDeliveryTimeout(stepTimeout))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	own, err := r.cluster.ensureTopics(ctx, client, r.cluster.OwnTopics())
-	if err == nil {
-		r.layout, _, err = describe(ctx, client, InputTopics(r.policy))
+	if err = r.cluster.EnsureTopics(ctx, client, r.cluster.OwnTopics()); err == nil {
+		r.layout, _, err = r.cluster.describe(ctx, client, r.allTopics())
+	}
+	for _, topic := range r.cluster.OwnTopics() {
+		if err == nil && r.layout[topic.Name].partitions == 0 {
+			err = fmt.Errorf("topic %s is not yet known to every broker", topic.Name)
+		}
 	}
 	if err != nil {
 		client.Close()
-		return err
+		return nil, err
 	}
 	for _, warning := range r.cluster.misconfigured(ctx, client) {
 		r.log.Warn(warning.Error())
 	}
-	maps.Copy(r.layout, own)
-	r.client.Store(client)
 	r.log.Info("connected to Kafka", "group", r.cluster.config.Group, "instance", r.instance)
-	return nil
-}
-
-// watchTopics says plainly when Kafka or a topic is missing, which a consumer only waits out.
-func (r *Replica) watchTopics(ctx context.Context) error {
-	for ; ctx.Err() == nil; pause(ctx, slowestRetry) {
-		asking, cancel := context.WithTimeout(ctx, reachTimeout)
-		_, problems, err := describe(asking, r.client.Load(), InputTopics(r.policy))
-		if cancel(); err != nil && ctx.Err() == nil {
-			err = r.cluster.unreachable(err)
-			r.warn("checking topics", err)
-		}
-		for _, topic := range slices.Sorted(maps.Keys(problems)) {
-			r.warn("waiting for "+topic, problems[topic])
-			if slices.ContainsFunc(r.policy.Sources, func(s *policy.Source) bool { return slices.Contains(s.Access.Topics, topic) }) {
-				err = problems[topic]
-			}
-		}
-		r.health.set(err)
-	}
-	return nil
+	return client, nil
 }
 
 // keepRunning starts work again after each failure, until it returns nil or ctx ends.
@@ -168,7 +159,7 @@ func (r *Replica) keepRunning(ctx context.Context, name string, work func(contex
 // warn logs a failure, unless the same activity has done so lately.
 func (r *Replica) warn(activity string, err error) {
 	limiter, _ := r.warnings.LoadOrStore(activity, &rate.Sometimes{First: 2, Interval: warnEvery})
-	limiter.(*rate.Sometimes).Do(func() { r.log.Error(activity, "error", err.Error()) })
+	limiter.(*rate.Sometimes).Do(func() { r.log.Error(activity, "error", err.Error()+advice(err)) })
 }
 
 func (r *Replica) unreadable(kind string, err error) {

@@ -22,6 +22,7 @@ type summarizer struct {
 	session *kgo.GroupTransactSession
 	line    lifeline
 	ends    *endOffsets
+	next    map[laneID]int64 // the offset expected in each lane
 	intakes []*intake
 	feeds   map[feedResult]float64
 }
@@ -81,6 +82,7 @@ func (s *summarizer) join() (err error) {
 
 // read folds records until the deadline, or until a folder is full.
 func (s *summarizer) read(ctx context.Context, deadline time.Time) error {
+	s.next = s.positions()
 	for ctx.Err() == nil && time.Now().Before(deadline) && !slices.ContainsFunc(s.intakes, func(in *intake) bool { return in.folder.Full() }) {
 		fetches, err := poll(ctx, s.session.Client(), deadline)
 		fetches.EachPartition(s.fold)
@@ -95,6 +97,7 @@ func (s *summarizer) read(ctx context.Context, deadline time.Time) error {
 }
 
 func (s *summarizer) fold(fetched kgo.FetchTopicPartition) {
+	s.noteGap(fetched)
 	now := time.Now().UnixNano()
 	for _, in := range s.intakes {
 		if slices.Contains(in.source.Access.Topics, fetched.Topic) && len(fetched.Records) > 0 {
@@ -187,7 +190,7 @@ func (s *summarizer) report(in *intake, flush *summary.Flush, positions map[lane
 	ends, lag := s.ends.latest(), int64(0)
 	flush.Wall = time.Now().UnixNano()
 	for _, topic := range in.source.Access.Topics {
-		count := min(max(s.layout[topic], ends.lanes[topic]), summary.MaxLanes)
+		count := min(max(s.layout[topic].partitions, ends.lanes[topic]), summary.MaxLanes)
 		for id, position := range positions {
 			if id.topic != topic || id.number >= summary.MaxLanes {
 				continue

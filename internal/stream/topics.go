@@ -67,16 +67,26 @@ func InputTopics(p *policy.Policy) []string {
 	return slices.Compact(topics)
 }
 
-// layout is the number of Kafka partitions in each topic that exists.
-type layout map[string]int32
+// layout describes each topic that exists.
+type layout map[string]topicLayout
+
+type topicLayout struct {
+	id         [16]byte
+	partitions int32
+}
+
+// spread is how many Kafka partitions of one of its own topics keyheat uses.
+func (l layout) spread(topic string) int32 { return min(l[topic].partitions, sharedPartitions) }
 
 // partitionOf places a source or a sink in one of keyheat's own topics.
 func (l layout) partitionOf(topic, name string) int32 {
-	return int32(xxh3.HashString(name) % uint64(min(l[topic], sharedPartitions)))
+	return int32(xxh3.HashString(name) % uint64(l.spread(topic)))
 }
 
 // describe looks topics up, and gives a plain error for each that cannot be used.
-func describe(ctx context.Context, client *kgo.Client, topics []string) (found layout, problems map[string]error, err error) {
+func (c *Cluster) describe(ctx context.Context, client *kgo.Client, topics []string) (found layout, problems map[string]error, err error) {
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for every topic
 	for _, name := range topics {
@@ -84,7 +94,7 @@ func describe(ctx context.Context, client *kgo.Client, topics []string) (found l
 	}
 	response, err := request.RequestWith(ctx, client)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, c.unreachable(err)
 	}
 	found, problems = layout{}, map[string]error{}
 	for _, topic := range response.Topics {
@@ -98,7 +108,7 @@ func describe(ctx context.Context, client *kgo.Client, topics []string) (found l
 		case len(topic.Partitions) > summary.MaxLanes:
 			problems[name] = fmt.Errorf("topic %s has more than %d Kafka partitions", name, summary.MaxLanes)
 		default:
-			found[name] = int32(len(topic.Partitions))
+			found[name] = topicLayout{topic.TopicID, int32(len(topic.Partitions))}
 		}
 	}
 	return found, problems, nil
@@ -106,11 +116,6 @@ func describe(ctx context.Context, client *kgo.Client, topics []string) (found l
 
 // EnsureTopics creates those of the topics that do not exist, and waits until they do.
 func (c *Cluster) EnsureTopics(ctx context.Context, client *kgo.Client, topics []Topic) error {
-	_, err := c.ensureTopics(ctx, client, topics)
-	return err
-}
-
-func (c *Cluster) ensureTopics(ctx context.Context, client *kgo.Client, topics []Topic) (layout, error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	var names []string
@@ -118,17 +123,17 @@ func (c *Cluster) ensureTopics(ctx context.Context, client *kgo.Client, topics [
 		names = append(names, topic.Name)
 	}
 	for {
-		found, problems, err := describe(ctx, client, names)
+		_, problems, err := c.describe(ctx, client, names)
 		if err != nil || len(problems) == 0 {
-			return found, err
+			return err
 		}
 		for _, topic := range topics {
 			if err := problems[topic.Name]; errors.Is(err, ErrNoTopic) {
 				if err := c.create(ctx, client, topic); err != nil {
-					return nil, err
+					return err
 				}
 			} else if err != nil && !kerr.IsRetriable(err) {
-				return nil, err
+				return err
 			}
 		}
 		pause(ctx, 100*time.Millisecond)
@@ -149,6 +154,8 @@ func (c *Cluster) create(ctx context.Context, client *kgo.Client, topic Topic) e
 
 // misconfigured says which of keyheat's topics, made by someone else, would lose what it must keep.
 func (c *Cluster) misconfigured(ctx context.Context, client *kgo.Client) (warnings []error) {
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
 	wanted := map[string]string{c.summaries(): "delete", c.checkpoints(): "compact"}
 	configs, _ := kadm.NewClient(client).DescribeTopicConfigs(ctx, slices.Sorted(maps.Keys(wanted))...) // a user may lack the right to look
 	for _, topic := range configs {

@@ -1,0 +1,132 @@
+package rig
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"github.com/keyheat/keyheat/internal/testkit"
+)
+
+// A Replica is one `keyheat run`.
+type Replica struct {
+	*testkit.Process
+	URL string
+	rig *Rig
+}
+
+// Launch starts a replica with the policy as it now stands, and does not wait for it.
+func (r *Rig) Launch() *Replica {
+	r.t.Helper()
+	addr := testkit.FreeAddr(r.t)
+	return &Replica{Process: testkit.Start(r.t, r.Command("run", "--listen", addr)), URL: "http://" + addr, rig: r}
+}
+
+// Start starts that many replicas, and waits until they are ready.
+func (r *Rig) Start(count int) (replicas []*Replica) {
+	r.t.Helper()
+	for range count {
+		replicas = append(replicas, r.Launch())
+	}
+	for _, replica := range replicas {
+		replica.AwaitReady()
+	}
+	return replicas
+}
+
+// Get returns the body of an answer. Any status but 200 is an error that holds the body.
+func (p *Replica) Get(path string) ([]byte, error) {
+	response, err := (&http.Client{Timeout: 20 * time.Second}).Get(p.URL + path)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return body, fmt.Errorf("%s: %d %s", path, response.StatusCode, body)
+	}
+	return body, err
+}
+
+// AwaitBody waits until the answer at a path holds the text.
+func (p *Replica) AwaitBody(path, text string) {
+	p.rig.t.Helper()
+	p.Await(func() error {
+		body, err := p.Get(path)
+		if err == nil && !bytes.Contains(body, []byte(text)) {
+			return fmt.Errorf("%s lacks %q: %.2000s", path, text, body)
+		}
+		return err
+	})
+}
+
+// AwaitReady waits for /readyz.
+func (p *Replica) AwaitReady() {
+	p.rig.t.Helper()
+	p.AwaitBody("/readyz", "")
+}
+
+// Metric adds up the series of a counter or gauge that have all of these label values.
+func (p *Replica) Metric(name string, labelValues ...string) (sum float64) {
+	p.rig.t.Helper()
+	var body []byte
+	p.Await(func() (err error) {
+		body, err = p.Get("/metrics")
+		return err
+	})
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(body))
+	testkit.Must(p.rig.t, err)
+	for _, series := range families[name].GetMetric() {
+		missing := slices.Clone(labelValues)
+		for _, label := range series.GetLabel() {
+			missing = slices.DeleteFunc(missing, func(value string) bool { return value == label.GetValue() })
+		}
+		if len(missing) == 0 {
+			sum += series.GetCounter().GetValue() + series.GetGauge().GetValue()
+		}
+	}
+	return sum
+}
+
+// AwaitMetric waits until a metric, added up over the replicas, is at least want, and returns it.
+func (r *Rig) AwaitMetric(replicas []*Replica, want float64, name string, labelValues ...string) (sum float64) {
+	r.t.Helper()
+	r.Eventually(func() error {
+		sum = 0
+		for _, replica := range replicas {
+			sum += replica.Metric(name, labelValues...)
+		}
+		if sum < want {
+			time.Sleep(200 * time.Millisecond) // a scrape is not free
+			return fmt.Errorf("%s%q is %v, want %v", name, labelValues, sum, want)
+		}
+		return nil
+	})
+	return sum
+}
+
+// Holds reports whether the replica's log says that it has a duty, such as notify.slack.
+func (p *Replica) Holds(duty string) bool {
+	log := []byte(p.Stderr())
+	last := func(message string) int { return bytes.LastIndex(log, fmt.Appendf(nil, `%q,"duty":%q`, message, duty)) }
+	return !p.Exited() && last("took on a duty") > last("gave up a duty")
+}
+
+// Owner waits until one of the replicas holds a duty, and returns its index.
+func (r *Rig) Owner(replicas []*Replica, duty string) (index int) {
+	r.t.Helper()
+	r.Eventually(func() error {
+		if index = slices.IndexFunc(replicas, func(p *Replica) bool { return p.Holds(duty) }); index < 0 {
+			return fmt.Errorf("no replica holds %s", duty)
+		}
+		return nil
+	})
+	return index
+}
