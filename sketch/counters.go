@@ -73,6 +73,9 @@ func (c *counters) keyBudget() int { return max(c.capacity*keyBytesPerCounter, m
 
 // evict frees at least half of the slots and half of the key budget.
 func (c *counters) evict() {
+	if len(c.entries) == 0 { // the new key alone is over the budget
+		return
+	}
 	if len(c.cells) == 0 {
 		count := 1 << bits.Len(uint(c.capacity*cellsPerCounter-1))
 		c.cellMask = uint64(count - 1)

@@ -29,6 +29,18 @@ type entry struct {
 
 func tagOf(hash uint64) uint64 { return hash>>56 | 0x80 }
 
+func isFull(tags uint64) bool { return tags>>63 != 0 }
+
+// matching sets the high bit of each of a group's tags that is the hash's, and rarely of another used one.
+func matching(tags, hash uint64) uint64 {
+	differing := tags ^ tagOf(hash)*lowBits
+	return (differing - lowBits) &^ differing & highBits
+}
+
+func (x *keyIndex) firstMatch(group, matches uint64) int {
+	return int(x.slots[group*groupSize+uint64(bits.TrailingZeros64(matches)/8)])
+}
+
 func (x *keyIndex) key(slot int) []byte {
 	e := &x.entries[slot]
 	return x.arena[e.offset : e.offset+e.length : e.offset+e.length]
@@ -39,17 +51,15 @@ func (x *keyIndex) find(hash uint64, key []byte) int {
 	if len(x.tags) == 0 {
 		return -1
 	}
-	mask, wanted := uint64(len(x.tags)-1), tagOf(hash)*lowBits
+	mask := uint64(len(x.tags) - 1)
 	for group := hash & mask; ; group = (group + 1) & mask {
 		tags := x.tags[group]
-		differing := tags ^ wanted
-		for matches := (differing - lowBits) &^ differing & highBits; matches != 0; matches &= matches - 1 {
-			slot := int(x.slots[group*groupSize+uint64(bits.TrailingZeros64(matches)/8)])
-			if string(x.key(slot)) == string(key) {
+		for matches := matching(tags, hash); matches != 0; matches &= matches - 1 {
+			if slot := x.firstMatch(group, matches); string(x.key(slot)) == string(key) {
 				return slot
 			}
 		}
-		if tags>>63 == 0 {
+		if !isFull(tags) {
 			return -1
 		}
 	}
@@ -75,7 +85,7 @@ func (x *keyIndex) insert(hash uint64, key []byte) int {
 func (x *keyIndex) link(hash uint64, slot int) {
 	mask := uint64(len(x.tags) - 1)
 	group := hash & mask
-	for x.tags[group]>>63 != 0 {
+	for isFull(x.tags[group]) {
 		group = (group + 1) & mask
 	}
 	used := uint64(bits.Len64(x.tags[group]))

@@ -25,7 +25,27 @@ func NewTopK(capacity int) *TopK { return &TopK{newCounters(capacity, 1)} }
 
 // Add adds weight to a key. It does not keep the slice, and does not allocate
 // once the sketch has grown to its size.
-func (t *TopK) Add(key []byte, weight uint64) { t.add(xxh3.Hash(key), key, weight) }
+func (t *TopK) Add(key []byte, weight uint64) {
+	// The two usual cases are spelt out here, since a call costs a fifth of an
+	// update: a listed key at the first tag that matches, and a light key that
+	// matches none.
+	c, hash := &t.c, xxh3.Hash(key)
+	if len(c.cells) > 0 {
+		group := hash & uint64(len(c.tags)-1)
+		tags := c.tags[group]
+		if matches := matching(tags, hash); matches != 0 {
+			slot := c.firstMatch(group, matches)
+			if e := &c.entries[slot]; int(e.length) == len(key) && isShort(key) && sameShort(key, &c.arena[e.offset]) {
+				c.rows[2*slot] += weight
+				return
+			}
+		} else if cell := &c.cells[hash>>24&c.cellMask]; !isFull(tags) && *cell+weight <= c.absent[0] {
+			*cell += weight
+			return
+		}
+	}
+	t.add(hash, key, weight)
+}
 
 func (t *TopK) add(hash uint64, key []byte, weight uint64) {
 	c := &t.c

@@ -53,7 +53,7 @@ func checkBounds(t *testing.T, sketch *TopK, exact map[string]uint64) {
 
 func randomKey(rng *rand.Rand, distinct int) string {
 	n := int(math.Pow(float64(distinct), rng.Float64())) - 1
-	return strings.Repeat("\x00\xff", n%4) + strings.TrimPrefix(fmt.Sprint(n), "0")
+	return strings.Repeat("\x00\xff", n%9) + strings.TrimPrefix(fmt.Sprint(n), "0") + strings.Repeat("x", n%11)
 }
 
 func TestBoundsHoldThroughAddsMergesTrimsAndEncoding(t *testing.T) {
@@ -140,6 +140,18 @@ func TestKeysWithOneHashStayApart(t *testing.T) {
 	}
 	if got, want := sketch.Top(2), []Item{{"k39", 40, 40}, {"k38", 39, 39}}; !slices.Equal(got, want) || sketch.Len() != 40 {
 		t.Errorf("got %v of %d keys, want %v of 40", got, sketch.Len(), want)
+	}
+}
+
+func TestShortKeysAreComparedInEveryByte(t *testing.T) {
+	for key := []byte{}; len(key) < 40; key = append(key, 'k') {
+		for i := 0; isShort(key) && i < len(key); i++ {
+			other := slices.Clone(key)
+			same := sameShort(key, &other[0])
+			if other[i]++; !same || sameShort(key, &other[0]) {
+				t.Errorf("byte %d of %d is not compared", i, len(key))
+			}
+		}
 	}
 }
 

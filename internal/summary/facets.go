@@ -19,10 +19,13 @@ const (
 
 	// The first records of a window all count. Then the odds halve each time
 	// their number doubles, down to one in 32.
-	unsampledRecords = 2048
+	unsampledRecords = 1024
 	maxSamplingShift = 5
 	// A record this heavy is never skipped, since few of them make a load.
 	heavyCount, heavyBytes = 32, 256 << 10
+
+	// A key is described from its third request on, and a partition while it has this many times the mean load.
+	describedKeyRequests, describedPartitionLoad = 3, 1.15
 
 	maxPrefixBytes = 200
 	facetHeader    = 9 // a Scope and a facet
@@ -55,6 +58,7 @@ const (
 type facets struct {
 	sketch *sketch.Multi[struct{}]
 	entry  []byte
+	total  measure.Load // as the sample has it
 }
 
 func newFacets() facets {
@@ -74,21 +78,37 @@ func (*facets) sample(r *request, nth uint64) uint64 {
 	return 1 << shift
 }
 
-func (f *facets) add(r *request, weight uint64, partition Scope, keyRepeats bool) {
+// add takes a sampled record, with its partition, the number of those, and its key's detail, if it has one.
+func (f *facets) add(r *request, weight uint64, partition *Partition, partitions int, key *keyDetail) {
 	load := r.load
 	for m := range load {
 		load[m] *= weight
 	}
+	f.total.Add(&load)
 	short, long := prefixesOf(r)
 	f.addSenders(SourceScope, r, &load)
 	f.addPrefixes(SourceScope, short, long, &load)
-	if partition != SourceScope {
-		f.addSenders(partition, r, &load)
-		f.addPrefixes(partition, short, long, &load)
+	if partition.scope != SourceScope && f.loaded(partition, partitions) {
+		f.addSenders(partition.scope, r, &load)
+		f.addPrefixes(partition.scope, short, long, &load)
 	}
-	if keyRepeats || r.Count > 1 || r.Bytes >= heavyBytes {
+	if key != nil && key.requests >= describedKeyRequests || r.Bytes >= heavyBytes {
 		f.addSenders(Scope(xxh3.Hash(r.key)), r, &load)
 	}
+}
+
+// loaded reports a partition that may stand out. When few partitions have traffic, any may.
+func (f *facets) loaded(p *Partition, partitions int) bool {
+	const few = 4
+	above := func(m measure.Measure) bool {
+		return float64(p.Load[m])*float64(partitions) > describedPartitionLoad*float64(f.total[m])
+	}
+	return partitions <= few || above(measure.Requests) || above(measure.Writes) || above(measure.Bytes)
+}
+
+func (f *facets) reset() {
+	f.sketch.Reset()
+	f.total = measure.Load{}
 }
 
 func (f *facets) addSenders(scope Scope, r *request, load *measure.Load) {

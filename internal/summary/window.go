@@ -34,6 +34,7 @@ type keyDetail struct {
 	// A majority vote: lead is how far partition is ahead of all others together.
 	lead      uint64
 	partition int32
+	requests  uint32 // while it is being folded, and not stored
 	origin
 }
 
@@ -97,6 +98,7 @@ func (w *Window) add(r *request) {
 	detail, known := keys.Add(r.key, r.load[:])
 	if detail != nil {
 		detail.hits += hits
+		detail.requests += uint32(r.Count)
 		detail.origin = r.origin
 		detail.vote(id, r.Count)
 	}
@@ -110,7 +112,7 @@ func (w *Window) add(r *request) {
 		w.distinctTenants.Add(r.tenant)
 	}
 	if weight := w.facets.sample(r, w.records); weight > 0 {
-		w.facets.add(r, weight, p.scope, known)
+		w.facets.add(r, weight, p, len(w.Partitions()), detail)
 	}
 }
 
@@ -137,7 +139,7 @@ func (w *Window) reset() {
 	w.partitions.reset()
 	w.keys.Reset()
 	w.apartKeys.Reset()
-	w.facets.sketch.Reset()
+	w.facets.reset()
 	w.distinctKeys.Reset()
 	w.distinctTenants.Reset()
 	w.distinctMissed.Reset()

@@ -1,0 +1,36 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/keyheat/keyheat/internal/stream"
+)
+
+// With this variable set to a broker, the test binary is the bare consumer.
+const discardFrom = "KEYHEAT_BENCH_DISCARD_FROM"
+
+// discard joins a group, and drops that many records of a topic. It has
+// keyheat's pool and fetch size, so that only the work on records differs.
+func discard(broker string, args []string) (exitCode int) {
+	group, topic := args[0], args[1]
+	left, _ := strconv.Atoi(args[2])
+	client, err := kgo.NewClient(kgo.SeedBrokers(broker), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic),
+		kgo.WithPools(new(stream.FetchPool)), kgo.FetchMaxBytes(4<<20))
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer client.Close()
+	for left > 0 {
+		client.PollFetches(context.Background()).EachRecord(func(record *kgo.Record) {
+			left--
+			record.Recycle()
+		})
+	}
+	return 0
+}

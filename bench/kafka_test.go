@@ -1,0 +1,178 @@
+package bench
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/keyheat/keyheat/internal/slacktest"
+	"github.com/keyheat/keyheat/internal/testkit"
+)
+
+const (
+	lanes    = 12
+	liveRate = 200_000
+)
+
+// A rig is a broker, and a keyheat to run against it.
+type rig struct {
+	*testing.B
+	broker   *testkit.Kafka
+	producer *kgo.Client
+	keyheat  string
+	groups   int
+}
+
+func newRig(b *testing.B) *rig {
+	broker := testkit.Broker(b)
+	producer := broker.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(20*time.Millisecond), kgo.MaxBufferedRecords(100_000))
+	return &rig{B: b, broker: broker, producer: producer, keyheat: testkit.Binary(b)}
+}
+
+func (r *rig) send(topic string, i int, line []byte) {
+	r.producer.Produce(r.Context(), &kgo.Record{Topic: topic, Partition: int32(i % lanes), Value: line}, func(_ *kgo.Record, err error) {
+		if err != nil {
+			r.Error(err)
+		}
+	})
+}
+
+// fill makes a topic of records that came at rate a second, and have just ended.
+func (r *rig) fill(topic string, records, rate int, t *traffic, key func(i int) int) {
+	r.broker.CreateTopics(lanes, topic)
+	step := time.Second / time.Duration(rate)
+	start := time.Now().Add(-step * time.Duration(records))
+	for i := range records {
+		r.send(topic, i, t.appendJSON(make([]byte, 0, 208), start.Add(step*time.Duration(i)), key(i)))
+	}
+	testkit.Must(r, r.producer.Flush(r.Context()))
+}
+
+func (r *rig) newGroup() string {
+	r.groups++
+	return fmt.Sprint("bench", r.groups)
+}
+
+func (r *rig) replica(group, topic, listen, rest string) *exec.Cmd {
+	policy := fmt.Sprintf("kafka: {brokers: [%q], group: %s}\nlisten: %s\nsources: [{name: shop, access: {topics: [%s]}, capacity: {requests: 20000, writes: 10000}}]\n%s",
+		r.broker.Addr, group, listen, topic, rest)
+	return exec.Command(r.keyheat, "run", "--config", testkit.WriteFile(r, "keyheat.yaml", policy))
+}
+
+// drain measures a replica from its start until it has counted a whole topic and judged all of it.
+func (r *rig) drain(topic string, records int) usage {
+	group, listen := r.newGroup(), testkit.FreeAddr(r)
+	var fromStart kadm.Offsets
+	for lane := range int32(lanes) {
+		fromStart.AddOffset(topic, lane, 0, -1)
+	}
+	testkit.Eventually(r, testkit.Patience, func() error { return kadm.NewClient(r.producer).CommitAllOffsets(r.Context(), group, fromStart) })
+	cost, _ := measure(r.B, r.replica(group, topic, listen, ""), func(replica *testkit.Process) {
+		for counted, open := 0.0, 1.0; counted < float64(records) || open > 0; time.Sleep(time.Second) {
+			if replica.Exited() {
+				r.Fatal("the replica has ended")
+			}
+			metrics := scrape(listen)
+			counted, open = valueOf(metrics, `keyheat_records_total{source="shop"}`, 0), valueOf(metrics, `keyheat_open_windows{source="shop"}`, 1)
+			if late := valueOf(metrics, `keyheat_rejected_records_total{reason="late",source="shop"}`, 0); late > 0 {
+				r.Fatalf("%v records were late, and so cost less", late)
+			}
+		}
+		replica.Stop()
+	})
+	return cost
+}
+
+func scrape(listen string) string {
+	response, err := http.Get("http://" + listen + "/metrics")
+	if err != nil {
+		return ""
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return string(text)
+}
+
+func valueOf(metrics, series string, otherwise float64) float64 {
+	if _, rest, found := strings.Cut(metrics, "\n"+series+" "); found {
+		_, _ = fmt.Sscan(rest, &otherwise)
+	}
+	return otherwise
+}
+
+func BenchmarkRun(b *testing.B) {
+	const records = 10_000_000
+	r, t := newRig(b), newTraffic(64)
+	r.fill("zipf", records, liveRate, t, func(int) int { return t.nextKey() })
+	var ours, bare usages
+	for range rounds {
+		consumer := exec.Command(os.Args[0], r.newGroup(), "zipf", fmt.Sprint(records))
+		consumer.Env = append(os.Environ(), discardFrom+"="+r.broker.Addr)
+		cost, _ := measure(b, consumer, nil)
+		bare, ours = append(bare, cost), append(ours, r.drain("zipf", records))
+	}
+	ns := func(u usages) float64 { return u.median().cpuSeconds * 1e9 / records }
+	row("`run`, CPU a record, all stages", "a bare, pooled franz-go consumer", "%.2f times (%.0f ns, %.0f ns); %.0f MiB", ns(ours)/ns(bare), ns(ours), ns(bare), ours.median().peakMiB)
+}
+
+func BenchmarkManyKeys(b *testing.B) {
+	const records, rate = 10_000_000, 1_000_000
+	r, t := newRig(b), newTraffic(1000)
+	r.fill("all", records, rate, t, func(i int) int { return i })
+	r.fill("tenth", records/10, rate, t, func(i int) int { return i })
+	var all, tenth usages
+	for range 3 {
+		all, tenth = append(all, r.drain("all", records)), append(tenth, r.drain("tenth", records/10))
+	}
+	large, small := all.median(), tenth.median()
+	row("one replica, 1,000 partitions, 10M distinct keys", "itself at a tenth", "%.0f MiB (%.0f MiB); %.2f of the cost a record (%.0f ns, %.0f ns)",
+		large.peakMiB, small.peakMiB, large.cpuSeconds/small.cpuSeconds/10, large.cpuSeconds*1e9/records, small.cpuSeconds*1e10/records)
+}
+
+// BenchmarkAlert turns one key after another to twice its partition's capacity, each at another moment of a window.
+func BenchmarkAlert(b *testing.B) {
+	const tick, spacing, hotRate = 10 * time.Millisecond, 13200 * time.Millisecond, 40_000
+	r, t, slack, listen := newRig(b), newTraffic(64), slacktest.Start(b), testkit.FreeAddr(b)
+	r.broker.CreateTopics(lanes, "live")
+	replica := testkit.Start(b, r.replica(r.newGroup(), "live", listen, fmt.Sprintf("notify: {slack: {webhook_url: %q}}", slack.WebhookURL("hot"))))
+	replica.AwaitOutput("notify.slack")
+
+	start := time.Now().Add(2 * time.Second).Truncate(time.Second)
+	onset := func(round int) time.Time { return start.Add(5*time.Second + time.Duration(round)*spacing) }
+	hotKey := func(round int) int { return 5_000_001 + round }
+	for now, sent := start, 0; now.Before(onset(rounds)); now = now.Add(tick) {
+		time.Sleep(time.Until(now.Add(tick)))
+		round := int(now.Sub(onset(0)) / spacing)
+		hot := !now.Before(onset(0)) && now.Sub(onset(round)) < spacing/2
+		for i := range int(liveRate * tick.Seconds()) {
+			key := t.nextKey() + 100 // without the busiest, no key is near capacity
+			if key < 110 {
+				key += t.written % 50_000
+			}
+			if hot && i%(liveRate/hotRate) == 0 {
+				key = hotKey(round)
+			}
+			sent++
+			r.send("live", sent, t.appendJSON(make([]byte, 0, 208), now, key))
+		}
+	}
+	var delays []float64
+	for round := range rounds {
+		name := fmt.Sprint("product:", 10_000_000+hotKey(round))
+		i := slices.IndexFunc(slack.Messages(), func(m slacktest.Message) bool { return strings.Contains(m.Title(), name) })
+		if i < 0 {
+			b.Fatalf("%s never reached Slack", name)
+		}
+		delays = append(delays, slack.Messages()[i].At.Sub(onset(round)).Seconds())
+	}
+	row("onset of a hot key to the Slack post, at 200,000 records/s", "", "%.1f s (%.1f to %.1f s over %d onsets)", median(delays), slices.Min(delays), slices.Max(delays), rounds)
+}
