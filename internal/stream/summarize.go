@@ -66,6 +66,8 @@ func (s *summarizer) join() (err error) {
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.WithPools(new(FetchPool)),
 		// A short wait for a fuller fetch saves more CPU than it costs in delay.
 		kgo.FetchMinBytes(256<<10), kgo.FetchMaxWait(50*time.Millisecond),
+		// Decompressed and decoded, a fetch takes about ten times this.
+		kgo.FetchMaxBytes(1<<20), kgo.FetchMaxPartitionBytes(256<<10),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { s.health.join() }),
 		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { s.health.leave() }),

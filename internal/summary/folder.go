@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	maxLiveWindows  = 512
-	maxLiveBytes    = 48 << 20
-	maxSpareWindows = 16
-	maxSpareBytes   = 32 << 20
+	maxLiveWindows = 512
+	maxLiveBytes   = 48 << 20
+	maxSpareBytes  = 32 << 20
 	// A window that none of this many records has touched is sealed. If more
 	// come for it after all, they make a second part.
-	coldAfterRecords = 4096
+	coldAfterRecords = 128 << 10
+	shedEvery        = 4096 // records
 
 	// Past any of these, it is time to flush.
 	fullBytes, fullSamples, fullChanges = 4 << 20, 50_000, 500
@@ -31,10 +31,11 @@ type Folder struct {
 	length  int64
 	request request
 
-	current *liveWindow
-	live    map[int64]*liveWindow
-	spare   []*liveWindow
-	added   uint64
+	current    *liveWindow
+	live       map[int64]*liveWindow
+	spare      []*liveWindow
+	spareBytes int
+	added      uint64
 
 	flush       Flush
 	sealedBytes int
@@ -79,7 +80,7 @@ func (f *Folder) Add(record *ingest.Record) {
 	w.lastUsed = f.added
 	f.placer.place(&f.request, record)
 	w.add(&f.request)
-	if f.added%coldAfterRecords == 0 {
+	if f.added%shedEvery == 0 {
 		f.shed()
 	}
 }
@@ -160,7 +161,7 @@ func (f *Folder) open(start int64) *liveWindow {
 		}
 		if last := len(f.spare) - 1; last >= 0 {
 			w = f.spare[last]
-			f.spare = slices.Delete(f.spare, last, last+1)
+			f.spare, f.spareBytes = slices.Delete(f.spare, last, last+1), f.spareBytes-w.size()
 		} else {
 			w = &liveWindow{Window: NewWindow()}
 		}
@@ -199,12 +200,8 @@ func (f *Folder) seal(w *liveWindow) {
 	if delete(f.live, w.start); f.current == w {
 		f.current = nil
 	}
-	spareBytes := w.size()
-	for _, spare := range f.spare {
-		spareBytes += spare.size()
-	}
-	if len(f.spare) < maxSpareWindows && spareBytes <= maxSpareBytes {
-		w.reset()
+	if w.reset(); len(f.spare) < maxLiveWindows && f.spareBytes+w.size() <= maxSpareBytes {
+		f.spareBytes += w.size()
 		f.spare = append(f.spare, w)
 	}
 }
