@@ -103,6 +103,9 @@ type Evidence struct {
 	Partitions         int      `json:"partitions,omitempty"`
 	StrainedPartitions int      `json:"strained_partitions,omitempty"`
 
+	OwnCapacity bool `json:"own_capacity,omitempty"` // Capacity is the key's, from its rule
+	MetricsOnly bool `json:"metrics_only,omitempty"` // no record names the partition, so its keys are unknown
+
 	ThrottleRate         float64 `json:"throttle_rate,omitempty"`
 	ThrottledShare       float64 `json:"throttled_share,omitempty"`
 	CPU                  float64 `json:"cpu,omitempty"`

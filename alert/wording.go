@@ -44,9 +44,9 @@ func (in Incident) Headline() string {
 }
 
 // Load words the subject's rate, such as "48,900-50,100 writes/s". It is empty
-// for NoData.
+// for NoData, and for a partition whose load is unknown.
 func (in Incident) Load() string {
-	if in.Kind == NoData {
+	if in.Kind == NoData || in.Evidence.MetricsOnly && in.Rate.Low == 0 {
 		return ""
 	}
 	low, high := in.amount(in.Rate.Low), in.Rate.High
@@ -76,6 +76,8 @@ func (in Incident) Onset() string {
 	when := "with"
 	if gap := in.StartedAt.Sub(first.At).Round(time.Second); gap > 0 {
 		when = gap.String() + " after"
+	} else if gap < 0 {
+		when = gap.Abs().String() + " before"
 	}
 	return fmt.Sprintf("%s, %s %s. %s", began, when, name, Printable(first.Why, maxLineRunes))
 }

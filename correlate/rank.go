@@ -113,7 +113,25 @@ func (s Subject) byKeys(c Change, limits Thresholds) match {
 	if share >= limits.Majority {
 		return match{why: fmt.Sprintf("Its keys account for %.0f%% of %s.", 100*share, s.traffic())}
 	}
-	return match{excluded: len(s.Keys) > 0 && share < negligibleShare}
+	return match{excluded: len(s.Keys) > 0 && share < negligibleShare || s.mostlyOutside(c.Keys)}
+}
+
+// mostlyOutside reports that nearly all of the subject lies under a prefix that no pattern can reach into.
+func (s Subject) mostlyOutside(patterns []string) bool {
+	for prefix, share := range s.Prefixes {
+		reaches := func(pattern string) bool {
+			head, _, wild := strings.Cut(pattern, "*")
+			return strings.HasPrefix(head, prefix) || wild && strings.HasPrefix(prefix, head)
+		}
+		if share > 1-negligibleShare && !isTag(prefix) && !slices.ContainsFunc(patterns, reaches) {
+			return true
+		}
+	}
+	return false
+}
+
+func isTag(prefix string) bool {
+	return strings.HasPrefix(prefix, "{") && strings.HasSuffix(prefix, "}")
 }
 
 // shareByPrefix adds up the prefixes whose every key the patterns match.
@@ -121,8 +139,7 @@ func (s Subject) shareByPrefix(patterns []string) (share float64) {
 	counted := ""
 	for _, prefix := range slices.Sorted(maps.Keys(s.Prefixes)) {
 		covers := func(pattern string) bool {
-			isTag := strings.HasPrefix(prefix, "{") && strings.HasSuffix(prefix, "}")
-			return strings.Contains(pattern, "*") && isTag && strings.Contains(pattern, prefix) ||
+			return strings.Contains(pattern, "*") && isTag(prefix) && strings.Contains(pattern, prefix) ||
 				strings.HasSuffix(pattern, "*") && MatchKey(pattern, prefix)
 		}
 		if nested := counted != "" && strings.HasPrefix(prefix, counted); !nested && slices.ContainsFunc(patterns, covers) {

@@ -19,6 +19,8 @@ const (
 	maxKeyBaselines = 2048
 	// A key earns a baseline with this many requests in a window.
 	keyBaselineRequests = 3
+	// A p99 teaches no more than this many times the baseline, or one timeout would hide a slow node for minutes.
+	maxLatencyLesson = 30
 )
 
 // baselines are averages over the complete windows, in which each weighs less
@@ -28,9 +30,10 @@ type baselines struct {
 	Weight  float64 `json:"weight"`  // of those windows together
 	Decay   float64 `json:"decay"`   // of a weight, from one window to the next
 
-	Requests     average `json:"requests"`
-	Lookups      lookups `json:"lookups"` // sums, without the keys that miss heavily
-	LookupsSince int64   `json:"lookups_since"`
+	Requests      average `json:"requests"`
+	Lookups       lookups `json:"lookups"`        // sums, without the keys that miss heavily
+	LookupsWeight float64 `json:"lookups_weight"` // of the windows in those sums
+	LookupsSince  int64   `json:"lookups_since"`
 
 	Partitions map[string]*partitionBaseline `json:"partitions"`
 	Keys       map[uint64]*keyBaseline       `json:"keys"` // by hash
@@ -122,7 +125,7 @@ func (b *baselines) learn(r *reading, troubled trouble) {
 	}
 	if general := r.generalLookups(); general.count() > 0 && !troubled.subjects[subject(alert.MassExpiry)] {
 		b.Lookups = lookups{b.Lookups.Hits*b.Decay + general.Hits, b.Lookups.Misses*b.Decay + general.Misses}
-		b.LookupsSince++
+		b.LookupsSince, b.LookupsWeight = b.LookupsSince+1, b.LookupsWeight*b.Decay+1
 	}
 	b.learnPartitions(r, troubled)
 	b.learnKeys(r, troubled)
@@ -142,13 +145,14 @@ func (b *baselines) learnPartitions(r *reading, troubled trouble) {
 			continue
 		}
 		if usual.Requests.learn(p.rates[measure.Requests], r.limits); p.p99 > 0 {
-			usual.P99.learn(p.p99, r.limits)
+			usual.P99.learn(min(p.p99, cmp.Or(maxLatencyLesson*float64(usual.P99.Mean), p.p99)), r.limits)
 		}
 	}
 	maps.DeleteFunc(b.Partitions, func(_ string, p *partitionBaseline) bool { return b.Windows-p.Seen > spanOf(r.limits) })
 }
 
 func (b *baselines) learnKeys(r *reading, troubled trouble) {
+	expiring := troubled.subjects[subject(alert.MassExpiry)]
 	for i := range r.keys {
 		key := &r.keys[i]
 		hash := xxh3.HashString(key.Name)
@@ -168,6 +172,9 @@ func (b *baselines) learnKeys(r *reading, troubled trouble) {
 		}
 		*usual = usual.aged(b.Decay, b.Windows)
 		now := lookupsOf(key)
+		if expiring && usual.count() > 0 { // it teaches the key's load, at the ratio that it had
+			now = lookups{now.count() * (1 - usual.missRatio()), now.count() * usual.missRatio()}
+		}
 		if usual.Hits < firstWindows*now.Hits && now.Hits >= servedHits && usual.missRatio() > 4*now.missRatio() && usual.missRatio() >= r.limits.StampedeShare {
 			usual.Misses = 0 // those were its first fill
 		}

@@ -1,6 +1,8 @@
 package detect
 
 import (
+	"math"
+
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/summary"
@@ -30,33 +32,73 @@ func lookupsOf(key *summary.Key) lookups {
 }
 
 func (r *reading) cacheFindings() []*finding {
-	if !r.often(r.total.logged[measure.Misses], r.limits.MissRate) {
+	if !r.missesOften(r.total.logged[measure.Misses]) {
 		return nil
 	}
+	var stampeding []*summary.Key
+	for i := range r.keys {
+		if r.stampeding(&r.keys[i]) {
+			stampeding = append(stampeding, &r.keys[i])
+		}
+	}
 	general := r.generalLookups()
-	usual, known := r.baselines.missRatio(r.limits)
-	rise := general.missRatio() - usual
-	// As a mass expiry sets in, its busiest keys look like stampedes.
-	widespread := known && general.count() >= float64(r.limits.MinRecords) && rise >= r.limits.MassExpiryRise/2
+	if len(stampeding) >= r.limits.MassExpiryKeys { // so many at once have one cause
+		for _, key := range stampeding {
+			if !r.ownMatter(key) {
+				general = lookups{general.Hits + float64(key.Hits), general.Misses + float64(key.Low[measure.Misses])}
+			}
+		}
+	}
+	rise := r.rise(general)
+	expired := rise >= r.limits.MassExpiryRise && r.missesOften(uint64(general.Misses))
 
 	var found []*finding
-	for i := range r.keys {
-		if key := &r.keys[i]; r.stampeding(key) && (!widespread || r.ownMatter(key)) {
+	for _, key := range stampeding {
+		// As a mass expiry sets in, its busiest keys look like stampedes.
+		ratio := lookupsOf(key).missRatio()
+		worse := ratio >= r.limits.StampedeFactor*general.missRatio() && (!expired || r.ownMatter(key))
+		if rise < r.limits.MassExpiryRise/2 || worse || r.gainedShare(key) {
 			found = append(found, &finding{
 				kind: alert.Stampede, severity: alert.Page, reason: keyMisses, measure: measure.Misses, key: key, partition: r.partitionOf(key),
 			})
 		}
 	}
-	found = heaviest(found)
-	if widespread && rise >= r.limits.MassExpiryRise && r.often(uint64(general.Misses), r.limits.MissRate) {
+	if found = heaviest(found); expired {
 		found = append(found, &finding{kind: alert.MassExpiry, severity: alert.Page, reason: missRatioRose, measure: measure.Misses})
 	}
 	return found
 }
 
+// rise is how far a miss ratio is over its baseline. It is 0 where chance could
+// explain it, and where the misses are as many as ever and only hits have gone.
+func (r *reading) rise(now lookups) float64 {
+	const standardErrors = 5
+	usual, known := r.baselines.missRatio(r.limits)
+	if !known || now.count() < float64(r.limits.MinRecords) {
+		return 0
+	}
+	rise, more := now.missRatio()-usual, now.Misses-share(r.baselines.Lookups.Misses, r.baselines.LookupsWeight)
+	if rise < standardErrors*math.Sqrt(usual*(1-usual)/now.count()) || more < rise/2*now.count() {
+		return 0
+	}
+	return rise
+}
+
+// missesOften asks a short window for more than its part of miss_rate, since one window is enough to fire.
+func (r *reading) missesOften(misses uint64) bool {
+	return r.often(misses, r.limits.MissRate) && float64(misses) >= min(r.limits.MissRate, float64(r.limits.MinRecords))
+}
+
+// gainedShare reports a key that has surged beyond the traffic as a whole.
+func (r *reading) gainedShare(key *summary.Key) bool {
+	usualTotal, _ := r.baselines.total(r.limits)
+	usual := share(r.baselines.key(key.Name).rate, usualTotal)
+	return usualTotal > 0 && share(key.Low[measure.Requests], r.total.logged[measure.Requests]) >= r.limits.SurgeFactor*usual
+}
+
 func (r *reading) stampeding(key *summary.Key) bool {
 	now := lookupsOf(key)
-	if !r.often(key.Low[measure.Misses], r.limits.MissRate) || now.missRatio() < r.limits.StampedeShare {
+	if !r.missesOften(key.Low[measure.Misses]) || now.missRatio() < r.limits.StampedeShare {
 		return false
 	}
 	past := r.baselines.key(key.Name).lookups
@@ -76,16 +118,22 @@ func (r *reading) ownMatter(key *summary.Key) bool {
 	return share(key.Low[measure.Misses], r.total.logged[measure.Misses]) >= ownMatterShare
 }
 
-// missesHeavily reports a key whose misses say nothing of the cache as a whole:
-// it stampedes, or is never cached.
-func (r *reading) missesHeavily(key *summary.Key) bool {
-	return r.often(key.Low[measure.Misses], r.limits.MissRate) || key.Low[measure.Misses] >= r.limits.MinRecords && r.ownMatter(key)
+// atypical reports a key whose lookups say nothing of the cache as a whole: it
+// stampedes, is never cached, or is so hot that its hits would drown the others' misses.
+func (r *reading) atypical(key *summary.Key) bool {
+	switch misses := key.Low[measure.Misses]; {
+	case key.Low[measure.Requests] < r.limits.MinRecords:
+		return false
+	case lookupsOf(key).missRatio() >= r.limits.StampedeShare:
+		return r.missesOften(misses) || misses >= r.limits.MinRecords && r.ownMatter(key)
+	}
+	return !key.Apart && share(key.Hits, r.total.hits) >= ownMatterShare && r.atCapacity(&key.Low, &r.capacity)
 }
 
 func (r *reading) generalLookups() lookups {
 	general := lookups{float64(r.total.hits), float64(r.total.logged[measure.Misses])}
 	for i := range r.keys {
-		if key := &r.keys[i]; r.missesHeavily(key) {
+		if key := &r.keys[i]; r.atypical(key) {
 			general.Hits -= float64(key.Hits)
 			general.Misses -= float64(key.Low[measure.Misses])
 		}

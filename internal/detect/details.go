@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -27,6 +28,11 @@ func details(in *alert.Incident) []string {
 	}, func(sentence string) bool { return sentence == "" })
 }
 
+// summaryOf gives the headline with the load, or with the harm where only that is known.
+func summaryOf(in *alert.Incident) string {
+	return in.Headline() + ": " + cmp.Or(in.Load(), strings.Join(wording{in, &in.Evidence}.harms(), "; "))
+}
+
 type wording struct {
 	*alert.Incident
 	*alert.Evidence
@@ -44,28 +50,39 @@ func (w wording) verdict() string {
 	case keyThrottleShare:
 		return "This key draws most of the source's throttles."
 	case keyPopular:
-		return fmt.Sprintf("It has leapt to %s of all traffic, from %s. No harm is seen, and no capacity is declared.",
-			percent(w.SourceShare), w.LoadOf(w.BaselineRate))
+		return fmt.Sprintf("It has leapt from %s to %s of all traffic. No harm is seen, and no capacity is declared.",
+			w.LoadOf(w.BaselineRate), percent(w.SourceShare))
 	case keyMisses:
-		return "The cache does serve this key, yet " + w.misses() + "."
+		return "The cache normally serves this key, but " + w.misses() + "."
 	case missRatioRose:
-		return fmt.Sprintf("Across about %s, %s.", counted(w.DistinctMissedKeys, "key"), w.misses())
+		return fmt.Sprintf("Across %s, %s.", counted(w.DistinctMissedKeys, "key"), w.misses())
 	case tableAtCapacity:
 		return fmt.Sprintf("The whole table is at %s its capacity. No key is to blame.", ofCapacity(w.Rate.Low, w.Capacity))
 	}
 	switch {
 	case w.Kind == alert.Overload && w.StrainedPartitions == 0:
 		return "Requests are being throttled across many keys. No key is to blame."
+	case w.Kind == alert.Overload && w.Partitions == 1:
+		return "The only partition is strained. No key is to blame."
+	case w.Kind == alert.Overload && w.Reason == mostStrained:
+		return fmt.Sprintf("%d of %d partitions are strained. No key is to blame.", w.StrainedPartitions, w.Partitions)
 	case w.Kind == alert.Overload:
-		return fmt.Sprintf("Strained partitions: %d of %d, under evenly spread load. No key is to blame.", w.StrainedPartitions, w.Partitions)
+		return fmt.Sprintf("%d of %d partitions %s strained, at a load close to the others'. No key is to blame.",
+			w.StrainedPartitions, w.Partitions, english.PluralWord(w.StrainedPartitions, "is", "are"))
+	case w.MetricsOnly:
+		return "Only the metrics show this. No log record names this partition, so its keys are unknown."
 	case w.Severity == alert.Notice:
 		return "Its load is ordinary, so suspect the node."
+	case w.Incident.Tenant != "":
+		return "Tenant " + name(w.Incident.Tenant) + " sends most of its load, over many keys."
+	case w.Incident.Prefix != "":
+		return "Many keys under " + name(w.Incident.Prefix) + " make up most of its load."
 	}
 	return "No single key is to blame."
 }
 
 func (w wording) capacityName() string {
-	if w.Rule != nil && !w.Rule.Expired && w.PartitionRate == 0 && w.Partition != "" {
+	if w.OwnCapacity {
 		return "its own capacity"
 	}
 	return "a partition's capacity"
@@ -77,7 +94,7 @@ func (w wording) misses() string {
 	}
 	text := percent(1-*w.HitRatio) + " of lookups miss"
 	if w.BaselineHitRatio != nil {
-		text += ", against " + percent(1-*w.BaselineHitRatio) + " as a rule"
+		text += " (usually " + percent(1-*w.BaselineHitRatio) + ")"
 	}
 	return text
 }
@@ -110,7 +127,16 @@ func (w wording) partition() string {
 }
 
 func (w wording) harm() string {
-	var parts []string
+	if w.Partition == "" && w.StrainedPartitions == 0 || w.OwnCapacity {
+		return sentence("Across the source, ", w.harms())
+	}
+	if w.Kind == alert.Stampede {
+		return sentence("On its partition, "+name(w.Partition)+", ", w.harms())
+	}
+	return sentence("On that partition, ", w.harms())
+}
+
+func (w wording) harms() (parts []string) {
 	if w.ThrottledShare > 0 {
 		parts = append(parts, percent(w.ThrottledShare)+" of requests are throttled")
 	} else if w.ThrottleRate > 0 {
@@ -120,14 +146,11 @@ func (w wording) harm() string {
 		parts = append(parts, "CPU is at "+percent(w.CPU))
 	}
 	if latency := "p99 latency is " + number(w.LatencyP99MS) + " ms"; w.BaselineLatencyP99MS > 0 && w.LatencyP99MS > 0 {
-		parts = append(parts, latency+", against "+number(w.BaselineLatencyP99MS)+" ms as a rule")
+		parts = append(parts, latency+" (usually "+number(w.BaselineLatencyP99MS)+" ms)")
 	} else if w.LatencyP99MS > 0 {
 		parts = append(parts, latency)
 	}
-	if w.Partition == "" && w.StrainedPartitions == 0 {
-		return sentence("Across the source, ", parts)
-	}
-	return sentence("On that partition, ", parts)
+	return parts
 }
 
 func (w wording) period() string {
@@ -143,12 +166,12 @@ func (w wording) period() string {
 func (w wording) senders() string {
 	var parts []string
 	add := func(lead, verb string, s *alert.Share) {
-		if s == nil || s.Share < notableShare {
+		if s == nil || s.Share < notableShare || !peculiar(s) {
 			return
 		}
 		text := fmt.Sprintf("%s %s %s %s", lead, name(s.Name), verb, percent(s.Share))
 		if s.OfRest != nil {
-			text += ", against " + percent(*s.OfRest) + " elsewhere"
+			text += " (" + percent(*s.OfRest) + " elsewhere)"
 		}
 		parts = append(parts, text)
 	}
@@ -160,13 +183,19 @@ func (w wording) senders() string {
 
 func (w wording) mix() string {
 	var parts []string
-	if w.WriteShare != nil {
+	switch {
+	case w.WriteShare == nil:
+	case *w.WriteShare == 0:
+		parts = append(parts, "all reads")
+	case *w.WriteShare == 1:
+		parts = append(parts, "all writes")
+	default:
 		parts = append(parts, percent(1-*w.WriteShare)+" reads and "+percent(*w.WriteShare)+" writes")
 	}
 	if w.HitRatio != nil && w.Measure != "misses" {
 		parts = append(parts, percent(*w.HitRatio)+" cache hits")
 	}
-	seen := "The source saw about " + counted(w.DistinctKeys, "key")
+	seen := "The source saw " + counted(w.DistinctKeys, "key")
 	if w.DistinctTenants > 0 {
 		seen += " and " + counted(w.DistinctTenants, "tenant")
 	}
@@ -201,7 +230,7 @@ func (w wording) data() string {
 		if !w.Partial {
 			parts = append(parts, "is complete")
 		}
-		parts = append(parts, "was "+number(w.DataAgeSeconds)+" s old when judged")
+		parts = append(parts, "was "+number(w.DataAgeSeconds)+" s old")
 	}
 	if w.SampleRate > 0 {
 		parts = append(parts, "is scaled up from one request in "+number(1/w.SampleRate))
@@ -230,6 +259,9 @@ func percent(part float64) string {
 	if part > 0 && part < 0.005 {
 		return "under 1%"
 	}
+	if part >= 0.995 && part < 1 {
+		return "over 99%"
+	}
 	return fmt.Sprintf("%.0f%%", 100*part)
 }
 
@@ -241,7 +273,11 @@ func number(x float64) string {
 }
 
 func counted(n uint64, noun string) string {
-	return number(float64(n)) + " " + english.PluralWord(int(n), noun, "")
+	const exactBelow = 20 // the estimate is seldom out by one
+	if n < exactBelow {
+		return english.Plural(int(n), noun, "")
+	}
+	return "about " + number(float64(n)) + " " + noun + "s"
 }
 
 func name(text string) string { return alert.Printable(text, maxNameRunes) }

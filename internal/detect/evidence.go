@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/keyheat/keyheat/alert"
@@ -72,6 +73,7 @@ func rounded(x float64) float64 { return math.Round(x*1000) / 1000 }
 func (r *reading) addLoads(e *alert.Evidence, f *finding, rate float64) {
 	m := f.measure
 	e.Capacity, e.StrainedPartitions = r.capacity[m], len(f.strained)
+	e.MetricsOnly = f.kind == alert.HotPartition && f.partition.logged[measure.Requests] == 0
 	if f.reason == tableAtCapacity {
 		e.Capacity = r.source.TableCapacity.Rates()[m]
 	}
@@ -83,7 +85,7 @@ func (r *reading) addLoads(e *alert.Evidence, f *finding, rate float64) {
 	}
 	switch {
 	case f.key != nil:
-		e.Capacity = r.capacityFor(f.key)[m]
+		e.Capacity, e.OwnCapacity = r.capacityFor(f.key)[m], f.key.Apart
 		e.PartitionShare, e.SourceShare = rounded(min(share(rate, e.PartitionRate), 1)), rounded(share(rate, r.total.rates[m]))
 		if m == measure.Requests {
 			e.BaselineRate = rounded(r.baselines.key(f.key.Name).rate)
@@ -146,19 +148,21 @@ func (r *reading) ruleOf(f *finding) *alert.Rule {
 		return nil
 	}
 	rule, expired := r.ruleFor(f.key)
-	if rule == nil && expired == nil {
+	shown := cmp.Or(rule, expired)
+	if shown == nil {
 		return nil
 	}
-	if rule == nil {
-		return &alert.Rule{
-			Match: shownMatch(expired, f.key), Data: expired.Data, Owner: expired.Owner, Reason: expired.Reason,
-			Runbook: expired.Runbook, Expires: expired.Expires.UTC(), Expired: true,
-		}
+	entry := &alert.Rule{
+		Match: shownMatch(shown, f.key), Data: shown.Data, Owner: shown.Owner, Reason: shown.Reason,
+		Runbook: shown.Runbook, Expires: shown.Expires.UTC(), Expired: rule == nil,
 	}
-	return &alert.Rule{
-		Match: shownMatch(rule, f.key), Data: rule.Data, Owner: rule.Owner, Reason: rule.Reason,
-		Runbook: rule.Runbook, Expires: rule.Expires.UTC(), MuteUntil: rule.MuteUntil.UTC(),
+	if rule != nil {
+		entry.MuteUntil = rule.MuteUntil.UTC()
 	}
+	if r.transactional(f.key, shown) {
+		entry.Data = policy.Transactional
+	}
+	return entry
 }
 
 // shownMatch hides a pattern that spells out what was redacted from the key.

@@ -36,6 +36,7 @@ type series struct {
 type gauges struct {
 	value [metric.NumKinds]float64
 	known [metric.NumKinds]bool
+	since [metric.NumKinds]int64 // the start of the time that the samples cover
 }
 
 // pendingSamples wait for the windows that they fall in.
@@ -135,6 +136,7 @@ func (f feed) gauges(name string, w *openWindow) (g gauges) {
 		if !s.holds(w.start) || s.At >= w.end {
 			continue
 		}
+		g.since[s.Kind] = max(g.since[s.Kind], s.At-int64(s.Interval))
 		if g.known[s.Kind] = true; s.Kind == metric.Throttles || s.Kind == metric.NetBytes {
 			g.value[s.Kind] += s.Value
 		} else {

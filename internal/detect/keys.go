@@ -4,13 +4,11 @@ import (
 	"slices"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
 )
-
-// surgeFactor is how far above its baseline a key must be to count as a cause of its own.
-const surgeFactor = 3
 
 func (r *reading) hotKey(key *summary.Key, reason string) *finding {
 	rates, capacity := r.rates(&key.Low), r.capacityFor(key)
@@ -19,7 +17,7 @@ func (r *reading) hotKey(key *summary.Key, reason string) *finding {
 	if !key.Apart {
 		f.partition = r.partitionOf(key)
 	}
-	f.byShare = reason != keyAtCapacity && rates[measure.Requests] < surgeFactor*r.baselines.key(key.Name).rate
+	f.byShare = reason != keyAtCapacity && rates[measure.Requests] < r.limits.SurgeFactor*r.baselines.key(key.Name).rate
 	return f
 }
 
@@ -32,6 +30,22 @@ func (r *reading) ruleFor(key *summary.Key) (applies, expired *policy.Rule) {
 		}
 	}
 	return applies, expired
+}
+
+// transactional reports that the policy calls a key so, even in a rule that has
+// expired or that stands behind one with no class. A balance stays a balance.
+func (r *reading) transactional(key *summary.Key, applies *policy.Rule) bool {
+	for i := range r.source.Keys {
+		switch rule := &r.source.Keys[i]; {
+		// What a rule has redacted is known only by its pattern.
+		case !correlate.MatchKey(rule.Match, key.Name) && (key.RuleMark == 0 || !correlate.MatchKey(rule.Match, applies.Match)):
+		case rule.Data == policy.Transactional:
+			return true
+		case rule.Data != "" && !rule.Expired(moment(r.start)):
+			return false
+		}
+	}
+	return false
 }
 
 func (r *reading) capacityFor(key *summary.Key) measure.Rates {
@@ -109,13 +123,23 @@ func (r *reading) dominantKey(p *partition, keys []*summary.Key) *finding {
 		measures = append(measures, measure.Throttles)
 	}
 	for _, m := range measures {
+		all := p.rates[m]
+		if m == measure.Bytes && r.logsMoreBytes(p) {
+			all = r.rate(&p.logged, m) // the feed counts overheads that no key is charged for
+		}
 		for _, key := range keys {
-			if load := r.onOwner(key); share(r.rate(&load, m), p.rates[m]) >= r.limits.BlameShare {
+			if load := r.onOwner(key); share(r.rate(&load, m), all) >= r.limits.BlameShare {
 				return r.hotKey(key, keyShare)
 			}
 		}
 	}
 	return nil
+}
+
+// logsMoreBytes reports that a partition stands out in the bytes of its records alone.
+func (r *reading) logsMoreBytes(p *partition) bool {
+	own := float64(p.logged[measure.Bytes])
+	return own*float64(r.known-1) >= r.limits.StandOut*(float64(r.total.logged[measure.Bytes])-own)
 }
 
 // popularKeys notices keys that leap, where no capacity is declared and no harm is seen.

@@ -31,7 +31,8 @@ type incident struct {
 	Subject subject        `json:"subject"`
 	Places  []string       `json:"places"` // whose strain it accounts for
 	LastHot int64          `json:"last_hot"`
-	Calm    time.Duration  `json:"calm"` // seen in whole windows since
+	Calm    time.Duration  `json:"calm"`   // seen in whole windows since
+	Upheld  int64          `json:"upheld"` // when its verdict last held, and not just a blunter one
 	Peak    float64        `json:"peak"`
 	// Onset is the traffic that changes are ranked against. It is fixed once a
 	// whole window has had enough of it, so that later noise blames nothing.
@@ -95,6 +96,9 @@ func (t *tracker) assign(f *finding) {
 		t.follow(own, f, lasted)
 		return
 	}
+	if t.echo(f) {
+		return
+	}
 	placeRun := t.streaks[f.place()]
 	switch owner := t.ownerOf(f); {
 	case owner == nil && lasted:
@@ -123,10 +127,10 @@ func (t *tracker) follow(in *incident, f *finding, lasted bool) {
 	sharper := sharpness(f.kind) - sharpness(in.Latest.Kind)
 	switch {
 	case f.severity == alert.Notice && in.Latest.Severity == alert.Page:
+	case sharper < 0 && lasted && t.r.basis == whole && t.r.end-in.Upheld >= int64(max(t.r.limits.ResolveAfter, t.r.limits.Window)):
+		t.adopt(in, f)
 	case sharper < 0:
-		if lasted {
-			in.heir = f
-		}
+		in.heat(t.r)
 	case sharper == 0 && f.severity == in.Latest.Severity:
 		t.refresh(in, f)
 	case lasted:
@@ -134,6 +138,23 @@ func (t *tracker) follow(in *incident, f *finding, lasted bool) {
 	default:
 		in.heat(t.r)
 	}
+}
+
+// echo reports strain that only the feed shows, in samples of a time that a
+// sharper page has accounted for. A slow feed goes on telling of a key that has gone.
+func (t *tracker) echo(f *finding) bool {
+	if f.key != nil || f.partition == nil || f.reason == mostStrained && t.r.known > 2 {
+		return false
+	}
+	news := func(p *partition) bool {
+		accounts := func(in *alert.Incident, until int64) bool {
+			there := in.Partition == p.name || !t.r.placed && in.Key != ""
+			return there && in.Severity == alert.Page && sharpness(in.Kind) > sharpness(f.kind) && until > p.fedSince
+		}
+		return p.fedSince == 0 || t.find(func(in *incident) bool { return accounts(&in.Latest, in.LastHot) }) == nil &&
+			!slices.ContainsFunc(t.Resolved, func(in alert.Incident) bool { return accounts(&in, in.EndedAt.UnixNano()) })
+	}
+	return !news(f.partition) && !slices.ContainsFunc(f.strained, news)
 }
 
 // ownerOf returns the open incident that already accounts for the strain behind a finding.

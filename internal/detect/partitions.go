@@ -102,11 +102,22 @@ func (r *reading) sourceOverload(hotKeys []*finding) []*finding {
 	case r.atCapacity(&rest, &limit):
 		f.reason = tableAtCapacity
 		f.measure, _ = fullest(&r.total.rates, &limit)
-	case r.basis != partial && len(hotKeys) == 0 && r.throttling(&unplaced):
+	case r.basis != partial && len(hotKeys) == 0 && (r.throttling(&unplaced) || r.throttledThinly()):
 		f.reason = string(throttling)
 		f.measure, _ = fullest(&r.total.rates, &r.capacity)
 	default:
 		return nil
 	}
 	return []*finding{f}
+}
+
+// throttledThinly reports many throttles over so many partitions, or slots, that none has enough to be strained.
+func (r *reading) throttledThinly() bool {
+	var throttles uint64
+	for _, p := range r.partitions {
+		if p.strain == "" {
+			throttles += p.logged[measure.Throttles]
+		}
+	}
+	return r.often(throttles, r.limits.SpreadThrottleRate) && share(throttles, r.total.logged[measure.Requests]) >= r.limits.ThrottleShare
 }

@@ -53,8 +53,12 @@ type partition struct {
 	hits   uint64
 	rates  measure.Rates // the higher of the logs and the feed
 	p99    float64       // 0 when unknown
-	feed   gauges
-	strain strain
+	// leastP99 is the lowest that the true p99 can well be, given how few requests show it.
+	leastP99 float64
+	feed     gauges
+	strain   strain
+	// fedSince is set when only the feed shows the strain, to the start of the time that its sample covers.
+	fedSince int64
 }
 
 func (d *Detector) read(w *openWindow, basis basis) *reading {
@@ -80,17 +84,16 @@ func (d *Detector) read(w *openWindow, basis basis) *reading {
 		}
 	}
 	for _, p := range r.partitions {
-		p.strain = r.strainOf(p)
+		p.strain, p.fedSince = r.strainOf(p)
 	}
 	return r
 }
 
 func (r *reading) fromLogs(logged *summary.Partition) partition {
 	name, _ := alert.SpellKey(logged.Name)
-	return partition{
-		name: name, scope: summary.PartitionScope(logged.Name),
-		logged: logged.Load, hits: logged.Hits, rates: r.rates(&logged.Load), p99: r.p99(&logged.Latency),
-	}
+	p := partition{name: name, scope: summary.PartitionScope(logged.Name), logged: logged.Load, hits: logged.Hits, rates: r.rates(&logged.Load)}
+	p.p99, p.leastP99 = r.p99(&logged.Latency)
+	return p
 }
 
 func (r *reading) joinFeed(f feed) {
@@ -111,15 +114,16 @@ func (r *reading) joinFeed(f feed) {
 	}
 }
 
-// p99 is never one of the slowest three requests, so that in a small sample a
-// straggler or two are not a slow partition.
-func (r *reading) p99(latency *sketch.Latency) float64 {
-	const stragglers = 3
-	count := latency.Count()
-	if count < r.limits.MinRecords {
-		return 0
+// p99 also returns a quantile three standard errors lower, and never one of the
+// slowest three requests, so that a long tail is not taken for a slow partition.
+func (r *reading) p99(latency *sketch.Latency) (p99, least float64) {
+	const tail, stragglers = 0.01, 3
+	if latency.Count() < r.limits.MinRecords {
+		return 0, 0
 	}
-	return latency.Quantile(min(0.99, 1-stragglers/float64(count)))
+	count := float64(latency.Count())
+	slowest := max(tail*count+3*math.Sqrt(tail*count)+1, stragglers)
+	return latency.Quantile(1 - tail), latency.Quantile(1 - slowest/count)
 }
 
 func (r *reading) rates(load *measure.Load) (rates measure.Rates) {
@@ -142,9 +146,9 @@ func (r *reading) enough(load *measure.Load) bool {
 	return load[measure.Requests] >= r.limits.MinRecords
 }
 
-// confidence discounts a rate that was scaled up from a sample by its standard
-// error, and to nothing when only a handful of records stand behind it.
-func (r *reading) confidence(load *measure.Load) float64 {
+// confidence discounts a rate that was scaled up from a sample by some standard
+// errors, and to nothing when only a handful of records stand behind it.
+func (r *reading) confidence(load *measure.Load, errors float64) float64 {
 	records := load[measure.Requests]
 	switch {
 	case r.source.SampleRate == 1:
@@ -152,7 +156,7 @@ func (r *reading) confidence(load *measure.Load) float64 {
 	case 2*records < r.limits.MinRecords:
 		return 0
 	}
-	return 1 - math.Sqrt((1-r.source.SampleRate)/float64(records))
+	return 1 - errors*math.Sqrt((1-r.source.SampleRate)/float64(records))
 }
 
 // fullest returns the measure with the highest ratio of load to capacity, or requests.

@@ -21,26 +21,38 @@ const grownFactor = 1.5
 // refusesWork tells a partition that is full from one that may only be unwell.
 func (s strain) refusesWork() bool { return s == atCapacity || s == throttling }
 
-func (r *reading) strainOf(p *partition) strain {
+func (r *reading) strainOf(p *partition) (why strain, fedSince int64) {
+	// Every partition is tried in every window, and may run near its limit all day, so a sample must be surer.
 	switch {
-	case r.atCapacity(&p.logged, &r.capacity), share(p.feed.value[metric.NetBytes], r.capacity[measure.Bytes]) >= r.limits.HotAt:
-		return atCapacity
+	case r.reaches(&p.logged, &r.capacity, 2):
+		return atCapacity, 0
+	case share(p.feed.value[metric.NetBytes], r.capacity[measure.Bytes]) >= r.limits.HotAt:
+		return atCapacity, p.feed.since[metric.NetBytes]
 	case r.basis == partial:
-		return ""
-	case r.throttling(&p.logged), r.feedThrottling(p):
-		return throttling
+		return "", 0
+	case r.throttling(&p.logged):
+		return throttling, 0
+	case r.feedThrottling(p):
+		return throttling, p.feed.since[metric.Throttles]
 	case p.feed.value[metric.CPU] >= min(r.limits.HotAt, 1):
-		return busyCPU
-	case r.slow(p):
-		return slow
+		return busyCPU, p.feed.since[metric.CPU]
+	case r.slow(p, p.leastP99):
+		return slow, 0
+	case r.slow(p, p.feed.value[metric.LatencyP99]):
+		return slow, p.feed.since[metric.LatencyP99]
 	}
-	return ""
+	return "", 0
 }
 
 func (r *reading) atCapacity(load *measure.Load, capacity *measure.Rates) bool {
+	return r.reaches(load, capacity, 1)
+}
+
+// reaches reports a load at hot_at of capacity, with so many standard errors of sampling to spare.
+func (r *reading) reaches(load *measure.Load, capacity *measure.Rates, errors float64) bool {
 	rates := r.rates(load)
 	_, ratio := fullest(&rates, capacity)
-	return ratio >= r.limits.HotAt && ratio*r.confidence(load) >= r.limits.HotAt
+	return ratio >= r.limits.HotAt && ratio*r.confidence(load, errors) >= r.limits.HotAt
 }
 
 func (r *reading) throttling(load *measure.Load) bool {
@@ -53,13 +65,16 @@ func (r *reading) feedThrottling(p *partition) bool {
 	return throttles >= r.limits.ThrottleRate && throttles >= r.limits.ThrottleShare*p.rates[measure.Requests]
 }
 
-func (r *reading) slow(p *partition) bool {
+func (r *reading) slow(p *partition, p99 float64) bool {
+	if p99 == 0 || p99 < 1000*r.limits.LatencyFloor.Seconds() {
+		return false
+	}
 	usual, known := r.baselines.p99(p.name, r.limits)
-	if !known || p.p99 < r.limits.LatencyFactor*usual || p.p99 < 1000*r.limits.LatencyFloor.Seconds() {
+	if !known || p99 < r.limits.LatencyFactor*usual {
 		return false
 	}
 	others, _ := r.medianP99(p)
-	return p.p99 >= r.limits.LatencyFactor*others
+	return p99 >= r.limits.LatencyFactor*others
 }
 
 // standsOut reports that a partition has far more load in a measure than the others.

@@ -38,7 +38,9 @@ func (s streaks) next(r *reading, findings []*finding) streaks {
 	}
 	for _, f := range findings {
 		extend(f.streakName(), f.severity == alert.Page)
-		if f.severity == alert.Page && f.place() != "" {
+		// With no partitions to go by, a few large requests to one key after another have nothing in common.
+		stray := f.key != nil && f.partition == nil && !r.enough(&f.key.Low)
+		if f.severity == alert.Page && f.place() != "" && !stray {
 			extend(f.place(), true)
 		}
 	}

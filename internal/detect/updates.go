@@ -14,7 +14,7 @@ import (
 	"github.com/keyheat/keyheat/internal/status"
 )
 
-// materialGrowth is the rise in a rate that is worth an update of its own.
+// materialGrowth is the rise over its reported peak that is worth an update of its own.
 const materialGrowth = 2
 
 func (d *Detector) newIncident(s subject, started int64) alert.Incident {
@@ -50,15 +50,18 @@ func (t *tracker) adopt(in *incident, f *finding) {
 	if began := moment(t.streaks[f.streakName()].Start); began.Sub(in.Onset.Began) > t.limits.ResolveAfter {
 		in.Onset.Began = began
 	}
-	in.heat(t.r)
-	in.Places = placesOf(f)
+	in.uphold(t.r, f)
 	t.report(in, f)
+}
+
+func (in *incident) uphold(r *reading, f *finding) {
+	in.heat(r)
+	in.Upheld, in.Places = max(in.Upheld, r.end), placesOf(f)
 }
 
 // refresh continues an incident under the same verdict, with an update if anything material has changed.
 func (t *tracker) refresh(in *incident, f *finding) {
-	in.heat(t.r)
-	in.Places = placesOf(f)
+	in.uphold(t.r, f)
 	last, now := &in.Latest, moment(t.r.end)
 	if now.Before(last.At) {
 		return // an early judgement has already reported a later window
@@ -67,7 +70,8 @@ func (t *tracker) refresh(in *incident, f *finding) {
 	rate := t.r.rateOf(f, m).Low
 	in.Peak = max(in.Peak, rate)
 	rule := t.r.ruleOf(f)
-	if now.Sub(last.At) >= t.limits.UpdateEvery || rate >= materialGrowth*last.Rate.Low && rate > 0 ||
+	if now.Sub(last.At) >= t.limits.UpdateEvery || rate >= materialGrowth*last.Evidence.PeakRate && rate > 0 ||
+		last.Evidence.ThrottleRate == 0 && f.partition != nil && (t.r.throttling(&f.partition.logged) || t.r.feedThrottling(f.partition)) ||
 		last.Partial && t.r.basis == whole || last.Backfill && !t.backfill(t.r.end) ||
 		last.Evidence.PeriodSeconds == 0 && t.Flares.period(in.Subject, t.limits.Window) > 0 ||
 		(rule == nil) != (last.Rule == nil) || rule != nil && !sameRule(*rule, *last.Rule) ||
@@ -108,7 +112,7 @@ func (t *tracker) report(in *incident, f *finding) {
 	next.Evidence.PeriodSeconds = t.Flares.period(in.Subject, t.limits.Window).Seconds()
 	t.stamp(&next, t.r)
 	next.Changes = t.suspects(in)
-	next.Summary, next.Details = next.Headline()+": "+next.Load(), details(&next)
+	next.Summary, next.Details = summaryOf(&next), details(&next)
 	if f.key != nil {
 		if _, expired := t.r.ruleFor(f.key); expired != nil {
 			next.Details = append(next.Details, expiredRule(shownMatch(expired, f.key), expired.Expires.Time))
@@ -149,7 +153,9 @@ func (d *Detector) publish(in *alert.Incident) {
 func (t *tracker) resolve(in *incident) {
 	done := in.Latest
 	done.State, done.EndedAt, done.Evidence.PeakRate = alert.Resolved, moment(in.LastHot), in.Peak
-	done.Summary = fmt.Sprintf("%s: over after %v, having peaked at %s", done.Headline(), done.EndedAt.Sub(done.StartedAt), done.LoadOf(in.Peak))
+	if done.Summary = fmt.Sprintf("%s: over after %v", done.Headline(), done.EndedAt.Sub(done.StartedAt)); in.Peak > 0 {
+		done.Summary += ", having peaked at " + done.LoadOf(in.Peak)
+	}
 	done.Rate = t.presentRate(in)
 	t.stamp(&done, t.r)
 	t.Open = slices.DeleteFunc(t.Open, func(other *incident) bool { return other == in })

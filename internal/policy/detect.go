@@ -18,17 +18,20 @@ type Detect struct {
 	BaselineAfter time.Duration `yaml:"baseline_after"`
 	BaselineSpan  time.Duration `yaml:"baseline_span"`
 
-	ThrottleShare float64       `yaml:"throttle_share"`
-	ThrottleRate  float64       `yaml:"throttle_rate"`
-	LatencyFactor float64       `yaml:"latency_factor"`
-	LatencyFloor  time.Duration `yaml:"latency_floor"`
-	StandOut      float64       `yaml:"stand_out"`
-	BlameShare    float64       `yaml:"blame_share"`
+	ThrottleShare      float64       `yaml:"throttle_share"`
+	ThrottleRate       float64       `yaml:"throttle_rate"`
+	SpreadThrottleRate float64       `yaml:"spread_throttle_rate"`
+	LatencyFactor      float64       `yaml:"latency_factor"`
+	LatencyFloor       time.Duration `yaml:"latency_floor"`
+	StandOut           float64       `yaml:"stand_out"`
+	BlameShare         float64       `yaml:"blame_share"`
+	SurgeFactor        float64       `yaml:"surge_factor"`
 
 	MissRate       float64 `yaml:"miss_rate"`
 	StampedeShare  float64 `yaml:"stampede_share"`
 	StampedeFactor float64 `yaml:"stampede_factor"`
 	MassExpiryRise float64 `yaml:"mass_expiry_rise"`
+	MassExpiryKeys int     `yaml:"mass_expiry_keys"`
 
 	PopularFactor float64 `yaml:"popular_factor"`
 	PopularShare  float64 `yaml:"popular_share"`
@@ -45,8 +48,9 @@ func defaultDetect() Detect {
 		Window: time.Second, HotAt: 0.8, FireAfter: 3 * time.Second, ResolveAfter: time.Minute,
 		UpdateEvery: time.Minute, PartialAfter: 8 * time.Second, NoDataAfter: time.Minute,
 		MinRecords: 20, BaselineAfter: 30 * time.Second, BaselineSpan: 5 * time.Minute,
-		ThrottleShare: 0.01, ThrottleRate: 10, LatencyFactor: 3, LatencyFloor: time.Millisecond, StandOut: 2, BlameShare: 0.5,
-		MissRate: 50, StampedeShare: 0.25, StampedeFactor: 2, MassExpiryRise: 0.25,
+		ThrottleShare: 0.01, ThrottleRate: 10, SpreadThrottleRate: 100, LatencyFactor: 3, LatencyFloor: time.Millisecond,
+		StandOut: 2, BlameShare: 0.5, SurgeFactor: 3,
+		MissRate: 50, StampedeShare: 0.25, StampedeFactor: 2, MassExpiryRise: 0.25, MassExpiryKeys: 10,
 		PopularFactor: 10, PopularShare: 0.1, PopularRate: 100,
 		ChangeLookback: 15 * time.Minute, ChangeSkew: 5 * time.Second, VersionLead: 0.3, SplitHeadroom: 0.7,
 	}
@@ -84,6 +88,9 @@ func (d *Detect) validate(c *checker) {
 	atLeastOne := func(name string, value float64) { c.require(value >= 1, "detect."+name, "must be 1 or more") }
 	atLeastOne("min_records", float64(d.MinRecords))
 	atLeastOne("throttle_rate", d.ThrottleRate)
+	atLeastOne("spread_throttle_rate", d.SpreadThrottleRate)
+	atLeastOne("surge_factor", d.SurgeFactor)
+	atLeastOne("mass_expiry_keys", float64(d.MassExpiryKeys))
 	atLeastOne("latency_factor", d.LatencyFactor)
 	atLeastOne("stand_out", d.StandOut)
 	atLeastOne("miss_rate", d.MissRate)

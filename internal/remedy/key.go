@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/slots"
@@ -65,11 +67,7 @@ func (a *advice) spreadReads() {
 		a.then("local_cache", "Keep it in each client's memory. It never changes, so that costs only the memory.")
 		return
 	}
-	cache := "Cache it in each client for a second"
-	if a.class == "" {
-		cache = "If its readers can take a stale value (a balance's cannot), cache it in each client for a second"
-	}
-	a.then("local_cache", cache+". The store then sees one read a process a second, and readers lag by up to that TTL.")
+	a.then("local_cache", a.ifStale("cache it in each client with a 1 s TTL")+". Each process then reads it once a second, and is up to 1 s stale.")
 	a.then("coalesce", "Let concurrent reads share one fetch. That is one fetch a process, not one for the fleet.")
 	copies := "replicas"
 	if parts := a.parts(a.Rate.Low); parts > 1 {
@@ -83,7 +81,7 @@ func (a *advice) spreadWrites() {
 	switch a.class {
 	case policy.Counter:
 	case "":
-		split = "If these writes commute, as a count's do and a balance's do not, split it"
+		split = "If these writes commute (a count, not a balance), split it"
 		batch = "If these writes commute and a few may be lost, add them up in each client and send them once a second"
 	default:
 		a.then("batch_writes", "If only the last write matters, send each client's latest once a second. A crash loses what was waiting.")
@@ -107,9 +105,9 @@ func (a *advice) splitKey(lead string) {
 		shards = max(shards, 2)
 		text = fmt.Sprintf("%s into %d sub-keys. A read then costs %d", lead, shards, shards)
 	}
-	text += ", unless you keep a total; it takes a migration, and nothing can hold the sum above zero."
+	text += ", unless you keep a total. It takes a migration, and the sum can have no floor at zero."
 	if partitions := a.Evidence.Partitions; partitions > 0 && shards > partitions {
-		text += fmt.Sprintf(" There are only %d partitions, so splitting alone is not enough.", partitions)
+		text += fmt.Sprintf(" With only %s, splitting alone is not enough.", english.Plural(partitions, "partition", ""))
 	}
 	if tag := slots.Tag([]byte(a.Key)); a.Store == policy.RedisCluster && tag != nil {
 		text += fmt.Sprintf(" Its hash tag %s would pin every sub-key to one slot: drop it, or number them inside it.", name(string(tag)))

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
@@ -74,8 +76,11 @@ func (a *advice) rollBack() {
 	if i < 0 {
 		return
 	}
-	verb, change := "Roll back", a.Changes[i]
-	if change.Kind == "campaign" {
+	verb, change := "Stop or undo", a.Changes[i]
+	switch change.Kind {
+	case "deploy":
+		verb = "Roll back"
+	case "campaign":
 		verb = "Pause"
 	}
 	a.now("roll_back", fmt.Sprintf(`%s the %s "%s".`, verb, name(change.Kind), name(change.Title)))
@@ -86,9 +91,9 @@ func (a *advice) stampede() {
 		a.then("coalesce", "Let concurrent misses share one fetch, for display only: a read that decides a write must go to the store.")
 		a.wont("stale_while_revalidate", "Serving stale or locally cached copies. This key is transactional.")
 	} else {
-		a.then("coalesce", fmt.Sprintf("Coalesce misses, so that one fetch serves all who wait, in place of %s a second. "+
+		a.then("coalesce", fmt.Sprintf("Let concurrent misses share one fetch, in place of %s a second. "+
 			"That is one fetch a process, not one for the fleet.", count(a.Rate.Low)))
-		a.then("stale_while_revalidate", "Serve the old value while one request refreshes it. Readers see stale data for as long as a fetch takes.")
+		a.then("stale_while_revalidate", a.ifStale("serve the old value while one request refreshes it")+". It is stale for as long as a fetch takes.")
 		refresh := "Refresh the key shortly before it expires."
 		if period := a.Evidence.PeriodSeconds; period > 0 {
 			refresh = fmt.Sprintf("Refresh the key before it expires, which it does about every %s s.", count(period))
@@ -109,6 +114,11 @@ func (a *advice) massExpiry() {
 }
 
 func (a *advice) hotPartition() {
+	if a.Evidence.MetricsOnly {
+		a.now("check_node", "Look at the node, and at the heaviest keys (keyheat top). Either may be the cause.")
+		a.then("rebalance", "If its load is high and no key stands out, split this partition or move part of it. The move itself adds load.")
+		return
+	}
 	if a.Severity == alert.Notice {
 		a.now("check_node", "Suspect the node: look at its disk, network, neighbours and background jobs, and fail over if it stays slow.")
 		a.wont("add_shards", "Adding shards. The load is ordinary.")
@@ -133,16 +143,27 @@ func (a *advice) hotPartition() {
 }
 
 func (a *advice) overload() {
+	if a.Tenant != "" && a.Evidence.DistinctTenants > 1 {
+		a.now("isolate", fmt.Sprintf("Put a quota on tenant %s, which sends most of the load. Its calls then wait or fail.", name(a.Tenant)))
+	}
 	text := "Add capacity."
 	switch e := a.Evidence; {
 	case a.Store == policy.DynamoDB:
 		text = fmt.Sprintf("Raise the table's capacity or quota to about %s. Adaptive capacity does not lift a table's limit.", a.LoadOf(a.Rate.Low/a.Headroom))
-	case e.Capacity > 0 && e.PartitionRate > 0 && e.Partitions > 0:
+	case e.Capacity > 0 && e.PartitionRate >= a.Headroom*e.Capacity && e.Partitions > 0:
 		needed := max(a.parts(max(a.Rate.Low, e.PartitionRate*float64(e.Partitions))), e.Partitions+1)
-		text = fmt.Sprintf("Grow from %d partitions to about %d, to run at %.0f%% of capacity.", e.Partitions, needed, 100*a.Headroom)
+		text = fmt.Sprintf("Grow from %s to about %d, to run at %.0f%% of capacity.", english.Plural(e.Partitions, "partition", ""), needed, 100*a.Headroom)
 	}
 	a.then("add_shards", text+" It costs money, and moving data adds load at first, so shed what traffic you can meanwhile.")
 	a.wont("split_key", "Splitting or limiting a key. No key is to blame.")
+}
+
+// ifStale makes a sentence of advice that serves old values, with its condition where the key has no class.
+func (a *advice) ifStale(action string) string {
+	if a.class == "" {
+		return "If readers can take a stale value (not a balance), " + action
+	}
+	return strings.ToUpper(action[:1]) + action[1:]
 }
 
 // parts returns over how many partitions a load must be spread, or 0 if no capacity is known.

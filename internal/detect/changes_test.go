@@ -1,0 +1,62 @@
+package detect_test
+
+import (
+	"testing"
+
+	"github.com/keyheat/keyheat/correlate"
+)
+
+func release(id string, at float64, version string) posted {
+	return posted{at: at, Change: correlate.Change{ID: id, Client: "web", Version: version}}
+}
+
+func touching(kind string, at float64, keys ...string) posted {
+	return posted{at: at, Change: correlate.Change{ID: kind, Kind: kind, Keys: keys}}
+}
+
+func TestCorrelation(t *testing.T) {
+	hotK := calm(hot("k", 40, 0))
+	paged := func(fragments ...string) []expected {
+		return []expected{{verdicts: "page hot_key k", fires: 43, finally: fragments}}
+	}
+	campaign := touching("campaign", 20, "k")
+	late, running, elsewhere := campaign, campaign, campaign
+	late.arrives, running.at, running.ends, elsewhere.Sources = 47, -3600, 600, []string{"search"}
+	play(t, timeline{
+		name: "evidence outranks a nearer change", source: roomy, changes: []posted{release("new", 10, "v2"), release("near", 39, "v9")},
+		flows: calm(flow{key: "k", from: 40, rate: 400, version: "v2"}), effects: []effect{{from: 10, odds: 0.3, alter: upgraded("v2")}},
+		want: paged("evidence=new timing=near", "do=roll_back", "30s after"),
+	}, timeline{
+		name: "a version that is as common elsewhere", source: roomy, flows: hotK, changes: []posted{release("new", 10, "v2")},
+		effects: []effect{{from: 10, odds: 0.8, alter: upgraded("v2")}}, want: paged("timing=new", "!do=roll_back"),
+	}, timeline{
+		name: "a version that rises only later", source: roomy, changes: []posted{release("new", 10, "v2")},
+		flows: calm(hot("k", 40, 0), flow{key: "k", partition: "p3", from: 45, rate: 900, version: "v2"}), want: paged("timing=new"),
+	}, timeline{
+		name: "after it began", source: roomy, flows: hotK, changes: []posted{touching("fix", 47, "k")}, want: paged("changes=0"),
+	}, timeline{
+		name: "clocks differ", source: roomy, flows: hotK, changes: []posted{touching("campaign", 42, "k")}, want: paged("evidence=campaign"),
+	}, timeline{
+		name: "out of scope, or too old", source: roomy, flows: hotK, want: paged("changes=0", "No known change"),
+		changes: []posted{elsewhere, touching("purge", 39, "other:*"), touching("old", -900, "k"), {at: 30, Change: correlate.Change{ID: "import", Tenant: "mega"}}},
+	}, timeline{
+		name: "still running", source: roomy, flows: hotK, changes: []posted{running}, want: paged("evidence=campaign"),
+	}, timeline{
+		name: "it arrives late", source: roomy, flows: hotK, changes: []posted{late},
+		want: []expected{{verdicts: "page hot_key k", fires: 43, updates: 2, facts: facts("changes=0"), finally: facts("evidence=campaign", "do=roll_back")}},
+	}, timeline{
+		name: "a tenant's import", source: roomy, flows: calm(crowd("order:*", "mega", 40, 0)),
+		changes: []posted{{at: 30, Change: correlate.Change{ID: "import", Tenant: "mega"}}, touching("campaign", 38, "item:*")},
+		want:    []expected{{verdicts: "page hot_partition p1", fires: 43, facts: facts("evidence=import", "!evidence=campaign")}},
+	}, timeline{
+		name: "a purge of most of the misses", flows: calm(), effects: []effect{{from: 40, odds: 0.7, alter: missed}},
+		changes: []posted{touching("invalidation", 39, "item:*"), touching("other", 39.5, "user:*"), touching("one", 39.5, "item:700")},
+		want:    []expected{{verdicts: "page mass_expiry", fires: 41, facts: facts("changes=1 evidence=invalidation", "do=warm_up", "!do=roll_back")}},
+	}, timeline{
+		name: "redacted keys and tenants", source: roomy + ", redact_tenants: true, keys: [{match: 'user:*', redact: true, data: counter}]",
+		flows:   calm(flow{key: "user:alice", tenant: "acme", from: 40, rate: 400, write: true}),
+		changes: []posted{touching("campaign", 20, "user:alice"), touching("other", 30, "user:bob"), {at: 25, Change: correlate.Change{ID: "import", Tenant: "acme"}}},
+		want: []expected{{verdicts: "page hot_key user:~*", fires: 43,
+			facts: facts("changes=2 evidence=import evidence=campaign", "do=split_key", "!commute", "!alice", "!acme")}},
+	})
+}

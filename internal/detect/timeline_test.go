@@ -1,0 +1,240 @@
+package detect_test
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/detect"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/summary"
+)
+
+// A timeline is some traffic and every incident that it must raise. Trouble
+// begins at 40 s as a rule, when the baselines have formed.
+type timeline struct {
+	name           string
+	source, detect string // the policy, in YAML's flow style; with neither there is no policy file
+	seconds        int    // 50 if 0
+	partitions     int    // p0 and so on; 8 if 0
+	unplaced       bool   // the logs do not name them
+	disorder       int    // a third of the records are logged this many seconds late
+
+	flows   []flow
+	effects []effect
+	feed    []gauge
+	changes []posted
+	want    []expected
+}
+
+// A posted change happens at one time and reaches keyheat then, or at arrives.
+type posted struct {
+	at, ends, arrives float64
+	correlate.Change
+}
+
+// An expected incident. Its facts are fragments of what factsOf gives, and one that starts with ! must be absent.
+type expected struct {
+	verdicts     string   // each that it passes through, such as "notice hot_key k > page hot_key k"
+	fires, slack float64  // the time of its first update, and how much later that may be
+	resolves     float64  // to within slack; 0 if it must stay firing
+	facts        []string // of the first update with its last verdict
+	finally      []string // of its last update while firing
+	updates      int      // if set, how many there are
+}
+
+func facts(fragments ...string) []string { return fragments }
+
+// The usual store has room for 200 requests a second on each of 8 partitions, and its busiest takes about 50.
+const roomy = "capacity: {requests: 200}"
+
+// calm returns ordinary traffic, with more flows on top.
+func calm(more ...flow) []flow { return append(more, flow{key: "item:*", rate: 240, miss: 0.05}) }
+
+func instant(seconds float64) time.Time {
+	return time.Date(2026, 5, 4, 9, 0, 0, 0, time.UTC).Add(time.Duration(seconds * float64(time.Second)))
+}
+
+func secondsOf(at time.Time) float64 { return at.Sub(instant(0)).Seconds() }
+
+// play checks each timeline with one seed, or with as many as KEYHEAT_SEEDS says.
+func play(t *testing.T, timelines ...timeline) {
+	t.Parallel()
+	seeds, _ := strconv.ParseUint(os.Getenv("KEYHEAT_SEEDS"), 10, 64)
+	for _, line := range timelines {
+		t.Run(line.name, func(t *testing.T) {
+			t.Parallel()
+			for seed := range max(seeds, 1) {
+				updates := line.run(t, seed)
+				if faults := line.faults(updates); len(faults) > 0 {
+					t.Fatalf("seed %d: %s\n%s", seed, strings.Join(faults, "; "), outline(updates))
+				}
+				if seed == 0 && len(updates) > 0 {
+					t.Log(updates[0].Text())
+				}
+			}
+		})
+	}
+}
+
+func (line timeline) policy(t *testing.T) *policy.Policy {
+	if line.source == "" && line.detect == "" {
+		return policy.Default("shop")
+	}
+	p, err := policy.Parse("policy.yaml", fmt.Appendf(nil, "sources: [{name: shop, %s}]\ndetect: {%s}", line.source, line.detect), os.LookupEnv)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+// run feeds the detector a flush a second, as one replica would.
+func (line timeline) run(t *testing.T, seed uint64) []alert.Incident {
+	line.seconds, line.partitions = cmp.Or(line.seconds, 50), cmp.Or(line.partitions, 8)
+	p := line.policy(t)
+	folder, detector := summary.NewFolder(p.Sources[0], p.Detect.Window, []byte("secret")), detect.New(p.Sources[0], p.Detect, detect.Options{})
+	s := store{timeline: &line, rng: rand.New(rand.NewPCG(seed, 0))}
+	delayed := map[int][]ingest.Record{}
+	for now := range line.seconds + line.disorder {
+		s.second(float64(now), func(r *ingest.Record) {
+			if line.disorder == 0 || s.rng.IntN(3) > 0 {
+				folder.Add(r)
+				return
+			}
+			delayed[now+line.disorder], *r = append(delayed[now+line.disorder], *r), ingest.Record{}
+		})
+		for _, r := range delayed[now] {
+			folder.Add(&r)
+		}
+		line.addFeeds(folder, now)
+		flush, _ := folder.Flush()
+		flush.Wall, flush.Topics = instant(float64(now+1)).UnixNano(), []summary.Topic{{Name: "log", Lanes: 1}}
+		flush.Lanes = []summary.Lane{{Topic: "log", Offset: int64(now), Time: flush.Wall, CaughtUp: true}}
+		detector.Apply(flush, detect.Span{First: int64(now), Last: int64(now)})
+	}
+	detector.Finish()
+	outcome := detector.Take()
+	if len(outcome.Rejected) > 0 {
+		t.Errorf("rejected %v", outcome.Rejected)
+	}
+	return outcome.Updates
+}
+
+func (line timeline) addFeeds(folder *summary.Folder, now int) {
+	at := float64(now)
+	for _, g := range line.feed {
+		for i := 0; now%g.every == 0 && i < line.partitions; i++ {
+			name := fmt.Sprint("p", i)
+			folder.AddSample(metric.Sample{UnixNano: instant(at).UnixNano(), Partition: name, Kind: g.kind, Value: g.value(name, at)})
+		}
+	}
+	for _, c := range line.changes {
+		if now == int(max(c.at, c.arrives, 0)) {
+			c.At, c.Kind, c.Title = instant(c.at), cmp.Or(c.Kind, "deploy"), cmp.Or(c.Title, c.ID)
+			if c.ends != 0 {
+				c.EndsAt = instant(c.ends)
+			}
+			folder.AddChange(c.Change)
+		}
+	}
+}
+
+func verdictOf(in alert.Incident) string {
+	return strings.TrimSpace(fmt.Sprint(in.Severity, " ", in.Kind, " ", cmp.Or(in.Key, in.Partition)))
+}
+
+func factsOf(in alert.Incident) string {
+	text := fmt.Sprintf("reason=%s measure=%s partition=%s tenant=%s prefix=%s began=%v period=%v changes=%d ",
+		in.Evidence.Reason, in.Measure, in.Partition, in.Tenant, in.Prefix, secondsOf(in.StartedAt), in.Evidence.PeriodSeconds, len(in.Changes))
+	for _, change := range in.Changes {
+		text += fmt.Sprintf("%s=%s ", change.Link, change.ID)
+	}
+	for _, remedy := range in.Remedies {
+		text += "do=" + remedy.Action + " "
+	}
+	for _, remedy := range in.WontHelp {
+		text += "wont=" + remedy.Action + " "
+	}
+	return text + "\n" + in.Text()
+}
+
+// faults lists every way in which the updates differ from what is wanted.
+func (line timeline) faults(updates []alert.Incident) (faults []string) {
+	histories := map[string][]alert.Incident{}
+	var ids []string
+	for _, in := range updates {
+		if histories[in.ID] = append(histories[in.ID], in); len(histories[in.ID]) == 1 {
+			ids = append(ids, in.ID)
+		}
+		if in.Seq != len(histories[in.ID]) {
+			faults = append(faults, fmt.Sprintf("update %d of %s has seq %d", len(histories[in.ID]), in.ID, in.Seq))
+		}
+	}
+	missing := slices.Clone(line.want)
+	for _, id := range ids {
+		var verdicts []string
+		for _, in := range histories[id] {
+			verdicts = append(verdicts, verdictOf(in))
+		}
+		story := strings.Join(slices.Compact(verdicts), " > ")
+		if i := slices.IndexFunc(missing, func(want expected) bool { return correlate.MatchKey(want.verdicts, story) }); i >= 0 {
+			faults = append(faults, missing[i].faults(histories[id])...)
+			missing = slices.Delete(missing, i, i+1)
+		} else {
+			faults = append(faults, "extra: "+story)
+		}
+	}
+	for _, want := range missing {
+		faults = append(faults, "missing: "+want.verdicts)
+	}
+	return faults
+}
+
+func (want expected) faults(history []alert.Incident) (faults []string) {
+	require := func(ok bool, format string, args ...any) {
+		if !ok {
+			faults = append(faults, want.verdicts+": "+fmt.Sprintf(format, args...))
+		}
+	}
+	near := func(at time.Time, earliest float64) bool {
+		return earliest <= secondsOf(at) && secondsOf(at) <= earliest+want.slack
+	}
+	require(near(history[0].At, want.fires), "fired at %v, want %v", secondsOf(history[0].At), want.fires)
+	require(want.updates == 0 || want.updates == len(history), "%d updates, want %d", len(history), want.updates)
+	if last := history[len(history)-1]; last.State == alert.Resolved {
+		require(near(last.At, want.resolves), "resolved at %v, want %v", secondsOf(last.At), want.resolves)
+		history = history[:len(history)-1]
+	} else {
+		require(want.resolves == 0, "still firing")
+	}
+	check := func(in alert.Incident, fragments []string) {
+		for _, fragment := range fragments {
+			text, absent := strings.CutPrefix(fragment, "!")
+			if strings.Contains(factsOf(in), text) == absent {
+				require(false, "want %q in\n%s\n", fragment, factsOf(in))
+				return
+			}
+		}
+	}
+	last := history[len(history)-1]
+	check(history[slices.IndexFunc(history, func(in alert.Incident) bool { return verdictOf(in) == verdictOf(last) })], want.facts)
+	check(last, want.finally)
+	return faults
+}
+
+func outline(updates []alert.Incident) (text string) {
+	for _, in := range updates[:min(len(updates), 8)] {
+		text += fmt.Sprintf("%v s: %s %s %s (%s)\n", secondsOf(in.At), in.ID, in.State, in.Summary, in.Evidence.Reason)
+	}
+	return text
+}
