@@ -2,6 +2,7 @@ package detect
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/keyheat/keyheat/internal/stored"
@@ -13,14 +14,20 @@ var checkpointFormat = stored.Format{Name: "checkpoint", Letter: 'C', Version: 1
 // together with the updates that Take has returned. unread is the first offset
 // of the summaries that Apply has not yet been given.
 func (d *Detector) Checkpoint(unread int64) ([]byte, error) {
-	d.state.Refold = unread
+	d.state.Refold = min(unread, d.oldestOffset())
+	return stored.Pack(checkpointFormat, &d.state)
+}
+
+// oldestOffset is that of the first flush with a part or a sample that still waits.
+func (d *Detector) oldestOffset() int64 {
+	oldest := int64(math.MaxInt64)
 	for _, w := range d.open.byStart {
-		d.state.Refold = min(d.state.Refold, w.firstOffset)
+		oldest = min(oldest, w.firstOffset)
 	}
 	for _, sample := range d.pending.samples {
-		d.state.Refold = min(d.state.Refold, sample.offset)
+		oldest = min(oldest, sample.offset)
 	}
-	return stored.Pack(checkpointFormat, &d.state)
+	return oldest
 }
 
 // Restore puts a checkpoint into a new detector, and returns the offset from
@@ -41,7 +48,7 @@ func (d *Detector) Restore(checkpoint []byte) (from int64, err error) {
 func (d *Detector) Applied() int64 { return d.state.Applied }
 
 // ForgetOffsets is for a summaries topic that has been made anew, whose offsets start again.
-func (d *Detector) ForgetOffsets() { d.state.Applied = -1 }
+func (d *Detector) ForgetOffsets() { d.state.Applied, d.state.Evictions = -1, nil }
 
 // usable reports that no null stands where the detector expects a value.
 func (s *state) usable() bool {

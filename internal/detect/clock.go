@@ -18,14 +18,17 @@ const (
 	forgetAfter = 30 * time.Second
 	// Time counts no faster than this from one flush to the next, so that an
 	// outage of keyheat is not taken for one of the logs.
-	maxTick         = 5 * time.Second
+	maxTick = 5 * time.Second
+	// A wall time this far from the last is no tick: keyheat was down, or a replica's clock is wrong.
+	leap            = 30 * time.Second
 	maxLanesListed  = 5
 	beforeAllEvents = math.MinInt64 / 2
 )
 
 // clock knows how far event time has come in every lane. Times are Unix nanoseconds.
 type clock struct {
-	Now    int64             `json:"now"` // the latest wall time reported
+	Now    int64             `json:"now"`   // the latest wall time reported
+	Leapt  int64             `json:"leapt"` // when it last did
 	Topics map[string]*topic `json:"topics"`
 
 	Watermark     int64 `json:"watermark"`      // windows before it are closed
@@ -44,7 +47,8 @@ type topic struct {
 type lane struct {
 	Offset   int64 `json:"offset"`
 	Time     int64 `json:"time"`
-	Reported int64 `json:"reported"` // 0 if nobody ever has
+	Reported int64 `json:"reported"`         // 0 if nobody ever has
+	Worked   int64 `json:"worked,omitempty"` // when it last got on with a backlog
 	CaughtUp bool  `json:"caught_up,omitempty"`
 	Idle     bool  `json:"idle,omitempty"`
 }
@@ -59,10 +63,14 @@ func newClock() clock {
 // advance takes a flush's progress report, and returns the time that has passed.
 func (c *clock) advance(flush *summary.Flush) time.Duration {
 	elapsed := min(time.Duration(max(flush.Wall-c.Now, 0)), maxTick)
-	if c.Now == 0 {
-		elapsed = 0
+	switch {
+	case c.Now == 0:
+		c.Now, elapsed = flush.Wall, 0
+	case time.Duration(flush.Wall-c.Now).Abs() > leap:
+		c.Now, c.Leapt = flush.Wall, flush.Wall
+	default:
+		c.Now = max(c.Now, flush.Wall)
 	}
-	c.Now = max(c.Now, flush.Wall)
 	for _, named := range flush.Topics {
 		t := c.Topics[named.Name]
 		if t == nil {
@@ -93,6 +101,9 @@ func (l *lane) update(report summary.Lane, wall int64) {
 	if report.Time != 0 {
 		l.Time = report.Time
 	}
+	if report.Offset > l.Offset && !report.CaughtUp {
+		l.Worked = wall
+	}
 	l.Offset, l.Reported, l.CaughtUp, l.Idle = report.Offset, wall, report.CaughtUp, report.Idle
 }
 
@@ -101,7 +112,7 @@ func (l *lane) update(report summary.Lane, wall int64) {
 // elsewhere, since logs that resume reach some lanes before others.
 func (l *lane) passed(w *openWindow, lateness time.Duration) bool {
 	return l.Time != 0 && l.Time-int64(lateness) >= w.end ||
-		l.Idle && l.Reported >= max(w.end, w.firstSeen)+max(int64(lateness), int64(time.Second))
+		l.Idle && l.Reported >= w.due()+max(int64(lateness), int64(time.Second))
 }
 
 // complete reports that every lane has passed the window.
@@ -114,6 +125,14 @@ func (c *clock) complete(w *openWindow, lateness time.Duration) bool {
 		}
 	}
 	return len(c.Topics) > 0
+}
+
+// catchingUp reports that the window waits for a lane that is on its way through
+// a backlog. Such a lane is not stalled, however long it takes.
+func (c *clock) catchingUp(w *openWindow, lateness time.Duration) bool {
+	return c.anyLane(func(l lane) bool {
+		return c.Now-l.Worked < int64(forgetAfter+lateness) && l.Time >= c.Watermark && !l.passed(w, lateness)
+	})
 }
 
 // waitingFor names some lanes that have not passed the window, and gives the share that have.
@@ -145,11 +164,19 @@ func (c *clock) reached() int64 {
 	return latest
 }
 
+// backlogged reports that old logs are being read. After an outage, one flush may take them all.
 func (c *clock) backlogged() bool {
+	return c.Now-c.Leapt < int64(leap) || c.anyLane(func(l lane) bool { return l.Reported != 0 && !l.CaughtUp })
+}
+
+func (c *clock) anyLane(is func(lane) bool) bool {
 	for _, t := range c.Topics {
-		if slices.ContainsFunc(t.Lanes, func(l lane) bool { return l.Reported != 0 && !l.CaughtUp }) {
+		if slices.ContainsFunc(t.Lanes, is) {
 			return true
 		}
 	}
 	return false
 }
+
+// damage keeps the windows before a time from resolving anything or teaching a baseline.
+func (c *clock) damage(before int64) { c.DamagedBefore = max(c.DamagedBefore, before) }

@@ -65,6 +65,8 @@ type state struct {
 	Changes   changes   `json:"changes"`
 	Ledger    ledger    `json:"ledger"`
 	Supply    supply    `json:"supply"`
+
+	Evictions []eviction `json:"evictions,omitempty"`
 }
 
 // New returns a detector that has seen nothing.
@@ -100,10 +102,14 @@ func (d *Detector) Apply(flush *summary.Flush, at Span) {
 			accepted += part.Records
 		}
 	}
+	if accepted > 0 {
+		d.state.Supply.Heard = d.state.Clock.Now
+	}
 	d.state.Supply.reject(flush.RejectedAs, flush.Rejected)
 	d.queueSamples(flush.Samples, at)
 	d.addChanges(flush.Changes)
 	d.judgeDue()
+	d.compactWaiting(flush)
 	d.watchSupply(accepted, elapsed)
 }
 
@@ -111,8 +117,9 @@ func (d *Detector) Apply(flush *summary.Flush, at Span) {
 // records for can still fire, but resolve nothing.
 func (d *Detector) Skip(at Span) {
 	if at.Last > d.state.Applied {
+		c := &d.state.Clock
 		d.state.Applied = at.Last
-		d.state.Clock.DamagedBefore = max(d.open.newestStart(), d.state.Clock.Watermark) + 2*int64(d.limits.Window)
+		c.damage(max(d.open.newestStart(), min(c.Now, c.reached()+int64(d.source.Horizon))) + 2*int64(d.limits.Window))
 	}
 }
 
@@ -147,6 +154,12 @@ func (d *Detector) refold(flush *summary.Flush, at Span) {
 			d.pending.push(sample, at.First)
 		}
 	}
+	for _, e := range d.state.Evictions {
+		if e.After == at.Last {
+			d.open.dropFrom(e.From)
+		}
+	}
+	d.compactWaiting(flush)
 }
 
 func (d *Detector) accept(part summary.Part, flush *summary.Flush, at Span) ingest.Reason {
@@ -156,18 +169,22 @@ func (d *Detector) accept(part summary.Part, flush *summary.Flush, at Span) inge
 		d.keep(part, flush, at)
 	case ingest.Late:
 		behind := time.Duration(max(d.state.Clock.reached(), d.state.Clock.Watermark+int64(d.source.Lateness)) - part.Start)
-		d.outcome.NeededLateness = max(d.outcome.NeededLateness, behind.Truncate(time.Second)+time.Second)
-		d.state.Supply.NeededLateness = d.outcome.NeededLateness
+		needed := behind.Truncate(time.Second) + time.Second
+		d.outcome.NeededLateness = max(d.outcome.NeededLateness, needed)
+		d.state.Supply.NeededLateness = max(d.state.Supply.NeededLateness, needed)
 	}
 	return why
 }
 
+// unusable says why a part cannot be folded. One that is lost to a change of
+// window leaves a hole, which must not be taken for calm.
 func (d *Detector) unusable(part summary.Part, flush *summary.Flush) ingest.Reason {
-	switch {
-	case d.limits.Window%flush.Window != 0:
-		return WindowChanged
-	case summary.WindowStart(part.Start, d.limits.Window) < d.state.Clock.Watermark:
+	switch c := &d.state.Clock; {
+	case part.Start < c.Watermark && d.limits.Window%flush.Window == 0:
 		return ingest.Late
+	case d.limits.Window%flush.Window != 0, summary.WindowStart(part.Start, d.limits.Window) < c.Watermark:
+		c.damage(part.Start + int64(flush.Window))
+		return WindowChanged
 	}
 	return ""
 }

@@ -25,6 +25,7 @@ const (
 
 // supply watches whether usable records keep coming, so that silence is never taken for health.
 type supply struct {
+	Heard  int64         `json:"heard"` // the wall time of the last usable record
 	Silent time.Duration `json:"silent"`
 	// Recent totals, which fade over paceSpan, for the source's usual pace.
 	PaceRecords float64 `json:"pace_records"`
@@ -38,6 +39,7 @@ type supply struct {
 
 	StalledOn  []string      `json:"stalled_on"`
 	SinceStall time.Duration `json:"since_stall"`
+	Recovered  bool          `json:"recovered"` // a window has been complete since
 
 	SteadySince int64           `json:"steady_since"` // in a replay, the end of the last gap
 	Notice      *alert.Incident `json:"notice"`
@@ -45,7 +47,7 @@ type supply struct {
 
 func (s *supply) reject(why ingest.Reason, records uint64) {
 	const maxReasons = 32
-	if records == 0 || len(s.Rejected) >= maxReasons {
+	if records == 0 || len(s.Rejected) >= maxReasons && s.Rejected[why] == 0 {
 		return
 	}
 	if s.Rejected == nil {
@@ -54,7 +56,7 @@ func (s *supply) reject(why ingest.Reason, records uint64) {
 	s.Rejected[why] += records
 }
 
-func (s *supply) stall(lanes []string) { s.StalledOn, s.SinceStall = lanes, 0 }
+func (s *supply) stall(lanes []string) { s.StalledOn, s.SinceStall, s.Recovered = lanes, 0, false }
 
 func (d *Detector) watchSupply(accepted uint64, elapsed time.Duration) {
 	s := &d.state.Supply
@@ -64,19 +66,19 @@ func (d *Detector) watchSupply(accepted uint64, elapsed time.Duration) {
 		s.PaceRecords, s.PaceSeconds = s.PaceRecords*fade+float64(accepted), s.PaceSeconds*fade+s.Silent.Seconds()
 		s.Accepted, s.Silent = s.Accepted+accepted, 0
 	}
-	if s.SinceStall > d.limits.NoDataAfter {
+	if s.Recovered && s.SinceStall > d.limits.NoDataAfter {
 		s.StalledOn = nil
 	}
 	rejection := d.closeRejectionPeriod()
 
 	now := d.state.Clock.Now
 	switch {
+	case len(s.StalledOn) > 0: // first, since what a stalled lane brings back is late
+		d.raiseNoData(laneStalled, now, now, fmt.Sprintf("Kafka partitions are over %v behind, among them %s. "+
+			"Verdicts rest on the others, and nothing resolves until they have caught up.", d.source.Horizon, strings.Join(s.StalledOn, ", ")))
 	case rejection != "":
 		d.raiseNoData(mostlyRejected, now, now, rejection)
 	case s.Rejecting && s.Silent < d.longestPause():
-	case len(s.StalledOn) > 0:
-		d.raiseNoData(laneStalled, now, now, fmt.Sprintf("Kafka partitions are over %v behind, among them %s. "+
-			"Verdicts rest on the others, and nothing resolves.", d.source.Horizon, strings.Join(s.StalledOn, ", ")))
 	case s.Silent >= d.longestPause() && !d.options.Replay:
 		if s.Notice == nil { // a source that is all rejected is silent too
 			d.raiseNoData(sourceSilent, now-int64(s.Silent), now, silence(s.Silent))
@@ -86,11 +88,15 @@ func (d *Detector) watchSupply(accepted uint64, elapsed time.Duration) {
 	}
 }
 
-// longestPause is how long the source may be silent. A quiet one gets the time for min_records to come.
+// longestPause is how long the source may be silent. A quiet one gets the time for
+// min_records to come, and one that is shipped in batches may miss a batch.
 func (d *Detector) longestPause() time.Duration {
 	s := &d.state.Supply
 	expected := float64(d.limits.MinRecords) * share(s.PaceSeconds, s.PaceRecords)
-	return max(d.limits.NoDataAfter, time.Duration(min(expected, longestSilence.Seconds())*float64(time.Second)))
+	if 0 < s.PaceRecords && s.PaceRecords < float64(d.limits.MinRecords) { // too few to tell a pace from
+		expected = max(expected, paceSpan.Seconds())
+	}
+	return max(d.limits.NoDataAfter, 2*d.source.Lateness, time.Duration(min(expected, longestSilence.Seconds())*float64(time.Second)))
 }
 
 // closeRejectionPeriod says what is wrong, at the end of a period in which most records were rejected.
@@ -107,13 +113,14 @@ func (d *Detector) closeRejectionPeriod() string {
 	if s.Period < min(rejectionPeriod, d.limits.NoDataAfter) || all < d.limits.MinRecords {
 		return ""
 	}
-	s.Rejecting, s.Period, s.Accepted, s.Rejected = 2*rejected > all, 0, 0, nil
+	needed := s.NeededLateness
+	s.Rejecting, s.Period, s.Accepted, s.Rejected, s.NeededLateness = 2*rejected > all, 0, 0, nil, 0
 	if !s.Rejecting {
 		return ""
 	}
 	text := fmt.Sprintf("%s of records are rejected, mostly as %s.", percent(share(rejected, all)), name(string(commonest)))
-	if commonest == ingest.Late && s.NeededLateness > 0 {
-		text += fmt.Sprintf(" A lateness of %v would have kept them.", s.NeededLateness)
+	if commonest == ingest.Late && needed > 0 {
+		text += fmt.Sprintf(" A lateness of %v would have kept them.", needed)
 	}
 	return text
 }

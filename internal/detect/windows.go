@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
-	"time"
 
-	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/summary"
 )
 
@@ -18,7 +16,7 @@ const (
 	maxLooseParts = 256
 	maxLooseBytes = 4 << 20
 	// A window that must wait is merged sooner, since hundreds may queue behind it.
-	maxWaitingBytes = 128 << 10
+	maxWaitingBytes = 32 << 10
 )
 
 // An openWindow holds a window's summaries, still encoded, until it is complete.
@@ -29,7 +27,11 @@ type openWindow struct {
 	records     uint64
 	parts       []summary.Part
 	bytes       int
+	waiting     bool // it has been merged once for being overdue
 }
+
+// due is the wall time from which the window is waited for.
+func (w *openWindow) due() int64 { return max(w.end, w.firstSeen) }
 
 type openWindows struct {
 	byStart []*openWindow
@@ -41,6 +43,16 @@ func (o *openWindows) len() int { return len(o.byStart) }
 func (o *openWindows) search(start int64) (int, bool) {
 	return slices.BinarySearchFunc(o.byStart, start, func(w *openWindow, start int64) int { return cmp.Compare(w.start, start) })
 }
+
+// dropFrom removes the windows from a start on, and returns how many records they held.
+func (o *openWindows) dropFrom(start int64) (records uint64) {
+	for o.len() > 0 && o.newestStart() >= start {
+		records += o.remove(o.len() - 1).records
+	}
+	return records
+}
+
+func (o *openWindows) full() bool { return o.len() > maxOpenWindows || o.bytes > maxOpenBytes }
 
 func (o *openWindows) newestStart() int64 {
 	if o.len() == 0 {
@@ -82,7 +94,7 @@ func (d *Detector) merge(w *openWindow) {
 		}
 		if into.Decode(part) != nil {
 			d.outcome.Corrupt++
-			d.state.Clock.DamagedBefore = max(d.state.Clock.DamagedBefore, w.end)
+			d.state.Clock.damage(w.end)
 		} else if i > 0 {
 			d.merged.Merge(into)
 		}
@@ -96,93 +108,16 @@ func (d *Detector) compact(w *openWindow) {
 	w.parts, w.bytes = []summary.Part{part}, len(part.Data)
 }
 
-func (d *Detector) lateness() time.Duration {
-	if d.options.Replay {
-		return d.source.Horizon
-	}
-	return d.source.Lateness
-}
-
-// overdue reports that the window has waited that long beyond its lateness.
-func (d *Detector) overdue(w *openWindow, wait time.Duration) bool {
-	return !d.options.Replay && d.state.Clock.Now >= max(w.end, w.firstSeen)+int64(d.source.Lateness+wait)
-}
-
-// stray reports a window of a few records, far ahead of every lane. Closing it
-// would make all the records before it late.
-func (d *Detector) stray(w *openWindow) bool {
-	return w.records < d.limits.MinRecords && w.start > d.state.Clock.reached()+int64(d.source.Horizon)
-}
-
-// judgeDue closes the windows that are complete or can wait no longer, and
-// takes an early look at those that are overdue.
-func (d *Detector) judgeDue() {
-	c := &d.state.Clock
-	for d.open.len() > 0 {
-		oldest, last := d.open.byStart[0], d.open.len()-1
-		full := d.open.len() > maxOpenWindows || d.open.bytes > maxOpenBytes
-		switch {
-		case full && d.stray(d.open.byStart[last]):
-			d.reject(ingest.Future, d.open.remove(last).records)
-		case d.stray(oldest) && !full:
-			return
-		case c.complete(oldest, d.lateness()):
-			d.closeOldest(true)
-		case full:
-			d.reachedLimit("open_windows")
-			d.closeOldest(d.options.Replay)
-		case d.overdue(oldest, d.source.Horizon):
-			stalled, _ := c.waitingFor(oldest, d.lateness())
-			d.state.Supply.stall(stalled)
-			d.closeOldest(false)
-		default:
-			d.judgeOverdue()
-			return
+// compactWaiting merges the large windows that are overdue. Merging loosens
+// bounds, so it goes by the flushes alone, and a refold does just the same.
+func (d *Detector) compactWaiting(flush *summary.Flush) {
+	for _, w := range d.open.byStart {
+		if w.waiting || d.options.Replay || flush.Wall < w.due()+int64(d.source.Lateness+d.limits.PartialAfter) {
+			continue
 		}
-	}
-}
-
-func (d *Detector) closeOldest(complete bool) {
-	w := d.open.remove(0)
-	d.merge(w)
-	d.applySamples(w.end)
-	basis := abandoned
-	if complete && w.start >= d.state.Clock.DamagedBefore {
-		basis = whole
-	}
-	d.judge(w, basis)
-	d.state.Clock.Watermark = w.end
-	if d.options.Judged != nil {
-		d.options.Judged()
-	}
-}
-
-func (d *Detector) judgeOverdue() {
-	next, _ := d.open.search(d.state.Clock.PartialBefore)
-	for _, w := range d.open.byStart[next:] {
-		if !d.overdue(w, d.limits.PartialAfter) || d.stray(w) {
-			return
-		}
-		d.merge(w)
-		d.judge(w, partial)
-		if d.state.Clock.PartialBefore = w.end; w.bytes > maxWaitingBytes {
+		if w.waiting = true; w.bytes > maxWaitingBytes && len(w.parts) > 1 {
+			d.merge(w)
 			d.compact(w)
 		}
-	}
-}
-
-// judge reaches verdicts on d.merged, and brings the incidents up to date.
-func (d *Detector) judge(w *openWindow, basis basis) {
-	r := d.read(w, basis)
-	findings := r.findings()
-	if basis != partial {
-		d.noteGap(r)
-	}
-	d.track(r, findings)
-	if basis == whole {
-		d.state.Baselines.learn(r, d.troubled(findings))
-	}
-	if basis != partial && d.options.Judged != nil {
-		d.latest = r.snapshot()
 	}
 }

@@ -1,0 +1,157 @@
+package detect
+
+import (
+	"slices"
+	"time"
+
+	"github.com/keyheat/keyheat/ingest"
+)
+
+const (
+	// How far ahead of keyheat's clock a sound host's may be.
+	clockSlack   = 5 * time.Second
+	maxEvictions = 1024
+)
+
+// An eviction records that strays were dropped, so that a refold drops them too.
+type eviction struct {
+	After int64 `json:"after"` // the offset of a flush
+	From  int64 `json:"from"`  // the start of the first window dropped
+}
+
+func (d *Detector) lateness() time.Duration {
+	if d.options.Replay {
+		return d.source.Horizon
+	}
+	return d.source.Lateness
+}
+
+// overdue reports that the window has waited that long beyond its lateness.
+func (d *Detector) overdue(w *openWindow, wait time.Duration) bool {
+	return !d.options.Replay && d.state.Clock.Now >= w.due()+int64(d.source.Lateness+wait)
+}
+
+// pastHorizon reports that the window has waited for the horizon while keyheat was running.
+func (d *Detector) pastHorizon(w *openWindow) bool {
+	return d.overdue(w, d.source.Horizon) && d.state.Clock.Now-d.state.Clock.Leapt >= int64(d.source.Horizon)
+}
+
+// stray reports a window of a few records, far ahead of every lane. Closing it
+// would make all the records before it late.
+func (d *Detector) stray(w *openWindow) bool {
+	c := &d.state.Clock
+	return w.records < d.limits.MinRecords && w.start > max(c.reached(), c.Watermark)+int64(d.source.Horizon)
+}
+
+// unheard reports a window that began after the last record came. All that it
+// holds is from clocks that run ahead, so it shows nothing of its own time.
+func (d *Detector) unheard(w *openWindow) bool {
+	return !d.options.Replay && w.start > d.state.Supply.Heard+int64(clockSlack)
+}
+
+// judgeDue closes the windows that are complete or can wait no longer, and
+// takes an early look at those that are overdue.
+func (d *Detector) judgeDue() {
+	c := &d.state.Clock
+	d.evictStrays()
+	for d.open.len() > 0 {
+		oldest, full := d.open.byStart[0], d.open.full()
+		if d.unheard(oldest) && d.overdue(oldest, 0) {
+			c.damage(min(c.Now, d.open.newestStart()+int64(d.limits.Window)))
+		}
+		switch {
+		case !full && (d.stray(oldest) || d.unheard(oldest) && !d.pastHorizon(oldest)):
+			return
+		case c.complete(oldest, d.lateness()):
+			d.state.Supply.Recovered = true
+			d.closeOldest(true)
+		case full:
+			d.reachedLimit("open_windows")
+			d.closeOldest(d.options.Replay)
+		case d.giveUp(oldest):
+			d.closeOldest(false)
+		default:
+			d.judgeOverdue()
+			return
+		}
+	}
+}
+
+// giveUp notes the lanes that have kept a window past the horizon, and reports that none of them is on its way.
+func (d *Detector) giveUp(w *openWindow) bool {
+	if !d.pastHorizon(w) {
+		return false
+	}
+	behind, _ := d.state.Clock.waitingFor(w, d.lateness())
+	d.state.Supply.stall(behind)
+	return !d.state.Clock.catchingUp(w, d.lateness())
+}
+
+// evictStrays makes room by rejecting the strays beyond the last real window.
+func (d *Detector) evictStrays() {
+	first := d.open.len()
+	for d.open.full() && first > 0 && d.stray(d.open.byStart[first-1]) {
+		first--
+	}
+	if first == d.open.len() {
+		return
+	}
+	needed := d.oldestOffset()
+	d.state.Evictions = slices.DeleteFunc(d.state.Evictions, func(e eviction) bool { return e.After < needed })
+	if from := d.open.byStart[first].start; len(d.state.Evictions) < maxEvictions {
+		d.state.Evictions = append(d.state.Evictions, eviction{d.state.Applied, from})
+		d.reject(ingest.Future, d.open.dropFrom(from))
+	}
+}
+
+func (d *Detector) closeOldest(complete bool) {
+	w := d.open.remove(0)
+	d.merge(w)
+	d.applySamples(w.end)
+	basis := abandoned
+	if complete && w.start >= d.state.Clock.DamagedBefore {
+		basis = whole
+	}
+	d.judge(w, basis)
+	d.state.Clock.Watermark = w.end
+	if d.options.Judged != nil {
+		d.options.Judged()
+	}
+}
+
+// judgeOverdue takes the early looks, in order. Old logs from a backlog get
+// none: it would open incidents that cannot resolve until every lane has caught up.
+func (d *Detector) judgeOverdue() {
+	c := &d.state.Clock
+	next, _ := d.open.search(c.PartialBefore)
+	windows, count, reached := d.open.byStart[next:], 0, c.reached()
+	for i, w := range windows {
+		// A window that only a lagging lane has opened does not hold up those that the others have reached.
+		if d.overdue(w, d.limits.PartialAfter) && (w.start <= reached || i == count && !d.stray(w) && !d.unheard(w)) {
+			count = i + 1
+		}
+	}
+	for _, w := range windows[:count] {
+		if !d.backfill(w.end) {
+			d.merge(w)
+			d.judge(w, partial)
+		}
+		c.PartialBefore = w.end
+	}
+}
+
+// judge reaches verdicts on d.merged, and brings the incidents up to date.
+func (d *Detector) judge(w *openWindow, basis basis) {
+	r := d.read(w, basis)
+	findings := r.findings()
+	if basis != partial {
+		d.noteGap(r)
+	}
+	d.track(r, findings)
+	if basis == whole {
+		d.state.Baselines.learn(r, d.troubled(findings))
+	}
+	if basis != partial && d.options.Judged != nil {
+		d.latest = r.snapshot()
+	}
+}

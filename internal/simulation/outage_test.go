@@ -1,0 +1,88 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+)
+
+// eventfulHour has one key that is hot as the outage begins, twelve that come and
+// go in it, and one that is still hot at its end.
+func (w *world) eventfulHour() {
+	w.sendCalm(0, everyLane()...)
+	switch n := w.now() / (4 * minute); {
+	case w.between(10*second, 90*second):
+		w.sendHot("before", 0, everyLane()...)
+	case 1 <= n && n <= 12 && w.now()%(4*minute) < 20*second:
+		w.sendHot(fmt.Sprint("bygone:", int(n)), 0, everyLane()...)
+	case w.now() >= 59*minute:
+		w.sendHot("present", 0, everyLane()...)
+	}
+}
+
+func TestHourOfOutageEndsInThePresentState(t *testing.T) {
+	for name, c := range map[string]struct {
+		speeds    [laneCount]int
+		foundBy   time.Duration // after the outage
+		caughtUp  time.Duration
+		sinkAlone bool
+	}{
+		"read in one flush":         {speeds: [...]int{unlimited, unlimited, unlimited, unlimited}, foundBy: 10 * second, caughtUp: 3 * minute},
+		"lanes at different speeds": {speeds: [...]int{2000, 500, 200, 18}, foundBy: 70 * second, caughtUp: 14 * minute},
+		"of Slack's duty alone":     {speeds: [...]int{unlimited, unlimited, unlimited, unlimited}, foundBy: second, caughtUp: 3 * minute, sinkAlone: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			timeline(t, settings{notify: toSlack}, func(w *world) {
+				const back = 61 * minute
+				w.runUntil(minute, w.eventfulHour)
+				if w.delivery.down = true; !c.sinkAlone {
+					w.restart(0, time.Hour)
+					w.restart(1, time.Hour+3*second)
+				}
+				w.runUntil(back, w.eventfulHour)
+				w.delivery.down = false
+				for i, speed := range c.speeds {
+					w.lanes[i].speed = speed
+				}
+				w.runUntil(back+c.caughtUp, w.eventfulHour)
+
+				var pages, posts []string
+				for _, request := range w.slack.Requests() {
+					if request.Method != "chat.postMessage" || request.Thread != "" {
+						continue
+					}
+					if posts = append(posts, request.Title()); strings.HasPrefix(request.Title(), "🔴") {
+						pages = append(pages, request.Title())
+					}
+					if after := request.At.Sub(w.began) - back; strings.Contains(request.Title(), "present") && after > c.foundBy {
+						w.Errorf("the key that is hot now was posted %v after the outage", after)
+					}
+				}
+				if len(pages) != 2 || !strings.Contains(pages[0], "before") || !strings.Contains(pages[1], "present") || len(posts) > 5 {
+					w.Errorf("posted:\n%s", strings.Join(posts, "\n"))
+				}
+				if first := w.slack.Messages()[0].Title(); !strings.Contains(first, "Resolved") {
+					w.Errorf("the message from before the outage reads %q", first)
+				}
+				states := map[string]alert.State{}
+				for _, u := range w.incidents {
+					states[u.Key] = u.State
+				}
+				for key, state := range states {
+					if (state == alert.Firing) != (key == "present") {
+						w.Errorf("%q is %s", key, state)
+					}
+				}
+				if found := slices.DeleteFunc(w.story(), func(line string) bool { return !strings.HasPrefix(line, "firing hot_key") }); len(found) != 14 {
+					w.Errorf("found %q", found)
+				}
+				w.settle()
+				w.expectRejected(nil)
+			})
+		})
+	}
+}

@@ -1,0 +1,155 @@
+package simulation
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/detect"
+	"github.com/keyheat/keyheat/internal/summary"
+)
+
+func TestSilenceRaisesANoticeAndResolvesNothing(t *testing.T) {
+	for name, ahead := range map[string]time.Duration{"every clock is right": 0, "one clock runs ahead": 2 * minute} {
+		t.Run(name, func(t *testing.T) {
+			timeline(t, settings{}, func(w *world) {
+				traffic := w.hotBetween(10*second, 12*minute+20*second, 0, everyLane()...)
+				w.runUntil(2*minute, func() {
+					traffic()
+					w.send(0, 0, message{at: time.Now().Add(ahead), key: "elsewhen"})
+				})
+				w.runUntil(12*minute, silence)
+				if notices := w.about(""); len(notices) != 1 || notices[0].committed != 3*minute {
+					w.Errorf("in the silence: %q", w.story())
+				}
+				w.runUntil(14*minute, traffic)
+				w.expect("firing hot_key hot", "firing no_data silent", "resolved no_data silent", "resolved hot_key hot")
+				w.expectRejected(nil)
+			})
+		})
+	}
+}
+
+func TestSourceThatNeverSpeaksRaisesANotice(t *testing.T) {
+	timeline(t, settings{}, func(w *world) {
+		w.runUntil(2*minute, silence)
+		w.expect("firing no_data silent")
+	})
+}
+
+func TestMostlyRejectedRecordsRaiseANoticeAndResolveNothing(t *testing.T) {
+	timeline(t, settings{}, func(w *world) {
+		traffic := w.hotBetween(10*second, 30*second, 0, everyLane()...)
+		w.runUntil(30*second, traffic)
+		w.runUntil(5*minute, func() {
+			w.sendCalm(0, 0)
+			for range 10 {
+				w.send(1, 0, message{malformed: true})
+			}
+		})
+		w.runUntil(7*minute, traffic)
+		w.expect("firing hot_key hot", "firing no_data rejected", "resolved no_data rejected", "resolved hot_key hot")
+		if text := w.about("")[0].Details[0]; !strings.Contains(text, "malformed") {
+			w.Errorf("the notice says %q", text)
+		}
+	})
+}
+
+func TestQuietSourceRaisesNoNotice(t *testing.T) {
+	timeline(t, settings{}, func(w *world) {
+		var next time.Duration
+		w.runUntil(time.Hour, func() {
+			if w.now() >= next {
+				w.send(w.random.IntN(laneCount), 0, message{at: time.Now(), key: "rare"})
+				next += time.Duration(w.random.ExpFloat64() * float64(90*second))
+			}
+		})
+		w.expect()
+		w.expectRejected(nil)
+	})
+}
+
+func TestQuietSourceWithAStalledLaneRaisesOneNotice(t *testing.T) {
+	timeline(t, settings{}, func(w *world) {
+		w.lanes[3].speed = 0
+		w.runUntil(20*minute, func() {
+			if w.now()%(2*minute) == 0 {
+				w.send(0, 0, message{at: time.Now(), key: "rare"})
+			}
+		})
+		w.expect("firing no_data stalled")
+	})
+}
+
+func TestCorruptSummariesResolveNothing(t *testing.T) {
+	timeline(t, settings{}, func(w *world) {
+		// The hot key is in the flushes of one member, and all of those with records are lost.
+		traffic := func() {
+			w.sendCalm(0, 0, 2)
+			w.sendHot("hot", 0, 1)
+		}
+		w.runUntil(20*second, traffic)
+		w.detect.speed = 0
+		w.runUntil(3*minute, traffic)
+		for i, record := range w.summaries[w.detect.next:] {
+			flush, err := summary.DecodeFlush(record)
+			if w.must(err); flush.Lanes[0].Number == 1 && i%80 > 3 {
+				record[len(record)/2]++
+			}
+		}
+		w.detect.speed = unlimited
+		w.runUntil(4*minute, traffic)
+		if got := w.story(); len(got) != 1 {
+			w.Errorf("the story is %q", got)
+		}
+	})
+}
+
+func TestRollingChangeOfWindow(t *testing.T) {
+	for _, change := range [][2]string{{"1s", "5s"}, {"5s", "1s"}, {"2s", "3s"}} {
+		for _, detectFirst := range []bool{true, false} {
+			timeline(t, settings{detect: "window: " + change[0]}, func(w *world) {
+				// Only the second member sees the key, so the first's records alone look calm.
+				traffic := func() {
+					if w.sendCalm(0, 0, 2); w.between(0, 6*minute) {
+						w.sendHot("hot", 0, 1)
+					}
+				}
+				w.runUntil(33*second, traffic)
+				w.configure(settings{detect: "window: " + change[1]})
+				first, last := 0, 1
+				if !detectFirst { // the old detector stays with the old member
+					first, last = 1, 0
+					w.detect.pinned = true
+				}
+				w.restart(first, 2*second)
+				w.runUntil(3*minute, traffic)
+				w.restart(last, 2*second)
+				w.detect.pinned = false
+				w.failOverDetect()
+				w.runUntil(8*minute, traffic)
+
+				updates := w.about("hot")
+				if end := updates[len(updates)-1]; end.ID != updates[0].ID || end.EndedAt.Sub(w.began) != 6*minute {
+					w.Errorf("%v, detect first %v: %q, ending with %s", change, detectFirst, w.story(), end.text)
+				}
+				delete(w.rejected, detect.WindowChanged)
+				w.expectRejected(map[ingest.Reason]uint64{})
+			})
+		}
+	}
+}
+
+func TestReplicaWithAWrongClockDoesNoLastingHarm(t *testing.T) {
+	timeline(t, settings{}, func(w *world) {
+		traffic := w.hotBetween(minute, 70*second, 0, everyLane()...)
+		w.runUntil(10*second, traffic)
+		wrong, err := (&summary.Flush{Wall: time.Now().Add(24 * time.Hour).UnixNano(), Window: second, Topics: []summary.Topic{{Name: topic, Lanes: laneCount}}}).Encode()
+		w.must(err)
+		w.summaries = append(w.summaries, wrong)
+		w.runUntil(3*minute, traffic)
+		w.expectOneEpisode(minute, 70*second)
+		w.expectRejected(nil)
+	})
+}
