@@ -81,7 +81,7 @@ func (f *demoFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	say(fmt.Sprintf("keyheat is reading a simulated shop's logs from an embedded Kafka broker at %s.\n"+
-		"> Status page: %s\n> The first alert comes in about 12 s. Ctrl-C stops the demo.", brokers[0], server.URL()))
+		"> Status page: %s\n> The first alert comes in about 11 s. Ctrl-C stops the demo.", brokers[0], server.URL()))
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return server.Run(ctx) })
 	group.Go(func() error { return replica.Run(ctx) })

@@ -38,7 +38,7 @@ type traffic struct {
 
 // play runs one scenario, or all of them if only is empty, over and over until ctx ends.
 func (t *traffic) play(ctx context.Context, only string) error {
-	t.clock = time.Now().Truncate(tick)
+	t.clock = time.Now().Truncate(time.Second)
 	chosen := slices.DeleteFunc(scenarios(), func(s scenario) bool { return only != "" && s.name != only })
 	t.say(fmt.Sprintf("The shop is calm: %d requests a second over %d partitions, each of which can serve %d.", calmRate, partitions, requestCapacity))
 	for round := 0; ; round++ {
