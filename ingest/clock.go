@@ -24,6 +24,13 @@ type clock struct {
 	minuteSet  bool
 }
 
+// ParseTime reads any spelling of a time that an access log may use. One that
+// names no zone is in UTC, as the result is.
+func ParseTime(text string) (time.Time, bool) {
+	at, ok := (&clock{zone: time.UTC}).parse([]byte(text), plain)
+	return time.Unix(0, at).UTC(), ok
+}
+
 // parse returns a Unix time in nanoseconds.
 func (c *clock) parse(text []byte, u unit) (int64, bool) {
 	if c.layout != "" {

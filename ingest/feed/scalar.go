@@ -37,9 +37,9 @@ func (s Scalar) Time() (time.Time, error) {
 	if text == "" || text == "0001-01-01T00:00:00Z" { // how Go writes a time that was never set
 		return time.Time{}, nil
 	}
-	at, ok := parseTime(text)
+	at, ok := ingest.ParseTime(text)
 	if !ok {
 		return time.Time{}, errBadTime
 	}
-	return at.UTC(), nil
+	return at, nil
 }
