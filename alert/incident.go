@@ -102,6 +102,7 @@ type Evidence struct {
 	PeakRate           float64  `json:"peak_rate,omitempty"` // the highest lower bound since it fired
 	Partitions         int      `json:"partitions,omitempty"`
 	StrainedPartitions int      `json:"strained_partitions,omitempty"`
+	WorstPartition     string   `json:"worst_partition,omitempty"` // in an overload, the one that these figures describe
 
 	OwnCapacity bool `json:"own_capacity,omitempty"` // Capacity is the key's, from its rule
 	MetricsOnly bool `json:"metrics_only,omitempty"` // no record names the partition, so its keys are unknown

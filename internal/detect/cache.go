@@ -72,13 +72,17 @@ func (r *reading) cacheFindings() []*finding {
 // rise is how far a miss ratio is over its baseline. It is 0 where chance could
 // explain it, and where the misses are as many as ever and only hits have gone.
 func (r *reading) rise(now lookups) float64 {
-	const standardErrors = 5
+	const (
+		standardErrors = 5
+		drift          = 0.25 // how far ordinary traffic may be from its baseline
+	)
 	usual, known := r.baselines.missRatio(r.limits)
 	if !known || now.count() < float64(r.limits.MinRecords) {
 		return 0
 	}
-	rise, more := now.missRatio()-usual, now.Misses-share(r.baselines.Lookups.Misses, r.baselines.LookupsWeight)
-	if rise < standardErrors*math.Sqrt(usual*(1-usual)/now.count()) || more < rise/2*now.count() {
+	rise, usualMisses := now.missRatio()-usual, share(r.baselines.Lookups.Misses, r.baselines.LookupsWeight)
+	needed := min(rise/2*now.count(), max(drift*usualMisses, standardErrors*math.Sqrt(usualMisses)))
+	if rise < standardErrors*math.Sqrt(usual*(1-usual)/now.count()) || now.Misses-usualMisses < needed {
 		return 0
 	}
 	return rise
@@ -92,8 +96,10 @@ func (r *reading) missesOften(misses uint64) bool {
 // gainedShare reports a key that has surged beyond the traffic as a whole.
 func (r *reading) gainedShare(key *summary.Key) bool {
 	usualTotal, _ := r.baselines.total(r.limits)
-	usual := share(r.baselines.key(key.Name).rate, usualTotal)
-	return usualTotal > 0 && share(key.Low[measure.Requests], r.total.logged[measure.Requests]) >= r.limits.SurgeFactor*usual
+	// A key that is not always listed has too low a baseline, but no more than an unlisted key's load is missing from it.
+	all := r.total.logged[measure.Requests]
+	usual := max(share(r.baselines.key(key.Name).rate, usualTotal), share(r.summary.Absent()[measure.Requests], all))
+	return usualTotal > 0 && share(key.Low[measure.Requests], all) >= r.limits.SurgeFactor*usual
 }
 
 func (r *reading) stampeding(key *summary.Key) bool {
@@ -119,7 +125,7 @@ func (r *reading) ownMatter(key *summary.Key) bool {
 }
 
 // atypical reports a key whose lookups say nothing of the cache as a whole: it
-// stampedes, is never cached, or is so hot that its hits would drown the others' misses.
+// misses heavily, or is so hot that its hits would drown the others' misses.
 func (r *reading) atypical(key *summary.Key) bool {
 	switch misses := key.Low[measure.Misses]; {
 	case key.Low[measure.Requests] < r.limits.MinRecords:
@@ -130,13 +136,27 @@ func (r *reading) atypical(key *summary.Key) bool {
 	return !key.Apart && share(key.Hits, r.total.hits) >= ownMatterShare && r.atCapacity(&key.Low, &r.capacity)
 }
 
+// neverServed reports a key that keeps missing, and that the cache has never had.
+func (r *reading) neverServed(key *summary.Key) bool {
+	return key.Hits == 0 && key.Low[measure.Misses] >= servedHits && r.baselines.key(key.Name).lookups.Hits < 1
+}
+
+// generalLookups are the source's, without the atypical keys and the heaviest few that are never served.
 func (r *reading) generalLookups() lookups {
 	general := lookups{float64(r.total.hits), float64(r.total.logged[measure.Misses])}
+	var unserved []*summary.Key
 	for i := range r.keys {
-		if key := &r.keys[i]; r.atypical(key) {
+		switch key := &r.keys[i]; {
+		case r.atypical(key):
 			general.Hits -= float64(key.Hits)
 			general.Misses -= float64(key.Low[measure.Misses])
+		case r.neverServed(key):
+			unserved = append(unserved, key)
 		}
+	}
+	misses := func(key *summary.Key) float64 { return float64(key.Low[measure.Misses]) }
+	for _, key := range largest(unserved, r.limits.MassExpiryKeys, misses) {
+		general.Misses -= misses(key)
 	}
 	return general
 }

@@ -61,12 +61,25 @@ func TestMassExpiry(t *testing.T) {
 		name: "even when all keys are busy", seconds: 45, flows: []flow{{key: "item:*", keys: 30, rate: 1000, count: 5, miss: 0.01}}, effects: expiry,
 		want: []expected{{verdicts: "page mass_expiry", fires: 41}},
 	}, timeline{
+		name: "or more are busy than a summary lists", detect: "baseline_after: 5s", seconds: 9,
+		flows: []flow{{key: "item:*", keys: 1000, rate: 15_000, count: 10, miss: 0.01}}, effects: []effect{{from: 7, odds: 0.7, alter: missed}},
+		want: []expected{{verdicts: "page mass_expiry", fires: 8}},
+	}, timeline{
+		name: "misses slow the callers down", seconds: 43,
+		flows: []flow{{key: "item:*", keys: 1000, to: 40, rate: 3000, miss: 0.05}, {key: "item:*", keys: 1000, from: 40, rate: 340, miss: 0.7}},
+		want:  []expected{{verdicts: "page mass_expiry", fires: 41, slack: 2}},
+	}, timeline{
 		name: "a stampede beside it", flows: calm(served("home"), flow{key: "home", from: 40, to: 45, rate: 400, miss: 1}), effects: expiry,
 		want: []expected{{verdicts: "page mass_expiry", fires: 41}, {verdicts: "page stampede home", fires: 41}},
 	}, timeline{
 		name: "a hot key's hits do not hide it", source: roomy, flows: calm(flow{key: "k", from: 35, rate: 1500}),
 		effects: []effect{{from: 40, odds: 0.7, alter: missedUnder("item:")}},
 		want:    []expected{{verdicts: "page hot_key k", fires: 38}, {verdicts: "page mass_expiry", fires: 41}},
+	}, timeline{
+		name: "a few keys that are never cached", flows: calm(flow{key: "api:*", keys: 8, from: 40, rate: 240, miss: 1}),
+	}, timeline{
+		name: "every key is renamed", flows: []flow{{key: "v1:*", keys: 50, to: 40, rate: 500}, {key: "v2:*", keys: 50, from: 40, rate: 500, miss: 1}},
+		want: []expected{{verdicts: "page mass_expiry", fires: 41}},
 	}, timeline{
 		name: "a small rise", flows: calm(), effects: []effect{{from: 40, odds: 0.12, alter: missed}},
 	}, timeline{

@@ -45,7 +45,7 @@ func TestCorrelation(t *testing.T) {
 		name: "it arrives late", source: roomy, flows: hotK, changes: []posted{late},
 		want: []expected{{verdicts: "page hot_key k", fires: 43, updates: 2, facts: facts("changes=0"), finally: facts("evidence=campaign", "do=roll_back")}},
 	}, timeline{
-		name: "a tenant's import", source: roomy, flows: calm(crowd("order:*", "mega", 40, 0)),
+		name: "a tenant's import", source: roomy, flows: calm(crowd("order:*", "mega", 40)),
 		changes: []posted{{at: 30, Change: correlate.Change{ID: "import", Tenant: "mega"}}, touching("campaign", 38, "item:*")},
 		want:    []expected{{verdicts: "page hot_partition p1", fires: 43, facts: facts("evidence=import", "!evidence=campaign")}},
 	}, timeline{

@@ -28,9 +28,12 @@ func details(in *alert.Incident) []string {
 	}, func(sentence string) bool { return sentence == "" })
 }
 
-// summaryOf gives the headline with the load, or with the harm where only that is known.
+// summaryOf gives the headline with the load, or with the harm where the load is unknown or ordinary.
 func summaryOf(in *alert.Incident) string {
-	return in.Headline() + ": " + cmp.Or(in.Load(), strings.Join(wording{in, &in.Evidence}.harms(), "; "))
+	if in.Load() == "" || in.Kind == alert.HotPartition && in.Severity == alert.Notice {
+		return in.Headline() + ": " + strings.Join(wording{in, &in.Evidence}.harms(), "; ")
+	}
+	return in.Headline() + ": " + in.Load()
 }
 
 type wording struct {
@@ -100,9 +103,9 @@ func (w wording) misses() string {
 }
 
 func (w wording) partition() string {
-	subject := "Partition " + name(w.Partition)
-	if w.Kind == alert.Overload {
-		subject = "The fullest partition"
+	subject := "Partition " + name(cmp.Or(w.Partition, w.WorstPartition))
+	if w.StrainedPartitions > 1 {
+		subject += ", the fullest,"
 	}
 	if w.Slot != nil && w.Partition != fmt.Sprint("slot-", *w.Slot) {
 		subject += fmt.Sprintf(" (the key is in slot %d)", *w.Slot)
@@ -130,10 +133,7 @@ func (w wording) harm() string {
 	if w.Partition == "" && w.StrainedPartitions == 0 || w.OwnCapacity {
 		return sentence("Across the source, ", w.harms())
 	}
-	if w.Kind == alert.Stampede {
-		return sentence("On its partition, "+name(w.Partition)+", ", w.harms())
-	}
-	return sentence("On that partition, ", w.harms())
+	return sentence("On "+name(cmp.Or(w.Partition, w.WorstPartition))+", ", w.harms())
 }
 
 func (w wording) harms() (parts []string) {
@@ -166,7 +166,7 @@ func (w wording) period() string {
 func (w wording) senders() string {
 	var parts []string
 	add := func(lead, verb string, s *alert.Share) {
-		if s == nil || s.Share < notableShare || !peculiar(s) {
+		if s == nil || s.Share < notableShare || !peculiar(s) || s.Share == 1 && s.OfRest == nil {
 			return
 		}
 		text := fmt.Sprintf("%s %s %s %s", lead, name(s.Name), verb, percent(s.Share))

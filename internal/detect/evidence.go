@@ -74,6 +74,9 @@ func (r *reading) addLoads(e *alert.Evidence, f *finding, rate float64) {
 	m := f.measure
 	e.Capacity, e.StrainedPartitions = r.capacity[m], len(f.strained)
 	e.MetricsOnly = f.kind == alert.HotPartition && f.partition.logged[measure.Requests] == 0
+	if len(f.strained) > 0 {
+		e.WorstPartition = f.partition.name
+	}
 	if f.reason == tableAtCapacity {
 		e.Capacity = r.source.TableCapacity.Rates()[m]
 	}

@@ -39,7 +39,8 @@ type incident struct {
 	Onset      correlate.Subject `json:"onset"`
 	OnsetFixed bool              `json:"onset_fixed"`
 
-	heir *finding // a blunter finding of this window that would fire, if the incident were not open
+	heir      *finding // a blunter finding of this window that would fire, if the incident were not open
+	unsettled bool     // such a finding has not yet lasted
 }
 
 func newLedger() ledger { return ledger{Flares: flares{}} }
@@ -86,7 +87,7 @@ func (d *Detector) track(r *reading, findings []*finding) {
 		if r.basis == whole && r.start >= in.LastHot && !d.state.Supply.Rejecting {
 			t.cool(in)
 		}
-		in.heir = nil
+		in.heir, in.unsettled = nil, false
 	}
 }
 
@@ -117,6 +118,8 @@ func (t *tracker) assign(f *finding) {
 		t.begin(f, t.streaks[f.streakName()].Start)
 	case lasted:
 		owner.heir = f
+	case f.key == nil:
+		owner.unsettled = f.severity == alert.Page
 	case f.key != nil && placeRun.Pages >= t.r.windowsToFire():
 		owner.heat(t.r) // one key after another
 	}
@@ -223,6 +226,7 @@ func (t *tracker) cool(in *incident) {
 	case in.Calm < t.r.limits.ResolveAfter:
 	case in.heir != nil && in.heir.severity == alert.Page && t.vacant(in, in.heir.subject()):
 		t.adopt(in, in.heir)
+	case in.unsettled && in.Calm < t.r.limits.ResolveAfter+2*t.r.limits.FireAfter:
 	default:
 		t.resolve(in)
 	}

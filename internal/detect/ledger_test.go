@@ -10,17 +10,17 @@ func TestTwoAtOnce(t *testing.T) {
 		name: "keys on one partition", source: roomy, flows: calm(hot("a", 40, 0), hot("b", 44, 0)),
 		want: []expected{{verdicts: "page hot_key a", fires: 43}, {verdicts: "page hot_key b", fires: 47}},
 	}, timeline{
-		name: "a key, a tenant and a stampede", source: "capacity: {requests: 350}", flows: calm(hot("k", 40, 0), crowd("item:*", "mega", 40, 0), served("home"), herd("home", 44, 46)),
+		name: "a key, a tenant and a stampede", source: "capacity: {requests: 350}", flows: calm(hot("k", 40, 0), crowd("item:*", "mega", 40), served("home"), herd("home", 44, 46)),
 		want: []expected{{verdicts: "page hot_key k", fires: 43}, {verdicts: "page hot_partition p1", fires: 43}, {verdicts: "page stampede home", fires: 45}},
 	}, timeline{
 		name: "a key in an overload", source: roomy, flows: calm(flow{key: "item:*", keys: 1e6, from: 40, rate: 1600}, hot("k", 44, 0)),
 		want: []expected{{verdicts: "page overload", fires: 43}, {verdicts: "page hot_key k", fires: 47}},
 	}, timeline{
-		name: "a tenant in an overload", source: roomy, flows: calm(flow{key: "item:*", keys: 1e6, from: 40, rate: 1600}, crowd("item:*", "mega", 44, 0)),
+		name: "a tenant in an overload", source: roomy, flows: calm(flow{key: "item:*", keys: 1e6, from: 40, rate: 1600}, crowd("item:*", "mega", 44)),
 		want: []expected{{verdicts: "page overload", fires: 43}, {verdicts: "page hot_partition p1", fires: 47, slack: 2}},
 	}, timeline{
 		name: "a tenant where a key has just been", source: roomy, seconds: 60,
-		flows: calm(flow{key: "k", partition: "p1", from: 40, to: 45, rate: 400}, crowd("item:*", "mega", 55, 0)),
+		flows: calm(flow{key: "k", partition: "p1", from: 40, to: 45, rate: 400}, crowd("item:*", "mega", 55)),
 		want:  []expected{{verdicts: "page hot_key k", fires: 43}, {verdicts: "page hot_partition p1", fires: 58}},
 	})
 }
@@ -56,7 +56,7 @@ func TestOneCauseOneIncident(t *testing.T) {
 		name: "it stays open while the key is hot", source: roomy, seconds: 135, flows: calm(flow{key: "k", from: 30, to: 70, rate: 250}, herd("k", 40, 42)),
 		want: []expected{{verdicts: "page hot_key k > page stampede k", fires: 33, resolves: 130}},
 	}, timeline{
-		name: "a slow node comes under load", source: roomy, seconds: 55, flows: even(crowd("item:*", "mega", 50, 0)),
+		name: "a slow node comes under load", source: roomy, seconds: 55, flows: even(crowd("item:*", "mega", 50)),
 		effects: []effect{{from: 40, partition: "p1", alter: slowed(10)}},
 		want:    []expected{{verdicts: "notice hot_partition p1 > page hot_partition p1", fires: 43}},
 	})
@@ -80,11 +80,11 @@ func TestLifeOfAnIncident(t *testing.T) {
 		detect: "window: 5s", want: []expected{{verdicts: "page hot_key k", fires: 5, updates: 60}},
 	}, timeline{
 		name: "no baseline learns from it", detect: "baseline_span: 30s, resolve_after: 20s", seconds: 130,
-		flows:   even(flow{key: "new", partition: "p5", from: 40, rate: 200}, served("home"), herd("home", 40, 0)),
+		flows:   even(flow{key: "new", partition: "p5", from: 40, rate: 200}, served("home"), herd("home", 35, 0)),
 		effects: []effect{{from: 40, partition: "p1", alter: slowed(10)}, {from: 40, odds: 0.6, alter: missedUnder("item:")}},
 		want: []expected{
 			{verdicts: "notice hot_key new", fires: 43}, {verdicts: "notice hot_partition p1", fires: 43},
-			{verdicts: "page stampede home", fires: 41}, {verdicts: "page mass_expiry", fires: 41},
+			{verdicts: "page stampede home", fires: 36}, {verdicts: "page mass_expiry", fires: 41},
 		},
 	}, timeline{
 		name: "throttling is news", source: roomy, flows: calm(hot("k", 30, 0)), effects: []effect{{from: 45, partition: "p3", odds: 0.5, alter: throttled}},

@@ -11,11 +11,11 @@ import (
 
 // partitionFindings accounts for every strained partition that no hot key does.
 func (r *reading) partitionFindings(hotKeys []*finding) []*finding {
-	if !r.placed && len(hotKeys) > 0 {
+	strained := r.strainedWithout(hotKeys)
+	if !r.placed && len(hotKeys) > 0 && 2*(len(strained)-len(hotKeys)) <= r.known {
 		// The key's partition is unknown, so it may be any that the feed shows strained.
 		return r.sourceOverload(hotKeys)
 	}
-	strained := r.strainedWithout(hotKeys)
 	var blamed, apart []*finding
 	var crowded, unblamed []*partition
 	keys := r.keysOn(strained)

@@ -7,8 +7,8 @@ import (
 )
 
 // crowd is many keys on p1, at twice the usual capacity together.
-func crowd(key, tenant string, from, to float64) flow {
-	return flow{key: key, keys: 1e6, partition: "p1", tenant: tenant, from: from, to: to, rate: 400}
+func crowd(key, tenant string, from float64) flow {
+	return flow{key: key, keys: 1e6, partition: "p1", tenant: tenant, from: from, rate: 400}
 }
 
 // even is calm traffic in which each of 8 partitions has enough records for a quantile.
@@ -16,25 +16,25 @@ func even(more ...flow) []flow { return append(more, flow{key: "item:*", keys: 6
 
 func TestHotPartition(t *testing.T) {
 	play(t, timeline{
-		name: "a tenant", source: roomy, flows: calm(crowd("item:*", "mega", 40, 0)),
+		name: "a tenant", source: roomy, flows: calm(crowd("item:*", "mega", 40)),
 		want: []expected{{verdicts: "page hot_partition p1", fires: 43, facts: facts("tenant=mega", "prefix= ", "do=isolate", "!do=split_key")}},
 	}, timeline{
-		name: "a prefix", source: roomy, flows: calm(crowd("log:2026-05-04:*", "", 40, 0)),
+		name: "a prefix", source: roomy, flows: calm(crowd("log:2026-05-04:*", "", 40)),
 		want: []expected{{verdicts: "page hot_partition p1", fires: 43, facts: facts("tenant= ", "prefix=log:2026-05-04: ", "do=rekey")}},
 	}, timeline{
-		name: "nothing in common", source: roomy, flows: calm(crowd("item:*", "", 40, 0)),
+		name: "nothing in common", source: roomy, flows: calm(crowd("item:*", "", 40)),
 		want: []expected{{verdicts: "page hot_partition p1", fires: 43, facts: facts("tenant= ", "prefix= ", "do=rebalance")}},
 	}, timeline{
-		name: "skew with no strain", source: "capacity: {requests: 1000}", flows: calm(crowd("item:*", "mega", 40, 0)),
+		name: "skew with no strain", source: "capacity: {requests: 1000}", flows: calm(crowd("item:*", "mega", 40)),
 	}, timeline{
-		name: "throttling", flows: calm(crowd("item:*", "mega", 40, 0)), effects: []effect{{from: 40, partition: "p1", odds: 0.2, alter: throttled}},
+		name: "throttling", flows: calm(crowd("item:*", "mega", 40)), effects: []effect{{from: 40, partition: "p1", odds: 0.2, alter: throttled}},
 		want: []expected{{verdicts: "page hot_partition p1", fires: 43, facts: facts("reason=throttling")}},
 	}, timeline{
 		name: "under 10 throttles a second", flows: calm(), effects: []effect{{odds: 0.03, alter: throttled}},
 	}, timeline{
 		name: "under 1% throttled", partitions: 2, seconds: 10, flows: []flow{{key: "item:*", rate: 10_000}}, effects: []effect{{odds: 0.004, alter: throttled}},
 	}, timeline{
-		name: "slow under load", flows: even(crowd("item:*", "mega", 40, 0)), effects: []effect{{from: 40, partition: "p1", alter: slowed(10)}},
+		name: "slow under load", flows: even(crowd("item:*", "mega", 40)), effects: []effect{{from: 40, partition: "p1", alter: slowed(10)}},
 		want: []expected{{verdicts: "page hot_partition p1", fires: 43, facts: facts("reason=latency")}},
 	}, timeline{
 		name: "a slow node", flows: even(), effects: []effect{{from: 40, partition: "p1", alter: slowed(10)}},
@@ -44,7 +44,7 @@ func TestHotPartition(t *testing.T) {
 	}, timeline{
 		name: "all nodes slow together", flows: even(), effects: []effect{{from: 40, alter: slowed(10)}},
 	}, timeline{
-		name: "one of two", source: roomy, partitions: 2, flows: []flow{{key: "item:*", rate: 120}, crowd("item:*", "mega", 40, 0)},
+		name: "one of two", source: roomy, partitions: 2, flows: []flow{{key: "item:*", rate: 120}, crowd("item:*", "mega", 40)},
 		want: []expected{{verdicts: "page hot_partition p1", fires: 43, facts: facts("tenant=mega")}},
 	})
 }
@@ -68,7 +68,7 @@ func TestOverload(t *testing.T) {
 		want: []expected{{verdicts: "page overload", fires: 43, facts: facts("tenant=mega")}},
 	}, timeline{
 		name: "throttling that does not stand out", flows: even(), effects: []effect{{from: 40, partition: "p1", odds: 0.6, alter: throttled}},
-		want: []expected{{verdicts: "page overload", fires: 43, facts: facts("reason=throttling")}},
+		want: []expected{{verdicts: "page overload", fires: 43, facts: facts("reason=throttling", "Partition p1")}},
 	}, timeline{
 		name: "the only partition", source: "capacity: {requests: 600}", partitions: 1, flows: calm(flood),
 		want: []expected{{verdicts: "page overload", fires: 43}},
@@ -97,7 +97,7 @@ func TestMetricsFeed(t *testing.T) {
 	}, timeline{
 		name: "busy but not strained", flows: even(), feed: []gauge{{kind: metric.CPU, every: 10, calm: 0.75}, {kind: metric.Throttles, every: 10, calm: 5}},
 	}, timeline{
-		name: "latency", seconds: 55, flows: even(crowd("item:*", "mega", 40, 0)),
+		name: "latency", seconds: 55, flows: even(crowd("item:*", "mega", 40)),
 		feed: []gauge{{kind: metric.LatencyP99, every: 10, calm: 4, strain: 90, from: 40, to: 99, partition: "p1"}},
 		want: []expected{{verdicts: "page hot_partition p1", fires: 53, facts: facts("reason=latency", "90 ms")}},
 	}, timeline{
@@ -126,5 +126,8 @@ func TestMetricsFeed(t *testing.T) {
 	}, timeline{
 		name: "and a key at capacity accounts for them", source: roomy, unplaced: true, seconds: 90, flows: even(hot("k", 40, 62)), feed: cpu("p3", 10, 40, 62),
 		want: []expected{{verdicts: "page hot_key k", fires: 43}},
+	}, timeline{
+		name: "but not for all of them", source: roomy, unplaced: true, seconds: 55, flows: even(hot("k", 40, 0)), feed: cpu("", 10, 40, 99),
+		want: []expected{{verdicts: "page hot_key k", fires: 43}, {verdicts: "page overload", fires: 53}},
 	})
 }

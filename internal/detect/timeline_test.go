@@ -79,7 +79,7 @@ func play(t *testing.T, timelines ...timeline) {
 				if faults := line.faults(updates); len(faults) > 0 {
 					t.Fatalf("seed %d: %s\n%s", seed, strings.Join(faults, "; "), outline(updates))
 				}
-				if seed == 0 && len(updates) > 0 {
+				if seed == 0 && len(updates) > 0 && testing.Verbose() {
 					t.Log(updates[0].Text())
 				}
 			}
