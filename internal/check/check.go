@@ -12,6 +12,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyheat/keyheat/correlate/event"
@@ -40,10 +42,7 @@ func Run(ctx context.Context, p *policy.Policy, cluster *stream.Cluster, out io.
 		return err
 	}
 	defer c.inspector.Close()
-	names := stream.InputTopics(p)
-	for _, topic := range cluster.OwnTopics() {
-		names = append(names, topic.Name)
-	}
+	names := cluster.Topics(p)
 	found, missing, err := c.inspector.Topics(ctx, names)
 	if err != nil {
 		return err
@@ -52,15 +51,17 @@ func Run(ctx context.Context, p *policy.Policy, cluster *stream.Cluster, out io.
 	fmt.Fprintf(out, "Reached Kafka at %s.\n", strings.Join(p.Kafka.Brokers, ", "))
 
 	problems := c.inspector.Misconfigured(ctx)
-	for _, topic := range stream.InputTopics(p) {
-		problems = append(problems, missing[topic])
+	for _, topic := range names {
+		if slices.Contains(stream.InputTopics(p), topic) || !errors.Is(missing[topic], stream.ErrNoTopic) {
+			problems = append(problems, missing[topic])
+		}
 	}
 	for _, source := range p.Sources {
 		problems = append(problems, c.source(ctx, source))
 	}
 	if len(p.Changes.Topics) > 0 {
 		fmt.Fprintf(out, "\nChanges\n")
-		problems = append(problems, c.feed(ctx, "changes", p.Changes.Topics, func(value []byte) (int, error) {
+		problems = append(problems, c.feed(ctx, "change", p.Changes.Topics, func(value []byte) (int, error) {
 			changes, err := event.Parse(value, p.Changes.Config)
 			return len(changes), err
 		}))
@@ -69,25 +70,28 @@ func Run(ctx context.Context, p *policy.Policy, cluster *stream.Cluster, out io.
 	return errors.Join(problems...)
 }
 
-func (c *checker) latest(ctx context.Context, topics []string, count int64, each func(*kgo.Record, bool)) error {
+// latest reads those of the topics that can be read, and returns their names.
+func (c *checker) latest(ctx context.Context, topics []string, count int64, each func(*kgo.Record, bool)) (read []string, err error) {
 	for _, topic := range topics {
 		if c.missing[topic] != nil {
+			fmt.Fprintf(c.out, "  %s cannot be read.\n", topic)
 			continue
 		}
 		if err := c.inspector.Latest(ctx, topic, count, each); err != nil {
-			return fmt.Errorf("reading %s: %w", topic, err)
+			return nil, fmt.Errorf("reading %s: %w", topic, err)
 		}
+		read = append(read, topic)
 	}
-	return nil
+	return read, nil
 }
 
 func (c *checker) source(ctx context.Context, source *policy.Source) error {
 	fmt.Fprintf(c.out, "\nSource %s\n", source.Name)
 	sample := newSample(c.policy, source)
-	if err := c.latest(ctx, source.Access.Topics, accessRecords, sample.add); err != nil {
-		return err
+	read, err := c.latest(ctx, source.Access.Topics, accessRecords, sample.add)
+	if len(read) > 0 {
+		err = sample.report(c.out, strings.Join(read, ", "))
 	}
-	err := sample.report(c.out)
 	if len(source.Metrics.Topics) == 0 {
 		return err
 	}
@@ -95,7 +99,7 @@ func (c *checker) source(ctx context.Context, source *policy.Source) error {
 	if parserErr != nil {
 		return parserErr
 	}
-	return errors.Join(err, c.feed(ctx, "metric samples", source.Metrics.Topics, func(value []byte) (int, error) {
+	return errors.Join(err, c.feed(ctx, "metric sample", source.Metrics.Topics, func(value []byte) (int, error) {
 		samples, err := parser.Parse(value, nil)
 		return len(samples), err
 	}))
@@ -104,15 +108,17 @@ func (c *checker) source(ctx context.Context, source *policy.Source) error {
 func (c *checker) feed(ctx context.Context, what string, topics []string, parse func([]byte) (int, error)) error {
 	var records, items, rejected int
 	var firstErr error
-	err := c.latest(ctx, topics, feedRecords, func(record *kgo.Record, _ bool) {
+	read, err := c.latest(ctx, topics, feedRecords, func(record *kgo.Record, _ bool) {
 		count, err := parse(record.Value)
 		if records, items = records+1, items+count; err != nil {
 			rejected, firstErr = rejected+1, cmp.Or(firstErr, err)
 		}
 	})
-	fmt.Fprintf(c.out, "  The latest %d records of %s hold %d %s.\n", records, strings.Join(topics, ", "), items, what)
+	if len(read) > 0 {
+		fmt.Fprintf(c.out, "  %s: %s in the latest %s.\n", strings.Join(read, ", "), counted(items, what), counted(records, "record"))
+	}
 	if rejected > 0 {
-		fmt.Fprintf(c.out, "  %d are rejected, the first as %v.\n", rejected, firstErr)
+		fmt.Fprintf(c.out, "  Rejected: %d, the first as %v.\n", rejected, firstErr)
 	}
 	return err
 }
@@ -124,11 +130,11 @@ func (c *checker) needs(found map[string]int32) {
 		case found == nil:
 			return "unknown"
 		case exists:
-			return fmt.Sprintf("exists (%d)", count)
+			return counted(int(count), "Kafka partition")
 		case !errors.Is(c.missing[topic], stream.ErrNoTopic):
 			return "NOT USABLE"
 		case own:
-			return "to be created"
+			return "run will create it"
 		}
 		return "MISSING"
 	}
@@ -136,8 +142,10 @@ func (c *checker) needs(found map[string]int32) {
 	acls := [][]string{{"RESOURCE", "NAME", "OPERATIONS"}}
 	for _, topic := range stream.InputTopics(c.policy) {
 		operations := "Read, Describe"
-		if c.policy.Changes.Secret != "" && topic == c.policy.Changes.Topics[0] {
-			operations = "Read, Write, Describe"
+		if slices.Index(c.policy.Changes.Topics, topic) == 0 {
+			if operations += "; Write for keyheat change"; c.policy.Changes.Secret != "" {
+				operations = "Read, Write, Describe"
+			}
 		}
 		topics, acls = append(topics, []string{topic, state(topic, false), "-"}), append(acls, []string{"topic", topic, operations})
 	}
@@ -157,6 +165,10 @@ func (c *checker) needs(found map[string]int32) {
 	table(c.out, topics)
 	fmt.Fprintf(c.out, "\nACLs\n")
 	table(c.out, acls)
+}
+
+func counted(count int, noun string) string {
+	return humanize.Comma(int64(count)) + " " + english.PluralWord(count, noun, "")
 }
 
 func table(out io.Writer, rows [][]string) {

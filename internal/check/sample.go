@@ -35,11 +35,12 @@ type sample struct {
 	folder *summary.Folder
 	lanes  map[string]*sampledLane
 
-	accepted uint64
+	accepted int
 	has      ingest.Field
 	rejected map[ingest.Reason]int
 	rows     []row
-	disorder []time.Duration
+	disorder []time.Duration // behind the newest record before it in its Kafka partition
+	delays   []time.Duration // from its own time to Kafka's
 	// Windows before this lack the records that were skipped in some Kafka partition.
 	wholeFrom int64
 }
@@ -82,6 +83,7 @@ func (s *sample) add(record *kgo.Record, skipped bool) {
 		}
 		lane.newest = max(lane.newest, r.UnixNano)
 		s.accepted, s.has, s.disorder = s.accepted+1, s.has|r.Has, append(s.disorder, time.Duration(lane.newest-r.UnixNano))
+		s.delays = append(s.delays, record.Timestamp.Sub(time.Unix(0, r.UnixNano)))
 		s.folder.Add(&r)
 		s.keepRow(&r)
 	}
@@ -111,9 +113,9 @@ func (s *sample) keepRow(r *ingest.Record) {
 	s.rows = s.rows[max(len(s.rows)-rowsShown, 0):]
 }
 
-func (s *sample) report(out io.Writer) error {
+func (s *sample) report(out io.Writer, topics string) error {
 	if len(s.lanes) == 0 {
-		fmt.Fprintf(out, "  %s has no records yet, so nothing is known of their format.\n", strings.Join(s.source.Access.Topics, ", "))
+		fmt.Fprintf(out, "  %s: no records yet, so nothing is known of their format.\n", topics)
 		return nil
 	}
 	var format string
@@ -121,9 +123,9 @@ func (s *sample) report(out io.Writer) error {
 	for _, name := range slices.Sorted(maps.Keys(s.lanes)) {
 		format, advice = cmp.Or(format, s.lanes[name].parser.Format()), cmp.Or(advice, s.lanes[name].parser.Explain())
 	}
-	fmt.Fprintf(out, "  %s of the latest records parse, as %s.\n", humanize.Comma(int64(s.accepted)), cmp.Or(format, "no known format"))
+	fmt.Fprintf(out, "  %s: %s parsed from the latest, as %s.\n", topics, counted(s.accepted, "record"), cmp.Or(format, "no known format"))
 	for _, why := range slices.Sorted(maps.Keys(s.rejected)) {
-		fmt.Fprintf(out, "  %s are rejected as %s.\n", humanize.Comma(int64(s.rejected[why])), why)
+		fmt.Fprintf(out, "  Rejected as %s: %s.\n", why, humanize.Comma(int64(s.rejected[why])))
 	}
 	if s.accepted == 0 {
 		return fmt.Errorf("source %s has no usable record: %w", s.source.Name, cmp.Or(advice, errors.New("see the reasons above")))
@@ -146,14 +148,28 @@ func (s *sample) report(out io.Writer) error {
 	return nil
 }
 
+// reportDisorder says what lateness the records need. A steady delay needs none;
+// one that varies, as it does through a batch, needs as much as it varies.
 func (s *sample) reportDisorder(out io.Writer) {
 	slices.Sort(s.disorder)
-	usual, worst := s.disorder[(len(s.disorder)-1)*999/1000], s.disorder[len(s.disorder)-1]
-	fmt.Fprintf(out, "  Disorder within a Kafka partition: %v for 99.9%% of records, %v at worst. ", usual.Round(time.Millisecond), worst.Round(time.Millisecond))
-	if usual < s.source.Lateness {
-		fmt.Fprintf(out, "The lateness of %v covers that.\n", s.source.Lateness)
+	slices.Sort(s.delays)
+	last := len(s.disorder) - 1
+	outliers := len(s.disorder) / 1000
+	needed, batching := s.disorder[last-outliers], s.delays[last-outliers]-s.delays[outliers]
+	fmt.Fprintf(out, "  Disorder within a Kafka partition: %v for 99.9%% of records, %v at worst.\n", needed.Round(time.Millisecond), s.disorder[last].Round(time.Millisecond))
+	if batching > s.source.Horizon {
+		fmt.Fprintln(out, "  The delay from a request to Kafka varies by more than the horizon. Unless old logs were loaded, they come too seldom.")
 	} else {
-		fmt.Fprintf(out, "Set lateness: %v; it is %v.\n", usual.Truncate(time.Second)+time.Second, s.source.Lateness)
+		needed = max(needed, batching)
+		fmt.Fprintf(out, "  The delay from a request to Kafka varies by %v.\n", batching.Round(time.Millisecond))
+	}
+	switch enough := needed.Truncate(time.Second) + time.Second; {
+	case needed <= s.source.Lateness:
+		fmt.Fprintf(out, "  The lateness of %v is enough.\n", s.source.Lateness)
+	case enough > s.source.Horizon:
+		fmt.Fprintf(out, "  No lateness within the horizon of %v is enough.\n", s.source.Horizon)
+	default:
+		fmt.Fprintf(out, "  Set lateness: %v; it is %v.\n", enough, s.source.Lateness)
 	}
 }
 
@@ -185,9 +201,16 @@ func (s *sample) reportPeak(out io.Writer) {
 		}
 	}
 	scale := summary.Scale(s.source, s.window)
-	rate := func(m measure.Measure) string { return humanize.Commaf(math.Round(float64(peak[m]) * scale[m])) }
-	fmt.Fprintf(out, "  Peak load on one %s, a second: %s requests, %s reads, %s writes, %s bytes. If all was well, capacity is above that.\n",
-		subject, rate(measure.Requests), rate(measure.Reads), rate(measure.Writes), rate(measure.Bytes))
+	var rates []string
+	for _, m := range []measure.Measure{measure.Requests, measure.Reads, measure.Writes, measure.Bytes} {
+		if peak[m] > 0 {
+			rates = append(rates, humanize.Commaf(math.Round(float64(peak[m])*scale[m]))+" "+m.String())
+		}
+	}
+	if len(rates) == 0 { // every key has a capacity of its own
+		return
+	}
+	fmt.Fprintf(out, "  Peak load on one %s, a second: %s. If all was well, capacity is above that.\n", subject, strings.Join(rates, ", "))
 	if len(flush.Parts) > 0 && s.wholeFrom > flush.Parts[len(flush.Parts)-1].Start-int64(s.window) {
 		fmt.Fprintln(out, "  The sample spans less than one whole window, so the true peak is higher.")
 	}

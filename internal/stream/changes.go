@@ -23,7 +23,7 @@ func (c *Cluster) PublishChange(ctx context.Context, client *kgo.Client, topic s
 	if err != nil {
 		return err
 	}
-	if err := client.ProduceSync(ctx, &kgo.Record{Topic: topic, Key: []byte(change.ID), Value: value}).FirstErr(); err != nil {
+	if err := produce(ctx, client, []*kgo.Record{{Topic: topic, Key: []byte(change.ID), Value: value}}); err != nil {
 		return fmt.Errorf("topic %s: %w", topic, err)
 	}
 	return nil

@@ -140,7 +140,7 @@ func (j *journal) commit(checkpoint []byte, records []*kgo.Record) error {
 			return err
 		}
 		// After an error the journal is closed, and whoever opens it next aborts.
-		if err := j.client.ProduceSync(ctx, append(records, pieces...)...).FirstErr(); err != nil {
+		if err := produce(ctx, j.client, append(records, pieces...)); err != nil {
 			return err
 		}
 		return j.client.EndTransaction(ctx, kgo.TryCommit)

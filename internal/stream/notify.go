@@ -64,19 +64,9 @@ func (r *Replica) deliver(ctx context.Context, dispatcher *notify.Dispatcher) er
 }
 
 func (d *delivery) resume(ctx context.Context) error {
-	var saved deliveryCheckpoint
-	err := d.restore(ctx, func(checkpoint []byte) error {
-		var read deliveryCheckpoint
-		if err := stored.Unpack(deliveryFormat, checkpoint, &read); err != nil {
-			return err
-		}
-		err := d.dispatcher.Restore(read.State)
-		if errors.Is(err, notify.ErrNewerVersion) {
-			return fmt.Errorf("%s: %w", deliveryFormat.Name, stored.ErrNewer)
-		}
-		if err == nil {
-			saved = read
-		}
+	var saved map[int32]int64
+	err := d.restore(ctx, func(checkpoint []byte) (err error) {
+		saved, err = d.load(checkpoint)
 		return err
 	})
 	if err != nil {
@@ -88,7 +78,7 @@ func (d *delivery) resume(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if d.next[partition], d.ends[partition] = max(saved.Next[partition], start), end; d.next[partition] > end {
+		if d.next[partition], d.ends[partition] = max(saved[partition], start), end; d.next[partition] > end {
 			d.next[partition] = start // the topic has been made anew
 		}
 		from[partition] = kgo.NewOffset().At(d.next[partition])
@@ -134,11 +124,7 @@ func (d *delivery) caughtUp() bool {
 }
 
 func (d *delivery) save() error {
-	state, err := d.dispatcher.State()
-	if err != nil {
-		return err
-	}
-	checkpoint, err := stored.Pack(deliveryFormat, &deliveryCheckpoint{Next: d.next, State: state})
+	checkpoint, err := d.checkpoint()
 	if err != nil {
 		return err
 	}
@@ -146,16 +132,40 @@ func (d *delivery) save() error {
 	return d.commit(checkpoint, nil)
 }
 
+func (d *delivery) checkpoint() ([]byte, error) {
+	state, err := d.dispatcher.State()
+	if err != nil {
+		return nil, err
+	}
+	return stored.Pack(deliveryFormat, &deliveryCheckpoint{Next: d.next, State: state})
+}
+
+// load gives a checkpoint's state to the dispatcher, and returns its offsets.
+func (d *delivery) load(checkpoint []byte) (next map[int32]int64, err error) {
+	var saved deliveryCheckpoint
+	if err := stored.Unpack(deliveryFormat, checkpoint, &saved); err != nil {
+		return nil, err
+	}
+	switch err := d.dispatcher.Restore(saved.State); {
+	case errors.Is(err, notify.ErrNewerVersion):
+		return nil, fmt.Errorf("%s: %w", deliveryFormat.Name, stored.ErrNewer)
+	case err != nil:
+		return nil, deliveryFormat.Corrupt()
+	}
+	return saved.Next, nil
+}
+
 // ReadIncident decodes a record of the incidents topic, unless it is only a marker or a tombstone.
 func ReadIncident(record *kgo.Record) (in alert.Incident, ok bool, err error) {
 	if record.Attrs.IsControl() || record.Value == nil {
 		return in, false, nil
 	}
-	err = json.Unmarshal(record.Value, &in)
+	// The schema is read alone, since a later one's other fields may stop the decoder.
+	var header struct{ Schema int }
 	switch {
-	case in.Schema > alert.Schema:
-		return in, false, fmt.Errorf("incident is in schema %d: %w", in.Schema, stored.ErrNewer)
-	case err != nil || in.ID == "":
+	case json.Unmarshal(record.Value, &header) == nil && header.Schema > alert.Schema:
+		return in, false, fmt.Errorf("incident is in schema %d: %w", header.Schema, stored.ErrNewer)
+	case json.Unmarshal(record.Value, &in) != nil || in.ID == "":
 		return in, false, fmt.Errorf("incident: %w", stored.ErrCorrupt)
 	}
 	return in, true, nil

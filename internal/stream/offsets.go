@@ -92,7 +92,7 @@ func (s *summarizer) chooseStarts(ctx context.Context, assigned map[string]map[i
 				s.lost(laneID{topic, number}, start.Offset-committed)
 			case number < s.layout[topic].partitions: // a later one was added since this replica began, and is all new
 				if newest == nil {
-					newest, _ = admin.ListOffsetsAfterMilli(ctx, s.newSince(topic).UnixMilli(), topic)
+					newest = offsetsSince(ctx, admin, topic, s.newSince(topic))
 				}
 				start, known = newest.Lookup(topic, number)
 			}
@@ -104,6 +104,21 @@ func (s *summarizer) chooseStarts(ctx context.Context, assigned map[string]map[i
 	}
 	s.session.Client().SetOffsets(starts)
 	return nil
+}
+
+// offsetsSince returns the first offsets from that time on. Where there is none, kadm
+// asks for the end afterwards, and would skip whatever arrived between its two questions.
+func offsetsSince(ctx context.Context, admin *kadm.Client, topic string, since time.Time) kadm.ListedOffsets {
+	ends, _ := admin.ListEndOffsets(ctx, topic) // the caller notices what is missing
+	found, _ := admin.ListOffsetsAfterMilli(ctx, since.UnixMilli(), topic)
+	for number, first := range found[topic] {
+		if end, known := ends.Lookup(topic, number); !known {
+			delete(found[topic], number)
+		} else if end.Err != nil || end.Offset < first.Offset {
+			found[topic][number] = end
+		}
+	}
+	return found
 }
 
 // noteGap counts what retention took from a lane that this member was reading, which the client skips in silence.

@@ -123,7 +123,7 @@ func (r *Replica) connect(ctx context.Context) (*kgo.Client, error) {
 		return nil, err
 	}
 	if err = r.cluster.EnsureTopics(ctx, client, r.cluster.OwnTopics()); err == nil {
-		r.layout, _, err = r.cluster.describe(ctx, client, r.allTopics())
+		r.layout, _, err = r.cluster.describe(ctx, client, r.cluster.Topics(r.policy))
 	}
 	for _, topic := range r.cluster.OwnTopics() {
 		if err == nil && r.layout[topic.Name].partitions == 0 {

@@ -149,7 +149,7 @@ func (s *summarizer) flush(ctx context.Context) error {
 	if err := s.session.Begin(); err != nil {
 		return err
 	}
-	produceErr := s.session.ProduceSync(ctx, records...).FirstErr()
+	produceErr := produce(ctx, s.session.Client(), records)
 	committed, err := s.session.End(ctx, kgo.TransactionEndTry(produceErr == nil))
 	if err = cmp.Or(produceErr, err); err != nil {
 		return fmt.Errorf("committing summaries: %w", err)

@@ -67,6 +67,15 @@ func InputTopics(p *policy.Policy) []string {
 	return slices.Compact(topics)
 }
 
+// Topics lists the topics that a policy reads, and then keyheat's own.
+func (c *Cluster) Topics(p *policy.Policy) []string {
+	names := InputTopics(p)
+	for _, topic := range c.OwnTopics() {
+		names = append(names, topic.Name)
+	}
+	return names
+}
+
 // layout describes each topic that exists.
 type layout map[string]topicLayout
 

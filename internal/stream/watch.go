@@ -12,20 +12,12 @@ import (
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
-func (r *Replica) allTopics() []string {
-	names := InputTopics(r.policy)
-	for _, topic := range r.cluster.OwnTopics() {
-		names = append(names, topic.Name)
-	}
-	return names
-}
-
 // watchTopics says plainly when Kafka or a topic is missing, which a consumer only
 // waits out. It returns an error once a topic has changed in a way that no client recovers from.
 func (r *Replica) watchTopics(ctx context.Context, client *kgo.Client) error {
 	known := maps.Clone(r.layout)
 	for ; ctx.Err() == nil; pause(ctx, slowestRetry) {
-		found, problems, err := r.cluster.describe(ctx, client, r.allTopics())
+		found, problems, err := r.cluster.describe(ctx, client, r.cluster.Topics(r.policy))
 		if ctx.Err() != nil {
 			break
 		}

@@ -84,8 +84,14 @@ func (r *Rig) Traffic(load Load) *Traffic {
 	}()
 	tr.stop = sync.OnceFunc(func() {
 		close(stopping)
-		if err := <-done; err != nil && r.t.Context().Err() == nil {
-			r.t.Errorf("sending traffic: %v", err)
+		select {
+		case <-r.t.Context().Done():
+		case <-time.After(testkit.Patience):
+			r.t.Error("the traffic cannot be sent")
+		case err := <-done:
+			if err != nil && r.t.Context().Err() == nil {
+				r.t.Errorf("sending traffic: %v", err)
+			}
 		}
 	})
 	r.t.Cleanup(tr.stop)
@@ -133,7 +139,7 @@ func (tr *Traffic) lines(at time.Time) (lines [][]byte) {
 func (r *Rig) goSender(load Load) (send func([][]byte) error, finish func() error) {
 	ctx := r.t.Context()
 	options := []kgo.Opt{
-		kgo.DefaultProduceTopic(r.Access), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.WithContext(ctx),
+		kgo.DefaultProduceTopic(r.Access), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()),
 		kgo.MetadataMaxAge(time.Second), kgo.UnknownTopicRetries(-1), kgo.RequestRetries(1000),
 	}
 	if load.Aborts {

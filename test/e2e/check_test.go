@@ -1,0 +1,47 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/keyheat/keyheat/internal/slacktest"
+	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/test/rig"
+)
+
+func check(t *testing.T, site *rig.Site) {
+	r := site.Rig(t, 2)
+	began := time.Now().Add(-10 * time.Second).Truncate(time.Second)
+	line := func(second, count int) string {
+		return fmt.Sprintf(`{"ts":%d,"key":"item:%d","op":"GET","partition":"p1","count":%d}`, began.Unix()+int64(second), second, count)
+	}
+	r.Send(r.Access, line(0, 10), line(1, 700), line(1, 50), `{"op":"GET"}`, line(6, 10), line(2, 10))
+	r.Send(r.Metrics, `{"partition":"p1","cpu":0.5}`)
+	r.Send(r.Changes, `{"kind":"deploy","title":"cart v42"}`, "no change")
+
+	report := finish(t, r, 0, "check", "--notify")
+	t.Log(report)
+	requireAll(t, report, "is valid", "item:6", "no_key", "750 requests", "Set lateness: 7s", "stampede and mass_expiry cannot fire",
+		r.Own("checkpoints"), "cleanup.policy=compact", "transactional id", "Test alert")
+	if messages := r.Slack.Messages(); len(messages) != 1 {
+		t.Errorf("Slack has %d messages, want the test alert", len(messages))
+	}
+	topics, err := r.Admin.ListTopics(r.Context())
+	testkit.Must(t, err)
+	if topics.Has(r.Own("summaries")) {
+		t.Error("check created a topic")
+	}
+}
+
+func checkFindsProblems(t *testing.T, site *rig.Site) {
+	r := site.Rig(t, 1)
+	r.Policy.Slack = r.BotToken()
+	r.Slack.Inject(slacktest.Fault{Code: "token_revoked"})
+	r.Send(r.Access, `{"thing":"a","when":1}`, `{"thing":"b","when":2}`)
+	report := finish(t, r, 1, "check", "--notify")
+	requireAll(t, report, "has no usable record", "thing", "token_revoked")
+
+	r.Policy.Source = "latenes: 1s"
+	requireAll(t, finish(t, r, 2, "check"), "latenes", "line 2")
+}

@@ -1,0 +1,91 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/test/rig"
+)
+
+const (
+	hotKey     = "likes:post:7"
+	hot        = `"key":"` + hotKey + `"`
+	overloaded = 4 * rig.Capacity
+
+	detectDuty, slackDuty = "detect." + rig.Source, "notify.slack"
+)
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait for windows to close, so more can run than there are cores.
+	if err := flag.Set("test.parallel", "10"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+// TestKafka shares one broker, since Apache Kafka takes seconds to start.
+func TestKafka(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t, testkit.Broker(t).Addr)
+	for name, test := range map[string]func(*testing.T, *rig.Site){
+		"HotKeyIsPostedOnce":     hotKeyIsPostedOnce,
+		"BadRecords":             badRecords,
+		"SIGTERM":                sigterm,
+		"FeedsReachTheIncident":  feedsReachTheIncident,
+		"MessageSurvivesReplica": messageSurvivesReplica,
+		"Redaction":              redaction,
+		"HostileKey":             hostileKey,
+		"Pieces":                 pieces,
+		"OwnTopicsAreCreated":    ownTopicsAreCreated,
+		"PremadeTopicsAreUsed":   premadeTopicsAreUsed,
+		"MissingTopic":           missingTopic,
+		"TopicsMadeAnew":         topicsMadeAnew,
+		"SharedInstanceID":       sharedInstanceID,
+		"UnreadableRecords":      unreadableRecords,
+		"CorruptCheckpoint":      corruptCheckpoint,
+		"NewerCheckpoint":        newerCheckpoint,
+		"Check":                  check,
+		"CheckFindsProblems":     checkFindsProblems,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, site)
+		})
+	}
+}
+
+func requireAll(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("want %q in:\n%s", part, text)
+		}
+	}
+}
+
+// finish runs a command to its end, and returns all that it printed.
+func finish(t *testing.T, r *rig.Rig, wantCode int, args ...string) string {
+	t.Helper()
+	p := testkit.Start(t, r.Command(args...))
+	if code := p.Wait(); code != wantCode {
+		t.Errorf("%s exited with %d, want %d", p, code, wantCode)
+	}
+	return p.Stdout() + p.Stderr()
+}
+
+// awaitUnready waits until /readyz gives this reason, while /healthz is up.
+func awaitUnready(t *testing.T, replica *rig.Replica, reason string) {
+	t.Helper()
+	replica.Await(func() error {
+		body, err := replica.Get("/readyz")
+		if err == nil || !strings.Contains(string(body), reason) {
+			return fmt.Errorf("/readyz says %q, want a refusal with %q", body, reason)
+		}
+		return nil
+	})
+	_, err := replica.Get("/healthz")
+	testkit.Must(t, err)
+}
