@@ -2,8 +2,6 @@ package ingest
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math/bits"
 	"strconv"
 )
 
@@ -35,11 +33,11 @@ type scope struct {
 }
 
 type member struct {
-	words, masks [2]uint64 // the first 16 bytes of the lead
-	lead         []byte
-	next, other  *member // the last two members that followed this one
-	binding      *binding
-	inside       *scope
+	leadPattern
+	lead        []byte
+	next, other *member // the last two members that followed this one
+	binding     *binding
+	inside      *scope
 }
 
 func newScanner(m mapping) *scanner {
@@ -65,80 +63,17 @@ func (s *scanner) object(p *Parser, text []byte, i int, in *scope, depth int) in
 		return tooDeep
 	}
 	for last := &in.start; ; {
-		m, rest := last.next, text[i:]
-		if m != nil && len(rest) > 8 && len(m.lead) <= 16 &&
-			binary.LittleEndian.Uint64(rest)&m.masks[0] == m.words[0] &&
-			wordAt(rest, 8)&m.masks[1] == m.words[1] {
-			i += len(m.lead)
-		} else if len(rest) > 0 && rest[0] == '}' {
+		i, last = p.row.fillAsExpected(text, i, last)
+		if i < len(text) && text[i] == '}' {
 			return i + 1
-		} else if m, i = s.nextMember(text, i, in, last); m == nil {
+		}
+		if last, i = s.nextMember(text, i, in, last); last == nil {
 			return i
 		}
-		last = m
-
-		// Most values are strings without escapes, or plain numbers, and need no call.
-		var end int
-		start, next := i, invalid
-		if i < len(text) && text[i] == '"' {
-			for start, end = i+1, i+1; end < len(text); end += 8 {
-				if marks := special(wordAt(text, end)); marks != 0 {
-					end += bits.TrailingZeros64(marks) >> 3
-					break
-				}
-			}
-			if end < len(text) && text[end] == '"' {
-				next = end + 1
-			}
-		} else if end = skipPlainNumber(text, i); end > i {
-			next = end
-		}
-		switch b := m.binding; {
-		case next == invalid:
-			if next = s.value(p, text, i, b, m.inside, depth+1); next < 0 {
-				return next
-			}
-		case b == nil:
-		case b.next == nil && end-start > 1 && !p.row.filled.has(b.role):
-			p.row.put(b, text[start:end])
-		default:
-			p.row.set(b, text[start:end])
-		}
-		i = next
-	}
-}
-
-// wordAt returns the eight bytes at i, with zeros for those past the end. No
-// lead or string holds a zero, so both stop there. A very short text is all zeros.
-func wordAt(text []byte, i int) uint64 {
-	if over := i + 8 - len(text); over > 0 {
-		if len(text) < 8 {
-			return 0
-		}
-		return binary.LittleEndian.Uint64(text[len(text)-8:]) >> (8 * uint(over) & 63)
-	}
-	return binary.LittleEndian.Uint64(text[i:])
-}
-
-// skipPlainNumber skips a number such as 12 or 0.5, and returns i at any other value.
-func skipPlainNumber(text []byte, i int) int {
-	end := i
-	for end < len(text) && isDigit(text[end]) {
-		end++
-	}
-	if end == i || text[i] == '0' && end > i+1 {
-		return i
-	}
-	if end+1 < len(text) && text[end] == '.' && isDigit(text[end+1]) {
-		end += 2
-		for end < len(text) && isDigit(text[end]) {
-			end++
+		if i = s.value(p, text, i, last.binding, last.inside, depth+1); i < 0 {
+			return i
 		}
 	}
-	if end == len(text) || text[end]|0x20 == 'e' {
-		return i
-	}
-	return end
 }
 
 // nextMember reads the lead at i. At the object's end or on an error it returns
@@ -182,11 +117,7 @@ func (s *scanner) learn(in *scope, lead, name []byte) *member {
 	m := &in.spare
 	if s.members < maxMembers && len(lead) <= maxLeadBytes {
 		s.members++
-		m = &member{lead: bytes.Clone(lead)}
-		for i, c := range lead[:min(len(lead), 16)] {
-			m.words[i/8] |= uint64(c) << (i % 8 * 8)
-			m.masks[i/8] |= 0xff << (i % 8 * 8)
-		}
+		m = &member{leadPattern: patternOf(lead), lead: bytes.Clone(lead)}
 		in.byLead[string(lead)] = m
 	}
 	s.path = appendUnescaped(append(s.path[:0], in.prefix...), name)

@@ -29,27 +29,26 @@ func leadingDigits(text []byte) (value uint64, n int) {
 	return value, n
 }
 
-func powerOfTen(n int) uint64 {
-	power := uint64(1)
-	for range n {
-		power *= 10
-	}
-	return power
-}
-
 // number reads a finite number that is not negative.
 func (p *Parser) number(text []byte) (float64, bool) {
-	whole, n := leadingDigits(text)
-	if len(text) <= 15 && n > 0 { // exact in a float64
-		if n == len(text) {
-			return float64(int64(whole)), true
+	if len(text) > 0 && len(text) <= 15 && isDigit(text[0]) { // exact in a float64
+		digits, scale, step := int64(0), int64(1), int64(1)
+		for _, c := range text {
+			switch {
+			case isDigit(c):
+				digits, scale = digits*10+int64(c-'0'), scale*step
+			case step == 1 && (c == '.' || c == ',' && p.decimalComma):
+				step = 10
+			default:
+				return rareNumber(text)
+			}
 		}
-		fraction, places := leadingDigits(text[n+1:])
-		if (text[n] == '.' || text[n] == ',' && p.decimalComma) && n+1+places == len(text) {
-			scale := powerOfTen(places)
-			return float64(int64(whole*scale+fraction)) / float64(int64(scale)), true
-		}
+		return float64(digits) / float64(scale), true
 	}
+	return rareNumber(text)
+}
+
+func rareNumber(text []byte) (float64, bool) {
 	value, err := strconv.ParseFloat(string(bytes.TrimSpace(text)), 64)
 	return value, err == nil && value >= 0 && value < 1e300
 }

@@ -97,7 +97,14 @@ func (c *counters) trim(n int) {
 	if listed <= n {
 		return
 	}
-	c.values = slices.Grow(c.values[:0], listed)[:listed]
+	// One pass lays the upper bounds out by measure, with a last column to select in.
+	c.values = slices.Grow(c.values[:0], listed*(c.measures+1))[:listed*(c.measures+1)]
+	for slot := range listed {
+		low, slack := c.row(slot)
+		for m := range low {
+			c.values[m*listed+slot] = low[m] + slack[m]
+		}
+	}
 	c.kept = slices.Grow(c.kept[:0], listed)[:listed]
 	clear(c.kept)
 	for m := range c.measures {
@@ -126,24 +133,23 @@ func (c *counters) trim(n int) {
 // markHeaviest flags in c.kept up to n slots that lead in measure m. Ties go to
 // the keys that have been listed longest.
 func (c *counters) markHeaviest(m, n int) {
-	stride := 2 * c.measures
-	high := func(slot int) uint64 { return c.rows[slot*stride+m] + c.rows[slot*stride+c.measures+m] }
-	weighty := 0
-	for slot := range c.kept {
-		c.values[weighty] = high(slot)
-		weighty += bit(c.values[weighty] > 0)
+	listed := len(c.kept)
+	highs, candidates, count := c.values[m*listed:][:listed], c.values[c.measures*listed:], 0
+	for _, high := range highs {
+		candidates[count] = high
+		count += bit(high > 0)
 	}
 	threshold, ties := uint64(0), 0
-	if weighty > n {
-		threshold, ties = nthLargest(c.values[:weighty], n), n
+	if count > n {
+		threshold, ties = nthLargest(candidates[:count], n), n
 	}
-	for slot := range c.kept {
-		above := bit(high(slot) > threshold)
+	for slot, high := range highs {
+		above := bit(high > threshold)
 		c.kept[slot] |= uint32(above)
 		ties -= above
 	}
-	for slot := 0; ties > 0 && slot < len(c.kept); slot++ {
-		if high(slot) == threshold && c.rows[slot*stride+m] > 0 {
+	for slot := 0; ties > 0 && slot < listed; slot++ {
+		if highs[slot] == threshold && c.rows[2*c.measures*slot+m] > 0 {
 			c.kept[slot] = 1
 			ties--
 		}

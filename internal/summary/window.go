@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	keyCounters = 8192
+	keyCounters = 4096
 	keysShipped = 256 // in each measure
 )
 
