@@ -131,7 +131,8 @@ func reportFeed(out io.Writer, path string, tally *feed.Tally) error {
 	case len(tally.Rejected) > 0:
 		return fmt.Errorf("%s has no usable record", path)
 	case tally.Ignored > 0:
-		fmt.Fprintf(out, "%s: none of its %s is one that the policy asks for.\n", path, english.Plural(tally.Ignored, "record", ""))
+		fmt.Fprintf(out, "%s: %s read, but nothing there counts: a metric must be in metrics.series, and an event must have changed something.\n",
+			path, english.Plural(tally.Ignored, "record", ""))
 	}
 	return nil
 }

@@ -24,7 +24,8 @@ const (
 	dynamoReadUnits, dynamoWriteUnits = 3000, 1000
 )
 
-var sourceName = regexp.MustCompile(`^[\pL\pN._:/ -]{1,100}$`)
+// A # numbers the pieces of a checkpoint, which is stored under its source's name.
+var sourceName = regexp.MustCompile(`^[^\pC#]{1,100}$`)
 
 // A Source is one watched store.
 type Source struct {
@@ -79,7 +80,7 @@ func (s *Source) setDefaults() {
 }
 
 func (s *Source) validate(c *checker, at string) {
-	c.require(sourceName.MatchString(s.Name), at+".name", "give the source a name of up to 100 letters, digits, spaces and ._:/-")
+	c.require(sourceName.MatchString(s.Name), at+".name", "give the source a name of up to 100 printable characters, with no #")
 	c.oneOf(s.Store, at+".store", Generic, RedisCluster, DynamoDB)
 	s.Access.validate(c, at+".access")
 	s.Metrics.validate(c, at+".metrics")
