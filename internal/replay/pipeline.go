@@ -27,13 +27,19 @@ func newPipeline(p *policy.Policy, source *policy.Source, options detect.Options
 	}
 }
 
-func (p *pipeline) noteRejections(log *logfile.Reader) {
-	for _, r := range log.Tally().Rejected {
-		if more := r.Count - p.rejected[r.Reason]; more > 0 {
-			p.folder.Reject(r.Reason, uint64(more))
-			p.rejected[r.Reason] = r.Count
+// noteRejections hands the folder up to that many of the reader's rejections that it has not had.
+func (p *pipeline) noteRejections(all []logfile.Rejections, most int64) {
+	for _, r := range all {
+		if more := min(r.Count-p.rejected[r.Reason], most); more > 0 {
+			p.reject(r.Reason, more)
+			most -= more
 		}
 	}
+}
+
+func (p *pipeline) reject(why ingest.Reason, records int64) {
+	p.folder.Reject(why, uint64(records))
+	p.rejected[why] += records
 }
 
 func (p *pipeline) handOver(lane summary.Lane, wall int64) summary.Tally {

@@ -62,6 +62,9 @@ func Run(job Job) (Result, error) {
 	}
 	r.pipeline = newPipeline(job.Policy, job.Source, options)
 	err := r.run()
+	if r.result.NeededHorizon == 0 { // closing windows early has cost nothing
+		delete(r.result.Limits, "open_windows")
+	}
 	return r.result, errors.Join(err, r.samples.err, r.changes.err)
 }
 
@@ -80,14 +83,20 @@ type replayer struct {
 func (r *replayer) run() error {
 	for {
 		entries, readErr := r.Log.Next()
+		rejections := r.Log.Tally().Rejected
 		for i := range entries {
+			// A batch may span hours, so rejected lines count at the time of the record after them.
+			if skipped := entries[i].Skipped; skipped > 0 {
+				r.noteRejections(rejections, int64(skipped))
+			}
 			if err := r.add(&entries[i]); err != nil {
 				return err
 			}
 		}
-		if r.noteRejections(r.Log); readErr == nil {
+		if readErr == nil {
 			continue
 		}
+		r.noteRejections(rejections, math.MaxInt64)
 		if errors.Is(readErr, io.EOF) {
 			readErr = nil
 		}
@@ -111,6 +120,7 @@ func (r *replayer) add(e *logfile.Entry) error {
 	}
 	if e.UnixNano < r.detector.Watermark() {
 		r.Log.Reject(e, ingest.Late)
+		r.reject(ingest.Late, 1)
 		r.result.NeededHorizon = max(r.result.NeededHorizon, time.Duration(r.newest-e.UnixNano)+r.Policy.Detect.Window)
 		return nil
 	}

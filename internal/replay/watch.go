@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"sync"
 	"time"
 
@@ -57,13 +58,14 @@ func (w *Watcher) AddChange(_ context.Context, change correlate.Change) error {
 // cancel must end the context that the log was opened with.
 func (w *Watcher) Run(ctx context.Context, log *logfile.Reader, cancel context.CancelFunc) error {
 	ended := make(chan error, 1)
-	go func() { ended <- w.read(log) }()
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	reading.Go(func() { ended <- w.read(log) })
 	for {
 		select {
 		case <-time.After(time.Until(summary.NextFlush(time.Now(), w.window))):
 			if err := w.locked(w.flush); err != nil {
 				cancel()
-				<-ended
 				return err
 			}
 		case err := <-ended:
@@ -99,7 +101,7 @@ func (w *Watcher) fold(log *logfile.Reader, entries []logfile.Entry) error {
 	for i := range entries {
 		w.folder.AddLive(&entries[i].Record, &w.pace, now.UnixNano(), now.UnixNano())
 	}
-	w.noteRejections(log)
+	w.noteRejections(log.Tally().Rejected, math.MaxInt64)
 	w.advice, w.waitingSince = log.Explain(), time.Now()
 	if w.folder.Full() {
 		return w.flush()
