@@ -50,10 +50,11 @@ func (d *Detector) Applied() int64 { return d.state.Applied }
 // ForgetOffsets is for a summaries topic that has been made anew, whose offsets start again.
 func (d *Detector) ForgetOffsets() { d.state.Applied, d.state.Evictions = -1, nil }
 
-// usable reports that no null stands where the detector expects a value.
+// usable reports that no null stands where the detector expects a value, and that baselines fade rather than grow.
 func (s *state) usable() bool {
 	return s.Feed != nil && s.Ledger.Flares != nil && !slices.Contains(s.Ledger.Open, nil) &&
-		filled(s.Clock.Topics) && filled(s.Baselines.Partitions) && filled(s.Baselines.Keys)
+		filled(s.Clock.Topics) && filled(s.Baselines.Partitions) && filled(s.Baselines.Keys) &&
+		0 <= s.Baselines.Decay && s.Baselines.Decay <= 1
 }
 
 func filled[K comparable, V any](m map[K]*V) bool {

@@ -1,0 +1,83 @@
+package detect_test
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/detect"
+	"github.com/keyheat/keyheat/internal/summary"
+)
+
+func liveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestEndlessNoveltyLeavesMemoryAndCheckpointBounded(t *testing.T) {
+	const toFill = 18 // seconds in which every limit is reached
+	f := newFlusher(t, "fire_after: 1s, resolve_after: 10s")
+	empty, d := liveHeap(), f.detector()
+	var serial int
+	var offset int64
+	limits := map[string]uint64{}
+	run := func(seconds int) (heap, checkpoint int) {
+		for range seconds {
+			for i := range 2000 {
+				serial++
+				name := fmt.Sprintf("%08d", serial)
+				count := uint64(3)
+				if i < 40 {
+					count = 5000
+				}
+				f.request("key:"+name, "p"+name, "who"+name, count)
+				f.AddSample(metric.Sample{UnixNano: f.now.UnixNano(), Partition: "m" + name, Kind: metric.CPU, Value: 0.1})
+				f.AddSample(metric.Sample{UnixNano: f.now.UnixNano(), Partition: "m", Series: uint64(serial), Kind: metric.CPU, Value: 0.1})
+				if i%10 == 0 {
+					f.AddChange(correlate.Change{ID: name, At: f.now.Add(-f.policy.Detect.ChangeLookback * 2), Kind: "deploy", Title: name})
+				}
+			}
+			flush := f.next()
+			flush.Topics = append(flush.Topics, summary.Topic{Name: fmt.Sprint("topic", serial)})
+			d.Apply(flush, detect.Span{First: offset, Last: offset})
+			offset++
+			for name, times := range d.Take().Limits {
+				limits[name] += times
+			}
+		}
+		checkpoint = len(checkpointText(t, checkpointOf(t, d)))
+		return liveHeap() - empty, checkpoint
+	}
+	heap, checkpoint := run(toFill)
+	laterHeap, laterCheckpoint := run(toFill)
+	t.Logf("the heap went from %d to %d KiB, and the checkpoint's JSON from %d to %d KiB", heap>>10, laterHeap>>10, checkpoint>>10, laterCheckpoint>>10)
+	if laterHeap > heap*5/4 || laterHeap > 48<<20 || laterCheckpoint > checkpoint*11/10 || laterCheckpoint > 8<<20 {
+		t.Error("they have not levelled off")
+	}
+	for _, name := range []string{"incidents", "changes", "metric_series"} {
+		if limits[name] == 0 {
+			t.Errorf("the limit on %s is not reported: %v", name, limits)
+		}
+	}
+	runtime.KeepAlive(d)
+}
+
+func TestOpenWindowsAreCapped(t *testing.T) {
+	f := newFlusher(t, "")
+	f.request("key", "p0", "v1", 1)
+	f.stalled = true
+	flush, d := f.next(), f.detector()
+	for range 9000 {
+		older := flush.Parts[len(flush.Parts)-1]
+		older.Start -= int64(flush.Window)
+		flush.Parts = append(flush.Parts, older)
+	}
+	d.Apply(flush, detect.Span{})
+	if open, limits := d.Status().OpenWindows, d.Take().Limits; open != 8192 || limits["open_windows"] != 9001-8192 {
+		t.Errorf("%d windows are open, and the limits reached are %v", open, limits)
+	}
+}
