@@ -36,7 +36,7 @@ func TestHourOfOutageEndsInThePresentState(t *testing.T) {
 		"of Slack's duty alone":     {speeds: [...]int{unlimited, unlimited, unlimited, unlimited}, foundBy: second, caughtUp: 3 * minute, sinkAlone: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			timeline(t, settings{notify: toSlack}, func(w *world) {
+			timeline(t, settings{notify: toSlack, detect: "window: 5s"}, func(w *world) {
 				const back = 61 * minute
 				w.runUntil(minute, w.eventfulHour)
 				if w.delivery.down = true; !c.sinkAlone {

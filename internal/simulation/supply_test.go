@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -84,7 +85,7 @@ func TestQuietSourceWithAStalledLaneRaisesOneNotice(t *testing.T) {
 
 func TestCorruptSummariesResolveNothing(t *testing.T) {
 	timeline(t, settings{}, func(w *world) {
-		// The hot key is in the flushes of one member, and all of those with records are lost.
+		// The hot key is in the flushes of one member, and nearly all of those are lost.
 		traffic := func() {
 			w.sendCalm(0, 0, 2)
 			w.sendHot("hot", 0, 1)
@@ -94,7 +95,7 @@ func TestCorruptSummariesResolveNothing(t *testing.T) {
 		w.runUntil(3*minute, traffic)
 		for i, record := range w.summaries[w.detect.next:] {
 			flush, err := summary.DecodeFlush(record)
-			if w.must(err); flush.Lanes[0].Number == 1 && i%80 > 3 {
+			if w.must(err); flush.Lanes[0].Number == 1 && i%320 > 3 {
 				record[len(record)/2]++
 			}
 		}
@@ -110,9 +111,9 @@ func TestRollingChangeOfWindow(t *testing.T) {
 	for _, change := range [][2]string{{"1s", "5s"}, {"5s", "1s"}, {"2s", "3s"}} {
 		for _, detectFirst := range []bool{true, false} {
 			timeline(t, settings{detect: "window: " + change[0]}, func(w *world) {
-				// Only the second member sees the key, so the first's records alone look calm.
+				// Only the second member sees the key, so the first's records, which are most, look calm.
 				traffic := func() {
-					if w.sendCalm(0, 0, 2); w.between(0, 6*minute) {
+					if w.sendCalm(0, slices.Repeat([]int{0, 2}, 6)...); w.between(0, 3*minute) {
 						w.sendHot("hot", 0, 1)
 					}
 				}
@@ -124,14 +125,14 @@ func TestRollingChangeOfWindow(t *testing.T) {
 					w.detect.pinned = true
 				}
 				w.restart(first, 2*second)
-				w.runUntil(3*minute, traffic)
+				w.runUntil(2*minute, traffic)
 				w.restart(last, 2*second)
 				w.detect.pinned = false
 				w.failOverDetect()
-				w.runUntil(8*minute, traffic)
+				w.runUntil(250*second, traffic)
 
 				updates := w.about("hot")
-				if end := updates[len(updates)-1]; end.ID != updates[0].ID || end.EndedAt.Sub(w.began) != 6*minute {
+				if end := updates[len(updates)-1]; end.ID != updates[0].ID || end.EndedAt.Sub(w.began) != 3*minute {
 					w.Errorf("%v, detect first %v: %q, ending with %s", change, detectFirst, w.story(), end.text)
 				}
 				delete(w.rejected, detect.WindowChanged)
