@@ -103,6 +103,7 @@ func (s *summarizer) chooseStarts(ctx context.Context, assigned map[string]map[i
 		}
 	}
 	s.session.Client().SetOffsets(starts)
+	s.health.join()
 	return nil
 }
 

@@ -127,6 +127,7 @@ func (f *fleet) kill(turn int) time.Duration {
 		f.launch(i)
 	}
 	took := f.awaitDetection(died, witness)
+	f.t.Logf("kill %d, replaced at once: %v; back in %v", turn+1, atOnce, took)
 	if !atOnce {
 		f.launch(i)
 	}
