@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"runtime/debug"
-	"slices"
 	"strconv"
 	"testing"
 
@@ -13,11 +11,10 @@ import (
 	"github.com/keyheat/keyheat/ingest/metric"
 )
 
-// dayLength is 24 hours of 1 s windows. Under -short or -race, which is ten
-// times slower, the same cycle and deploys are packed into half an hour.
+// dayLength is 24 hours of 1 s windows. Under -short or -race, the same
+// cycle and deploys are packed into half an hour.
 func dayLength() int {
-	build, _ := debug.ReadBuildInfo()
-	if testing.Short() || build != nil && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if testing.Short() || underRace() {
 		return 1800
 	}
 	return 86_400

@@ -58,7 +58,7 @@ func (w wording) verdict() string {
 	case keyMisses:
 		return "The cache normally serves this key, but " + w.misses() + "."
 	case missRatioRose:
-		return fmt.Sprintf("Across %s, %s.", counted(w.DistinctMissedKeys, "key"), w.misses())
+		return fmt.Sprintf("%s, on %s.", w.misses(), counted(w.DistinctMissedKeys, "key"))
 	case tableAtCapacity:
 		return fmt.Sprintf("The whole table is at %s its capacity. No key is to blame.", ofCapacity(w.Rate.Low, w.Capacity))
 	}
@@ -93,7 +93,7 @@ func (w wording) capacityName() string {
 
 func (w wording) misses() string {
 	if w.HitRatio == nil {
-		return "its lookups are missing"
+		return "many lookups miss"
 	}
 	text := percent(1-*w.HitRatio) + " of lookups miss"
 	if w.BaselineHitRatio != nil {

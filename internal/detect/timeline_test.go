@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,10 +68,19 @@ func instant(seconds float64) time.Time {
 
 func secondsOf(at time.Time) float64 { return at.Sub(instant(0)).Seconds() }
 
-// play checks each timeline with one seed, or with as many as KEYHEAT_SEEDS says.
+func underRace() bool {
+	build, _ := debug.ReadBuildInfo()
+	return build != nil && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// play checks each timeline with one seed, or with as many as KEYHEAT_SEEDS says. Under -race, which is
+// some 15 times slower and has no goroutines to watch in a detector, it checks the first two of each test.
 func play(t *testing.T, timelines ...timeline) {
 	t.Parallel()
 	seeds, _ := strconv.ParseUint(os.Getenv("KEYHEAT_SEEDS"), 10, 64)
+	if underRace() {
+		timelines = timelines[:min(len(timelines), 2)]
+	}
 	for _, line := range timelines {
 		t.Run(line.name, func(t *testing.T) {
 			t.Parallel()

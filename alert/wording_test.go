@@ -1,0 +1,59 @@
+package alert_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/correlate"
+)
+
+func TestLoad(t *testing.T) {
+	for want, in := range map[string]alert.Incident{
+		"48,900-50,100 writes/s": {Measure: "writes", Rate: alert.Rate{Low: 48_900, High: new(50_100.0)}},
+		"120 reads/s":            {Measure: "reads", Rate: alert.Rate{Low: 119.9, High: new(120.2)}},
+		"at least 2.5 misses/s":  {Measure: "misses", Rate: alert.Rate{Low: 2.5}},
+		"12 MB/s":                {Measure: "bytes", Rate: alert.Rate{Low: 12e6, High: new(12e6)}},
+		"900 write units/s":      {Measure: "writes", Unit: "write units", Rate: alert.Rate{Low: 900, High: new(900.0)}},
+		"":                       {Kind: alert.HotPartition, Measure: "requests", Evidence: alert.Evidence{MetricsOnly: true}},
+	} {
+		if got := in.Load(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestOnsetCallsOnlyEvidenceACause(t *testing.T) {
+	began := time.Date(2026, 5, 4, 9, 0, 0, 0, time.UTC)
+	deploy := func(link correlate.Link, before time.Duration) []correlate.Suspect {
+		return []correlate.Suspect{{Kind: "deploy", Title: "v2", At: began.Add(-before), Link: link, Why: "Why."}}
+	}
+	for want, changes := range map[string][]correlate.Suspect{
+		`. No known change matches.`: nil,
+		`. No change is tied to it by evidence; the nearest in time is deploy "v2".`: deploy(correlate.Timing, time.Second),
+		`, 41s after deploy "v2". Why.`:                                              deploy(correlate.Evidence, 41*time.Second),
+		`, with deploy "v2". Why.`:                                                   deploy(correlate.Evidence, 0),
+		`, 2s before deploy "v2". Why.`:                                              deploy(correlate.Evidence, -2*time.Second),
+	} {
+		if got := (alert.Incident{StartedAt: began, Changes: changes}).Onset(); got != "Began 09:00:00 UTC"+want {
+			t.Errorf("got %q, want it to end %q", got, want)
+		}
+	}
+}
+
+func TestAStrangersTextStaysText(t *testing.T) {
+	for text, want := range map[string]string{
+		"café":                  "café",
+		"a\x1b[2J\n":            `a\x1b[2J\x0a`,
+		"\xff\u202e":            `\xff\u{202e}`,
+		strings.Repeat("é", 21): strings.Repeat("é", 19) + "…",
+	} {
+		if got := alert.Printable(text, 20); got != want {
+			t.Errorf("Printable(%q) = %q, want %q", text, got, want)
+		}
+	}
+	if text, exact := alert.SpellKey("k\xff"); text != `k\xff` || exact != "a/8=" {
+		t.Errorf("SpellKey gave %q and %q", text, exact)
+	}
+}
