@@ -2,4 +2,4 @@
 
 package simulation
 
-const defaultSeeds = 300
+const defaultSeeds, underRace = 300, false

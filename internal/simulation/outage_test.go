@@ -25,6 +25,9 @@ func (w *world) eventfulHour() {
 }
 
 func TestHourOfOutageEndsInThePresentState(t *testing.T) {
+	if underRace {
+		t.Skip("it runs on one goroutine, and takes a minute under the race detector")
+	}
 	for name, c := range map[string]struct {
 		speeds    [laneCount]int
 		foundBy   time.Duration // after the outage

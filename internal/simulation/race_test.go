@@ -2,4 +2,4 @@
 
 package simulation
 
-const defaultSeeds = 15
+const defaultSeeds, underRace = 10, true
