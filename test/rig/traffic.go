@@ -69,14 +69,18 @@ func (r *Rig) Traffic(load Load) *Traffic {
 	stopping, done := make(chan struct{}), make(chan error, 1)
 	go func() {
 		// A tick that is missed is made up for, so the rates hold on a loaded machine.
-		for at := time.Now(); ; at = at.Add(tick) {
+		for at := time.Now(); ; {
 			select {
 			case <-stopping:
 				done <- finish()
 				return
 			case <-time.After(time.Until(at)):
 			}
-			if err := send(tr.lines(at)); err != nil {
+			var due [][]byte
+			for now := time.Now(); !at.After(now); at = at.Add(tick) {
+				due = append(due, tr.lines(at)...)
+			}
+			if err := send(due); err != nil {
 				done <- err
 				return
 			}
