@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	maxPendingSamples     = 250_000
-	maxSeriesPerPartition = 64
+	maxPendingSamples = 250_000
+	// The more partitions there are, the fewer series each may add: in the end, one of each kind.
+	maxSeriesPerPartition, sharedSeries = 64, int(metric.NumKinds) * summary.MaxPartitions
 
 	heldIntervals   = 3
 	assumedInterval = 20 * time.Second // until a series has shown its own
@@ -108,8 +109,12 @@ func (d *Detector) hold(sample metric.Sample) {
 		all[i].update(sample)
 		return
 	}
-	all = slices.DeleteFunc(all, func(s series) bool { return len(all) == maxSeriesPerPartition && !s.holds(sample.UnixNano) })
-	if len(all) == maxSeriesPerPartition || len(all) == 0 && len(d.state.Feed) >= summary.MaxPartitions {
+	room := min(maxSeriesPerPartition, sharedSeries/max(len(d.state.Feed), 1))
+	if len(all) >= room {
+		all = slices.DeleteFunc(all, func(s series) bool { return !s.holds(sample.UnixNano) })
+		d.state.Feed[name] = all
+	}
+	if len(all) >= room || all == nil && len(d.state.Feed) >= summary.MaxPartitions {
 		d.reachedLimit("metric_series")
 		return
 	}
