@@ -76,7 +76,7 @@ func badRecords(t *testing.T, site *rig.Site) {
 	if counted := r.AwaitMetric(replicas, 5, recordsTotal); counted != 5 {
 		t.Errorf("counted %v records, want 5", counted)
 	}
-	for reason, want := range map[string]float64{"malformed": 2, "no_key": 1, "oversized": 1, "future": 1, "not_request": 1} {
+	for reason, want := range map[string]float64{"malformed": 2, "no_key": 1, "oversized": 1, "future": 1, "not_a_request": 1} {
 		if got := r.AwaitMetric(replicas, want, rejectedTotal, reason); got != want {
 			t.Errorf("%v records were rejected as %s, want %v", got, reason, want)
 		}
