@@ -2,19 +2,17 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/keyheat/keyheat/internal/testkit"
 )
 
-func TestAStepEndsThoughItsRecordsAreInDoubt(t *testing.T) {
+func TestAStepEndsWhenTheBrokerHasGone(t *testing.T) {
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "topic"))
 	testkit.Must(t, err)
 	defer broker.Close()
@@ -25,10 +23,7 @@ func TestAStepEndsThoughItsRecordsAreInDoubt(t *testing.T) {
 	step := func(ctx context.Context) error { return produce(ctx, client, []*kgo.Record{{}}) }
 	testkit.Must(t, line.within(testkit.Patience, step))
 
-	broker.ControlKey(int16(kmsg.Produce), func(kmsg.Request) (kmsg.Response, error, bool) {
-		broker.KeepControl()
-		return nil, errors.New("hang up"), true
-	})
+	broker.Close()
 	ended := make(chan error, 1)
 	go func() { ended <- line.within(100*time.Millisecond, step) }()
 	select {
@@ -38,5 +33,32 @@ func TestAStepEndsThoughItsRecordsAreInDoubt(t *testing.T) {
 		}
 	case <-time.After(testkit.Patience):
 		t.Error("the step never ended")
+	}
+}
+
+// A cut that falls between buffering a record and sending it leaves the record in the client.
+func TestAStepEndsWhereverTheCutFalls(t *testing.T) {
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "topic"))
+	testkit.Must(t, err)
+	defer broker.Close()
+	for i := range 200 {
+		line := newLifeline()
+		client, err := kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()...), kgo.DefaultProduceTopic("topic"), kgo.ProducerLinger(0), line.option())
+		testkit.Must(t, err)
+		ended := make(chan error, 1)
+		go func() {
+			ended <- line.within(time.Duration(i)*25*time.Microsecond, func(ctx context.Context) (err error) {
+				for err == nil {
+					err = produce(ctx, client, []*kgo.Record{{}})
+				}
+				return err
+			})
+		}()
+		select {
+		case <-ended:
+		case <-time.After(testkit.Patience):
+			t.Fatal("the step never ended")
+		}
+		line.close(client)
 	}
 }
