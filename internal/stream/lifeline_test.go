@@ -55,7 +55,10 @@ func TestAStepEndsWhereverTheCutFalls(t *testing.T) {
 			})
 		}()
 		select {
-		case <-ended:
+		case err := <-ended:
+			if err == nil {
+				t.Fatal("a step that was cut off succeeded")
+			}
 		case <-time.After(testkit.Patience):
 			t.Fatal("the step never ended")
 		}
