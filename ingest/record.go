@@ -1,5 +1,5 @@
-// Package ingest turns the bytes of access logs and partition metrics into
-// records. It does no I/O and reads no clock.
+// Package ingest turns the bytes of access logs into records. It does no I/O and
+// reads no clock.
 package ingest
 
 // Limits on one record. A line past any of them is rejected, and the rest of

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyheat/keyheat/correlate"
-	"github.com/keyheat/keyheat/correlate/event"
+	"github.com/keyheat/keyheat/internal/feed/event"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/stream"
 )

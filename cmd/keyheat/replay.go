@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/correlate/event"
-	"github.com/keyheat/keyheat/ingest/feed"
-	"github.com/keyheat/keyheat/ingest/metric"
 	"github.com/keyheat/keyheat/internal/detect"
+	"github.com/keyheat/keyheat/internal/feed"
+	"github.com/keyheat/keyheat/internal/feed/event"
+	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/logfile"
 	"github.com/keyheat/keyheat/internal/replay"
 	"github.com/keyheat/keyheat/internal/status"

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/correlate"
-	"github.com/keyheat/keyheat/correlate/event"
+	"github.com/keyheat/keyheat/internal/feed/event"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 

@@ -16,8 +16,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/keyheat/keyheat/correlate/event"
-	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/feed/event"
+	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/stream"
 )

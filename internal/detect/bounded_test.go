@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/keyheat/keyheat/correlate"
-	"github.com/keyheat/keyheat/ingest/metric"
 	"github.com/keyheat/keyheat/internal/detect"
+	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/summary"
 )
 

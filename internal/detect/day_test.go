@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/keyheat/keyheat/ingest"
-	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/feed/metric"
 )
 
 // dayLength is 24 hours of 1 s windows. Under -short or -race, the same

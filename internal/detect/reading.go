@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"

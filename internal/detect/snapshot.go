@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/status"
 	"github.com/keyheat/keyheat/internal/summary"

@@ -1,7 +1,7 @@
 package detect
 
 import (
-	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/measure"
 )
 

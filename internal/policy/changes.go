@@ -3,7 +3,7 @@ package policy
 import (
 	"slices"
 
-	"github.com/keyheat/keyheat/correlate/event"
+	"github.com/keyheat/keyheat/internal/feed/event"
 )
 
 // Changes says where deploys, campaigns and invalidations come from.

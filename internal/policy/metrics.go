@@ -3,7 +3,7 @@ package policy
 import (
 	"errors"
 
-	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/feed/metric"
 )
 
 // Metrics says where a source's partition metrics are and how to read them.

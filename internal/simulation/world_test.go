@@ -13,7 +13,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/ingest"
-	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/slacktest"
 )

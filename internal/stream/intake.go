@@ -10,9 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/keyheat/keyheat/correlate/event"
 	"github.com/keyheat/keyheat/ingest"
-	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/feed/event"
+	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/telemetry"

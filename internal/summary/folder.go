@@ -8,7 +8,7 @@ import (
 
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/ingest"
-	"github.com/keyheat/keyheat/ingest/metric"
+	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 

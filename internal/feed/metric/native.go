@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/keyheat/keyheat/ingest"
-	"github.com/keyheat/keyheat/ingest/feed"
+	"github.com/keyheat/keyheat/internal/feed"
 )
 
 func (p *Parser) decodeNative(object []byte, samples []Sample) ([]Sample, error) {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"regexp"
 
-	"github.com/keyheat/keyheat/ingest/feed"
+	"github.com/keyheat/keyheat/internal/feed"
 )
 
 var (

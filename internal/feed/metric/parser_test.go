@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/keyheat/keyheat/ingest"
-	"github.com/keyheat/keyheat/ingest/feed"
+	"github.com/keyheat/keyheat/internal/feed"
 )
 
 const collectors = `

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/keyheat/keyheat/ingest"
-	"github.com/keyheat/keyheat/ingest/feed"
+	"github.com/keyheat/keyheat/internal/feed"
 )
 
 func (p *Parser) decodeTelegraf(object []byte, samples []Sample) ([]Sample, error) {

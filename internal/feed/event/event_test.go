@@ -13,7 +13,7 @@ import (
 
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/ingest"
-	"github.com/keyheat/keyheat/ingest/feed"
+	"github.com/keyheat/keyheat/internal/feed"
 )
 
 const commit = "4be1c09a7d3f5e6b8a90c1d2e3f405162738495a"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/ingest"
-	"github.com/keyheat/keyheat/ingest/feed"
+	"github.com/keyheat/keyheat/internal/feed"
 )
 
 type labels map[string]feed.Scalar

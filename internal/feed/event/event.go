@@ -17,7 +17,7 @@ import (
 
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/ingest"
-	"github.com/keyheat/keyheat/ingest/feed"
+	"github.com/keyheat/keyheat/internal/feed"
 )
 
 // Config says which events count. The zero value keeps those of every environment.

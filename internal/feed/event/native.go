@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/keyheat/keyheat/correlate"
-	"github.com/keyheat/keyheat/ingest/feed"
+	"github.com/keyheat/keyheat/internal/feed"
 )
 
 // A scope is the part of a native change that a GitHub deployment's payload may hold too.
