@@ -1,5 +1,5 @@
 module github.com/keyheat/keyheat/dashboards/generate
 
-go 1.26.8
+go 1.26.0
 
 require github.com/grafana/grafana-foundation-sdk/go v0.0.22

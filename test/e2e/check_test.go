@@ -13,10 +13,11 @@ import (
 func check(t *testing.T, site *rig.Site) {
 	r := site.Rig(t, 2)
 	began := time.Now().Add(-10 * time.Second).Truncate(time.Second)
-	line := func(second, count int) string {
-		return fmt.Sprintf(`{"ts":%d,"key":"item:%d","op":"GET","partition":"p1","count":%d}`, began.Unix()+int64(second), second, count)
+	line := func(second float64, count int) string {
+		return fmt.Sprintf(`{"ts":%.1f,"key":"item:%d","op":"GET","partition":"p1","count":%d}`, float64(began.Unix())+second, int(second), count)
 	}
-	r.Send(r.Access, line(0, 10), line(1, 700), line(1, 50), `{"op":"GET"}`, line(6, 10), line(2, 10))
+	// The delays span 6.9 s, less the time that sending takes.
+	r.Send(r.Access, line(0, 10), line(1, 700), line(1, 50), `{"op":"GET"}`, line(6.9, 10), line(2, 10))
 	r.Send(r.Metrics, `{"partition":"p1","cpu":0.5}`)
 	r.Send(r.Changes, `{"kind":"deploy","title":"cart v42"}`, "no change")
 
