@@ -89,6 +89,13 @@ type Incident struct {
 	Changes  []correlate.Suspect `json:"changes"`
 	Remedies []Remedy            `json:"remedies"`
 	WontHelp []Remedy            `json:"wont_help"`
+
+	Previous *Previous `json:"previous,omitempty"` // the last one with the same subject
+
+	// These are added as it is delivered or served, so neither the incidents topic nor a replay has them.
+	URL          string           `json:"url,omitempty"` // of its page
+	Acknowledged *Acknowledgement `json:"acknowledged,omitempty"`
+	Silenced     *Silence         `json:"silenced,omitempty"`
 }
 
 // Rate bounds a load a second. High is absent while a window is partial.

@@ -47,8 +47,10 @@ func (l Layout) fullRow(in alert.Incident) api.Block {
 		when = wording.Lasted(&in)
 	}
 	row := []api.MixedElement{plain(maxText, oneLine(in)+". "+when)}
-	if dashboard := l.dashboard(in); dashboard != "" {
-		row = append(row, markup(dashboard))
+	for _, link := range []string{page(in), l.dashboard(in)} {
+		if link != "" {
+			row = append(row, markup(link))
+		}
 	}
 	return api.NewContextBlock("", row...)
 }

@@ -42,7 +42,7 @@ func (l Layout) Incident(in alert.Incident) Message {
 	return Message{
 		text: fallback(oneLine(in), strings.Join(reasoning, " "), in.Onset(), strings.Join(now, " ")),
 		blocks: fitting(
-			header(title(in)), paragraph(reasoning...), loads(in), paragraph(in.Onset()),
+			header(title(in)), paragraph(wording.Handling(&in)...), paragraph(reasoning...), loads(in), paragraph(in.Onset(), wording.Recurs(&in)),
 			labelled("Now", bullets(now)), l.links(in), labelled("Evidence", bullets(evidence)),
 			labelled("Then", bullets(then)), labelled("Won't help", bullets(wontHelp)),
 			paragraph(longName(in)), footer(in)),
@@ -61,6 +61,12 @@ func (l Layout) Reply(in alert.Incident, news string) Message {
 			}
 		}
 	}
+	return Message{text: fallback(lines...), blocks: paragraph(lines...)}
+}
+
+// Handling is a short note of who has acknowledged or silenced the incident.
+func (l Layout) Handling(in alert.Incident) Message {
+	lines := append([]string{"🔕 " + in.Headline()}, wording.Handling(&in)...)
 	return Message{text: fallback(lines...), blocks: paragraph(lines...)}
 }
 

@@ -93,6 +93,11 @@ func New(source *policy.Source, limits policy.Detect, options Options) *Detector
 	return d
 }
 
+// Retune goes on under another policy for the same source. Its window must be the same.
+func (d *Detector) Retune(source *policy.Source, limits policy.Detect) {
+	d.source, d.incidents.Source, d.limits = source, source, limits
+}
+
 func newState() state {
 	return state{
 		Applied: -1, Clock: newClock(), Feed: verdict.Feed{}, Baselines: verdict.NewBaselines(), Ledger: incident.NewLedger(),

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"hash"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ const maxProblems = 20
 type checker struct {
 	file     string
 	root     *yaml.Node
+	texts    hash.Hash // of each file that has been read
 	problems []error
 }
 

@@ -2,6 +2,8 @@ package policy
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +17,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxFileBytes = 4 << 20
+const (
+	maxFileBytes = 4 << 20
+	hashBytes    = 6
+)
 
 // Load reads and validates a policy file. Its error lists each problem with its line.
 func Load(path string) (*Policy, error) {
@@ -32,7 +37,8 @@ func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Po
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s", file, syntaxProblem(text, err))
 	}
-	c := &checker{file: file, root: root}
+	c := &checker{file: file, root: root, texts: sha256.New()}
+	c.texts.Write(text)
 	p := defaults()
 	p.checker = c
 	binder := binder{checker: c, folder: filepath.Dir(file), lookupEnv: lookupEnv}
@@ -42,6 +48,7 @@ func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Po
 	if err := c.err(); err != nil {
 		return nil, err
 	}
+	p.Hash = hex.EncodeToString(c.texts.Sum(nil)[:hashBytes])
 	return p, nil
 }
 

@@ -18,10 +18,13 @@ const (
 
 // Notify says where incidents are delivered, and what their messages link to.
 type Notify struct {
-	Slack      *Slack   `yaml:"slack"`
-	Webhook    *Webhook `yaml:"webhook"`
-	GrafanaURL string   `yaml:"grafana_url"`
-	RunbookURL string   `yaml:"runbook_url"`
+	Slack        *Slack        `yaml:"slack"`
+	Webhook      *Webhook      `yaml:"webhook"`
+	PagerDuty    *PagerDuty    `yaml:"pagerduty"`
+	Alertmanager *Alertmanager `yaml:"alertmanager"`
+	StatusURL    string        `yaml:"status_url"`
+	GrafanaURL   string        `yaml:"grafana_url"`
+	RunbookURL   string        `yaml:"runbook_url"`
 }
 
 // Slack is a webhook, or a bot token with a channel. It takes what no route does.
@@ -33,13 +36,18 @@ type Slack struct {
 	Routes     []Route `yaml:"routes"`
 }
 
-// A Route sends the incidents that meet all of its conditions to a channel or a webhook.
+// Conditions choose the incidents that meet all of them.
+type Conditions struct {
+	Sources  []string `yaml:"sources"`
+	Severity string   `yaml:"severity"`
+	Owners   []string `yaml:"owners"`
+}
+
+// A Route sends some incidents to a channel or a webhook.
 type Route struct {
-	Sources    []string `yaml:"sources"`
-	Severity   string   `yaml:"severity"`
-	Owners     []string `yaml:"owners"`
-	Channel    string   `yaml:"channel"`
-	WebhookURL string   `yaml:"webhook_url"`
+	Conditions `yaml:",inline"`
+	Channel    string `yaml:"channel"`
+	WebhookURL string `yaml:"webhook_url"`
 }
 
 // Webhook receives each incident's JSON, signed.
@@ -54,19 +62,34 @@ func (s *Slack) Configured() bool {
 	return s != nil && (s.WebhookURL+s.Token+s.Channel != "" || len(s.Routes) > 0)
 }
 
-// Matches reports whether the route takes this incident.
-func (r Route) Matches(in *alert.Incident) bool {
+// Matches reports whether an incident meets the conditions.
+func (r Conditions) Matches(in *alert.Incident) bool {
 	owned := in.Rule != nil && !in.Rule.Expired && slices.Contains(r.Owners, in.Rule.Owner)
 	return (len(r.Sources) == 0 || slices.Contains(r.Sources, in.Source)) &&
 		(r.Severity == "" || r.Severity == string(in.Severity)) &&
 		(len(r.Owners) == 0 || owned)
 }
 
+func (r Conditions) validate(c *checker, at string) {
+	c.require(len(r.Sources)+len(r.Owners)+len(r.Severity) > 0, at, "give sources, severity or owners to match")
+	if r.Severity != "" {
+		c.oneOf(r.Severity, at+".severity", string(alert.Page), string(alert.Notice))
+	}
+}
+
 func (n *Notify) validate(c *checker) {
+	tidyURL(c, &n.StatusURL, "notify.status_url")
+	c.require(!strings.ContainsAny(n.StatusURL, "@?#"), "notify.status_url", "give the status page's address, with no password or query")
 	tidyURL(c, &n.GrafanaURL, "notify.grafana_url")
 	tidyURL(c, &n.RunbookURL, "notify.runbook_url")
 	if n.Slack != nil {
 		n.Slack.validate(c, "notify.slack")
+	}
+	if n.PagerDuty != nil {
+		n.PagerDuty.validate(c, "notify.pagerduty")
+	}
+	if n.Alertmanager != nil {
+		n.Alertmanager.validate(c, "notify.alertmanager")
 	}
 	if w := n.Webhook; w != nil {
 		tidyURL(c, &w.URL, "notify.webhook.url")
@@ -90,10 +113,7 @@ func (s *Slack) validate(c *checker, at string) {
 	c.require(len(s.Routes) <= maxRoutes, at+".routes", "at most %d are supported", maxRoutes)
 	for i := range s.Routes {
 		r, at := &s.Routes[i], fmt.Sprintf("%s.routes.%d", at, i)
-		c.require(len(r.Sources)+len(r.Owners)+len(r.Severity) > 0, at, "give sources, severity or owners to match")
-		if r.Severity != "" {
-			c.oneOf(r.Severity, at+".severity", string(alert.Page), string(alert.Notice))
-		}
+		r.validate(c, at)
 		tidyURL(c, &r.WebhookURL, at+".webhook_url")
 		s.validateDestination(c, at, r.Channel, r.WebhookURL)
 	}

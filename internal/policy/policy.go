@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -24,6 +25,9 @@ type Policy struct {
 	Detect       Detect    `yaml:"detect"`
 	Notify       Notify    `yaml:"notify"`
 	RedactSecret string    `yaml:"redact_secret"`
+
+	// Hash begins the SHA-256 of the file's text, followed by that of any nodes_file.
+	Hash string `yaml:"-"`
 
 	checker *checker
 }
@@ -62,11 +66,13 @@ func (p *Policy) Source(name string) (*Source, error) {
 	return nil, fmt.Errorf("the policy has no source %q, only %s", name, strings.Join(names, ", "))
 }
 
-// Secret returns the key of redaction's hashes. Without redact_secret, it is a
-// new one that serves this process alone.
+var processSecret = sync.OnceValue(rand.Text)
+
+// Secret returns the key of redaction's hashes. Without redact_secret, it is
+// one that serves this process alone.
 func (p *Policy) Secret() []byte {
 	if p.RedactSecret == "" {
-		return []byte(rand.Text())
+		return []byte(processSecret())
 	}
 	return []byte(p.RedactSecret)
 }

@@ -116,6 +116,7 @@ func (s *Source) placeSlots(c *checker, at string) {
 	if s.NodesFile != "" {
 		text, err := readText(string(s.NodesFile))
 		if err == nil {
+			c.texts.Write(text)
 			err = s.SlotOwners.AssignNodes(string(text))
 		}
 		c.check(err, at+".nodes_file")

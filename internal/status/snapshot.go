@@ -37,8 +37,9 @@ type Snapshot struct {
 	Capacity  measure.Rates `json:"capacity"` // of one partition; 0 where none is declared
 	Total     measure.Rates `json:"total"`
 	HitRate   float64       `json:"hit_rate"`
-	KeyError  measure.Rates `json:"key_error"` // the most that a key missing from the summary can have had
-	Imprecise bool          `json:"imprecise"` // KeyError nears hot_at of capacity
+	KeyError  measure.Rates `json:"key_error"`         // the most that a key missing from the summary can have had
+	Unlisted  measure.Rates `json:"unlisted,omitzero"` // the same for a key that is in the summary, and not in Keys
+	Imprecise bool          `json:"imprecise"`         // KeyError nears hot_at of capacity
 
 	DistinctKeys    uint64 `json:"distinct_keys"`
 	DistinctTenants uint64 `json:"distinct_tenants"`
@@ -55,7 +56,25 @@ type Snapshot struct {
 	ReadUntil time.Time `json:"read_until,omitzero"`
 
 	Incidents []alert.Incident   `json:"incidents"` // the firing ones, then the latest resolved
-	Changes   []correlate.Change `json:"changes"`   // newest first
+	Cooling   []Cooling          `json:"cooling,omitempty"`
+	Changes   []correlate.Change `json:"changes"` // newest first
+}
+
+// Cooling is a firing incident that has been calm, though not yet for long enough to resolve.
+type Cooling struct {
+	ID          string    `json:"id"`
+	Since       time.Time `json:"since"`
+	SecondsLeft float64   `json:"seconds_left"`
+}
+
+// Bounds returns a key's row in a measure. One that is not listed has at most what an unlisted key can have had.
+func (s *Snapshot) Bounds(key, keyBase64 string, m measure.Measure) (row Key, listed bool) {
+	for _, k := range s.Keys[m] {
+		if k.Key == key && k.KeyBase64 == keyBase64 {
+			return k, true
+		}
+	}
+	return Key{Key: key, KeyBase64: keyBase64, High: max(s.KeyError[m], s.Unlisted[m])}, false
 }
 
 // Shows reports whether the window's figures in a measure can be believed. From

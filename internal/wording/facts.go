@@ -100,8 +100,8 @@ func Facts(in *alert.Incident, clock phrase.Clock) []Fact {
 	f.figure("Share of the partition", e.PartitionShare, phrase.Percent)
 	f.figure("Share of the source", e.SourceShare, phrase.Percent)
 	f.figure("Usual load", e.BaselineRate, rate)
-	if e.Partitions > 0 {
-		f.text("Strained partitions", fmt.Sprintf("%d of %s", e.StrainedPartitions, phrase.Number(float64(e.Partitions))))
+	if e.StrainedPartitions > 0 {
+		f.text("Strained partitions", fmt.Sprintf("%d of %s", e.StrainedPartitions, phrase.Number(float64(max(e.Partitions, e.StrainedPartitions)))))
 	}
 	f.figure("Throttles", e.ThrottleRate, unit("/s"))
 	f.figure("Throttled", e.ThrottledShare, phrase.Percent)

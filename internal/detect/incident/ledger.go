@@ -7,6 +7,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/status"
 )
 
 const (
@@ -22,6 +23,7 @@ type Ledger struct {
 	Streaks        streaks          `json:"streaks"`
 	PartialStreaks streaks          `json:"partial_streaks"` // over early judgements, which run ahead
 	Flares         flares           `json:"flares"`
+	Past           past             `json:"past,omitempty"`
 }
 
 type incident struct {
@@ -73,6 +75,18 @@ func (l *Ledger) Culprits() (culprits []verdict.Subject) {
 		culprits = append(culprits, in.chief())
 	}
 	return culprits
+}
+
+// Cooling lists the open incidents whose trouble has been gone for more than a lull.
+func (m *Machine) Cooling() (cooling []status.Cooling) {
+	const lullWindows = 2
+	for _, in := range m.Ledger.Open {
+		if in.Calm > lullWindows*m.Limits.Window {
+			left := max(m.Limits.ResolveAfter-in.Calm, m.Limits.Window)
+			cooling = append(cooling, status.Cooling{ID: in.Latest.ID, Since: moment(in.LastHot), SecondsLeft: left.Seconds()})
+		}
+	}
+	return cooling
 }
 
 func (in *incident) pages() bool { return in.Latest.Severity == alert.Page }

@@ -155,6 +155,7 @@ func (t *tracker) report(in *incident, s *sighting) {
 func (m *Machine) Publish(in *alert.Incident) {
 	in.Seq++
 	if in.State == alert.Firing {
+		in.Previous = m.Ledger.Past.before(in)
 		remedy.Advise(in, remedy.Context{Store: m.Source.Store, Headroom: m.Limits.SplitHeadroom})
 	}
 	m.Emit(*in)
@@ -177,6 +178,7 @@ func (t *tracker) resolve(in *incident, unconfirmed string) {
 func (m *Machine) Retire(done alert.Incident) {
 	m.Publish(&done)
 	l := m.Ledger
+	l.Past.add(&done)
 	l.Resolved = slices.Insert(l.Resolved[:min(len(l.Resolved), status.MaxResolved-1)], 0, done)
 }
 

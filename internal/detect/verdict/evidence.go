@@ -60,6 +60,9 @@ func nameSubjects(r *Reading, f *Finding, in *alert.Incident) {
 func addLoads(r *Reading, e *alert.Evidence, f *Finding, rate float64) {
 	m := f.Measure
 	e.Capacity, e.StrainedPartitions = r.capacity[m], len(f.Strained)
+	if len(f.Strained) == 0 && f.Kind != alert.Overload && f.Partition != nil && f.Partition.troubled() {
+		e.StrainedPartitions = 1
+	}
 	e.MetricsOnly = f.Kind == alert.HotPartition && f.exam.all.requests() == 0 && f.Partition.logged.Load[measure.Requests] == 0
 	if f.Kind == alert.Overload && f.Partition != nil {
 		e.WorstPartition = f.Partition.Name

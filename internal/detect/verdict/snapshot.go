@@ -26,7 +26,15 @@ func Snapshot(r *Reading) status.Snapshot {
 		keys[i] = &r.keys[i]
 	}
 	for _, m := range measure.All {
-		for _, key := range largest(keys, status.MaxKeys, func(key *summary.Key) float64 { return float64(key.Low[m]) }) {
+		listed := largest(keys, status.MaxKeys, func(key *summary.Key) float64 { return float64(key.Low[m]) })
+		var unlisted measure.Load
+		for _, key := range keys {
+			if key.High[m] > unlisted[m] && !slices.Contains(listed, key) {
+				unlisted[m] = key.High[m]
+			}
+		}
+		s.Unlisted[m] = r.rate(&unlisted, m)
+		for _, key := range listed {
 			row := status.Key{Low: rounded(r.rate(&key.Low, m)), High: rounded(r.rate(&key.High, m))}
 			row.Key, row.KeyBase64 = alert.SpellKey(key.Name)
 			row.Partition, _ = alert.SpellKey(key.Partition)

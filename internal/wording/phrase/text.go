@@ -17,12 +17,25 @@ const (
 // Name makes a stranger's name for something fit to stand in a sentence.
 func Name(text string) string { return Printable(text, maxNameRunes) }
 
+// Ends is Name for a list, in which long names often differ only at their ends. It cuts the middle.
+func Ends(text string) string {
+	const head, tail = 100, 59
+	spelt := []rune(Whole(text))
+	if len(spelt) <= head+1+tail {
+		return string(spelt)
+	}
+	return string(spelt[:head]) + "…" + string(spelt[len(spelt)-tail:])
+}
+
+// Whole spells out whatever would not show as itself, and cuts nothing.
+func Whole(text string) string { return Spell(text, unicode.IsGraphic) }
+
 // Line makes a stranger's sentence fit to show.
 func Line(text string) string { return Printable(text, maxLineRunes) }
 
 // Printable spells out whatever would not show as itself, and cuts the result to maxRunes.
 func Printable(text string, maxRunes int) string {
-	spelt := Spell(text, unicode.IsGraphic)
+	spelt := Whole(text)
 	if utf8.RuneCountInString(spelt) <= maxRunes {
 		return spelt
 	}

@@ -51,6 +51,9 @@ func scaled(ms float64) (amount, unit string) {
 // Moment words a time of day for a reader who may be in any zone.
 func Moment(t time.Time) string { return t.UTC().Format("15:04:05 MST") }
 
+// Date is Moment for what may be read on another day.
+func Date(t time.Time) string { return t.UTC().Format("2 Jan 15:04:05 MST") }
+
 // A Clock writes times in UTC, with their date unless it is that of Now.
 type Clock struct{ Now time.Time }
 
