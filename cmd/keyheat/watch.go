@@ -13,6 +13,8 @@ import (
 	"github.com/keyheat/keyheat/internal/detect/verdict"
 	"github.com/keyheat/keyheat/internal/logfile"
 	"github.com/keyheat/keyheat/internal/notify"
+	"github.com/keyheat/keyheat/internal/notify/sink"
+	"github.com/keyheat/keyheat/internal/oncall"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/replay"
 	"github.com/keyheat/keyheat/internal/status"
@@ -60,7 +62,8 @@ func (f *watchFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	defer func() { err = errors.Join(err, live.close(cmd.Context())) }()
 
 	log, show := live.log, live.printer(f.output)
-	deliver, finishDeliveries := startSinks(ctx, notify.Dispatchers(p, metrics, log))
+	notify.WarnOfEmptySinks(p.Notify, log)
+	deliver, finishDeliveries := startSinks(ctx, notify.Setup{Policy: policy.NewCurrent(p), Book: oncall.NewBook(), Metrics: metrics, Log: log})
 	defer finishDeliveries()
 	watcher := replay.NewWatcher(p, source, board, metrics.Source(source.Name, log), func(in alert.Incident) error {
 		deliver(in)
@@ -94,10 +97,11 @@ func (f *watchFlags) run(cmd *cobra.Command, _ []string) (err error) {
 }
 
 // startSinks runs the dispatchers. finish lets them deliver what is pending.
-func startSinks(ctx context.Context, dispatchers []*notify.Dispatcher) (deliver func(alert.Incident), finish func()) {
+func startSinks(ctx context.Context, setup notify.Setup) (deliver func(alert.Incident), finish func()) {
 	var running sync.WaitGroup
-	queues := make([]chan alert.Incident, len(dispatchers))
-	for i, dispatcher := range dispatchers {
+	queues := make([]chan alert.Incident, len(sink.Names))
+	for i, name := range sink.Names { // all of them, since a reload may turn one on
+		dispatcher := notify.New(name, setup)
 		queues[i] = make(chan alert.Incident)
 		running.Go(func() { _ = dispatcher.Run(ctx, queues[i]) }) // it logs its own failures
 	}

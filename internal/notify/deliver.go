@@ -1,17 +1,20 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/alert/slack"
+	"github.com/keyheat/keyheat/internal/notify/sink"
 )
 
 const (
 	postTimeout = 10 * time.Second // long, because giving up on a post risks a repeat
-	editTimeout = 3 * time.Second  // short, because a page may be waiting behind it
+	editTimeout = 3 * time.Second  // short, because a page may be waiting behind it, and a repeat does no harm
+	// A pager takes events in a queue, so a trigger keeps well behind the end of the alert that it replaces.
+	retriggerAfter = 2 * time.Second
 
 	firstBackoff = time.Second
 	maxBackoff   = 30 * time.Second
@@ -42,22 +45,22 @@ func (d *Dispatcher) DeliverNext(ctx context.Context, now time.Time) {
 		return
 	}
 	timeout := postTimeout
-	if j.act == edit {
+	if j.act == sink.Edit || j.act == sink.Renew {
 		timeout = editTimeout
 	}
 	call, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	began := time.Now()
-	ref, err := j.to.send(call, j, now)
+	refs, err := d.sink.Send(call, j.to.Key, j.call(cmp.Or(d.policy.Notify.StatusURL, d.setup.StatusURL), now))
 	now = now.Add(time.Since(began))
 
-	if j.act == edit {
-		d.state.NextEdit = now.Add(editSpacing)
+	if j.act == sink.Edit {
+		d.state.NextEdit = now.Add(j.to.EditSpacing)
 	} else {
 		d.lane(j.to).LastPost = now
 	}
 	if err == nil {
-		d.succeeded(j, ref, now)
+		d.succeeded(j, refs, now)
 	} else {
 		d.failed(j, err, now)
 	}
@@ -68,16 +71,16 @@ func (d *Dispatcher) DeliverNext(ctx context.Context, now time.Time) {
 }
 
 func (d *Dispatcher) gateFor(j *job) *gate {
-	if j.act == edit {
+	if j.act == sink.Edit {
 		return &d.lane(j.to).Edits
 	}
 	return &d.lane(j.to).Posts
 }
 
-func (d *Dispatcher) succeeded(j *job, ref slack.Ref, now time.Time) {
+func (d *Dispatcher) succeeded(j *job, refs []sink.Ref, now time.Time) {
 	d.count(resultDelivered)
-	if j.act != edit {
-		d.log.Info("delivered", "to", j.to.label, "call", j.act, "incident", j.records[0].ID, "incidents", len(j.records))
+	if j.act != sink.Edit && j.why != routine {
+		d.log.Info("delivered", "to", j.to.Label, "call", j.act, "incident", j.records[0].ID, "incidents", len(j.records))
 	}
 	*d.gateFor(j) = gate{}
 	l := d.lane(j.to)
@@ -85,17 +88,38 @@ func (d *Dispatcher) succeeded(j *job, ref slack.Ref, now time.Time) {
 	if j.records[0].pages() {
 		l.Pages.spend(j.act, now)
 	}
-	for _, r := range j.records {
-		switch p := r.Posts[j.to.key]; j.act {
-		case edit:
-			*p = post{Seq: r.Seq, Told: p.Told, Ref: p.Ref}
-		case reply:
-			*p = post{Seq: p.Seq, Told: gistOf(r.Latest), Ref: p.Ref}
-		case digest, catchUp:
-			*p = post{Seq: r.Seq, Told: gistOf(r.Latest), InDigest: true}
-		default:
-			*p = post{Seq: r.Seq, Told: gistOf(r.Latest), Ref: ref}
+	for i, r := range j.records {
+		p := r.Posts[j.to.Key]
+		p.Unsure, p.Attempts, p.Refusals, p.NotBefore = false, 0, 0, time.Time{}
+		if i < len(refs) {
+			p.Ref = refs[i]
 		}
+		p.paid(j.debt, r, now)
+	}
+}
+
+// paid notes what a destination now knows.
+func (p *post) paid(owed debt, r *record, now time.Time) {
+	told, heard := gistOf(r.Latest), handlingOf(r.Latest)
+	switch {
+	case owed.act == sink.Edit:
+		p.Seq, p.Outdated = r.Seq, false
+	case owed.act == sink.Note, owed.act == sink.Acknowledge:
+		p.Heard, p.Outdated = handling{heard.Ack, cmp.Or(heard.Silence, p.Heard.Silence)}, true
+	case owed.act == sink.Reply && owed.why == reminder:
+		p.Told, p.Heard.Silence, p.Outdated = told, "", true
+	case owed.act == sink.Reply:
+		p.Told = told
+	case owed.act == sink.Resolve && owed.why == reminder:
+		*p = post{NotBefore: now.Add(retriggerAfter)}
+	case owed.act == sink.Trigger:
+		*p = post{Seq: r.Seq, Told: told} // an acknowledgement is an event of its own
+	case owed.act == sink.Digest, owed.act == sink.CatchUp:
+		*p = post{Seq: r.Seq, Told: told, InDigest: true}
+	case owed.act == sink.Renew:
+		p.Seq, p.Told, p.Heard, p.Renewed = r.Seq, told, heard, now
+	default:
+		*p = post{Seq: r.Seq, Told: told, Heard: heard, Ref: p.Ref, Former: p.Former}
 	}
 }
 
@@ -104,17 +128,18 @@ func (d *Dispatcher) failed(j *job, err error, now time.Time) {
 	if !ok {
 		failed = &alert.DeliveryError{Reason: "unknown error"}
 	}
-	log := d.log.With("to", j.to.label, "call", j.act, "incident", j.records[0].ID, "error", failed.Reason)
+	log := d.log.With("to", j.to.Label, "call", j.act, "incident", j.records[0].ID, "error", failed.Reason)
 	switch failed.Failure {
 	case alert.Gone:
-		j.post().Ref = slack.Ref{}
+		j.post().Ref = nil
 		d.count(resultRetried)
 		log.Warn("the incident's message is out of reach; posting afresh")
 	case alert.Refused:
 		for _, r := range j.records {
-			p := r.Posts[j.to.key]
-			// Slack gets a second try at once, as bare text.
-			if p.Refusals++; p.Refusals > 1 || j.to.style == feed {
+			p := r.Posts[j.to.Key]
+			p.Refusals++
+			// The second try is at once, in a simpler form, where there is one.
+			if p.Refusals > 1 || j.to.Manner == sink.Feed {
 				p.NotBefore = now.Add(deniedPause)
 			}
 		}
@@ -126,7 +151,7 @@ func (d *Dispatcher) failed(j *job, err error, now time.Time) {
 		log.Error("delivery will fail until this is mended", "retry_in", deniedPause)
 	default:
 		d.gateFor(j).close(failed, now)
-		if j.act == edit {
+		if j.act == sink.Edit {
 			d.state.NextEdit = later(d.state.NextEdit, now.Add(failed.RetryAfter))
 		}
 		if failed.Failure == alert.Unclear {
@@ -141,10 +166,10 @@ func (d *Dispatcher) failed(j *job, err error, now time.Time) {
 // breaks the receiver, it now and then lets the others go first.
 func (d *Dispatcher) doubt(j *job) {
 	for _, r := range j.records {
-		p := r.Posts[j.to.key]
+		p := r.Posts[j.to.Key]
 		p.Unsure = true
 		if p.Attempts++; p.Attempts%yieldEvery == 0 {
-			p.NotBefore = d.gateFor(j).NotBefore.Add(postSpacing)
+			p.NotBefore = d.gateFor(j).NotBefore.Add(time.Second)
 		}
 	}
 }

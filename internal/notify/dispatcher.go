@@ -14,7 +14,8 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/alert/slack"
+	"github.com/keyheat/keyheat/internal/notify/sink"
+	"github.com/keyheat/keyheat/internal/oncall"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/telemetry"
 )
@@ -36,54 +37,66 @@ const (
 	resultDropped   = "dropped"
 )
 
+// A Setup is what dispatchers work with.
+type Setup struct {
+	Policy  *policy.Current
+	Book    *oncall.Book
+	Metrics *telemetry.Metrics
+	Log     *slog.Logger
+	// StatusURL is this process's own page. Alerts link to it unless the policy gives another.
+	StatusURL string
+	// Transport stands in for the network, on virtual time.
+	Transport http.RoundTripper
+}
+
 // A Dispatcher delivers to one sink. It is not safe for concurrent use.
 type Dispatcher struct {
-	sink    sink
-	sources map[string]*policy.Source
-	metrics *telemetry.Metrics
-	log     *slog.Logger
-	state   state
+	name  string
+	setup Setup
+	log   *slog.Logger
+	state state
+
+	policy       *policy.Policy // as last adopted
+	sink         sink.Sink
+	destinations map[string]*sink.Destination
+	sources      map[string]*policy.Source
+
+	bookChanged <-chan struct{} // nil until the book has been read
+	waiting     int             // incidents that are undelivered
 }
 
-// Dispatchers returns a fresh dispatcher for each sink in the policy.
-func Dispatchers(p *policy.Policy, m *telemetry.Metrics, log *slog.Logger) []*Dispatcher {
-	return DispatchersOver(nil, p, m, log)
+// New returns a fresh dispatcher for one of sink.Names. It follows the policy and the book as they change.
+func New(name string, setup Setup) *Dispatcher {
+	d := &Dispatcher{name: name, setup: setup, log: setup.Log.With("sink", name)}
+	d.adopt(setup.Policy.Get())
+	d.Reset()
+	return d
 }
 
-// DispatchersOver is Dispatchers with a transport in place of the network, for virtual time.
-func DispatchersOver(transport http.RoundTripper, p *policy.Policy, m *telemetry.Metrics, log *slog.Logger) []*Dispatcher {
-	if p.Notify.Slack != nil && !p.Notify.Slack.Configured() {
+// WarnOfEmptySinks logs the sinks that an empty variable has turned off.
+func WarnOfEmptySinks(n policy.Notify, log *slog.Logger) {
+	if n.Slack != nil && !n.Slack.Configured() {
 		log.Warn("nothing will be posted to Slack: notify.slack has an empty webhook_url and no token")
 	}
-	sources := map[string]*policy.Source{}
-	for _, source := range p.Sources {
-		sources[source.Name] = source
+	if n.PagerDuty != nil && !n.PagerDuty.Configured() {
+		log.Warn("nobody will be paged: notify.pagerduty has an empty routing_key")
 	}
-	var all []*Dispatcher
-	for _, s := range sinks(p.Notify, transport) {
-		for _, result := range []string{resultDelivered, resultRetried, resultFailed, resultMuted, resultStale, resultDropped} {
-			m.Deliveries.WithLabelValues(s.name, result)
-		}
-		d := &Dispatcher{sink: s, sources: sources, metrics: m, log: log.With("sink", s.name)}
-		d.Reset()
-		all = append(all, d)
-	}
-	return all
 }
 
-// Name is "slack" or "webhook". It is part of a consumer group's name, so it never changes.
-func (d *Dispatcher) Name() string { return d.sink.name }
+// Name is the sink's.
+func (d *Dispatcher) Name() string { return d.name }
 
 // Reset forgets everything.
 func (d *Dispatcher) Reset() {
 	d.state = state{Records: map[string]*record{}, Lanes: map[string]*lane{}}
-	d.metrics.Undelivered.WithLabelValues(d.Name()).Set(0)
+	d.setWaiting(0)
 }
 
 // Offer takes an update, unless it has had that one or a later one. It does no I/O.
 func (d *Dispatcher) Offer(in alert.Incident, now time.Time) {
 	d.state.Since = cmp.Or(d.state.Since, now)
 	r := d.state.Records[in.ID]
+	unknown := r == nil
 	switch {
 	case in.Seq < 1:
 		d.count(resultDropped)
@@ -94,58 +107,63 @@ func (d *Dispatcher) Offer(in alert.Incident, now time.Time) {
 		r = &record{ID: in.ID, First: now}
 		d.state.Records[in.ID] = r
 	}
+	in = d.setup.Book.Annotate(in, now)
 	r.Seq, r.Ended, r.Offered, r.Latest = in.Seq, in.State == alert.Resolved, now, &in
 	d.route(r)
 
-	switch muted := d.mutedUntil(&in); {
-	case r.Ended && (muted.After(now) || muted.After(in.At)):
+	switch {
+	case r.Ended && d.endedQuietly(&in, now):
 		d.withdraw(r, resultMuted, func(p *post) bool { return p.Seq == 0 && !p.Unsure })
-	case !r.Ended && muted.After(now):
+	case !r.Ended && d.quietUntil(&in).After(now):
 		d.count(resultMuted)
 	case !r.Ended && d.sources[in.Source] == nil && now.Sub(in.At) > recent:
 		// Its source has left the policy, so it will never resolve.
 		d.withdraw(r, resultStale, func(p *post) bool { return p.Seq == 0 })
 	}
 	d.expire(r, now)
+	for key, p := range r.Posts {
+		// A pager may hold an alert of which the record is lost, and takes no harm from a needless end.
+		if manner := d.destinations[key].Manner; unknown && r.Ended && (manner == sink.Pager || manner == sink.Leased) {
+			p.Unsure = true
+		}
+	}
 	d.settle(r)
 	for len(d.state.Records) > maxRecords {
 		d.shed(slices.Collect(maps.Values(d.state.Records)), maxRecords/10)
 	}
 }
 
-// Due says when DeliverNext next has work, which is now at the earliest.
+// Due says when DeliverNext may next have work, which is now at the earliest.
 func (d *Dispatcher) Due(now time.Time) (at time.Time, pending bool) {
 	d.advance(now)
-	j := d.next(now)
-	if j == nil {
-		return time.Time{}, false
+	if j := d.next(now); j != nil {
+		at, pending = later(j.due, now), true
 	}
-	return later(j.due, now), true
-}
-
-// route makes sure that r has a post where the policy now sends it. What other
-// destinations have heard stays, for they are owed its end.
-func (d *Dispatcher) route(r *record) {
-	to := d.sink.destinationFor(r.Latest)
-	if r.Posts == nil {
-		r.Posts = map[string]*post{}
-	}
-	for _, key := range slices.Sorted(maps.Keys(r.Posts)) {
-		switch p := r.Posts[key]; {
-		case key == to.key:
-		case p.Seq == 0:
-			delete(r.Posts, key)
-		case d.sink.destination(key) == nil: // a replaced webhook or channel: its successor takes over
-			delete(r.Posts, key)
-			p.Ref = slack.Ref{}
-			if successor := r.Posts[to.key]; successor == nil || successor.Seq == 0 {
-				r.Posts[to.key] = p
-			}
+	for _, r := range d.state.Records {
+		if r.Ended || r.Latest == nil || r.Latest.Silenced == nil {
+			continue
+		}
+		if ends := r.Latest.Silenced.ExpiresAt; !pending || ends.Before(at) {
+			at, pending = ends, true
 		}
 	}
-	if r.Posts[to.key] == nil && (!r.Ended || len(r.Posts) == 0) {
-		r.Posts[to.key] = &post{}
+	return at, pending
+}
+
+// quietUntil is when a firing incident's mutes and silences are over.
+func (d *Dispatcher) quietUntil(in *alert.Incident) time.Time {
+	if in.Silenced != nil {
+		return later(d.mutedUntil(in), in.Silenced.ExpiresAt)
 	}
+	return d.mutedUntil(in)
+}
+
+func (d *Dispatcher) endedQuietly(in *alert.Incident, now time.Time) bool {
+	ended := in.At
+	if now.Before(ended) {
+		ended = now
+	}
+	return d.mutedUntil(in).After(ended) || len(d.setup.Book.During(in, ended, now)) > 0
 }
 
 func (d *Dispatcher) mutedUntil(in *alert.Incident) time.Time {
@@ -163,25 +181,68 @@ func (d *Dispatcher) mutedUntil(in *alert.Incident) time.Time {
 	return until
 }
 
-// advance lets go of what has grown too old, and counts what waits.
+// advance takes up a new policy and the book's new entries, lets go of what has grown too old, and counts what waits.
 func (d *Dispatcher) advance(now time.Time) {
 	d.state.Since = cmp.Or(d.state.Since, now)
+	if p := d.setup.Policy.Get(); p != d.policy {
+		d.adopt(p)
+	}
+	d.annotate(now)
 	waiting := 0
 	for id, r := range d.state.Records {
 		if r.Latest != nil && r.Ended {
 			d.expire(r, now)
 			d.settle(r)
 		}
-		switch age := now.Sub(r.Offered); {
-		case r.Latest == nil:
-			if r.Ended && age > remembered || age > abandoned {
-				delete(d.state.Records, id)
-			}
-		case r.Ended || !d.mutedUntil(r.Latest).After(now):
+		age := now.Sub(r.Offered)
+		switch {
+		case d.waits(r, now):
 			waiting++
+		case r.Ended && age > remembered, age > abandoned:
+			delete(d.state.Records, id)
+		case !r.Ended && r.Latest != nil && d.sources[r.Latest.Source] == nil && age > recent:
+			r.Latest = nil // nothing will resolve it, so it must not be renewed for days
 		}
 	}
-	d.metrics.Undelivered.WithLabelValues(d.Name()).Set(float64(waiting))
+	d.setWaiting(waiting)
+}
+
+// annotate brings the firing incidents' acknowledgements and silences up to date.
+func (d *Dispatcher) annotate(now time.Time) {
+	changed := d.setup.Book.Changed()
+	all := changed != d.bookChanged
+	d.bookChanged = changed
+	for _, r := range d.state.Records {
+		if r.Ended || r.Latest == nil {
+			continue
+		}
+		if silence := r.Latest.Silenced; all || (silence != nil && !oncall.Active(silence, now)) {
+			*r.Latest = d.setup.Book.Annotate(*r.Latest, now)
+		}
+	}
+}
+
+// waits reports whether a destination is owed anything that is not held back on purpose.
+func (d *Dispatcher) waits(r *record, now time.Time) bool {
+	if r.Latest == nil {
+		return false
+	}
+	quiet := !r.Ended && d.quietUntil(r.Latest).After(now)
+	for key, p := range r.Posts {
+		for _, owed := range r.owed(p, d.destinations[key].Manner) {
+			if owed.why == handled || (owed.why != routine && !quiet) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (d *Dispatcher) setWaiting(incidents int) {
+	if d.inUse() || d.waiting > 0 {
+		d.setup.Metrics.Undelivered.WithLabelValues(d.name).Set(float64(incidents))
+	}
+	d.waiting = incidents
 }
 
 // expire withdraws the news of an incident's end from those who never heard of
@@ -205,18 +266,15 @@ func (d *Dispatcher) withdraw(r *record, result string, which func(*post) bool) 
 	}
 }
 
-// settle frees the update once no destination is owed it.
+// settle frees an incident's last update once no destination is owed it.
 func (d *Dispatcher) settle(r *record) {
-	for key, p := range r.Posts {
-		if len(p.owed(r.Latest, d.sink.destination(key).style)) > 0 {
-			return
-		}
-	}
-	if r.Latest = nil; r.Ended {
-		r.Posts = nil
+	if r.Ended && !d.owes(r) {
+		r.Latest, r.Posts = nil, nil
 	}
 }
 
 func (d *Dispatcher) count(result string) {
-	d.metrics.Deliveries.WithLabelValues(d.Name(), result).Inc()
+	if d.inUse() {
+		d.setup.Metrics.Deliveries.WithLabelValues(d.name, result).Inc()
+	}
 }

@@ -8,20 +8,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/alert/slack"
-)
-
-// An act is a kind of call.
-type act string
-
-const (
-	open    act = "open"     // an incident's first message, which a storm may turn into a line of a digest
-	tell    act = "post"     // the whole incident, as a new message
-	edit    act = "edit"     // the whole incident, in place
-	reply   act = "reply"    // news, in the thread
-	digest  act = "digest"   // a storm's incidents, and later their ends
-	catchUp act = "catch_up" // incidents that ended unposted
-	test    act = "test"     // check --notify
+	"github.com/keyheat/keyheat/internal/links"
+	"github.com/keyheat/keyheat/internal/notify/sink"
 )
 
 // Of the jobs that are due, the lowest rank goes first.
@@ -37,41 +25,40 @@ const (
 // A job is one call. Jobs are derived from the records whenever they are
 // needed, so there is no queue to grow stale.
 type job struct {
-	act     act
-	to      *destination
-	records []*record // several only in a digest or a catch-up
+	debt
+	to      *sink.Destination
+	records []*record // several only in a digest, a catch-up or a renewal
 	rank    int
 	due     time.Time
 }
 
-func (j *job) post() *post { return j.records[0].Posts[j.to.key] }
+func (j *job) post() *post { return j.records[0].Posts[j.to.Key] }
 
-func (j *job) message(layout slack.Layout) slack.Message {
-	var m slack.Message
-	switch in := j.records[0].Latest; j.act {
-	case test:
-		return layout.Test(*in)
-	case reply:
-		m = layout.Reply(*in, gistOf(in).news(j.post().Told))
-	case digest, catchUp:
-		incidents := make([]alert.Incident, len(j.records))
-		for i, r := range j.records {
-			incidents[i] = *r.Latest
-		}
-		m = layout.Digest(j.heading(), incidents)
-	default:
-		m = layout.Incident(*in)
+func (j *job) call(statusURL string, now time.Time) sink.Call {
+	call := sink.Call{Act: j.act, Now: now, Heading: j.heading(), Loud: j.rank == rankPage, Plain: j.post().Refusals > 0}
+	for _, r := range j.records {
+		item := sink.Item{Incident: *r.Latest, Ref: r.Posts[j.to.Key].Ref}
+		item.URL = links.Incident(statusURL, r.ID)
+		call.Items = append(call.Items, item)
 	}
-	if j.post().Refusals > 0 {
-		return m.TextOnly()
-	}
-	return m
+	return call
 }
 
 func (j *job) heading() string {
-	if j.act == catchUp {
+	switch {
+	case j.why == reminder:
+		return "Still firing after its silence"
+	case j.act == sink.Reply:
+		return gistOf(j.records[0].Latest).news(j.post().Told)
+	case j.act == sink.CatchUp:
 		return "Already over: " + english.Plural(len(j.records), "incident", "") + " that could not be posted in time"
+	case j.act == sink.Digest:
+		return j.digestHeading()
 	}
+	return ""
+}
+
+func (j *job) digestHeading() string {
 	var pages, notices, resolved int
 	for _, r := range j.records {
 		switch {

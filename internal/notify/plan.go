@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/notify/sink"
 )
 
 const (
-	postSpacing = time.Second             // Slack takes about one post a second in a channel
-	editSpacing = 1200 * time.Millisecond // and 50 edits a minute in a workspace
+	maxRenewals = 100 // in one call
 
 	stormWindow  = time.Minute
 	stormOpens   = 5               // messages for new incidents, in one window and destination
@@ -21,8 +21,8 @@ const (
 	maxCatchUp    = 10 * time.Minute // the longest that a trickle of old updates defers a page or a digest
 )
 
-// A lane is the pacing and health of one destination. Slack limits posts and
-// edits apart, so that a throttled edit need not hold up a page.
+// A lane is the pacing and health of one destination. Posts and edits are
+// limited apart, so that a throttled edit need not hold up a page.
 type lane struct {
 	Posts    gate      `json:"posts,omitzero"`
 	Edits    gate      `json:"edits,omitzero"`
@@ -44,12 +44,12 @@ func (a *allowance) nextOpen() time.Time {
 	return a.Opens[0].Add(stormWindow)
 }
 
-func (a *allowance) spend(what act, now time.Time) {
+func (a *allowance) spend(what sink.Act, now time.Time) {
 	switch what {
-	case open:
+	case sink.Open:
 		a.Opens = append(a.Opens, now)
 		a.Opens = a.Opens[max(len(a.Opens)-stormOpens, 0):]
-	case digest:
+	case sink.Digest:
 		a.Digest = now
 	default:
 	}
@@ -71,10 +71,14 @@ func (d *Dispatcher) next(now time.Time) *job {
 	if len(jobs) == 0 {
 		return nil
 	}
-	return slices.MinFunc(jobs, func(a, b *job) int {
+	first := slices.MinFunc(jobs, func(a, b *job) int {
 		return cmp.Or(later(a.due, now).Compare(later(b.due, now)), a.rank-b.rank, a.post().Attempts-b.post().Attempts,
-			byTurn(a.records[0], b.records[0]), cmp.Compare(a.to.key, b.to.key), cmp.Compare(a.act, b.act))
+			byTurn(a.records[0], b.records[0]), cmp.Compare(a.to.Key, b.to.Key), cmp.Compare(a.act, b.act))
 	})
+	if first.act == sink.Renew {
+		withOtherRenewals(first, jobs, now)
+	}
+	return first
 }
 
 // byTurn puts pages first and then what has waited longest.
@@ -93,8 +97,8 @@ func byTurn(a, b *record) int {
 
 func (d *Dispatcher) plan(now time.Time) []*job {
 	type group struct {
-		to  *destination
-		act act
+		to  *sink.Destination
+		act sink.Act
 	}
 	var jobs []*job
 	groups := map[group][]*record{}
@@ -103,17 +107,17 @@ func (d *Dispatcher) plan(now time.Time) []*job {
 			continue
 		}
 		for key, p := range r.Posts {
-			to := d.sink.destination(key)
-			for _, what := range p.owed(r.Latest, to.style) {
-				ready := later(d.heldUntil(r, p), p.NotBefore)
-				if room := d.lane(to).allowanceFor(r).nextOpen(); what == open && !ready.After(now) && room.After(now) {
+			to := d.destinations[key]
+			for _, owed := range r.owed(p, to.Manner) {
+				ready := d.ready(r, p, owed)
+				if room := d.lane(to).allowanceFor(r).nextOpen(); owed.act == sink.Open && !ready.After(now) && room.After(now) {
 					// It goes in the next digest or by itself, whichever is allowed first.
-					groups[group{to, digest}], ready = append(groups[group{to, digest}], r), room
+					groups[group{to, sink.Digest}], ready = append(groups[group{to, sink.Digest}], r), room
 				}
-				if what == digest || what == catchUp {
-					groups[group{to, what}] = append(groups[group{to, what}], r)
+				if owed.act == sink.Digest || owed.act == sink.CatchUp {
+					groups[group{to, owed.act}] = append(groups[group{to, owed.act}], r)
 				} else {
-					jobs = append(jobs, single(what, to, r, ready))
+					jobs = append(jobs, single(owed, to, r, ready))
 				}
 			}
 		}
@@ -127,37 +131,62 @@ func (d *Dispatcher) plan(now time.Time) []*job {
 	return jobs
 }
 
-// heldUntil is when a mute, or the wait for an old incident's fate, is over.
+// withOtherRenewals adds to a renewal those that are due at its destination.
+// One that has been refused goes alone, so that it cannot keep the others out.
+func withOtherRenewals(j *job, jobs []*job, now time.Time) {
+	for _, other := range jobs {
+		fits := len(j.records) < maxRenewals && j.post().Refusals+other.post().Refusals == 0
+		if other != j && other.to == j.to && !other.due.After(now) && fits {
+			j.records = append(j.records, other.records[0])
+		}
+	}
+}
+
+func (d *Dispatcher) ready(r *record, p *post, owed debt) time.Time {
+	switch owed.why {
+	case handled:
+		return p.NotBefore
+	case routine:
+		return later(p.nextRenewal(), p.NotBefore)
+	default:
+		return later(d.heldUntil(r, p), p.NotBefore)
+	}
+}
+
+// heldUntil is when a mute, a silence or the wait for an old incident's fate, is over.
 func (d *Dispatcher) heldUntil(r *record, p *post) time.Time {
 	switch {
 	case r.Ended:
 		return time.Time{}
 	case r.Latest.Backfill && p.Seq == 0:
 		wait := min(r.Offered.Sub(r.First)+holdBackfill, maxCatchUp)
-		return later(d.mutedUntil(r.Latest), r.First.Add(wait))
+		return later(d.quietUntil(r.Latest), r.First.Add(wait))
 	}
-	return d.mutedUntil(r.Latest)
+	return d.quietUntil(r.Latest)
 }
 
-func single(what act, to *destination, r *record, ready time.Time) *job {
-	j := &job{act: what, to: to, records: []*record{r}, rank: rankNotice, due: ready}
+func single(owed debt, to *sink.Destination, r *record, ready time.Time) *job {
+	j := &job{debt: owed, to: to, records: []*record{r}, rank: rankNotice, due: ready}
+	unattended := owed.why == reminder && r.pages() && r.Latest.Acknowledged == nil
 	switch p := j.post(); {
-	case r.Ended && p.Seq == 0:
+	case owed.why == routine, r.Ended && p.Seq == 0:
 		j.rank = rankCatchUp
-	case r.Ended:
+	case r.Ended, owed.act == sink.Acknowledge:
 		j.rank = rankResolution
-	case what != edit && r.pages() && !p.Told.Page:
+	case owed.act == sink.Edit:
+		j.rank = rankEdit
+	case owed.act != sink.Note && (r.escalates(p) || unattended):
 		j.rank = rankPage
-	case what == edit, to.style == feed && p.Seq > 0:
+	case to.Manner == sink.Feed && p.Seq > 0:
 		j.rank = rankEdit
 	}
 	return j
 }
 
-func (d *Dispatcher) gathered(what act, to *destination, records []*record) *job {
+func (d *Dispatcher) gathered(what sink.Act, to *sink.Destination, records []*record) *job {
 	slices.SortFunc(records, byTurn)
-	j := &job{act: what, to: to, records: records, rank: rankCatchUp, due: records[0].Posts[to.key].NotBefore}
-	if what == catchUp {
+	j := &job{debt: debt{act: what}, to: to, records: records, rank: rankCatchUp, due: records[0].Posts[to.Key].NotBefore}
+	if what == sink.CatchUp {
 		var quiet time.Time
 		for _, r := range records {
 			wait := gatherCatchUp
@@ -176,7 +205,7 @@ func (d *Dispatcher) gathered(what act, to *destination, records []*record) *job
 	if records[0].pages() {
 		j.rank = rankPageDigest
 	}
-	began := later(records[0].First, d.heldUntil(records[0], records[0].Posts[to.key]))
+	began := later(records[0].First, d.heldUntil(records[0], records[0].Posts[to.Key]))
 	if records[0].Ended {
 		began = oldestOffer(records)
 	}
@@ -189,23 +218,23 @@ func oldestOffer(records []*record) time.Time {
 }
 
 // laneReady is when the destination will take the job. A new page is not
-// spaced: Slack allows a short burst, and the storm rule keeps it short.
+// spaced: a chat allows a short burst, and the storm rule keeps it short.
 func (d *Dispatcher) laneReady(j *job) time.Time {
 	l := d.lane(j.to)
 	switch {
-	case j.act == edit:
+	case j.act == sink.Edit:
 		return later(l.Edits.NotBefore, d.state.NextEdit)
-	case j.to.style == feed, j.act == open && j.rank == rankPage:
+	case j.act == sink.Open && j.rank == rankPage:
 		return l.Posts.NotBefore
 	}
-	return later(l.Posts.NotBefore, l.LastPost.Add(postSpacing))
+	return later(l.Posts.NotBefore, l.LastPost.Add(j.to.PostSpacing))
 }
 
-func (d *Dispatcher) lane(to *destination) *lane {
-	if d.state.Lanes[to.key] == nil {
-		d.state.Lanes[to.key] = &lane{}
+func (d *Dispatcher) lane(to *sink.Destination) *lane {
+	if d.state.Lanes[to.Key] == nil {
+		d.state.Lanes[to.Key] = &lane{}
 	}
-	return d.state.Lanes[to.key]
+	return d.state.Lanes[to.Key]
 }
 
 func later(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/alert/slack"
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/notify/sink"
 )
 
 // A record is what a dispatcher knows of one incident. It outlives the
@@ -17,9 +17,9 @@ type record struct {
 	Ended   bool      `json:"ended,omitempty"`
 	First   time.Time `json:"first"`   // when it was first offered
 	Offered time.Time `json:"offered"` // when it was last offered
-	// Latest is kept only while some destination is owed it.
+	// Latest is kept while it fires, and then while some destination is owed it.
 	Latest *alert.Incident `json:"latest,omitempty"`
-	// Posts is by destination key. There are several when an escalation changed the route.
+	// Posts is by destination key. There are several for a cluster of peers, or when the route has changed.
 	Posts map[string]*post `json:"posts,omitempty"`
 }
 
@@ -27,7 +27,11 @@ type record struct {
 type post struct {
 	Seq      int       `json:"seq,omitempty"` // the update that it shows; 0 for none yet
 	Told     gist      `json:"told,omitzero"`
-	Ref      slack.Ref `json:"ref,omitzero"`
+	Heard    handling  `json:"heard,omitzero"`
+	Ref      sink.Ref  `json:"ref,omitempty"`
+	Renewed  time.Time `json:"renewed,omitzero"`
+	Outdated bool      `json:"outdated,omitempty"`  // its message does not show what has been Heard
+	Former   bool      `json:"former,omitempty"`    // the incident's route has moved on
 	InDigest bool      `json:"in_digest,omitempty"` // it has a line there, and no message of its own
 	Unsure   bool      `json:"unsure,omitempty"`    // an attempt may have arrived
 
@@ -71,39 +75,22 @@ func (g gist) news(told gist) string {
 	return ""
 }
 
-// owed returns the calls that would bring a post up to date with in.
-func (p *post) owed(in *alert.Incident, s style) []act {
-	g := gistOf(in)
-	escalates := g.Page && !p.Told.Page && !g.Resolved
-	switch {
-	case s == feed && p.Seq == in.Seq:
-		return nil
-	case s == feed:
-		return []act{tell}
-	case p.Seq == 0 && g.Resolved:
-		return []act{catchUp}
-	case p.Seq == 0, p.InDigest && escalates:
-		return []act{open}
-	case p.InDigest && g.Resolved && !p.Told.Resolved:
-		return []act{digest}
-	case p.InDigest:
-		return nil
-	case s == appendOnly:
-		// A page that comes to name its key escalates too: nothing else would tell it here.
-		if g.Resolved != p.Told.Resolved || escalates || g.Page && g.HasKey && !p.Told.HasKey {
-			return []act{tell}
-		}
-		return nil
+// A handling tells one acknowledgement or silence from another.
+type handling struct {
+	Ack     int64  `json:"ack,omitempty"` // its time
+	Silence string `json:"silence,omitempty"`
+}
+
+func handlingOf(in *alert.Incident) (h handling) {
+	if in.Acknowledged != nil {
+		h.Ack = in.Acknowledged.At.UnixMilli()
 	}
-	var acts []act
-	if p.Seq < in.Seq {
-		acts = append(acts, edit)
+	if in.Silenced != nil {
+		h.Silence = in.Silenced.ID
 	}
-	if g.news(p.Told) != "" {
-		acts = append(acts, reply)
-	}
-	if len(acts) > 0 && p.Ref == (slack.Ref{}) {
-		return []act{tell}
-	}
-	return acts
+	return h
+}
+
+func (h handling) adds(heard handling) bool {
+	return (h.Ack != 0 && h.Ack != heard.Ack) || (h.Silence != "" && h.Silence != heard.Silence)
 }

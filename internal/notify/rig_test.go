@@ -14,6 +14,8 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/notify"
+	"github.com/keyheat/keyheat/internal/notify/sink"
+	"github.com/keyheat/keyheat/internal/oncall"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/slacktest"
 	"github.com/keyheat/keyheat/internal/telemetry"
@@ -45,6 +47,8 @@ func parse(s *slacktest.Server, section string) (*policy.Policy, error) {
 type rig struct {
 	*testing.T
 	*notify.Dispatcher
+	policy  *policy.Current
+	book    *oncall.Book
 	slack   *slacktest.Server
 	metrics *telemetry.Metrics
 	log     strings.Builder
@@ -57,7 +61,7 @@ type rig struct {
 func onVirtualTime(t *testing.T, section string, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, slack: slacktest.New(), metrics: telemetry.New(), began: time.Now()}
+		r := &rig{T: t, book: oncall.NewBook(), slack: slacktest.New(), metrics: telemetry.New(), began: time.Now()}
 		r.start(section)
 		r.run(0)
 		test(r)
@@ -81,7 +85,10 @@ func (r *rig) must(err error) {
 func (r *rig) start(section string) {
 	p, err := parse(r.slack, section)
 	r.must(err)
-	r.Dispatcher = notify.DispatchersOver(r, p, r.metrics, slog.New(slog.NewTextHandler(&r.log, nil)))[0]
+	r.policy = policy.NewCurrent(p)
+	r.Dispatcher = notify.New(sink.InUse(p.Notify)[0], notify.Setup{
+		Policy: r.policy, Book: r.book, Metrics: r.metrics, Log: slog.New(slog.NewTextHandler(&r.log, nil)), Transport: r,
+	})
 }
 
 // handOver moves the state to a new owner, which has this policy.

@@ -23,6 +23,7 @@ func (d *Dispatcher) Run(ctx context.Context, incidents <-chan alert.Incident) e
 
 	for reading := true; ctx.Err() == nil; {
 		var due <-chan time.Time
+		_, reloaded := d.setup.Policy.Watch()
 		at, pending := d.Due(time.Now())
 		if pending {
 			due = time.After(time.Until(at))
@@ -42,10 +43,13 @@ func (d *Dispatcher) Run(ctx context.Context, incidents <-chan alert.Incident) e
 				d.Offer(<-waiting, time.Now())
 			}
 			d.DeliverNext(ctx, time.Now())
+		case <-reloaded:
+		case <-d.bookChanged:
 		case <-ctx.Done():
 		}
 	}
-	if _, pending := d.Due(time.Now()); pending {
+	d.advance(time.Now())
+	if d.waiting > 0 {
 		d.log.Warn("stopping with updates undelivered")
 	}
 	return nil

@@ -10,8 +10,8 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/notify"
+	"github.com/keyheat/keyheat/internal/notify/sink"
 	"github.com/keyheat/keyheat/internal/slacktest"
-	"github.com/keyheat/keyheat/internal/telemetry"
 )
 
 func TestRunFinishesWhatIsPending(t *testing.T) {
@@ -84,9 +84,10 @@ func TestEmptyWebhookTurnsSlackOffAloud(t *testing.T) {
 		t.Fatal(err)
 	}
 	var log strings.Builder
-	dispatchers := notify.Dispatchers(p, telemetry.New(), slog.New(slog.NewTextHandler(&log, nil)))
-	if _, err := notify.SendTest(t.Context(), p); err == nil || len(dispatchers) > 0 || !strings.Contains(log.String(), "WARN") {
-		t.Errorf("%v, %d dispatchers, and the log %q", err, len(dispatchers), &log)
+	notify.WarnOfEmptySinks(p.Notify, slog.New(slog.NewTextHandler(&log, nil)))
+	sinks := sink.InUse(p.Notify)
+	if _, err := notify.SendTest(t.Context(), p); err == nil || len(sinks) > 0 || !strings.Contains(log.String(), "WARN") {
+		t.Errorf("%v, the sinks %v, and the log %q", err, sinks, &log)
 	}
 }
 

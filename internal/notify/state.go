@@ -76,21 +76,12 @@ func (d *Dispatcher) Restore(saved []byte) error {
 		return fmt.Errorf("the %s sink's state is corrupt: %w", d.Name(), err)
 	}
 	d.state = s
-	for key, l := range s.Lanes {
-		if d.sink.destination(key) == nil {
-			delete(s.Lanes, key)
-		}
-		for _, g := range []*gate{&l.Posts, &l.Edits} {
-			if g.Denied { // a restart is how a new token arrives
-				*g = gate{}
-			}
-		}
-	}
+	d.bookChanged = nil
+	d.reroute()
 	for _, r := range s.Records {
 		if r.Latest == nil {
 			continue
 		}
-		d.route(r)
 		for _, p := range r.Posts {
 			// The last owner may have died in the middle of this post.
 			p.Unsure = p.Unsure || !r.Ended && !d.heldUntil(r, p).After(r.Offered)
@@ -137,7 +128,7 @@ func (d *Dispatcher) shed(records []*record, n int) {
 	})
 	dropped := 0
 	for _, r := range records[:n] {
-		if len(r.Posts) > 0 {
+		if d.owes(r) || (r.Latest == nil && len(r.Posts) > 0) {
 			dropped++
 			d.count(resultDropped)
 		}
@@ -150,6 +141,15 @@ func (d *Dispatcher) shed(records []*record, n int) {
 	if dropped > 0 {
 		d.log.Error("too many incidents to keep; dropped the least urgent", "dropped", dropped)
 	}
+}
+
+func (d *Dispatcher) owes(r *record) bool {
+	for key, p := range r.Posts {
+		if r.Latest != nil && len(r.owed(p, d.destinations[key].Manner)) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *record) worth() int {

@@ -16,6 +16,8 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/notify"
+	"github.com/keyheat/keyheat/internal/oncall"
+	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/slacktest"
 	"github.com/keyheat/keyheat/internal/telemetry"
 )
@@ -121,7 +123,7 @@ func FuzzRestore(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		d := notify.DispatchersOver(slack, p, telemetry.New(), slog.New(slog.DiscardHandler))[0]
+		d := notify.New("slack", notify.Setup{Policy: policy.NewCurrent(p), Book: oncall.NewBook(), Metrics: telemetry.New(), Log: slog.New(slog.DiscardHandler), Transport: slack})
 		if d.Restore([]byte(text)) != nil && d.Restore(zip(1, text)) != nil {
 			return
 		}

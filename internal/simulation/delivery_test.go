@@ -9,6 +9,9 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/notify"
+	"github.com/keyheat/keyheat/internal/notify/sink"
+	"github.com/keyheat/keyheat/internal/oncall"
+	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/telemetry"
 )
 
@@ -50,11 +53,15 @@ func (w *world) failOverDelivery() {
 	if d.metrics == nil {
 		d.metrics = telemetry.New()
 	}
-	sinks := notify.DispatchersOver(w, w.policy, d.metrics, slog.New(slog.DiscardHandler))
+	sinks := sink.InUse(w.policy.Notify)
 	if len(sinks) == 0 {
 		return
 	}
-	if d.dispatcher, d.next = sinks[0], d.savedNext; d.savedState != nil {
+	d.dispatcher = notify.New(sinks[0], notify.Setup{
+		Policy: policy.NewCurrent(w.policy), Book: oncall.NewBook(), Metrics: d.metrics, Log: slog.New(slog.DiscardHandler), Transport: w,
+	})
+	d.next = d.savedNext
+	if d.savedState != nil {
 		w.must(d.dispatcher.Restore(d.savedState))
 	}
 	d.dispatcher.Due(time.Now()) // from now on, the sink exists

@@ -2,15 +2,13 @@ package stream
 
 import (
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/keyheat/keyheat/internal/notify"
+	"github.com/keyheat/keyheat/internal/notify/sink"
 	"github.com/keyheat/keyheat/internal/policy"
-	"github.com/keyheat/keyheat/internal/telemetry"
 )
 
 // A Resource is a type of thing that an ACL is on.
@@ -118,18 +116,18 @@ func (c *Cluster) ACLs(p *policy.Policy) (acls []ACL) {
 		}
 	}
 
-	sinks := notify.Dispatchers(p, telemetry.New(), slog.New(slog.DiscardHandler))
+	sinks := sink.InUse(p.Notify)
 	need(onGroup, c.config.Group, opRead)
 	need(onGroup, c.name("detect"), opRead)
-	for _, sink := range sinks {
-		need(onGroup, c.name("notify", sink.Name()), opRead)
+	for _, name := range sinks {
+		need(onGroup, c.name("notify", name), opRead)
 	}
 	acls = append(acls, ACL{Resource: onTransactionalID, Name: c.name("summarize", ""), Prefixed: true, Operation: opWrite})
 	for _, source := range p.Sources {
 		need(onTransactionalID, c.name("detect", source.Name), opWrite)
 	}
-	for _, sink := range sinks {
-		need(onTransactionalID, c.name("notify", sink.Name()), opWrite)
+	for _, name := range sinks {
+		need(onTransactionalID, c.name("notify", name), opWrite)
 	}
 	return acls
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/keyheat/keyheat/internal/golden"
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/notify"
+	"github.com/keyheat/keyheat/internal/oncall"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/slacktest"
 	"github.com/keyheat/keyheat/internal/status"
@@ -36,7 +37,7 @@ func hotSnapshot() status.Snapshot {
 func newDispatcher(slack *slacktest.Server) *notify.Dispatcher {
 	p := policy.Default("shop")
 	p.Notify.Slack = &policy.Slack{Token: slacktest.Token, Channel: "oncall", APIURL: slack.APIURL()}
-	return notify.DispatchersOver(slack, p, telemetry.New(), slog.New(slog.DiscardHandler))[0]
+	return notify.New("slack", notify.Setup{Policy: policy.NewCurrent(p), Book: oncall.NewBook(), Metrics: telemetry.New(), Log: slog.New(slog.DiscardHandler), Transport: slack})
 }
 
 func costlySnapshot() status.Snapshot {

@@ -16,6 +16,8 @@ import (
 
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/notify"
+	"github.com/keyheat/keyheat/internal/notify/sink"
+	"github.com/keyheat/keyheat/internal/oncall"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/status"
 	"github.com/keyheat/keyheat/internal/stored"
@@ -114,7 +116,8 @@ func (r *Replica) serve(ctx context.Context) error {
 			func(ctx context.Context) error { return r.detect(ctx, source) }})
 	}
 	share(r.cluster.name("detect"), r.cluster.summaries(), detections...)
-	for _, dispatcher := range notify.Dispatchers(r.policy, r.metrics, r.log) {
+	for _, name := range sink.InUse(r.policy.Notify) {
+		dispatcher := notify.New(name, notify.Setup{Policy: policy.NewCurrent(r.policy), Book: oncall.NewBook(), Metrics: r.metrics, Log: r.log})
 		share(r.cluster.name("notify", dispatcher.Name()), r.cluster.Incidents(),
 			duty{"notify." + dispatcher.Name(), 0, func(ctx context.Context) error { return r.deliver(ctx, dispatcher) }})
 	}

@@ -1,0 +1,146 @@
+package notify
+
+import (
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/notify/sink"
+)
+
+const (
+	// Renewals fall on whole minutes, so that they share a call, and are at least half of one apart.
+	renewEvery = time.Minute
+	// How long an end is repeated, for a peer that was restarting.
+	renewEndFor = 5 * time.Minute
+)
+
+// A debt is a call that would bring a post up to date, and why.
+type debt struct {
+	act sink.Act
+	why cause
+}
+
+type cause int
+
+const (
+	news     cause = iota // the incident has changed; a mute or a silence holds this back
+	handled               // someone has acknowledged or silenced it
+	reminder              // it must wake someone again: its silence is over, or it has become a page
+	routine               // the destination would forget it
+)
+
+// owed returns what one destination is owed of an incident.
+func (r *record) owed(p *post, manner sink.Manner) []debt {
+	switch manner {
+	case sink.Feed:
+		if p.Seq == r.Seq {
+			return nil
+		}
+		return []debt{{sink.Tell, news}}
+	case sink.Pager:
+		return r.owedToPager(p)
+	case sink.Leased:
+		return r.owedOnLease(p)
+	default:
+		return r.owedInChat(p, manner)
+	}
+}
+
+func (r *record) escalates(p *post) bool { return r.pages() && !p.Told.Page }
+
+func (r *record) silenceIsOver(p *post) bool {
+	return !r.Ended && p.Heard.Silence != "" && r.Latest.Silenced == nil
+}
+
+func (r *record) owedInChat(p *post, manner sink.Manner) []debt {
+	switch {
+	case p.Seq == 0 && r.Ended:
+		return []debt{{sink.CatchUp, news}}
+	case p.Seq == 0, p.InDigest && r.escalates(p):
+		return []debt{{sink.Open, news}}
+	case p.InDigest && r.Ended && !p.Told.Resolved:
+		return []debt{{sink.Digest, news}}
+	case p.InDigest:
+		return nil
+	case manner == sink.AppendOnly:
+		return r.owedAsNewMessages(p)
+	}
+	debts := r.owedInThread(p)
+	if len(debts) > 0 && p.Ref == nil {
+		return []debt{{sink.Tell, news}}
+	}
+	return debts
+}
+
+func (r *record) owedAsNewMessages(p *post) (debts []debt) {
+	if !r.Ended && handlingOf(r.Latest).adds(p.Heard) {
+		debts = append(debts, debt{sink.Note, handled})
+	}
+	// A page that comes to name its key escalates too: nothing else would tell it here.
+	namesKey := r.Latest.Severity == alert.Page && r.Latest.Key != "" && !p.Told.HasKey
+	switch {
+	case r.silenceIsOver(p):
+		debts = append(debts, debt{sink.Tell, reminder})
+	case r.Ended != p.Told.Resolved, r.escalates(p), namesKey:
+		debts = append(debts, debt{sink.Tell, news})
+	}
+	return debts
+}
+
+func (r *record) owedInThread(p *post) (debts []debt) {
+	if !r.Ended && handlingOf(r.Latest).adds(p.Heard) {
+		debts = append(debts, debt{sink.Note, handled})
+	}
+	switch {
+	case p.Outdated:
+		debts = append(debts, debt{sink.Edit, handled})
+	case p.Seq < r.Seq:
+		debts = append(debts, debt{sink.Edit, news})
+	}
+	switch {
+	case r.silenceIsOver(p):
+		debts = append(debts, debt{sink.Reply, reminder})
+	case gistOf(r.Latest).news(p.Told) != "":
+		debts = append(debts, debt{sink.Reply, news})
+	}
+	return debts
+}
+
+// owedToPager resolves an alert that must wake someone again, and then triggers
+// it afresh: one that has been acknowledged stays quiet whatever else it is sent.
+func (r *record) owedToPager(p *post) []debt {
+	mayHaveIt := (p.Seq > 0 || p.Unsure) && !p.Told.Resolved
+	unattended := r.silenceIsOver(p) && r.Latest.Acknowledged == nil
+	switch {
+	case r.Ended && mayHaveIt:
+		return []debt{{sink.Resolve, news}}
+	case r.Ended:
+		return nil
+	case p.Seq == 0:
+		return []debt{{sink.Trigger, news}}
+	case p.Heard == handling{} && handlingOf(r.Latest).adds(p.Heard):
+		return []debt{{sink.Acknowledge, handled}}
+	case !p.Former && (unattended || r.escalates(p)):
+		return []debt{{sink.Resolve, reminder}}
+	}
+	return nil
+}
+
+// owedOnLease goes on renewing through a silence, or the alert would seem to have resolved.
+func (r *record) owedOnLease(p *post) []debt {
+	switch {
+	case r.Ended && p.Seq == 0 && !p.Unsure:
+		return nil
+	case p.Seq == 0:
+		return []debt{{sink.Renew, news}}
+	case p.Seq < r.Seq, !r.Ended && p.Heard != handlingOf(r.Latest):
+		return []debt{{sink.Renew, handled}}
+	case r.Ended && p.nextRenewal().Sub(r.Offered) > renewEndFor:
+		return nil
+	}
+	return []debt{{sink.Renew, routine}}
+}
+
+func (p *post) nextRenewal() time.Time {
+	return p.Renewed.Add(renewEvery / 2).Truncate(renewEvery).Add(renewEvery)
+}

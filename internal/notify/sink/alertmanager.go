@@ -1,0 +1,130 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/links"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/wording"
+	"github.com/keyheat/keyheat/internal/wording/phrase"
+)
+
+const (
+	alertsPath = "/api/v2/alerts"
+	// An alert ends this long after its last renewal. It outlasts a restart of every replica.
+	lease = 15 * time.Minute
+	// A test alert ends by itself, and late enough for Alertmanager's default group_wait to let it out.
+	testLease = time.Minute
+)
+
+type labels map[string]string
+
+// A postableAlert is one of Alertmanager's API v2.
+type postableAlert struct {
+	Labels       labels    `json:"labels"`
+	Annotations  labels    `json:"annotations,omitempty"`
+	StartsAt     time.Time `json:"startsAt"`
+	EndsAt       time.Time `json:"endsAt"`
+	GeneratorURL string    `json:"generatorURL,omitempty"`
+}
+
+type alertmanager struct {
+	router
+	notify    policy.Notify
+	transport http.RoundTripper
+	peers     map[string]string // by destination key
+}
+
+func newAlertmanager(n policy.Notify, transport http.RoundTripper) Sink {
+	s := &alertmanager{notify: n, transport: transport, peers: map[string]string{}}
+	if n.Alertmanager == nil {
+		return s
+	}
+	const section = "notify.alertmanager"
+	for i, r := range n.Alertmanager.Routes {
+		if len(r.URLs) == 0 {
+			s.addCluster(r.Conditions, n.Alertmanager.URLs, section)
+		} else {
+			s.addCluster(r.Conditions, r.URLs, fmt.Sprintf("%s.routes.%d", section, i))
+		}
+	}
+	s.addCluster(policy.Conditions{}, n.Alertmanager.URLs, section)
+	return s
+}
+
+func (s *alertmanager) addCluster(when policy.Conditions, urls []string, path string) {
+	var peers []Destination
+	for i, address := range urls {
+		peer := Destination{Key: keyFor("peer", address), Label: fmt.Sprintf("%s.urls.%d", path, i), Manner: Leased}
+		u, _ := url.Parse(address) // the policy has checked it
+		u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), alertsPath) + alertsPath
+		s.peers[peer.Key] = u.String()
+		peers = append(peers, peer)
+	}
+	s.add(when.Pages, peers...)
+}
+
+// Send keeps each alert's labels as its Ref. They are its identity, so when they change the old alert must be ended.
+func (s *alertmanager) Send(ctx context.Context, to string, call Call) ([]Ref, error) {
+	var alerts []postableAlert
+	var refs []Ref
+	for _, item := range call.Items {
+		current := s.alertOf(&item.Incident, call.Now)
+		if call.Act == Test {
+			current.Annotations["summary"], current.EndsAt = item.Summary, call.Now.Add(testLease)
+		}
+		var sent labels
+		if json.Unmarshal(item.Ref, &sent) == nil && !maps.Equal(sent, current.Labels) {
+			former := current
+			former.Labels, former.EndsAt = sent, call.Now
+			alerts = append(alerts, former)
+		}
+		ref, _ := json.Marshal(current.Labels) // they are strings
+		alerts, refs = append(alerts, current), append(refs, ref)
+	}
+	return refs, postJSON(ctx, s.transport, s.peers[to], alerts)
+}
+
+// alertOf leaves the kind and the key out of the labels, since a verdict may sharpen.
+func (s *alertmanager) alertOf(in *alert.Incident, now time.Time) postableAlert {
+	reasoning, _ := wording.Reasoning(in)
+	a := postableAlert{
+		Labels: labels{"alertname": "KeyheatIncident", "source": phrase.Name(in.Source), "id": in.ID, "severity": string(in.Severity), "owner": phrase.Name(ownerOf(in))},
+		Annotations: labels{
+			"summary":     phrase.Line(wording.Summary(in)),
+			"description": strings.Join(printable(slices.Concat(wording.Handling(in), reasoning, []string{in.Onset()}, in.Advice())), "\n"),
+			"kind":        string(in.Kind), "key": phrase.Line(in.Key), "partition": phrase.Name(in.Partition),
+			"incident_url": in.URL, "runbook_url": links.Runbook(s.notify.RunbookURL, in),
+			"dashboard_url": links.Dashboard(s.notify.GrafanaURL, in, links.AnyLength),
+		},
+		StartsAt: earliest(in.StartedAt, now), EndsAt: now.Add(lease), GeneratorURL: in.URL, // a log's clock may be ahead
+	}
+	if in.State == alert.Resolved {
+		a.EndsAt = earliest(cmp.Or(in.EndedAt, in.At), now)
+		a.StartsAt = earliest(a.StartsAt, a.EndsAt)
+		a.Annotations["summary"], a.Annotations["description"] = in.Headline(), wording.Lasted(in)
+	}
+	for _, set := range []labels{a.Labels, a.Annotations} {
+		maps.DeleteFunc(set, func(_, value string) bool { return value == "" })
+	}
+	return a
+}
+
+func printable(lines []string) []string {
+	for i, line := range lines {
+		lines[i] = phrase.Line(line)
+	}
+	return lines
+}
+
+func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
