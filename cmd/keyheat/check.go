@@ -9,7 +9,6 @@ import (
 	"github.com/keyheat/keyheat/internal/check"
 	"github.com/keyheat/keyheat/internal/notify"
 	"github.com/keyheat/keyheat/internal/policy"
-	"github.com/keyheat/keyheat/internal/stream"
 )
 
 func checkCommand() *cobra.Command {
@@ -51,12 +50,9 @@ func checkKafka(cmd *cobra.Command, config string, p *policy.Policy) error {
 		fmt.Fprintf(cmd.OutOrStdout(), "%s is valid for replay and watch. To use it with run, add kafka.brokers.\n", config)
 		return nil
 	}
-	if err := p.ValidateForKafka(); err != nil {
-		return usageError{err}
-	}
-	cluster, err := stream.NewCluster(p.Kafka, nil)
+	cluster, err := clusterOf(p)
 	if err != nil {
-		return usageError{err}
+		return err
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "%s is valid.\n", config)
 	return check.Run(cmd.Context(), p, cluster, cmd.OutOrStdout())

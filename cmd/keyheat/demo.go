@@ -10,10 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/keyheat/keyheat/internal/demo"
-	"github.com/keyheat/keyheat/internal/status"
-	"github.com/keyheat/keyheat/internal/stream"
 	"github.com/keyheat/keyheat/internal/telemetry"
-	"github.com/keyheat/keyheat/internal/web"
 )
 
 type demoFlags struct {
@@ -76,12 +73,12 @@ func (f *demoFlags) run(cmd *cobra.Command, _ []string) (err error) {
 		return shop.Play(ctx, f.scenario, say)
 	}
 
-	log, board := live.log, status.NewBoard()
-	replica, err := stream.NewReplica(shop.Policy, board, metrics, log)
+	options := newOptions(shop.Policy, f.listen, metrics, live.log)
+	replica, err := newReplica(&options)
 	if err != nil {
 		return err
 	}
-	server, err := listen(f.listen, true, web.Options{Policy: shop.Policy, Board: board, Metrics: metrics, Log: log, Ready: replica.Ready}, nil)
+	server, err := listen(options, f.listen == "")
 	if err != nil {
 		return err
 	}

@@ -44,15 +44,10 @@ func execute(ctx context.Context) (exitCode int) {
 	console := newConsole()
 	root.SetOut(console.stdout.Waiting(ctx))
 	root.SetErr(console.stderr.Waiting(ctx))
-	root.AddCommand(demoCommand(console), runCommand(console), watchCommand(console), replayCommand(), topCommand(), checkCommand(), changeCommand())
+	root.AddCommand(demoCommand(console), runCommand(console), watchCommand(console), replayCommand(), topCommand(), checkCommand(), changeCommand(),
+		incidentsCommand(), ackCommand(), silenceCommand())
 	started := false
-	for _, command := range root.Commands() {
-		run := command.RunE
-		command.RunE = func(cmd *cobra.Command, args []string) error {
-			started = true
-			return run(cmd, args)
-		}
-	}
+	noteStart(root, &started)
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
@@ -65,6 +60,18 @@ func execute(ctx context.Context) (exitCode int) {
 		return 2
 	}
 	return 1
+}
+
+// noteStart tells a command's own errors from those of its flags and arguments.
+func noteStart(parent *cobra.Command, started *bool) {
+	for _, command := range parent.Commands() {
+		run := command.RunE
+		command.RunE = func(cmd *cobra.Command, args []string) error {
+			*started = true
+			return run(cmd, args)
+		}
+		noteStart(command, started)
+	}
 }
 
 func version() string {

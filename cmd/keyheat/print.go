@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 
@@ -27,4 +28,13 @@ func (p *incidentPrinter) print(in alert.Incident) error {
 		delete(p.shown, in.ID)
 	}
 	return err
+}
+
+func printJSONLines[T alert.Incident | alert.Silence](out io.Writer, items []T) error {
+	for _, item := range items {
+		if err := json.NewEncoder(out).Encode(item); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,14 +1,23 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"log/slog"
+	"os"
+	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/keyheat/keyheat/correlate"
-	"github.com/keyheat/keyheat/internal/changehook"
+	"github.com/keyheat/keyheat/internal/history"
+	"github.com/keyheat/keyheat/internal/notify"
+	"github.com/keyheat/keyheat/internal/oncall"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/stream"
+	"github.com/keyheat/keyheat/internal/telemetry"
 	"github.com/keyheat/keyheat/internal/web"
 )
 
@@ -16,19 +25,72 @@ func listenFlag(cmd *cobra.Command, address *string) {
 	cmd.Flags().StringVar(address, "listen", "", "the `address` of the status page and /metrics, in place of the policy's (default 127.0.0.1:9477)")
 }
 
+// newOptions returns the parts that a process shares with its HTTP server, with nothing in them yet.
+func newOptions(p *policy.Policy, address string, metrics *telemetry.Metrics, log *slog.Logger) web.Options {
+	return web.Options{
+		Listen: cmp.Or(address, p.Listen), Policy: policy.NewCurrent(p), Board: status.NewBoard(), Book: oncall.NewBook(), History: history.New(),
+		Metrics: metrics, Log: log, Version: version(),
+	}
+}
+
 // listen binds the HTTP server. When nobody chose the address, any free port will do if the usual one is taken.
-func listen(address string, anyPort bool, options web.Options, publish func(context.Context, correlate.Change) error) (*web.Server, error) {
-	p := options.Policy
-	if options.Version = version(); p.Changes.Secret != "" {
-		options.Changes = changehook.New(p.Changes, publish, options.Log)
-	}
-	if address != "" {
-		p.Listen = address
-	}
-	server, err := web.New(options)
-	if anyPort && address == "" && errors.Is(err, syscall.EADDRINUSE) {
-		p.Listen = "127.0.0.1:0"
-		return web.New(options)
+func listen(o web.Options, anyPort bool) (*web.Server, error) {
+	server, err := web.New(o)
+	if anyPort && errors.Is(err, syscall.EADDRINUSE) {
+		o.Listen = "127.0.0.1:0"
+		return web.New(o)
 	}
 	return server, err
+}
+
+// newReplica returns a replica, and has the options serve it.
+func newReplica(o *web.Options) (*stream.Replica, error) {
+	replica, err := stream.NewReplica(stream.Setup{Policy: o.Policy, Board: o.Board, Book: o.Book, History: o.History, Metrics: o.Metrics, Log: o.Log})
+	if err != nil {
+		return nil, err
+	}
+	o.Ready, o.Loading, o.Publish, o.Store = replica.Ready, replica.Loading(), replica.PublishChange, replica.Store
+	return replica, nil
+}
+
+// catchHangups keeps SIGHUP from ending the process.
+func catchHangups() <-chan os.Signal {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	return hangups
+}
+
+// fixedForServing lists the keys that the HTTP server reads only as it starts.
+func fixedForServing(address string) []string {
+	if address != "" {
+		return []string{"http.tls"}
+	}
+	return []string{"http.tls", "listen"}
+}
+
+// onReload calls adopt with each policy that replaces another, until ctx ends.
+func onReload(ctx context.Context, current *policy.Current, adopt func(p, before *policy.Policy)) {
+	before, replaced := current.Watch()
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-replaced:
+			}
+			var p *policy.Policy
+			p, replaced = current.Watch()
+			adopt(p, before)
+			before = p
+		}
+	}()
+}
+
+// warnOfEachPolicy logs what the policy in force, and each after it, leaves undone.
+func warnOfEachPolicy(ctx context.Context, o web.Options, server *web.Server) {
+	notify.WarnOfEmptySinks(o.Policy.Get().Notify, o.Log)
+	onReload(ctx, o.Policy, func(p, _ *policy.Policy) {
+		notify.WarnOfEmptySinks(p.Notify, o.Log)
+		server.WarnIfOpen(p)
+	})
 }

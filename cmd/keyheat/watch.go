@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,10 +16,9 @@ import (
 	"github.com/keyheat/keyheat/internal/logfile"
 	"github.com/keyheat/keyheat/internal/notify"
 	"github.com/keyheat/keyheat/internal/notify/sink"
-	"github.com/keyheat/keyheat/internal/oncall"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/reload"
 	"github.com/keyheat/keyheat/internal/replay"
-	"github.com/keyheat/keyheat/internal/status"
 	"github.com/keyheat/keyheat/internal/telemetry"
 	"github.com/keyheat/keyheat/internal/web"
 )
@@ -50,35 +51,51 @@ func watchCommand(console console) *cobra.Command {
 }
 
 func (f *watchFlags) run(cmd *cobra.Command, _ []string) (err error) {
-	p, source, err := f.input.load()
+	var hangups <-chan os.Signal
+	if f.input.config != "" { // with nothing to reload, a hangup is the terminal's
+		hangups = catchHangups()
+	}
+	p, err := f.load()
 	if err != nil {
 		return err
 	}
-	p.Sources = []*policy.Source{source}
+	source := p.Sources[0]
+	f.input.source = source.Name // whatever sources a later policy has
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
-	metrics, board := telemetry.New(), status.NewBoard()
+	metrics := telemetry.New()
 	live := f.console.live(f.logs, metrics)
 	defer func() { err = errors.Join(err, live.close(cmd.Context())) }()
 
 	log, show := live.log, live.printer(f.output)
-	notify.WarnOfEmptySinks(p.Notify, log)
-	deliver, finishDeliveries := startSinks(ctx, notify.Setup{Policy: policy.NewCurrent(p), Book: oncall.NewBook(), Metrics: metrics, Log: log})
-	defer finishDeliveries()
-	watcher := replay.NewWatcher(p, source, board, metrics.Source(source.Name, log), func(in alert.Incident) error {
-		deliver(in)
-		return show(in)
+	options := newOptions(p, f.listen, metrics, log)
+	var deliver func(alert.Incident) // once the page has an address for alerts to link to
+	watcher := replay.NewWatcher(p, source, replay.Setup{
+		Board: options.Board, History: options.History, Reporter: metrics.Source(source.Name, log),
+		Emit: func(in alert.Incident) error {
+			deliver(in)
+			return show(in)
+		},
 	})
 	watcher.Fields = func(has ingest.Field) { printNotes(live.err, verdict.BlindSpots(source, has, f.metrics != "")) }
+	options.Publish = watcher.AddChange
+	if f.input.config != "" {
+		reloader := f.followPolicy(ctx, options, watcher)
+		options.Reload = reloader.Status
+		go reloader.Run(ctx, hangups)
+	}
+	server, err := listen(options, f.input.config == "" && f.listen == "")
+	if err != nil {
+		return err
+	}
+	warnOfEachPolicy(ctx, options, server)
+	deliver, finishDeliveries := startSinks(ctx, notify.Setup{Policy: options.Policy, Book: options.Book, Metrics: metrics, Log: log, StatusURL: server.SharedURL()})
+	defer finishDeliveries()
 	if f.metrics != "" {
 		err := watcher.FollowMetrics(ctx, f.metrics)
 		if err != nil {
 			return err
 		}
-	}
-	server, err := listen(f.listen, f.input.config == "", web.Options{Policy: p, Board: board, Metrics: metrics, Log: log}, watcher.AddChange)
-	if err != nil {
-		return err
 	}
 	go func() {
 		if err := server.Run(ctx); err != nil {
@@ -94,6 +111,38 @@ func (f *watchFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	err = watcher.Run(ctx, lines, stop)
 	fmt.Fprint(live.err, lines.Counts().Report())
 	return errors.Join(err, lines.Close())
+}
+
+// load returns the policy with only the source that is watched.
+func (f *watchFlags) load() (*policy.Policy, error) {
+	p, source, err := f.input.load()
+	if err != nil {
+		return nil, err
+	}
+	p.Sources = []*policy.Source{source}
+	return p, nil
+}
+
+// followPolicy has the watcher and the book take up each policy that the reloader accepts.
+func (f *watchFlags) followPolicy(ctx context.Context, o web.Options, watcher *replay.Watcher) *reload.Reloader {
+	record := func(p, before *policy.Policy) {
+		entry, isNew := o.Book.Accept(p, before, time.Now())
+		if !isNew {
+			return
+		}
+		o.Book.Add(entry)
+		if change, matters := entry.Policy.Change(); matters {
+			_ = watcher.AddChange(ctx, change) // one among thousands at once would explain nothing
+		}
+	}
+	record(o.Policy.Get(), nil)
+	onReload(ctx, o.Policy, func(p, before *policy.Policy) {
+		watcher.Retune(p, p.Sources[0])
+		record(p, before)
+	})
+	source := policy.SourcePath(f.input.source)
+	fixed := append(fixedForServing(f.listen), "detect.window", source+".window", source+".access", source+".metrics")
+	return reload.New(reload.Options{Path: f.input.config, Policy: o.Policy, Load: f.load, Fixed: fixed, Metrics: o.Metrics, Log: o.Log})
 }
 
 // startSinks runs the dispatchers. finish lets them deliver what is pending.

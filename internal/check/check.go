@@ -43,8 +43,7 @@ func Run(ctx context.Context, p *policy.Policy, cluster *stream.Cluster, out io.
 		return err
 	}
 	defer c.inspector.Close()
-	names := cluster.Topics(p)
-	found, missing, err := c.inspector.Topics(ctx, names)
+	found, missing, err := c.inspector.Topics(ctx, cluster.AllTopics(p))
 	if err != nil {
 		return err
 	}
@@ -56,7 +55,7 @@ func Run(ctx context.Context, p *policy.Policy, cluster *stream.Cluster, out io.
 	for _, acl := range c.standings.Missing(cluster.ACLs(p)) {
 		problems = append(problems, fmt.Errorf("missing ACL: %s", acl))
 	}
-	for _, topic := range names {
+	for _, topic := range cluster.Topics(p) {
 		runCreatesIt := errors.Is(missing[topic], stream.ErrNoTopic) && !slices.Contains(stream.InputTopics(p), topic)
 		if !runCreatesIt && !errors.Is(missing[topic], stream.ErrNotAllowed) {
 			problems = append(problems, missing[topic])
@@ -148,7 +147,7 @@ func (c *checker) needs(found map[string]int32) {
 	for _, topic := range stream.InputTopics(c.policy) {
 		topics = append(topics, []string{topic, state(topic, false), "-"})
 	}
-	for _, topic := range c.cluster.OwnTopics(c.policy) {
+	for _, topic := range append(c.cluster.OwnTopics(c.policy), c.cluster.OptionalTopics()...) {
 		settings := []string{fmt.Sprint("partitions=", topic.Partitions)}
 		for _, name := range slices.Sorted(maps.Keys(topic.Settings)) {
 			settings = append(settings, name+"="+topic.Settings[name])

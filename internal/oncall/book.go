@@ -125,6 +125,15 @@ func (b *Book) Annotate(in alert.Incident, now time.Time) alert.Incident {
 	return in
 }
 
+// AnnotateAll returns a copy of a list, with each incident annotated.
+func (b *Book) AnnotateAll(incidents []alert.Incident, now time.Time) []alert.Incident {
+	annotated := make([]alert.Incident, len(incidents))
+	for i, in := range incidents {
+		annotated[i] = b.Annotate(in, now)
+	}
+	return annotated
+}
+
 func (b *Book) ackOf(in *alert.Incident) *alert.Acknowledgement {
 	b.mutex.RLock()
 	defer b.mutex.RUnlock()

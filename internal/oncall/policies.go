@@ -93,13 +93,21 @@ func (a Accepted) Summary() string {
 	return phrase.Line(cmp.Or(strings.Join(parts, "; "), "no difference that can be shown"))
 }
 
-// Changes returns the policies since a time that may explain an incident.
-func (b *Book) Changes(since time.Time) (changes []correlate.Change) {
+// Change returns the policy as a change, and whether it can explain an incident.
+func (a Accepted) Change() (change correlate.Change, matters bool) {
 	const maxTitleRunes = 200
+	title := phrase.Printable("keyheat's policy "+a.Hash+": "+a.Summary(), maxTitleRunes)
+	return correlate.Change{At: a.At, ID: "policy-" + a.ID, Kind: "policy", Title: title, Sources: a.Affects}, len(a.Affects) > 0
+}
+
+// Changes returns the policies since a time that can explain an incident.
+func (b *Book) Changes(since time.Time) (changes []correlate.Change) {
 	for _, a := range b.Policies() {
-		if len(a.Affects) > 0 && a.At.After(since) {
-			title := phrase.Printable("keyheat's policy "+a.Hash+": "+a.Summary(), maxTitleRunes)
-			changes = append(changes, correlate.Change{At: a.At, ID: "policy-" + a.ID, Kind: "policy", Title: title, Sources: a.Affects})
+		if !a.At.After(since) {
+			continue
+		}
+		if change, matters := a.Change(); matters {
+			changes = append(changes, change)
 		}
 	}
 	return changes

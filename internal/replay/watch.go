@@ -14,7 +14,9 @@ import (
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/detect"
 	"github.com/keyheat/keyheat/internal/flush"
+	"github.com/keyheat/keyheat/internal/history"
 	"github.com/keyheat/keyheat/internal/logfile"
+	"github.com/keyheat/keyheat/internal/place"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/status"
 	"github.com/keyheat/keyheat/internal/summary"
@@ -32,13 +34,17 @@ type Watcher struct {
 	// Fields, if set before Run, is told once which fields the log has.
 	Fields func(ingest.Field)
 
-	source   *policy.Source
+	history  history.History
 	board    *status.Board
 	reporter *telemetry.Source
 	emit     func(alert.Incident) error
 
 	mutex sync.Mutex
 	*pipeline
+	source       *policy.Source
+	nextPolicy   *policy.Policy // to take up after the next flush
+	nextSource   *policy.Source
+	recorder     *history.Recorder
 	waitingSince time.Time
 	waited       bool
 	advice       error
@@ -47,11 +53,42 @@ type Watcher struct {
 	unknownWords ingest.CacheWords // as last reported
 }
 
-// NewWatcher returns a watcher that calls emit with each update, one at a time.
-func NewWatcher(p *policy.Policy, source *policy.Source, board *status.Board, reporter *telemetry.Source, emit func(alert.Incident) error) *Watcher {
-	w := &Watcher{source: source, board: board, reporter: reporter, emit: emit}
-	w.pipeline = newPipeline(p, source, detect.Options{Judged: w.snapshot})
+// A Setup is what a watcher keeps up to date.
+type Setup struct {
+	Board    *status.Board
+	History  history.History
+	Reporter *telemetry.Source
+	// Emit is called with each update, one at a time.
+	Emit func(alert.Incident) error
+}
+
+// NewWatcher returns a watcher of one of a policy's sources.
+func NewWatcher(p *policy.Policy, source *policy.Source, s Setup) *Watcher {
+	w := &Watcher{
+		source: source, board: s.Board, history: s.History, reporter: s.Reporter, emit: s.Emit,
+		recorder: history.NewRecorder(source.Name, s.History.Loads),
+	}
+	w.pipeline = newPipeline(p, source, detect.Options{Judged: w.noteWindow})
 	return w
+}
+
+// Retune takes up another policy's source of the same name, from any goroutine. The window stays as it is.
+func (w *Watcher) Retune(p *policy.Policy, source *policy.Source) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.nextPolicy, w.nextSource = p, source
+}
+
+// retune needs an empty folder.
+func (w *Watcher) retune() {
+	if w.nextPolicy == nil {
+		return
+	}
+	limits := w.nextPolicy.DetectFor(w.nextSource)
+	limits.Window = w.limits.Window
+	w.source, w.folder = w.nextSource, place.NewFolder(w.nextSource, limits.Window, w.nextPolicy.Secret())
+	w.detector.Retune(w.source, limits)
+	w.nextPolicy, w.nextSource = nil, nil
 }
 
 // AddChange takes a change from any goroutine.
@@ -156,6 +193,7 @@ func (w *Watcher) flush() error {
 	w.waited = false
 	w.pace.Report(&lane, now.UnixNano(), w.source.Lateness)
 	w.reporter.Summarized(w.handOver(lane, now.UnixNano()), func() error { return w.advice })
+	w.retune()
 	return w.publish()
 }
 
@@ -170,16 +208,28 @@ func (w *Watcher) publish() error {
 	outcome := w.detector.Take()
 	w.reporter.Detected(outcome)
 	for _, in := range outcome.Updates {
+		w.history.Incidents.Add(in, time.Now())
 		if err := w.emit(in); err != nil {
 			return err
 		}
 	}
-	return nil
+	rollUps, err := w.recorder.Due(time.Now())
+	for _, rollUp := range rollUps {
+		err = errors.Join(err, w.history.Loads.Put(rollUp.Value, time.Now()))
+	}
+	return err
 }
 
-func (w *Watcher) snapshot() {
+func (w *Watcher) noteWindow() {
+	snapshot := w.snapshot()
+	w.recorder.Add(&snapshot, time.Now())
+}
+
+func (w *Watcher) snapshot() status.Snapshot {
 	snapshot := w.detector.Status()
-	if w.board.Put(snapshot); snapshot.Imprecise {
+	w.board.Put(snapshot)
+	if snapshot.Imprecise {
 		w.reporter.Imprecise()
 	}
+	return snapshot
 }

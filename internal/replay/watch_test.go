@@ -18,6 +18,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/history"
 	"github.com/keyheat/keyheat/internal/logfile"
 	"github.com/keyheat/keyheat/internal/replay"
 	"github.com/keyheat/keyheat/internal/status"
@@ -51,7 +52,9 @@ func watch(t *testing.T, script func(*watched)) {
 			t.Fatal(err)
 		}
 		w := &watched{T: t, began: time.Now(), input: input, metrics: telemetry.New(), stop: stop, ended: make(chan error, 1)}
-		w.Watcher = replay.NewWatcher(p, p.Sources[0], status.NewBoard(), w.metrics.Source("shop", slog.New(slog.DiscardHandler)), w.emit)
+		w.Watcher = replay.NewWatcher(p, p.Sources[0], replay.Setup{
+			Board: status.NewBoard(), History: history.New(), Reporter: w.metrics.Source("shop", slog.New(slog.DiscardHandler)), Emit: w.emit,
+		})
 		go func() {
 			err := w.Watcher.Run(ctx, log, stop)
 			w.ended <- errors.Join(err, log.Close(), stdin.Close())
@@ -222,7 +225,7 @@ func TestMetricsAreFollowedThroughGrowthAndRotation(t *testing.T) {
 	const sample = `{"partition":"p1","cpu":0.5}` + "\n"
 	path, metrics := testkit.WriteFile(t, "metrics.jsonl", sample), telemetry.New()
 	p := policyOf(t, "")
-	watcher := replay.NewWatcher(p, p.Sources[0], status.NewBoard(), metrics.Source("shop", slog.New(slog.DiscardHandler)), nil)
+	watcher := replay.NewWatcher(p, p.Sources[0], replay.Setup{Board: status.NewBoard(), History: history.New(), Reporter: metrics.Source("shop", slog.New(slog.DiscardHandler))})
 	testkit.Must(t, watcher.FollowMetrics(t.Context(), path))
 	await := func(want float64) {
 		t.Helper()

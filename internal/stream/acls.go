@@ -47,6 +47,8 @@ type ACL struct {
 // ReadACL is the right to read a topic.
 func ReadACL(topic string) ACL { return ACL{Resource: onTopic, Name: topic, Operation: opRead} }
 
+func writeACL(topic string) ACL { return ACL{Resource: onTopic, Name: topic, Operation: opWrite} }
+
 // Pattern is the name, and whether it is a prefix.
 func (a ACL) Pattern() string {
 	if a.Prefixed {
@@ -113,6 +115,15 @@ func (c *Cluster) ACLs(p *policy.Policy) (acls []ACL) {
 		need(onTopic, topic.Name, opRead, opWrite, opCreate)
 		if c.cleanupPolicies()[topic.Name] != "" {
 			acls = append(acls, ACL{Resource: onTopic, Name: topic.Name, Operation: opDescribeConfigs, OnlyFor: "checking its settings"})
+		}
+	}
+	for _, topic := range c.OptionalTopics() {
+		onlyFor := "past top keys and loads"
+		if topic.Name == c.bookTopic().Name {
+			onlyFor = "silences and acknowledgements"
+		}
+		for _, operation := range []Operation{opRead, opWrite, opCreate} {
+			acls = append(acls, ACL{Resource: onTopic, Name: topic.Name, Operation: operation, OnlyFor: onlyFor})
 		}
 	}
 

@@ -24,7 +24,7 @@ type audit struct {
 
 // audit describes a policy's topics, and returns the standing of all its ACLs.
 func (c *Cluster) audit(ctx context.Context, client *kgo.Client, p *policy.Policy, instance string) (Standings, error) {
-	found, problems, err := c.describe(ctx, client, c.Topics(p))
+	found, problems, err := c.describe(ctx, client, c.AllTopics(p))
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func (c *Cluster) create(ctx context.Context, client *kgo.Client, topic Topic) e
 		}
 		refusesSettings := errors.Is(err, kerr.PolicyViolation) || errors.Is(err, kerr.InvalidConfig) || errors.Is(err, kerr.InvalidRequest)
 		if !refusesSettings || !concede(settings, err.Error()) {
-			return fmt.Errorf("topic %s does not exist and cannot be created (keyheat check lists what to make): %w", topic.Name, err)
+			return refusedTopic{fmt.Errorf("topic %s does not exist and cannot be created (keyheat check lists what to make): %w", topic.Name, err)}
 		}
 		c.dialer.log.Warn("the cluster refuses a topic's settings, so others are tried", "topic", topic.Name, "reason", err.Error(), "next", settings)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/keyheat/keyheat/internal/detect"
 	"github.com/keyheat/keyheat/internal/flush"
+	"github.com/keyheat/keyheat/internal/history"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
@@ -23,8 +24,10 @@ const (
 // A detection is the ownership of one source's detector.
 type detection struct {
 	*journal
+	tuning   *policy.Policy // that the source is from
 	source   *policy.Source
 	detector *detect.Detector
+	recorder *history.Recorder
 	pieces   joiner
 	next     int64 // offset in the summaries topic
 
@@ -33,19 +36,24 @@ type detection struct {
 	publishedThrough     int64
 }
 
-func (r *Replica) detect(ctx context.Context, source *policy.Source) error {
-	j, err := r.openJournal(ctx, "detect", source.Name)
+func (r *Replica) detect(ctx context.Context, name string) error {
+	j, err := r.openJournal(ctx, "detect", name)
 	if err != nil {
 		return err
 	}
 	defer j.close()
-	d := &detection{journal: j, source: source, pieces: joiner{}}
-	d.detector = detect.New(source, r.policy.DetectFor(source), detect.Options{Judged: func() { d.judged = true }})
+	d := &detection{journal: j, tuning: r.tuned.Load(), recorder: history.NewRecorder(name, r.history.Loads), pieces: joiner{}}
+	d.source, err = d.tuning.Source(name)
+	if err != nil {
+		return err
+	}
+	d.detector = detect.New(d.source, d.tuning.DetectFor(d.source), detect.Options{Judged: d.noteWindow})
 	if err := d.resume(ctx); err != nil {
 		return err
 	}
 	for ctx.Err() == nil {
 		fetches, err := poll(ctx, j.client, time.Now().Add(time.Second))
+		d.retune()
 		fetches.EachRecord(d.apply)
 		if err != nil {
 			return err
@@ -56,8 +64,26 @@ func (r *Replica) detect(ctx context.Context, source *policy.Source) error {
 			}
 		}
 		d.publishIfDue()
+		r.publishRollUps(d.recorder.Due)
 	}
+	r.publishRollUps(d.recorder.Rest)
 	return nil
+}
+
+func (d *detection) retune() {
+	p := d.tuned.Load()
+	if p == d.tuning {
+		return
+	}
+	d.tuning = p
+	d.source, _ = p.Source(d.source.Name) // it has the same shape
+	d.detector.Retune(d.source, p.DetectFor(d.source))
+}
+
+func (d *detection) noteWindow() {
+	d.judged = true
+	snapshot := d.detector.Status()
+	d.recorder.Add(&snapshot, time.Now())
 }
 
 func (d *detection) resume(ctx context.Context) error {

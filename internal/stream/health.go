@@ -47,6 +47,9 @@ func (h *health) failing(activity string, why error) {
 
 func (h *health) working(activity string) { h.update(func() { delete(h.stopped, activity) }) }
 
+// forgetActivities is for a new policy, which may not have them.
+func (h *health) forgetActivities() { h.update(func() { clear(h.stopped) }) }
+
 // Ready says why the replica is not doing all of its work, or returns nil.
 func (r *Replica) Ready() error {
 	h := &r.health

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -8,6 +9,7 @@ import (
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/feed/event"
 	"github.com/keyheat/keyheat/internal/feed/metric"
+	"github.com/keyheat/keyheat/internal/place"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/telemetry"
@@ -20,7 +22,9 @@ type laneID struct {
 
 // An intake turns the Kafka records of one source into a flush.
 type intake struct {
+	name     string
 	source   *policy.Source
+	secret   string
 	reporter *telemetry.Source
 	folder   *summary.Folder
 	access   *AccessParser
@@ -34,12 +38,28 @@ type accessLane struct {
 	pace summary.Pace
 }
 
-func newIntake(source *policy.Source, folder *summary.Folder, reporter *telemetry.Source) (*intake, error) {
-	metrics, err := metric.NewParser(source.Metrics.Config)
-	return &intake{
-		source: source, reporter: reporter, folder: folder,
-		access: NewAccessParser(source.Access.Config), metrics: metrics, lanes: map[laneID]*accessLane{},
-	}, err
+// newIntake returns one that must be tuned before it is used.
+func newIntake(name string, reporter *telemetry.Source) *intake {
+	return &intake{name: name, reporter: reporter, lanes: map[laneID]*accessLane{}}
+}
+
+// retune takes up a policy, and keeps what the parsers and the folder have learnt if that still holds.
+func (in *intake) retune(p *policy.Policy) error {
+	source, err := p.Source(in.name)
+	if err != nil {
+		return err
+	}
+	if in.source == nil || !reflect.DeepEqual(source.Access, in.source.Access) {
+		in.access = NewAccessParser(source.Access.Config)
+	}
+	if in.source == nil || !reflect.DeepEqual(source.Metrics, in.source.Metrics) {
+		in.metrics, err = metric.NewParser(source.Metrics.Config)
+	}
+	if !reflect.DeepEqual(source, in.source) || p.RedactSecret != in.secret {
+		in.folder = place.NewFolder(source, p.DetectFor(source).Window, p.Secret())
+	}
+	in.source, in.secret = source, p.RedactSecret
+	return err
 }
 
 func (in *intake) lane(id laneID) *accessLane {

@@ -30,6 +30,7 @@ type delivery struct {
 }
 
 func (r *Replica) deliver(ctx context.Context, dispatcher *notify.Dispatcher) error {
+	r.awaitBook(ctx)
 	j, err := r.openJournal(ctx, "notify", dispatcher.Name())
 	if err != nil {
 		return err
@@ -108,7 +109,7 @@ func (d *delivery) takeUpIncidents(ctx context.Context) (map[int32]int64, error)
 func (d *delivery) read(ctx context.Context) error {
 	const glance = 5 * time.Millisecond
 	now := time.Now()
-	wait := time.Second
+	wait := 500 * time.Millisecond // a silence or a new policy does not end it
 	if at, pending := d.dispatcher.Due(now); pending && d.caughtUp() {
 		wait = min(max(at.Sub(now), glance), wait)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyheat/keyheat/ingest"
-	"github.com/keyheat/keyheat/internal/place"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/testkit"
 )
@@ -23,8 +22,8 @@ func TestAnOversizedBatchStallsNothingEvenIfItsFetchIsDiscarded(t *testing.T) {
 	}
 	p, err := policy.Parse("keyheat.yaml", []byte("sources: [{name: shop, access: {topics: [access]}}]"), nil)
 	testkit.Must(t, err)
-	in, err := newIntake(p.Sources[0], place.NewFolder(p.Sources[0], time.Second, nil), nil)
-	testkit.Must(t, err)
+	in := newIntake("shop", nil)
+	testkit.Must(t, in.retune(p))
 	s := &summarizer{Replica: &Replica{policy: p, log: slog.New(slog.DiscardHandler)}, budget: newFetchBudget(), intakes: []*intake{in}}
 	s.session, err = kgo.NewGroupTransactSession(append(s.fetchOptions(),
 		kgo.SeedBrokers(broker.Addr), kgo.ConsumerGroup("group"), kgo.ConsumeTopics("access"), kgo.TransactionalID("id"))...)

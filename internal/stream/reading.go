@@ -48,7 +48,7 @@ func (s *summarizer) fold(fetched kgo.FetchTopicPartition) {
 		}
 	}
 	if slices.Contains(s.policy.Changes.Topics, fetched.Topic) {
-		s.foldFeed("changes", fetched.Records, func(record *kgo.Record) error { return foldChanges(record, s.policy.Changes.Config, s.intakes, now) })
+		s.foldFeed("changes", fetched.Records, func(record *kgo.Record) error { return foldChanges(record, s.tuning.Changes.Config, s.intakes, now) })
 	}
 }
 

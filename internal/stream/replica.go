@@ -15,6 +15,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/history"
+	"github.com/keyheat/keyheat/internal/loading"
 	"github.com/keyheat/keyheat/internal/notify"
 	"github.com/keyheat/keyheat/internal/notify/sink"
 	"github.com/keyheat/keyheat/internal/oncall"
@@ -30,53 +32,88 @@ const (
 	maxQueuedStatuses        = 1000
 )
 
-// A Replica is one member of the consumer group. It runs all three stages.
-type Replica struct {
-	policy    *policy.Policy
-	cluster   *Cluster
-	board     *status.Board
-	metrics   *telemetry.Metrics
-	log       *slog.Logger
-	reporters map[string]*telemetry.Source
-
-	acls     []ACL
-	instance string
-	started  time.Time
-	layout   layout      // of the topics, as they were on connecting
-	marks    *knownMarks // since connecting
-	client   atomic.Pointer[kgo.Client]
-	health   health
-	warnings sync.Map // of *rate.Sometimes, by a fixed set of activities
+// A Setup is what a replica shares with the rest of its process.
+type Setup struct {
+	Policy  *policy.Current
+	Board   *status.Board
+	Book    *oncall.Book
+	History history.History
+	Metrics *telemetry.Metrics
+	Log     *slog.Logger
 }
 
-// NewReplica returns a replica that will keep board and metrics up to date.
-func NewReplica(p *policy.Policy, board *status.Board, metrics *telemetry.Metrics, log *slog.Logger) (*Replica, error) {
-	cluster, err := NewCluster(p.Kafka, log)
+// A Replica is one member of the consumer group. It runs all three stages.
+type Replica struct {
+	// StatusURL, if set before Run, is where alerts link to unless the policy says otherwise.
+	StatusURL string
+
+	current *policy.Current
+	cluster *Cluster
+	board   *status.Board
+	book    *oncall.Book
+	history history.History
+	loading loading.States
+	metrics *telemetry.Metrics
+	log     *slog.Logger
+
+	// These change only while no stage runs.
+	policy    *policy.Policy // that the stages are built on
+	reporters map[string]*telemetry.Source
+	acls      []ACL
+	started   time.Time
+	layout    layout      // of the topics, as they were on connecting
+	marks     *knownMarks // since connecting
+
+	instance      string
+	tuned         atomic.Pointer[policy.Policy] // the latest of that policy's shape
+	client        atomic.Pointer[kgo.Client]
+	connected     chan struct{} // closes the first time
+	noteConnected func()
+	health        health
+	warnings      sync.Map // of *rate.Sometimes, by a fixed set of activities
+}
+
+var errNotConnected = errors.New("not yet connected to Kafka")
+
+// NewReplica returns a replica that will keep the setup's parts up to date, and follow its policy.
+func NewReplica(s Setup) (*Replica, error) {
+	kafka := s.Policy.Get().Kafka
+	cluster, err := NewCluster(kafka, s.Log)
 	if err != nil {
 		return nil, err
 	}
+	connected := make(chan struct{})
 	r := &Replica{
-		policy: p, cluster: cluster, board: board, metrics: metrics, log: log, reporters: map[string]*telemetry.Source{},
-		instance: cmp.Or(p.Kafka.InstanceID, rand.Text()), started: time.Now(), acls: cluster.ACLs(p),
+		current: s.Policy, cluster: cluster, board: s.Board, book: s.Book, history: s.History, loading: loading.NewStates(),
+		metrics: s.Metrics, log: s.Log, instance: cmp.Or(kafka.InstanceID, rand.Text()),
+		connected: connected, noteConnected: sync.OnceFunc(func() { close(connected) }),
 		health: health{problem: errStarting, stopped: map[string]error{}},
 	}
-	for _, source := range p.Sources {
-		r.reporters[source.Name] = metrics.Source(source.Name, log)
-	}
+	r.build()
 	for _, stage := range []string{"summarize", "detect", "notify"} {
-		metrics.Transactions.WithLabelValues(stage, "committed")
-		metrics.Transactions.WithLabelValues(stage, "aborted")
+		r.metrics.Transactions.WithLabelValues(stage, "committed")
+		r.metrics.Transactions.WithLabelValues(stage, "aborted")
 	}
 	return r, nil
 }
 
+// Loading says how far the book and the history have been read.
+func (r *Replica) Loading() loading.States { return r.loading }
+
 // Run works until ctx ends, and then commits what it has read and leaves its
 // groups. It outlasts any failure of Kafka, which it logs and Ready reports.
-// Its error is a policy that the topics cannot serve.
+// Its error is that the topics cannot serve the policy that it began with.
 func (r *Replica) Run(ctx context.Context) (refusal error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer cancel()
+	following.Go(func() { r.followAll(ctx) })
+	first := r.policy
 	r.keepRunning(ctx, connecting, func(ctx context.Context) error {
+		r.build()
 		err := r.serve(ctx)
-		if errors.Is(err, errShortRetention) {
+		if errors.Is(err, errShortRetention) && r.policy == first {
 			refusal = err
 			return nil
 		}
@@ -85,7 +122,7 @@ func (r *Replica) Run(ctx context.Context) (refusal error) {
 	return refusal
 }
 
-// serve runs the stages until ctx ends, or until the topics are no longer the ones that they began with.
+// serve runs the stages until ctx ends, or until the topics or the policy's shape are no longer the ones that they began with.
 func (r *Replica) serve(ctx context.Context) error {
 	client, err := r.connect(ctx)
 	if err != nil {
@@ -95,10 +132,18 @@ func (r *Replica) serve(ctx context.Context) error {
 	r.health.working(connecting)
 	r.marks = newKnownMarks()
 	r.client.Store(client)
-	defer client.Close()
+	r.noteConnected()
+	defer closeFlushed(client)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var stages sync.WaitGroup
+	var (
+		stages   sync.WaitGroup
+		reshaped error
+	)
+	stages.Go(func() {
+		reshaped = r.followPolicy(ctx)
+		cancel()
+	})
 	run := func(name string, until error, stage func(context.Context) error) {
 		r.health.failing(name, until)
 		stages.Go(func() { r.keepRunning(ctx, name, stage) })
@@ -113,18 +158,26 @@ func (r *Replica) serve(ctx context.Context) error {
 	var detections []duty
 	for _, source := range r.policy.Sources {
 		detections = append(detections, duty{"detect." + source.Name, r.layout.partitionOf(r.cluster.summaries(), source.Name),
-			func(ctx context.Context) error { return r.detect(ctx, source) }})
+			func(ctx context.Context) error { return r.detect(ctx, source.Name) }})
 	}
 	share(r.cluster.name("detect"), r.cluster.summaries(), detections...)
 	for _, name := range sink.InUse(r.policy.Notify) {
-		dispatcher := notify.New(name, notify.Setup{Policy: policy.NewCurrent(r.policy), Book: oncall.NewBook(), Metrics: r.metrics, Log: r.log})
+		dispatcher := notify.New(name, notify.Setup{Policy: r.current, Book: r.book, Metrics: r.metrics, Log: r.log, StatusURL: r.StatusURL})
 		share(r.cluster.name("notify", dispatcher.Name()), r.cluster.Incidents(),
 			duty{"notify." + dispatcher.Name(), 0, func(ctx context.Context) error { return r.deliver(ctx, dispatcher) }})
 	}
 	err = r.watch(ctx, client)
 	cancel()
 	stages.Wait()
-	return err
+	return cmp.Or(err, reshaped)
+}
+
+// closeFlushed gives the last roll-ups a moment to leave.
+func closeFlushed(client *kgo.Client) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = client.Flush(ctx) // each record's failure is logged
+	client.Close()
 }
 
 // keepBoard follows the statuses. There may be none to read, so it counts as working once it has not failed at once.
@@ -138,9 +191,9 @@ func (r *Replica) keepBoard(ctx context.Context) error {
 func (r *Replica) PublishChange(ctx context.Context, change correlate.Change) error {
 	client := r.client.Load()
 	if client == nil {
-		return errors.New("not yet connected to Kafka")
+		return errNotConnected
 	}
-	return r.cluster.PublishChange(ctx, client, r.policy.Changes.Topics[0], change)
+	return r.cluster.PublishChange(ctx, client, cmp.Or(r.current.Get().Changes.Topics...), change)
 }
 
 func (r *Replica) connect(ctx context.Context) (*kgo.Client, error) {
@@ -180,7 +233,7 @@ func (r *Replica) keepRunning(ctx context.Context, name string, work func(contex
 		if err == nil || ctx.Err() != nil {
 			return
 		}
-		if errors.Is(err, errRejoin) {
+		if errors.Is(err, errRejoin) || errors.Is(err, errReshaped) {
 			r.log.Info("joining the group again", "reason", err.Error())
 		} else {
 			r.health.failing(name, err)

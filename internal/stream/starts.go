@@ -133,7 +133,7 @@ func (s *startSearch) fail(id laneID, why error) {
 // lookback is how long before the group began a topic's records still matter.
 func (s *summarizer) lookback(topic string) time.Duration {
 	if slices.Contains(s.policy.Changes.Topics, topic) && !slices.Contains(s.ends.topics, topic) {
-		return s.policy.Detect.ChangeLookback
+		return s.tuned.Load().Detect.ChangeLookback
 	}
 	return 0
 }

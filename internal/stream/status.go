@@ -24,12 +24,7 @@ func (r *Replica) publishStatus(snapshot status.Snapshot) {
 		r.warn("publishing the status", err)
 		return
 	}
-	record := &kgo.Record{Topic: r.cluster.statuses(), Key: []byte(snapshot.Source), Value: value}
-	r.client.Load().TryProduce(context.Background(), record, func(_ *kgo.Record, err error) {
-		if err != nil {
-			r.warn("publishing the status", err)
-		}
-	})
+	r.publish("publishing the status", &kgo.Record{Topic: r.cluster.statuses(), Key: []byte(snapshot.Source), Value: value})
 }
 
 // halve shortens a snapshot whose names are too long for one record.
@@ -47,9 +42,9 @@ func halve(s *status.Snapshot) {
 
 // followStatus keeps the board up to date with every source's detector.
 func (r *Replica) followStatus(ctx context.Context) error {
-	const history = 15 * time.Minute
+	const shown = 15 * time.Minute
 	client, err := kgo.NewClient(r.cluster.with(kgo.ConsumeTopics(r.cluster.statuses()),
-		kgo.ConsumeResetOffset(kgo.NewOffset().AfterMilli(time.Now().Add(-history).UnixMilli())))...)
+		kgo.ConsumeResetOffset(kgo.NewOffset().AfterMilli(time.Now().Add(-shown).UnixMilli())))...)
 	if err != nil {
 		return err
 	}

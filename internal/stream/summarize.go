@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyheat/keyheat/internal/flush"
-	"github.com/keyheat/keyheat/internal/place"
+	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
 )
 
@@ -28,6 +28,10 @@ type summarizer struct {
 	intakes []*intake
 	feeds   map[feedResult]float64
 	pauses  pauses
+
+	tuning *policy.Policy // that the intakes are from
+	// The accepted policies that the detectors have been told of, as changes: in the open flush, and before.
+	telling, told []string
 }
 
 type feedResult struct{ feed, result string }
@@ -36,11 +40,10 @@ type feedResult struct{ feed, result string }
 func (r *Replica) summarize(ctx context.Context) error {
 	s := &summarizer{Replica: r, line: newLifeline(), budget: newFetchBudget(), feeds: map[feedResult]float64{}}
 	for _, source := range r.policy.Sources {
-		in, err := newIntake(source, place.NewFolder(source, r.policy.DetectFor(source).Window, r.policy.Secret()), r.reporters[source.Name])
-		if err != nil {
-			return err
-		}
-		s.intakes = append(s.intakes, in)
+		s.intakes = append(s.intakes, newIntake(source.Name, r.reporters[source.Name]))
+	}
+	if err := s.retune(); err != nil {
+		return err
 	}
 	if err := s.join(); err != nil {
 		return err
@@ -54,6 +57,7 @@ func (r *Replica) summarize(ctx context.Context) error {
 	window := r.policy.ShortestWindow()
 	for ctx.Err() == nil {
 		s.ends.refresh(s.line.ctx)
+		s.addPolicyChanges()
 		if err := s.read(ctx, summary.NextFlush(time.Now(), window)); err != nil {
 			return err
 		}
@@ -64,8 +68,40 @@ func (r *Replica) summarize(ctx context.Context) error {
 		if s.waiting.startable.Load() {
 			return errRejoin
 		}
+		if err := s.retune(); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// retune takes up the latest policy. The folders must be empty.
+func (s *summarizer) retune() error {
+	p := s.tuned.Load()
+	if p == s.tuning {
+		return nil
+	}
+	s.tuning = p
+	for _, in := range s.intakes {
+		if err := in.retune(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addPolicyChanges lets a recent policy explain an incident, as a deploy can.
+func (s *summarizer) addPolicyChanges() {
+	s.telling = nil
+	for _, change := range s.book.Changes(time.Now().Add(-s.tuning.Detect.ChangeLookback)) {
+		s.telling = append(s.telling, change.ID)
+		if slices.Contains(s.told, change.ID) {
+			continue
+		}
+		for _, in := range s.intakes {
+			in.folder.AddChange(change)
+		}
+	}
 }
 
 func (s *summarizer) join() (err error) {
@@ -131,6 +167,7 @@ func (s *summarizer) flush(ctx context.Context) error {
 		}
 		return nil
 	}
+	s.told = s.telling
 	s.health.flushed()
 	s.health.working(summarizing)
 	s.metrics.Transactions.WithLabelValues("summarize", "committed").Inc()

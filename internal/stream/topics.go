@@ -22,6 +22,9 @@ const sharedPartitions = 8
 // Compaction never touches the newest segment.
 const smallSegment = "16777216"
 
+// In milliseconds, as a topic's settings are.
+const tenMinutes, hour, day, eightDays, month, twoMonths = "600000", "3600000", "86400000", "691200000", "2592000000", "5184000000"
+
 // A Topic is one of keyheat's own, as it creates it.
 type Topic struct {
 	Name       string
@@ -40,15 +43,30 @@ func (c *Cluster) statuses() string    { return c.name("status") }
 // Incidents is the topic of incident updates.
 func (c *Cluster) Incidents() string { return c.name("incidents") }
 
-// OwnTopics lists the topics that keyheat writes.
+// OwnTopics lists the topics that keyheat writes, and cannot work without.
 func (c *Cluster) OwnTopics(p *policy.Policy) []Topic {
-	const tenMinutes, hour, day, month = "600000", "3600000", "86400000", "2592000000"
 	return []Topic{
 		{c.summaries(), sharedPartitions, map[string]string{"cleanup.policy": "delete", "retention.ms": fmt.Sprint(summariesRetention(p).Milliseconds()), "segment.ms": tenMinutes}},
 		{c.checkpoints(), sharedPartitions, map[string]string{"cleanup.policy": "compact", "segment.ms": tenMinutes, "segment.bytes": smallSegment}},
-		{c.Incidents(), 1, map[string]string{"cleanup.policy": "compact,delete", "retention.ms": month, "min.compaction.lag.ms": day, "segment.ms": day}},
+		c.incidentsTopic(),
 		{c.statuses(), 1, map[string]string{"cleanup.policy": "compact,delete", "retention.ms": hour, "segment.ms": tenMinutes, "segment.bytes": smallSegment}},
 	}
+}
+
+func (c *Cluster) incidentsTopic() Topic {
+	return Topic{c.Incidents(), 1, map[string]string{"cleanup.policy": "compact,delete", "retention.ms": month, "min.compaction.lag.ms": day, "segment.ms": day}}
+}
+
+// OptionalTopics lists those without which keyheat still detects and delivers.
+func (c *Cluster) OptionalTopics() []Topic { return []Topic{c.bookTopic(), c.historyTopic()} }
+
+// bookTopic outlasts the longest silence, and then the incidents that it covered.
+func (c *Cluster) bookTopic() Topic {
+	return Topic{c.name("oncall"), 1, map[string]string{"cleanup.policy": "compact,delete", "retention.ms": twoMonths, "segment.ms": day}}
+}
+
+func (c *Cluster) historyTopic() Topic {
+	return Topic{c.name("history"), 1, map[string]string{"cleanup.policy": "compact,delete", "retention.ms": eightDays, "segment.ms": hour, "segment.bytes": smallSegment}}
 }
 
 // summariesRetention lets a new detector fold again every window that may still be open.
@@ -74,6 +92,15 @@ func InputTopics(p *policy.Policy) []string {
 func (c *Cluster) Topics(p *policy.Policy) []string {
 	names := InputTopics(p)
 	for _, topic := range c.OwnTopics(p) {
+		names = append(names, topic.Name)
+	}
+	return names
+}
+
+// AllTopics is Topics, and then the optional ones.
+func (c *Cluster) AllTopics(p *policy.Policy) []string {
+	names := c.Topics(p)
+	for _, topic := range c.OptionalTopics() {
 		names = append(names, topic.Name)
 	}
 	return names

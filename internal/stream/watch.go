@@ -54,10 +54,10 @@ func (r *Replica) watch(ctx context.Context, client *kgo.Client) error {
 }
 
 func (w *watcher) missingACLs(ctx context.Context, found layout, problems map[string]error) error {
-	acls := w.acls
+	acls := slices.DeleteFunc(slices.Clone(w.acls), func(a ACL) bool { return a.OnlyFor != "" })
 	whole := len(w.missing) > 0 || w.health.troubled() || time.Since(w.audited) >= auditEvery
 	if !whole { // the topics' description has these already
-		acls = slices.DeleteFunc(slices.Clone(acls), func(a ACL) bool { return a.Resource != onTopic })
+		acls = slices.DeleteFunc(acls, func(a ACL) bool { return a.Resource != onTopic })
 	}
 	standings, err := audit{w.client, w.instance, found, problems}.standings(ctx, acls)
 	switch {

@@ -18,11 +18,27 @@ type Metrics struct {
 	Lag                  *prometheus.GaugeVec   // source
 	LostOffsets          *prometheus.CounterVec // topic
 	Transactions         *prometheus.CounterVec // stage (summarize, detect, notify), result (committed, aborted)
-	Unreadable           *prometheus.CounterVec // kind (summary, checkpoint, status, incident), reason (corrupt, newer_version)
+	Unreadable           *prometheus.CounterVec // kind (summary, checkpoint, status, incident, oncall, history), reason (corrupt, newer_version)
 	LimitsReached        *prometheus.CounterVec // source, limit
 	Deliveries           *prometheus.CounterVec // sink, result (delivered, retried, failed, and so on)
 	Undelivered          *prometheus.GaugeVec   // sink
 	DroppedOutput        *prometheus.CounterVec // stream (stdout, stderr)
+	FeatureAvailable     *prometheus.GaugeVec   // feature (silences, past_incidents, past_loads)
+	Reloads              *prometheus.CounterVec // result (accepted, refused)
+
+	policy, reloaded, needsRestart *prometheus.GaugeVec
+}
+
+// SetPolicy says which policy is in force, whether that is the file's, and how many of its keys wait for a restart.
+func (m *Metrics) SetPolicy(hash string, isTheFiles bool, needsRestart int) {
+	m.policy.Reset()
+	m.policy.WithLabelValues(hash).Set(1)
+	successful := 0.0
+	if isTheFiles {
+		successful = 1
+	}
+	m.reloaded.WithLabelValues().Set(successful)
+	m.needsRestart.WithLabelValues().Set(float64(needsRestart))
 }
 
 // New returns the metrics, on a registry of their own.
@@ -50,5 +66,10 @@ func New() *Metrics {
 		Deliveries:           counter("deliveries_total", "Attempts to deliver an incident update.", "sink", "result"),
 		Undelivered:          gauge("undelivered_incidents", "Incidents with an update that waits for delivery.", "sink"),
 		DroppedOutput:        counter("dropped_output_total", "Updates and log lines that were not printed, since their reader was too far behind.", "stream"),
+		FeatureAvailable:     gauge("feature_available", "1 if this replica has read the topic that a feature needs, and may write to it.", "feature"),
+		Reloads:              counter("policy_reloads_total", "Times that this replica read a changed policy file.", "result"),
+		policy:               gauge("policy_info", "1, with the hash of the policy in force on this replica.", "hash"),
+		reloaded:             gauge("policy_last_reload_successful", "0 while this replica refuses its policy file and keeps the last good policy."),
+		needsRestart:         gauge("policy_keys_needing_restart", "Changed keys of the policy that this replica takes up only when it starts."),
 	}
 }

@@ -23,44 +23,19 @@ type sourceState struct {
 
 func stateOf(s status.Source) sourceState { return sourceState{s.Source, s.State, s.At, s.Published} }
 
-type incidentList struct {
-	Stale     bool             `json:"stale"`
-	Sources   []sourceState    `json:"sources"`
-	Incidents []alert.Incident `json:"incidents"`
-}
-
-func (h handlers) incidents(w http.ResponseWriter, r *http.Request) {
-	sources, ok := h.chosenSources(w, r)
-	if !ok {
-		return
+// sources returns every source, with who is on its incidents and what silences them.
+func (h handlers) sources(now time.Time) []status.Source {
+	sources := h.Board.Sources(h.Policy.Get(), now)
+	for i := range sources {
+		sources[i].Incidents = h.Book.AnnotateAll(sources[i].Incidents, now)
 	}
-	state := alert.State(r.URL.Query().Get("state"))
-	if state != "" && state != alert.Firing && state != alert.Resolved {
-		refuse(w, http.StatusBadRequest, "unknown state %q: use %s or %s", state, alert.Firing, alert.Resolved)
-		return
-	}
-	list := incidentList{Incidents: []alert.Incident{}}
-	var resolved []alert.Incident
-	for _, s := range sources {
-		list.Stale = list.Stale || s.State != status.Live
-		list.Sources = append(list.Sources, stateOf(s))
-		if state != alert.Resolved {
-			list.Incidents = append(list.Incidents, s.Firing()...)
-		}
-		for _, in := range s.Incidents {
-			if in.State == alert.Resolved && state != alert.Firing {
-				resolved = append(resolved, in)
-			}
-		}
-	}
-	list.Incidents = append(list.Incidents, resolved...)
-	respond(w, http.StatusOK, list)
+	return sources
 }
 
 // chosenSources returns the source that the request names, or else all.
 // It answers the request itself when there is no such source.
 func (h handlers) chosenSources(w http.ResponseWriter, r *http.Request) ([]status.Source, bool) {
-	sources := h.Board.Sources(h.Policy, time.Now())
+	sources := h.sources(time.Now())
 	name := r.URL.Query().Get("source")
 	if name == "" {
 		return sources, true
@@ -89,7 +64,11 @@ func refuse(w http.ResponseWriter, code int, format string, args ...any) {
 	respond(w, code, refusal{alert.Printable(fmt.Sprintf(format, args...), maxEchoedRunes)})
 }
 
-func respond[T incidentList | topKeys | topGroups | refusal](w http.ResponseWriter, code int, answer T) {
+type answer interface {
+	incidentList | incidentStory | topKeys | topGroups | keyStory | silenceList | policyList | alert.Silence | alert.Acknowledgement | refusal
+}
+
+func respond[T answer](w http.ResponseWriter, code int, answer T) {
 	body, err := json.Marshal(answer)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)

@@ -4,28 +4,36 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
+	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 )
 
-// requireToken admits a request that has one of the tokens, if there are any,
+// requireToken admits a request that has one of the policy's tokens, if there are any,
 // as a bearer token or, for browsers, as the password of any user.
-func requireToken(tokens []string, next http.Handler) http.Handler {
-	if len(tokens) == 0 {
-		return next
-	}
+func (h handlers) requireToken(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Digests have one length, so the comparison does not reveal a token's.
-		offered := sha256.Sum256([]byte(offeredToken(r)))
-		if slices.ContainsFunc(tokens, func(token string) bool {
-			wanted := sha256.Sum256([]byte(token))
-			return subtle.ConstantTimeCompare(offered[:], wanted[:]) == 1
-		}) {
+		tokens := h.Policy.Get().HTTP.Tokens
+		if len(tokens) == 0 || isAmong(offeredToken(r), tokens) {
 			next.ServeHTTP(w, r)
 			return
 		}
-		w.Header().Set("WWW-Authenticate", `Basic realm="keyheat", charset="UTF-8"`)
+		challenge := `Basic realm="keyheat", charset="UTF-8"`
+		if r.Header.Get("X-Requested-With") != "" { // the page's script, for which a browser must not prompt every two seconds
+			challenge = `Bearer realm="keyheat"`
+		}
+		w.Header().Set("WWW-Authenticate", challenge)
 		refuse(w, http.StatusUnauthorized, "send one of the policy's http.tokens, as a bearer token or as the password")
+	})
+}
+
+func isAmong(token string, tokens []string) bool {
+	// Digests have one length, so the comparison does not reveal a token's.
+	offered := sha256.Sum256([]byte(token))
+	return slices.ContainsFunc(tokens, func(token string) bool {
+		wanted := sha256.Sum256([]byte(token))
+		return subtle.ConstantTimeCompare(offered[:], wanted[:]) == 1
 	})
 }
 
@@ -35,4 +43,29 @@ func offeredToken(r *http.Request) string {
 	}
 	_, password, _ := r.BasicAuth()
 	return password
+}
+
+// guardWrite refuses another site's page, with which a browser would send the token that it holds.
+func (h handlers) guardWrite(next http.Handler) http.Handler {
+	origins := http.NewCrossOriginProtection()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case origins.Check(r) != nil:
+			refuse(w, http.StatusForbidden, "another site's page may not do this")
+		case !h.takesWrites(r):
+			refuse(w, http.StatusForbidden, "this needs a token, unless keyheat listens on loopback and is reached as localhost: set http.tokens in the policy")
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// takesWrites checks the host's name too, since another site can point its own name at loopback.
+func (h handlers) takesWrites(r *http.Request) bool {
+	if len(h.Policy.Get().HTTP.Tokens) > 0 {
+		return true
+	}
+	host := (&url.URL{Host: r.Host}).Hostname()
+	address, _ := netip.ParseAddr(host)
+	return h.onLoopback && (strings.EqualFold(host, "localhost") || address.IsLoopback())
 }

@@ -14,6 +14,7 @@ const (
 	maxBodyBytes   = 1 << 20
 
 	// Requests in flight, on each path.
+	maxSearches = 8
 	maxRenders  = 16
 	maxPosts    = 32
 	maxAPICalls = 256
@@ -50,6 +51,18 @@ func limitInFlight(limit int, next http.Handler) http.Handler {
 		default:
 			w.Header().Set("Retry-After", "1")
 			refuse(w, http.StatusServiceUnavailable, "this replica is already serving %d such requests", limit)
+		}
+	})
+}
+
+// limitWhen limits only the requests that are costly.
+func limitWhen(costly func(*http.Request) bool, limit int, next http.Handler) http.Handler {
+	limited := limitInFlight(limit, next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if costly(r) {
+			limited.ServeHTTP(w, r)
+		} else {
+			next.ServeHTTP(w, r)
 		}
 	})
 }

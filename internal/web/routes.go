@@ -1,39 +1,51 @@
 package web
 
 import (
-	"bytes"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"time"
 
 	"github.com/klauspost/compress/gzhttp"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/changehook"
 	"github.com/keyheat/keyheat/internal/web/exporter"
-	"github.com/keyheat/keyheat/internal/web/page"
 )
 
 const maxEchoedRunes = 300
 
-type handlers struct{ Options }
+type handlers struct {
+	Options
+	onLoopback bool
+}
 
-func routes(o Options) http.Handler {
-	h := handlers{o}
-	// Each path has its own allowance, so that a crowd on the page cannot cost a scrape.
-	guarded := func(inFlight int, next http.Handler) http.Handler {
-		return requireToken(o.Policy.HTTP.Tokens, limitInFlight(inFlight, next))
-	}
+func routes(h handlers) http.Handler {
 	mux := http.NewServeMux()
+	// Each path has its own allowance, so that a crowd on the page cannot cost a scrape.
+	read := func(pattern string, inFlight int, next http.Handler) {
+		mux.Handle(pattern, h.requireToken(limitInFlight(inFlight, next)))
+	}
+	write := func(pattern string, next http.Handler) {
+		read(pattern, maxPosts, h.guardWrite(limitBody(next)))
+	}
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", h.ready)
-	mux.Handle("GET /metrics", guarded(maxRenders, h.metrics()))
-	mux.Handle("GET /{$}", guarded(maxRenders, gzhttp.GzipHandler(http.HandlerFunc(h.page))))
-	mux.Handle("GET /api/v1/incidents", guarded(maxAPICalls, http.HandlerFunc(h.incidents)))
-	mux.Handle("GET /api/v1/top", guarded(maxAPICalls, http.HandlerFunc(h.top)))
-	mux.Handle("GET /api/v1/hotlist", guarded(maxAPICalls, http.HandlerFunc(h.hotlist)))
+	read("GET /metrics", maxRenders, h.metrics())
+	read("GET /{$}", maxRenders, gzhttp.GzipHandler(http.HandlerFunc(h.statusPage)))
+	read("GET /incidents", maxSearches, gzhttp.GzipHandler(taking(h.incidentsPage, pastParameters...)))
+	read("GET /incidents/{id}", maxRenders, gzhttp.GzipHandler(taking(h.incidentPage)))
+	read("GET /api/v1/incidents", maxAPICalls, limitWhen(searches, maxSearches, http.HandlerFunc(h.incidents)))
+	read("GET /api/v1/incidents/{id}", maxRenders, taking(h.incident))
+	read("GET /api/v1/top", maxAPICalls, http.HandlerFunc(h.top))
+	read("GET /api/v1/keys", maxSearches, taking(h.keys, "source", "key", "key_base64", "by", "since"))
+	read("GET /api/v1/hotlist", maxAPICalls, http.HandlerFunc(h.hotlist))
+	read("GET /api/v1/silences", maxRenders, taking(h.silences, "source", "state"))
+	read("GET /api/v1/policy", maxRenders, taking(h.policies))
+	write("POST /api/v1/silences", taking(h.silence))
+	write("DELETE /api/v1/silences/{id}", taking(h.expire, "by"))
+	write("POST /api/v1/incidents/{id}/ack", taking(h.acknowledge))
 	mux.Handle("POST /api/v1/changes", limitInFlight(maxPosts, limitBody(http.HandlerFunc(h.changes))))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-cache, private")
@@ -56,34 +68,18 @@ func (h handlers) ready(w http.ResponseWriter, _ *http.Request) {
 
 func (h handlers) metrics() http.Handler {
 	board := prometheus.NewRegistry()
-	board.MustRegister(exporter.New(h.Policy, h.Board, h.Version))
+	board.MustRegister(exporter.New(h.sources, h.Policy, h.Version))
 	return promhttp.HandlerFor(prometheus.Gatherers{h.Metrics.Registry, board}, promhttp.HandlerOpts{
 		ErrorHandling: promhttp.ContinueOnError,
 		ErrorLog:      slog.NewLogLogger(h.Log.Handler(), slog.LevelWarn),
 	})
 }
 
-func (h handlers) page(w http.ResponseWriter, r *http.Request) {
-	now := time.Now()
-	var html bytes.Buffer
-	err := page.WriteLive(&html, page.Live{
-		Board: h.Board, Sources: h.Board.Sources(h.Policy, now), Chosen: r.URL.Query().Get("source"), Now: now, Version: h.Version,
-	})
-	if err != nil {
-		h.Log.Error("cannot render the status page", "error", err)
-		http.Error(w, "cannot render the status page; see this replica's log", http.StatusInternalServerError)
-		return
-	}
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	// The page carries the rest of its policy, as a report must; this part works only in a header.
-	w.Header().Set("Content-Security-Policy", "frame-ancestors 'none'")
-	_, _ = html.WriteTo(w)
-}
-
 func (h handlers) changes(w http.ResponseWriter, r *http.Request) {
-	if h.Changes == nil {
+	changes := h.Policy.Get().Changes
+	if h.Publish == nil || changes.Secret == "" {
 		refuse(w, http.StatusNotFound, "this endpoint is off: set changes.secret in the policy")
 		return
 	}
-	h.Changes.ServeHTTP(w, r)
+	changehook.New(changes, h.Publish, h.Log).ServeHTTP(w, r)
 }

@@ -2,6 +2,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,10 +11,16 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
 	"time"
 
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/history"
+	"github.com/keyheat/keyheat/internal/loading"
+	"github.com/keyheat/keyheat/internal/oncall"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/reload"
 	"github.com/keyheat/keyheat/internal/status"
 	"github.com/keyheat/keyheat/internal/telemetry"
 	"github.com/keyheat/keyheat/internal/web/page"
@@ -23,13 +30,21 @@ const shutdownGrace = 2 * time.Second
 
 // Options are what a Server serves.
 type Options struct {
-	Policy  *policy.Policy
+	Listen  string
+	Policy  *policy.Current
 	Board   *status.Board
+	Book    *oncall.Book
+	History history.History
+	Loading loading.States
 	Metrics *telemetry.Metrics
 	// Ready says why the replica is not ready. /readyz shows that to anyone. Nil means always ready.
 	Ready func() error
-	// Changes serves POST /api/v1/changes and does its own authentication. Nil turns it off.
-	Changes http.Handler
+	// Publish takes the changes that are posted. Nil turns that off.
+	Publish func(context.Context, correlate.Change) error
+	// Store makes an entry of the book safe. It is nil where the book is the only copy.
+	Store func(context.Context, oncall.Entry) error
+	// Reload is nil where the policy has no file.
+	Reload  func() reload.Status
 	Log     *slog.Logger
 	Version string
 }
@@ -38,16 +53,20 @@ type Options struct {
 type Server struct {
 	listener net.Listener
 	http     *http.Server
-	url      string
+	scheme   string
+	address  *net.TCPAddr
+	options  Options
 }
 
-// New binds the policy's address. Run serves it and closes it.
+// New binds an address. Run serves it and closes it.
 func New(o Options) (*Server, error) {
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
+	if o.Reload == nil {
+		o.Reload = func() reload.Status { return reload.Status{} }
+	}
 	server := &http.Server{
-		Handler:           routes(o),
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
 		WriteTimeout:      requestTimeout,
@@ -56,36 +75,48 @@ func New(o Options) (*Server, error) {
 		ConnState:         limitConnections(maxConnections),
 		ErrorLog:          slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug),
 	}
-	if files := o.Policy.HTTP.TLS; files != nil {
+	scheme := "http"
+	if files := o.Policy.Get().HTTP.TLS; files != nil {
 		certificate, err := loadCertificate(*files, o.Log)
 		if err != nil {
 			return nil, fmt.Errorf("http.tls: %w", err)
 		}
 		server.TLSConfig = &tls.Config{GetCertificate: certificate.get, MinVersion: tls.VersionTLS12}
+		scheme = "https"
 	}
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", o.Policy.Listen)
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", o.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve HTTP: %w; set listen to another address", err)
 	}
 	address := listener.Addr().(*net.TCPAddr)
-	if !address.IP.IsLoopback() && len(o.Policy.HTTP.Tokens) == 0 {
-		o.Log.Warn("anyone who can reach this address can read keys and tenants; set http.tokens", "listen", o.Policy.Listen)
-	}
-	return &Server{listener, server, urlOf(address, server.TLSConfig != nil)}, nil
+	server.Handler = routes(handlers{o, address.IP.IsLoopback()})
+	s := &Server{listener, server, scheme, address, o}
+	s.WarnIfOpen(o.Policy.Get())
+	return s, nil
 }
 
-// URL is the status page's address, with no final slash.
-func (s *Server) URL() string { return s.url }
+// WarnIfOpen logs that a policy lets strangers in.
+func (s *Server) WarnIfOpen(p *policy.Policy) {
+	if !s.address.IP.IsLoopback() && len(p.HTTP.Tokens) == 0 {
+		s.options.Log.Warn("anyone who can reach this address can read keys and tenants; set http.tokens", "listen", s.options.Listen)
+	}
+}
 
-func urlOf(address *net.TCPAddr, secure bool) string {
-	scheme, host := "http://", address.IP.String()
-	if secure {
-		scheme = "https://"
+// URL is the status page's address on this machine, with no final slash.
+func (s *Server) URL() string { return s.urlAt("localhost") }
+
+// SharedURL is the best guess at its address from elsewhere.
+func (s *Server) SharedURL() string {
+	host, _ := os.Hostname()
+	return s.urlAt(cmp.Or(host, "localhost"))
+}
+
+// urlAt uses the host's name if the server listens on every address.
+func (s *Server) urlAt(host string) string {
+	if !s.address.IP.IsUnspecified() {
+		host = s.address.IP.String()
 	}
-	if address.IP.IsUnspecified() {
-		host = "localhost"
-	}
-	return scheme + net.JoinHostPort(host, strconv.Itoa(address.Port))
+	return s.scheme + "://" + net.JoinHostPort(host, strconv.Itoa(s.address.Port))
 }
 
 // Run serves until ctx ends, and then returns nil.

@@ -5,12 +5,17 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/status"
 )
 
-const ofKey = "key"
+const (
+	ofKey = "key"
+	// The latest window answers for the moments that are still being rolled up.
+	rolledUpWithin = 12 * time.Second
+)
 
 // A ranking is what the answers about keys and about groups share.
 type ranking struct {
@@ -18,6 +23,22 @@ type ranking struct {
 	sourceState
 	By    string   `json:"by"`
 	Total *float64 `json:"total,omitempty"` // absent when the window does not show the measure
+	*past
+}
+
+// past goes with an answer about an earlier time. Each figure is the highest of any window between From and To.
+type past struct {
+	From       time.Time         `json:"from"`
+	To         time.Time         `json:"to"`
+	Partitions []rankedPartition `json:"partitions"`
+	// UnlistedAtMost bounds any key that is not listed.
+	UnlistedAtMost float64 `json:"unlisted_at_most"`
+}
+
+type rankedPartition struct {
+	Name     string  `json:"name"`
+	Rate     float64 `json:"rate"`
+	Strained bool    `json:"strained,omitempty"`
 }
 
 type topKeys struct {
@@ -42,27 +63,79 @@ type rankedGroup struct {
 }
 
 func (h handlers) top(w http.ResponseWriter, r *http.Request) {
-	sources, ok := h.chosenSources(w, r)
+	s, by, ok := h.sourceAndMeasure(w, r)
+	var then *past
+	if ok && r.URL.Query().Has("at") {
+		s.Snapshot, then, ok = h.snapshotAt(w, r, s, by)
+	}
 	if !ok {
 		return
 	}
-	if len(sources) > 1 {
-		refuse(w, http.StatusBadRequest, "choose one of %s with ?source=", namesOf(sources))
-		return
-	}
-	by, err := measure.Parse(cmp.Or(r.URL.Query().Get("by"), measure.Requests.String()))
-	if err != nil {
-		refuse(w, http.StatusBadRequest, "%v", err)
-		return
+	ranked := rankingOf(s, by)
+	if then != nil {
+		ranked.Stale, ranked.past = false, then // the past does not age
 	}
 	switch of := cmp.Or(r.URL.Query().Get("of"), ofKey); {
 	case of == ofKey:
-		respond(w, http.StatusOK, topKeysOf(sources[0], by))
+		respond(w, http.StatusOK, topKeysOf(ranked, s, by))
 	case slices.Contains(status.GroupKinds, of):
-		respond(w, http.StatusOK, topGroupsOf(sources[0], of, by))
+		respond(w, http.StatusOK, topGroupsOf(ranked, s, of, by))
 	default:
 		refuse(w, http.StatusBadRequest, "cannot rank %q: for of, use %s, %s", of, ofKey, strings.Join(status.GroupKinds, ", "))
 	}
+}
+
+// sourceAndMeasure answers the request itself unless it is about one source, in a known measure.
+func (h handlers) sourceAndMeasure(w http.ResponseWriter, r *http.Request) (status.Source, measure.Measure, bool) {
+	sources, ok := h.chosenSources(w, r)
+	by, err := measure.Parse(cmp.Or(r.URL.Query().Get("by"), measure.Requests.String()))
+	switch {
+	case !ok:
+	case len(sources) > 1:
+		refuse(w, http.StatusBadRequest, "choose one of %s with ?source=", namesOf(sources))
+	case err != nil:
+		refuse(w, http.StatusBadRequest, "%v", err)
+	default:
+		return sources[0], by, true
+	}
+	return status.Source{}, by, false
+}
+
+// snapshotAt answers the request itself if nothing is known of the time that it asks about.
+func (h handlers) snapshotAt(w http.ResponseWriter, r *http.Request, s status.Source, by measure.Measure) (status.Snapshot, *past, bool) {
+	now := time.Now()
+	if !hasOnly(w, r, "source", "by", "of", "at") {
+		return status.Snapshot{}, nil, false
+	}
+	at, ok := timeIn(w, r, "at", now)
+	if !ok || !loaded(w, r, "past top keys", h.Loading.Loads) {
+		return status.Snapshot{}, nil, false
+	}
+	rollUp := h.History.Loads.At(s.Source, at, now)
+	notYetRolledUp := s.State == status.Live && at.After(h.History.Loads.Through(s.Source, now)) && s.At.Sub(at) < rolledUpWithin
+	switch {
+	case at.IsZero():
+		refuse(w, http.StatusBadRequest, "at: give a time, or leave the parameter out")
+	case at.After(now.Add(time.Minute)):
+		refuse(w, http.StatusBadRequest, "at: %s has not yet come", at.UTC().Format(time.RFC3339))
+	case notYetRolledUp:
+		return s.Snapshot, pastOf(&s.Snapshot, by, s.At, s.At), true
+	case rollUp != nil:
+		return rollUp.Peak, pastOf(&rollUp.Peak, by, rollUp.Start(), rollUp.End()), true
+	default:
+		refuse(w, http.StatusNotFound, "nothing is on record for %s at %s: it had no traffic or was not watched, or that is over 7 days ago", s.Source, at.UTC().Format(time.RFC3339))
+	}
+	return status.Snapshot{}, nil, false
+}
+
+func pastOf(s *status.Snapshot, by measure.Measure, from, to time.Time) *past {
+	unlisted, _ := s.Bounds("", "", by)
+	then := &past{From: from, To: to, Partitions: []rankedPartition{}, UnlistedAtMost: unlisted.High}
+	for _, p := range s.Partitions {
+		then.Partitions = append(then.Partitions, rankedPartition{p.Name, p.Rates[by], p.Strained})
+	}
+	slices.SortStableFunc(then.Partitions, func(x, y rankedPartition) int { return cmp.Compare(y.Rate, x.Rate) })
+	return then
 }
 
 func rankingOf(s status.Source, by measure.Measure) ranking {
@@ -73,9 +146,9 @@ func rankingOf(s status.Source, by measure.Measure) ranking {
 	return r
 }
 
-func topKeysOf(s status.Source, by measure.Measure) topKeys {
+func topKeysOf(ranked ranking, s status.Source, by measure.Measure) topKeys {
 	top := topKeys{
-		ranking: rankingOf(s, by), Capacity: s.Capacity[by], DistinctKeys: s.DistinctKeys, DistinctTenants: s.DistinctTenants,
+		ranking: ranked, Capacity: s.Capacity[by], DistinctKeys: s.DistinctKeys, DistinctTenants: s.DistinctTenants,
 		Keys: append([]status.Key{}, s.Keys[by]...),
 	}
 	if s.Shows(by) {
@@ -84,8 +157,8 @@ func topKeysOf(s status.Source, by measure.Measure) topKeys {
 	return top
 }
 
-func topGroupsOf(s status.Source, of string, by measure.Measure) topGroups {
-	top := topGroups{ranking: rankingOf(s, by), Of: of, Groups: []rankedGroup{}}
+func topGroupsOf(ranked ranking, s status.Source, of string, by measure.Measure) topGroups {
+	top := topGroups{ranking: ranked, Of: of, Groups: []rankedGroup{}}
 	for _, g := range s.TopGroups(of, by) {
 		top.Groups = append(top.Groups, rankedGroup{g.Name, g.NameBase64, g.Rates[by]})
 	}

@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
@@ -13,12 +14,16 @@ import (
 
 // RuleFor returns the rule in force for a key, and an expired one that would have been.
 func RuleFor(r *Reading, key *summary.Key) (applies, expired *policy.Rule) {
-	applies, expired = r.source.RuleFor(key.Name, moment(r.Start))
+	return ruleAt(r.source, key, moment(r.Start))
+}
+
+func ruleAt(source *policy.Source, key *summary.Key, at time.Time) (applies, expired *policy.Rule) {
+	applies, expired = source.RuleFor(key.Name, at)
 	if key.RuleMark != 0 {
 		// A rule that has been renewed stands twice, under one mark.
-		i := slices.IndexFunc(r.source.Keys, func(rule policy.Rule) bool { return rule.Mark() == key.RuleMark && !rule.Expired(moment(r.Start)) })
+		i := slices.IndexFunc(source.Keys, func(rule policy.Rule) bool { return rule.Mark() == key.RuleMark && !rule.Expired(at) })
 		if i >= 0 {
-			applies = &r.source.Keys[i]
+			applies = &source.Keys[i]
 		}
 	}
 	return applies, expired
@@ -26,14 +31,14 @@ func RuleFor(r *Reading, key *summary.Key) (applies, expired *policy.Rule) {
 
 // transactional reports that the policy calls a key so, even in a rule that has
 // expired or that stands behind one with no class. A balance stays a balance.
-func transactional(r *Reading, key *summary.Key, applies *policy.Rule) bool {
-	for i := range r.source.Keys {
-		switch rule := &r.source.Keys[i]; {
+func transactional(source *policy.Source, key *summary.Key, applies *policy.Rule, at time.Time) bool {
+	for i := range source.Keys {
+		switch rule := &source.Keys[i]; {
 		// What a rule has redacted is known only by its pattern.
 		case !correlate.MatchKey(rule.Match, key.Name) && (key.RuleMark == 0 || !correlate.MatchKey(rule.Match, applies.Match)):
 		case rule.Data == policy.Transactional:
 			return true
-		case rule.Data != "" && !rule.Expired(moment(r.Start)):
+		case rule.Data != "" && !rule.Expired(at):
 			return false
 		}
 	}
@@ -54,19 +59,32 @@ func RuleOf(r *Reading, f *Finding) *alert.Rule {
 	if f.Key == nil {
 		return nil
 	}
-	rule, expired := RuleFor(r, f.Key)
+	return entryAt(r.source, f.Key, moment(r.Start))
+}
+
+// RuleOfTyped is RuleOf for a key as someone has typed it, and as it is stored.
+func RuleOfTyped(source *policy.Source, typed, stored string, at time.Time) *alert.Rule {
+	key := &summary.Key{Name: stored}
+	if rule, _ := source.RuleFor(typed, at); rule != nil && typed != stored {
+		key.RuleMark = rule.Mark()
+	}
+	return entryAt(source, key, at)
+}
+
+func entryAt(source *policy.Source, key *summary.Key, at time.Time) *alert.Rule {
+	rule, expired := ruleAt(source, key, at)
 	shown := cmp.Or(rule, expired)
 	if shown == nil {
 		return nil
 	}
 	entry := &alert.Rule{
-		Match: ShownMatch(shown, f.Key), Data: shown.Data, Owner: shown.Owner, Reason: shown.Reason,
+		Match: ShownMatch(shown, key), Data: shown.Data, Owner: shown.Owner, Reason: shown.Reason,
 		Runbook: shown.Runbook, Expires: shown.Expires.UTC(), Expired: rule == nil,
 	}
 	if rule != nil {
 		entry.MuteUntil = rule.MuteUntil.UTC()
 	}
-	if transactional(r, f.Key, shown) {
+	if transactional(source, key, shown, at) {
 		entry.Data = policy.Transactional
 	}
 	return entry

@@ -26,14 +26,14 @@ const msPerSecond = 1000
 
 type collector struct {
 	families
-	policy  *policy.Policy
-	board   *status.Board
+	sources func(now time.Time) []status.Source
+	policy  *policy.Current
 	version string
 }
 
 // New returns the collector of a board's metrics. Every replica exports the same ones.
-func New(p *policy.Policy, board *status.Board, version string) prometheus.Collector {
-	return &collector{newFamilies(), p, board, version}
+func New(sources func(now time.Time) []status.Source, p *policy.Current, version string) prometheus.Collector {
+	return &collector{newFamilies(), sources, p, version}
 }
 
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
@@ -45,7 +45,7 @@ func (c *collector) Describe(out chan<- *prometheus.Desc) {
 func (c *collector) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(c.build, prometheus.GaugeValue, 1, label(c.version, ""))
 	now := time.Now()
-	for _, source := range c.board.Sources(c.policy, now) {
+	for _, source := range c.sources(now) {
 		s := scrape{&c.families, source.Snapshot, out, map[series]bool{}}
 		s.gauge(c.watched, oneIf(!s.Expired(now)))
 		if !s.Published.IsZero() {
@@ -70,7 +70,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 }
 
 func (c *collector) sourceMutedUntil(name string) time.Time {
-	if source, err := c.policy.Source(name); err == nil {
+	if source, err := c.policy.Get().Source(name); err == nil {
 		return source.MuteUntil.Time
 	}
 	return time.Time{}

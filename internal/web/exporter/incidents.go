@@ -24,7 +24,7 @@ func (s *scrape) addIncidents(sourceMutedUntil, now time.Time) {
 		s.gauge(s.incidentOpen, 1, id)
 		s.gauge(s.incidentRate, in.Rate.Low, id, key, label(in.Measure, ""))
 		s.gauge(s.incidentStart, float64(in.StartedAt.Unix()), id)
-		owner, muted := "", now.Before(sourceMutedUntil)
+		owner, muted := "", now.Before(sourceMutedUntil) || in.Silenced != nil
 		if rule := in.Rule; rule != nil && !rule.Expired {
 			owner, muted = rule.Owner, muted || now.Before(rule.MuteUntil)
 		}

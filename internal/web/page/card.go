@@ -7,15 +7,10 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
-	"github.com/keyheat/keyheat/internal/status"
 	"github.com/keyheat/keyheat/internal/wording"
 )
 
-const (
-	shownDetails = 3
-	// An older update's load is given with its time.
-	freshFor = 15 * time.Second
-)
+const shownDetails = 3
 
 // A card is one incident.
 type card struct {
@@ -23,7 +18,7 @@ type card struct {
 	Tone        tone
 	Badge       string
 	Open        bool
-	Headline    []alert.Span
+	Headline    []span
 	Load, When  string
 	Caveats     []string
 	Reasoning   string
@@ -35,6 +30,21 @@ type card struct {
 	Owner       string
 	RunbookLink string
 	Facts       []wording.Fact
+
+	// On a live page:
+	Live            bool
+	Present, Cooled string
+	Handling        []string
+	Page, Previous  anchor
+	Links           []anchor
+	urgency         tone
+	startedAt       time.Time
+}
+
+// A span is some words of a headline, and the name after them.
+type span struct {
+	Words, Name string
+	Copy        string // the whole of the key, percent-encoded
 }
 
 type gauge struct {
@@ -57,24 +67,6 @@ func toneOf(in alert.Incident) tone {
 	return toneNotice
 }
 
-func liveCard(in alert.Incident, source status.Source, clock clock) card {
-	c := cardOf(in, clock)
-	switch {
-	case in.State == alert.Resolved:
-		// Its rate is now the calm one, which no longer goes with its evidence.
-		c.Tone, c.Badge, c.Load, c.Gauges = toneResolved, "resolved", wording.Peak(&in, in.Evidence.PeakRate), nil
-	case source.State == status.Stale:
-		c.Tone, c.Badge = toneUnknown, "stale"
-		c.When = wording.LastSeen(&in, source.Published, clock.words())
-	default:
-		c.When = wording.Since(&in, clock.words())
-		if clock.today.Sub(in.At) > freshFor && c.Load != "" {
-			c.Load += " at " + clock.format(in.At)
-		}
-	}
-	return c
-}
-
 func reportCard(in alert.Incident, end time.Time, clock clock) card {
 	c := cardOf(in, clock)
 	c.Load = wording.Peak(&in, max(in.Evidence.PeakRate, in.Rate.Low))
@@ -89,7 +81,7 @@ func cardOf(in alert.Incident, clock clock) card {
 		ID: name(in.ID), Tone: toneOf(in), Badge: name(string(in.Severity)), Headline: headlineOf(in), Load: line(in.Load()),
 		When:    wording.Period(&in, clock.words()),
 		Caveats: wording.Caveats(&in, clock.words()), Gauges: gaugesOf(in), AsksForWhy: in.Kind != alert.NoData,
-		Steps: stepsOf(in), Facts: wording.Facts(&in, clock.words()),
+		Steps: stepsOf(in), Facts: wording.Facts(&in, clock.words()), urgency: toneOf(in), startedAt: in.StartedAt,
 	}
 	reasoning, evidence := wording.Reasoning(&in)
 	c.Reasoning = line(strings.Join(reasoning, " "))
@@ -112,10 +104,13 @@ func cardOf(in alert.Incident, clock clock) card {
 }
 
 // headlineOf keeps the names apart, as the things to copy.
-func headlineOf(in alert.Incident) []alert.Span {
-	spans := in.HeadlineSpans()
-	for i := range spans {
-		spans[i].Name = name(spans[i].Name)
+func headlineOf(in alert.Incident) (spans []span) {
+	for _, s := range in.HeadlineSpans() {
+		shown := span{Words: s.Words, Name: ends(s.Name)}
+		if s.Name == in.Key {
+			shown.Copy = encoded(s.Name)
+		}
+		spans = append(spans, shown)
 	}
 	return spans
 }

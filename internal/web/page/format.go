@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/wording/phrase"
 )
@@ -14,7 +16,16 @@ const maxNameRunes = 160
 
 // The template escapes HTML. These make visible what escaping would leave hidden.
 func name(text string) string { return alert.Printable(text, maxNameRunes) }
+func ends(text string) string { return phrase.Ends(text) }
 func line(text string) string { return phrase.Line(text) }
+
+// encoded carries a text to the script as it is, whatever it holds.
+func encoded(text string) string { return url.PathEscape(text) }
+
+// rowID lets the script tell a row from the one that takes its place.
+func rowID(names ...string) string {
+	return fmt.Sprintf("row-%x", xxh3.HashString(strings.Join(names, "\x00")))
+}
 
 // kindOf returns a change's kind, unless its title begins with it.
 func kindOf(kind, title string) string {

@@ -19,9 +19,9 @@ type groupTable struct {
 }
 
 type groupRow struct {
-	Name  string
-	Tone  tone
-	Cells []string
+	ID, Name string
+	Tone     tone
+	Cells    []string
 }
 
 // groupTablesOf gives a table for each kind of group that the log names.
@@ -34,7 +34,7 @@ func groupTablesOf(s *status.Snapshot, incidents []alert.Incident) (tables []gro
 		columns := filledColumns(groupColumns(), groups)
 		var rows []groupRow
 		for _, g := range groups {
-			rows = append(rows, groupRow{name(g.Name), groupTone(g, s.At, incidents), cellsIn(columns, g)})
+			rows = append(rows, groupRow{rowID(of, g.Name, g.NameBase64), ends(g.Name), groupTone(g, s.At, incidents), cellsIn(columns, g)})
 		}
 		slices.SortStableFunc(rows, func(x, y groupRow) int { return int(y.Tone - x.Tone) })
 		tables = append(tables, groupTable{foldAt(shownGroups, rows), of, headingsOf(columns)})

@@ -1,4 +1,4 @@
-// Package page renders a board as HTML: the live status page, and a replay's
+// Package page renders a board as HTML: the live pages, and a replay's
 // report. Each is one document that fetches nothing from elsewhere.
 package page
 
@@ -6,23 +6,17 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
-	"fmt"
 	"html/template"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/status"
 	"github.com/keyheat/keyheat/internal/wording"
 )
 
-const (
-	maxLiveCards = 50
-	maxOpenCards = 5 // the rest start folded
-)
+const maxOpenCards = 5 // the rest start folded
 
 var (
 	//go:embed assets/*.html
@@ -30,65 +24,38 @@ var (
 	//go:embed assets/style.css
 	style string
 	//go:embed assets/refresh.js
-	script string
+	refreshScript string
+	//go:embed assets/actions.js
+	actionsScript string
+	script        = refreshScript + actionsScript
 
 	templates = template.Must(template.ParseFS(assets, "assets/*.html"))
 )
 
-// Live is what the status page shows.
-type Live struct {
-	Board   *status.Board
-	Sources []status.Source // at least one
-	Chosen  string          // the source to chart; by default the one in the worst state
-	Now     time.Time
-	Version string
-}
-
 type document struct {
 	Live           bool
+	Root           string // the way from a live page to the status page
 	Tone           tone
 	Verdict, Stamp string
 	Files          string
 	Input          Input
 	Warnings       []string
+	Remarks        []string
 	Cards          []card
 	MoreCards      string
+	Silences       silenceList
 	Tabs           []tab
 	Sections       []section
-	Version        string
+	Policies       []policyRow
+	Version, Hash  string
 }
 
-// WriteLive writes the status page, which keeps itself up to date.
-func WriteLive(w io.Writer, live Live) error {
-	doc := document{Live: true, Stamp: live.Now.UTC().Format("2 Jan 15:04:05 MST"), Version: live.Version}
-	clock := clock{live.Now}
-	var firing []alert.Incident
-	for _, s := range live.Sources {
-		doc.Tabs = append(doc.Tabs, tabOf(s))
-		if warning := wording.Warning(s, clock.words()); warning != "" {
-			doc.Warnings = append(doc.Warnings, warning)
-		}
-		for _, in := range s.Firing() {
-			firing = append(firing, in)
-			doc.Cards = append(doc.Cards, liveCard(in, s, clock))
-		}
+// LastResolved is for a status page with no card at its top.
+func (d document) LastResolved() *card {
+	if len(d.Cards) > 0 || len(d.Sections) == 0 || len(d.Sections[0].Resolved) == 0 {
+		return nil
 	}
-	slices.SortStableFunc(doc.Cards, func(x, y card) int { return int(y.Tone - x.Tone) })
-	if more := len(doc.Cards) - maxLiveCards; more > 0 {
-		doc.Cards, doc.MoreCards = doc.Cards[:maxLiveCards], fmt.Sprintf("%s not shown; /api/v1/incidents lists all.", count(more, "more incident"))
-	}
-	unfold(doc.Cards)
-
-	worst := slices.MaxFunc(doc.Tabs, func(x, y tab) int { return int(x.Tone - y.Tone) })
-	doc.Tone, doc.Verdict = worst.Tone, wording.Overview(firing, live.Sources)
-	chosen := slices.IndexFunc(live.Sources, func(s status.Source) bool { return s.Source == live.Chosen })
-	if chosen < 0 {
-		chosen = slices.Index(doc.Tabs, worst)
-	}
-	doc.Tabs[chosen].Chosen = true
-	source := live.Sources[chosen]
-	doc.Sections = []section{liveSection(source, live.Board.View(source.Source), clock)}
-	return templates.ExecuteTemplate(w, "page.html", doc)
+	return &d.Sections[0].Resolved[0]
 }
 
 // Input is what a report was made from.
@@ -164,11 +131,11 @@ func (d document) Policy() string {
 		sum := sha256.Sum256([]byte(text))
 		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 	}
-	policy := "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src " + hash(style)
+	policy := "default-src 'none'; base-uri 'none'; img-src data:; style-src " + hash(style)
 	if d.Live {
-		policy += "; connect-src 'self'; script-src " + hash(script)
+		return policy + "; form-action 'self'; connect-src 'self'; script-src " + hash(script)
 	}
-	return policy
+	return policy + "; form-action 'none'"
 }
 
 func (document) Style() template.CSS { return template.CSS(style) } //nolint:gosec // embedded at build time

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/oncall"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/status"
 	"github.com/keyheat/keyheat/internal/status/statustest"
@@ -26,8 +27,9 @@ func live(t *testing.T, now time.Time, chosen string, snapshots ...status.Snapsh
 	for _, s := range snapshots {
 		board.Put(s)
 	}
+	p := policy.Default("shop")
 	var out strings.Builder
-	if err := WriteLive(&out, Live{Board: board, Sources: board.Sources(policy.Default("shop"), now), Chosen: chosen, Now: now}); err != nil {
+	if err := WriteLive(&out, Live{Board: board, Sources: board.Sources(p, now), Policy: p, Book: oncall.NewBook(), Now: now}, chosen, nil); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

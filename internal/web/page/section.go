@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/status"
 )
@@ -12,7 +11,7 @@ import (
 // A section charts one source.
 type section struct {
 	Source     string
-	Stale      bool
+	NotLive    status.State // empty while its figures are the present ones
 	Stats      []fact
 	Notes      []string
 	Timeline   *timeline
@@ -26,16 +25,17 @@ type section struct {
 
 func liveSection(source status.Source, v status.View, clock clock) section {
 	s := sectionOf(v, timelineOf(v, true, clock))
-	s.Source, s.Stale = source.Source, source.State == status.Stale
+	s.Source = source.Source
+	if source.State != status.Live {
+		s.NotLive = source.State
+	}
+	for i := range s.KeyLists {
+		s.KeyLists[i].offerCopies()
+	}
 	s.KeysNote = "per second, in the window that ended at " + clock.format(v.Latest.At)
 	s.Partitions.Note, s.GroupsNote = s.KeysNote, s.KeysNote
 	if !v.Latest.At.IsZero() {
 		s.Stats = statsOf(&v.Latest)
-	}
-	for _, in := range v.Incidents {
-		if in.State == alert.Resolved {
-			s.Resolved = append(s.Resolved, liveCard(in, source, clock))
-		}
 	}
 	return s
 }

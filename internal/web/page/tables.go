@@ -21,9 +21,20 @@ type keyList struct {
 }
 
 type keyRow struct {
-	Key, Partition, Bounds string
-	Low, High              part
-	Tone                   tone
+	ID, Key, Partition, Bounds string
+	Low, High                  part
+	Tone                       tone
+	Copy                       string
+	whole                      string
+}
+
+// offerCopies is for a page with a script.
+func (l *keyList) offerCopies() {
+	for _, rows := range [][]keyRow{l.Head, l.Tail} {
+		for i := range rows {
+			rows[i].Copy = encoded(rows[i].whole)
+		}
+	}
 }
 
 func keyListsOf(v status.View) []keyList {
@@ -43,7 +54,10 @@ func keyListsOf(v status.View) []keyList {
 			if high := amount(k.High, m.String()); high != bounds {
 				bounds += "–" + high
 			}
-			rows = append(rows, keyRow{name(k.Key), name(k.Partition), bounds, partOf(k.Low, whole), partOf(k.High, whole), keyTone(k, s.At, v.Incidents)})
+			rows = append(rows, keyRow{
+				ID: rowID(m.String(), k.Key, k.KeyBase64), Key: ends(k.Key), whole: k.Key, Partition: name(k.Partition), Bounds: bounds,
+				Low: partOf(k.Low, whole), High: partOf(k.High, whole), Tone: keyTone(k, s.At, v.Incidents),
+			})
 		}
 		list := keyList{fold: foldAt(shownKeys, rows), Measure: m.String(), Heading: headingOf(m), at: s.At}
 		if s.Capacity[m] > 0 {
@@ -82,11 +96,11 @@ type partitionTable struct {
 }
 
 type partitionRow struct {
-	Name, Use string
-	Length    part
-	Level     level
-	Strained  bool
-	Cells     []string
+	ID, Name, Use string
+	Length        part
+	Level         level
+	Strained      bool
+	Cells         []string
 }
 
 func partitionColumns() []column[status.Partition] {
@@ -120,7 +134,7 @@ func partitionTableOf(s *status.Snapshot) partitionTable {
 	var rows []partitionRow
 	for _, p := range partitions {
 		heat := s.HeatOf(p)
-		row := partitionRow{Name: name(p.Name), Length: partOf(scale.value(heat), scale.whole()), Level: scale.level(heat), Strained: p.Strained}
+		row := partitionRow{ID: rowID("partition", p.Name), Name: ends(p.Name), Length: partOf(scale.value(heat), scale.whole()), Level: scale.level(heat), Strained: p.Strained}
 		if scale.declared {
 			row.Use = use(heat.Use)
 		}

@@ -18,7 +18,7 @@ const (
 	maxLanes         = 5
 	shownChanges     = 4
 	thinnestBar      = 0.005
-	markerRoom       = 0.04
+	markerRoom       = 0.1 // a label's width, on a phone
 )
 
 // A timeline draws changes, incidents and load against one axis.

@@ -3,14 +3,35 @@
 
 const everyMS = 2000;
 const timeoutMS = 8000;
+const keepResolvedMS = 5 * 60 * 1000;
 
 const view = /** @type {HTMLElement} */ (document.getElementById("view"));
 const offline = /** @type {HTMLElement} */ (document.getElementById("offline"));
+const locked = /** @type {HTMLElement} */ (document.getElementById("locked"));
 const pause = /** @type {HTMLElement} */ (document.getElementById("pause"));
 
-// The source is pinned: by default the server charts whichever is worst just now.
-const address = new URL(location.pathname, location.origin);
-address.searchParams.set("source", view.dataset.source ?? "");
+/** When each card was last seen firing. @type {WeakMap<Element, number>} */
+const firedAt = new WeakMap();
+
+/** @returns {URL} */
+function address() {
+  const url = new URL(location.pathname + location.search, location.origin);
+  // The source is pinned: by default the server charts whichever is worst just now.
+  if (view.dataset.source) url.searchParams.set("source", view.dataset.source);
+  // A card that resolves stays where it is for a while, and for as long as the reader is on it.
+  for (const card of view.querySelectorAll("#incidents > .card")) {
+    if (!card.matches(".resolved")) firedAt.set(card, Date.now());
+    const recent = Date.now() - (firedAt.get(card) ?? 0) < keepResolvedMS;
+    if (recent || card.matches(":hover") || isSelectedIn(card)) url.searchParams.append("keep", card.id.replace("incident-", ""));
+  }
+  return url;
+}
+
+/** @param {Element} element @returns {boolean} */
+function isSelectedIn(element) {
+  const selection = getSelection();
+  return selection !== null && !selection.isCollapsed && element.contains(selection.anchorNode);
+}
 
 /** @param {Node} node @returns {string} */
 function identity(node) {
@@ -21,6 +42,12 @@ function identity(node) {
 function patch(shown, fresh) {
   if (!(shown instanceof Element && fresh instanceof Element)) {
     if (shown.nodeValue !== fresh.nodeValue) shown.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (shown.matches("output, .copy[data-done]")) return;
+  // Rows change places with every window, and a selection does not survive a move.
+  if (shown.matches(".holds") && isSelectedIn(shown)) {
+    shown.classList.add("held");
     return;
   }
   // Whether details are open is the reader's choice, until a notice becomes a page.
@@ -60,7 +87,13 @@ function patchChildren(shown, fresh) {
 
 async function refresh() {
   try {
-    const response = await fetch(address, { signal: AbortSignal.timeout(timeoutMS) });
+    const response = await fetch(address(), { headers: { "X-Requested-With": "keyheat" }, signal: AbortSignal.timeout(timeoutMS) });
+    locked.hidden = response.status !== 401;
+    if (!locked.hidden) {
+      offline.hidden = true;
+      document.title = "Token needed · keyheat";
+      return;
+    }
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const fresh = page.getElementById("view");
     if (fresh === null) throw new Error(`status ${response.status}`);
@@ -68,10 +101,13 @@ async function refresh() {
     patch(view, fresh);
     document.title = page.title;
   } catch {
+    locked.hidden = true;
     offline.hidden = false;
     document.title = "Unreachable · keyheat";
   }
 }
+
+document.addEventListener("keyheat:changed", refresh);
 
 pause.hidden = false;
 pause.addEventListener("click", () => {

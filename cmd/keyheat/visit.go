@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/history"
+	"github.com/keyheat/keyheat/internal/oncall"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/stream"
+)
+
+// visitFlags are those of every command that goes to keyheat's own topics.
+type visitFlags struct {
+	config string
+	output outputFlag
+}
+
+func (f *visitFlags) register(cmd *cobra.Command) {
+	configFlag(cmd, &f.config, true)
+	f.output.register(cmd)
+}
+
+// A visit is one command's connection to Kafka.
+type visit struct {
+	*stream.Visitor
+	cmd    *cobra.Command
+	policy *policy.Policy
+}
+
+func (f *visitFlags) visit(cmd *cobra.Command, work func(visit) error) error {
+	p, err := loadPolicy(f.config)
+	if err != nil {
+		return err
+	}
+	if len(p.Kafka.Brokers) == 0 {
+		return usagef("%s has no kafka.brokers; with keyheat watch, use its status page or API", f.config)
+	}
+	cluster, err := clusterOf(p)
+	if err != nil {
+		return err
+	}
+	visitor, err := cluster.Visit(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer visitor.Close()
+	err = work(visit{visitor, cmd, p})
+	if visitor.Unreadable > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Passed over %s, corrupt or from a newer release.\n", english.Plural(visitor.Unreadable, "stored record", ""))
+	}
+	if errors.Is(err, oncall.ErrInvalid) {
+		return usageError{err}
+	}
+	return err
+}
+
+func clusterOf(p *policy.Policy) (*stream.Cluster, error) {
+	if err := p.ValidateForKafka(); err != nil {
+		return nil, usageError{err}
+	}
+	cluster, err := stream.NewCluster(p.Kafka, nil)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return cluster, nil
+}
+
+func (v visit) incidents() (*history.Incidents, error) {
+	incidents, err := v.Incidents(v.cmd.Context())
+	if errors.Is(err, stream.ErrNoTopic) {
+		err = fmt.Errorf("%w, so no replica has run with this kafka.group", err)
+	}
+	return incidents, err
+}
+
+// desk reads the incidents only if one is named.
+func (v visit) desk(incident string) (oncall.Desk, error) {
+	desk := oncall.Desk{Policy: policy.NewCurrent(v.policy), Store: v.Store}
+	var err error
+	desk.Book, err = v.Book(v.cmd.Context())
+	if err != nil || incident == "" {
+		return desk, err
+	}
+	incidents, err := v.incidents()
+	desk.Find = func(id string) (alert.Incident, bool) { return incidents.Latest(id, time.Now()) }
+	return desk, err
+}
+
+func byFlag(cmd *cobra.Command, by *string) {
+	cmd.Flags().StringVar(by, "by", "", "the `name` to record (default: your user name)")
+}
+
+func authorOf(by string) string {
+	login := fmt.Sprint("user ", os.Getuid()) // a container's user may have no name
+	if me, err := user.Current(); err == nil {
+		login = me.Username
+	}
+	return cmp.Or(by, os.Getenv("SUDO_USER"), login)
+}
+
+// A timeFlag takes a time, or an age.
+type timeFlag struct{ time.Time }
+
+func (*timeFlag) Type() string { return "time" }
+
+func (f *timeFlag) String() string {
+	if f.IsZero() {
+		return ""
+	}
+	return f.UTC().Format(time.RFC3339)
+}
+
+func (f *timeFlag) Set(text string) (err error) {
+	f.Time, err = history.ParseTime(text, time.Now())
+	return err
+}

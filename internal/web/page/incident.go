@@ -1,0 +1,121 @@
+package page
+
+import (
+	"cmp"
+	"io"
+	"slices"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/history"
+	"github.com/keyheat/keyheat/internal/oncall"
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/wording"
+	"github.com/keyheat/keyheat/internal/wording/phrase"
+)
+
+type incidentDocument struct {
+	document
+	Card    card
+	Desk    *desk
+	Updates []updateRow // newest first
+}
+
+// A desk is the forms for a firing incident.
+type desk struct {
+	Off              string // why there are none
+	Incident, Source string
+	Subject          string // the key, or the family or prefix in its place; percent-encoded
+	SubjectKind      string
+}
+
+type updateRow struct {
+	Seq                  int
+	When, Badge, Summary string
+	Tone                 tone
+}
+
+// WriteIncident writes the page of one incident, from its updates. The oldest is first.
+func WriteIncident(w io.Writer, live Live, updates []alert.Incident) error {
+	in := live.Book.Annotate(updates[len(updates)-1], live.Now)
+	source := live.sourceOf(&in)
+	doc := incidentDocument{document: live.document("../")}
+	doc.Card = live.card(in, source, doc.Root)
+	doc.Card.Open, doc.Card.Page = true, anchor{}
+	doc.Tone, doc.Verdict = doc.Card.Tone, "Incident "+name(in.ID)+" has resolved"
+	for _, update := range slices.Backward(updates) {
+		row := updateRow{update.Seq, live.clock().format(update.At), name(string(update.Severity)), line(update.Summary), toneOf(update)}
+		if update.State == alert.Resolved {
+			row.Badge, row.Tone = "resolved", toneResolved
+		}
+		doc.Updates = append(doc.Updates, row)
+	}
+	if in.State == alert.Resolved {
+		doc.Sections = live.sectionDuring(&in)
+		return templates.ExecuteTemplate(w, "incident.html", doc)
+	}
+	doc.Verdict, doc.Desk = "Incident "+name(in.ID)+" is firing", live.deskFor(&in)
+	if warning := wording.Warning(source, live.clock().words()); warning != "" {
+		doc.Warnings = []string{warning}
+	}
+	doc.Silences = live.silenceRows(slices.DeleteFunc(live.Book.During(&in, live.Now, live.Now), func(s alert.Silence) bool { return !oncall.Active(&s, live.Now) }))
+	present := liveSection(source, live.Board.View(in.Source), live.clock())
+	present.Timeline = nil // its bars lead to cards that are not here
+	doc.Sections = []section{present}
+	return templates.ExecuteTemplate(w, "incident.html", doc)
+}
+
+// sourceOf takes a source that nobody watches any more for one that went stale at the incident's last update.
+func (l Live) sourceOf(in *alert.Incident) status.Source {
+	i := slices.IndexFunc(l.Sources, func(s status.Source) bool { return s.Source == in.Source })
+	if i < 0 {
+		return status.Source{Snapshot: status.Snapshot{Source: in.Source, Published: in.At}, State: status.Stale}
+	}
+	return l.Sources[i]
+}
+
+func (l Live) deskFor(in *alert.Incident) *desk {
+	d := &desk{Incident: in.ID, Source: in.Source, Subject: encoded(cmp.Or(in.Key, in.Family, in.Prefix)), SubjectKind: "key"}
+	if in.Key == "" {
+		d.SubjectKind = "group of keys"
+	}
+	if !l.TakesWrites {
+		d.Off = "To acknowledge or silence from here, set http.tokens in the policy. Until then, use keyheat ack and keyheat silence."
+	}
+	if err := l.Loading.Book.Problem(); err != nil {
+		d.Off = "Silences and acknowledgements are not available: " + line(err.Error())
+	}
+	return d
+}
+
+// sectionDuring shows the source as it was in the middle of an incident, if that is still on record.
+func (l Live) sectionDuring(in *alert.Incident) []section {
+	middle := in.StartedAt.Add(cmp.Or(in.EndedAt, in.At).Sub(in.StartedAt) / 2)
+	rollUp := l.Loads.At(in.Source, middle, l.Now)
+	if rollUp == nil {
+		return nil
+	}
+	s := sectionOf(viewOf(rollUp, in), nil)
+	for i := range s.KeyLists {
+		s.KeyLists[i].offerCopies()
+	}
+	s.KeysNote = "per second, at their highest from " + l.clock().format(rollUp.Start()) + " to " + l.clock().format(rollUp.End())
+	s.Partitions.Note, s.GroupsNote, s.Notes = s.KeysNote, s.KeysNote, nil
+	return []section{s}
+}
+
+func viewOf(rollUp *history.RollUp, in *alert.Incident) status.View {
+	during := *in
+	during.State, during.StartedAt = alert.Firing, rollUp.Start() // so that its rows are coloured, however long the step
+	v := status.View{Latest: rollUp.Peak, PartitionsAt: rollUp.Peak, GroupsAt: rollUp.Peak, Incidents: []alert.Incident{during}}
+	for m := range v.KeysAt {
+		v.KeysAt[m] = rollUp.Peak
+	}
+	return v
+}
+
+// WriteNoIncident writes the page for an incident that is not known.
+func WriteNoIncident(w io.Writer, live Live, id, why string) error {
+	doc := live.document("../")
+	doc.Tone, doc.Verdict, doc.Remarks = toneUnknown, "Incident "+name(id)+" is not known", []string{phrase.Line(why)}
+	return templates.ExecuteTemplate(w, "missing.html", doc)
+}

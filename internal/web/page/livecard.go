@@ -1,0 +1,104 @@
+package page
+
+import (
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/links"
+	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/wording"
+)
+
+// An older update's load is given with its time.
+const freshFor = 15 * time.Second
+
+type anchor struct{ Text, Link string }
+
+func incidentLink(root, id string) string { return root + "incidents/" + url.PathEscape(id) }
+
+// card shows an incident as it stands now, on a page that finds the status page at root.
+func (l Live) card(in alert.Incident, source status.Source, root string) card {
+	clock := l.clock()
+	c := cardOf(in, clock)
+	c.Live, c.Handling, c.Links = true, wording.Handling(&in), l.linksOf(&in)
+	c.Page = anchor{"Acknowledge or silence", incidentLink(root, in.ID)}
+	if in.Previous != nil {
+		c.Previous = anchor{wording.Recurs(&in), incidentLink(root, in.Previous.ID)}
+	}
+	c.Caveats = append(c.Caveats, handlingOf(&in)...)
+	switch {
+	case in.State == alert.Resolved:
+		// Its rate is now the calm one, which no longer goes with its evidence.
+		c.Tone, c.Badge, c.Load, c.Gauges = toneResolved, "resolved", wording.Peak(&in, in.Evidence.PeakRate), nil
+		c.Steps, c.Page.Text = inHindsight(c.Steps), "Its updates"
+	case source.State == status.Stale:
+		c.Tone, c.Badge, c.urgency = toneUnknown, "stale", toneUnknown
+		c.When = wording.LastSeen(&in, source.Published, clock.words())
+	default:
+		c.When = wording.Since(&in, clock.words())
+		c.bringUpToDate(&in, source, clock)
+	}
+	return c
+}
+
+// bringUpToDate sets the latest window beside an update, which comes only when there is news.
+func (c *card) bringUpToDate(in *alert.Incident, source status.Source, clock clock) {
+	cooling := slices.IndexFunc(source.Cooling, func(c status.Cooling) bool { return c.ID == in.ID })
+	if cooling < 0 && clock.today.Sub(in.At) <= freshFor {
+		return
+	}
+	if c.Load != "" {
+		c.Load += " at " + clock.format(in.At)
+	}
+	c.Present = presentLoad(in, source)
+	if cooling >= 0 {
+		c.Badge += ", cooling"
+		c.Cooled, c.Gauges = wording.Cooled(source.Cooling[cooling], clock.words()), nil
+	}
+}
+
+func presentLoad(in *alert.Incident, source status.Source) string {
+	m, err := measure.Parse(in.Measure)
+	if err != nil || in.Key == "" || source.State != status.Live {
+		return ""
+	}
+	row, listed := source.Bounds(in.Key, in.KeyBase64, m)
+	if listed || row.High == 0 {
+		return "The key now has " + line(in.LoadOf(row.Low)) + "."
+	}
+	return "The key now has at most " + line(in.LoadOf(row.High)) + "."
+}
+
+func handlingOf(in *alert.Incident) (words []string) {
+	if in.Acknowledged != nil {
+		words = append(words, "acknowledged")
+	}
+	if in.Silenced != nil {
+		words = append(words, "silenced")
+	}
+	return words
+}
+
+// inHindsight asks for nothing to be done now.
+func inHindsight(steps []step) []step {
+	for i, s := range steps {
+		switch s.Class {
+		case "now":
+			steps[i].Class, steps[i].Label = "advised", "At the time"
+		case "then":
+			steps[i].Label = "To fix it"
+		}
+	}
+	return steps
+}
+
+func (l Live) linksOf(in *alert.Incident) []anchor {
+	anchors := []anchor{{"Grafana", links.Dashboard(l.Policy.Notify.GrafanaURL, in, links.AnyLength)}}
+	if links.OwnRunbook(in) == "" { // or it stands with the steps
+		anchors = append(anchors, anchor{"Runbook", links.Runbook(l.Policy.Notify.RunbookURL, in)})
+	}
+	return slices.DeleteFunc(anchors, func(a anchor) bool { return a.Link == "" })
+}

@@ -1,0 +1,70 @@
+package web
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/web/page"
+)
+
+func (h handlers) live(r *http.Request) page.Live {
+	now := time.Now()
+	return page.Live{
+		Board: h.Board, Sources: h.sources(now), Policy: h.Policy.Get(), Book: h.Book, Loads: h.History.Loads,
+		Reload: h.Reload(), Loading: h.Loading, TakesWrites: h.takesWrites(r), Now: now, Version: h.Version,
+	}
+}
+
+func (h handlers) statusPage(w http.ResponseWriter, r *http.Request) {
+	live, query := h.live(r), r.URL.Query()
+	chosen := query.Get("source")
+	if chosen != "" && !slices.ContainsFunc(live.Sources, func(s status.Source) bool { return s.Source == chosen }) {
+		h.render(w, http.StatusNotFound, func(out io.Writer) error { return page.WriteNoSource(out, live, chosen) })
+		return
+	}
+	h.render(w, http.StatusOK, func(out io.Writer) error { return page.WriteLive(out, live, chosen, query["keep"]) })
+}
+
+func (h handlers) incidentPage(w http.ResponseWriter, r *http.Request) {
+	id := r.PathValue("id")
+	updates, err := h.updatesOf(r, id)
+	live := h.live(r)
+	if len(updates) > 0 {
+		h.render(w, http.StatusOK, func(out io.Writer) error { return page.WriteIncident(out, live, updates) })
+		return
+	}
+	code, why := http.StatusNotFound, "Incidents are kept for 30 days, and by keyheat watch only until it stops."
+	if err != nil {
+		code, why = http.StatusServiceUnavailable, fmt.Sprintf("Past incidents are not available: %v.", err)
+	}
+	h.render(w, code, func(out io.Writer) error { return page.WriteNoIncident(out, live, id, why) })
+}
+
+func (h handlers) incidentsPage(w http.ResponseWriter, r *http.Request) {
+	found, omitted, ok := h.pastIncidents(w, r)
+	if !ok {
+		return
+	}
+	query := r.URL.Query()
+	search := page.Search{Source: query.Get("source"), Key: query.Get("key"), Since: query.Get("since"), Found: found, Omitted: omitted}
+	h.render(w, http.StatusOK, func(out io.Writer) error { return page.WriteSearch(out, h.live(r), search) })
+}
+
+func (h handlers) render(w http.ResponseWriter, code int, write func(io.Writer) error) {
+	var html bytes.Buffer
+	if err := write(&html); err != nil {
+		h.Log.Error("cannot render the status page", "error", err)
+		http.Error(w, "cannot render the status page; see this replica's log", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	// The page carries the rest of its policy, as a report must; this part works only in a header.
+	w.Header().Set("Content-Security-Policy", "frame-ancestors 'none'")
+	w.WriteHeader(code)
+	_, _ = html.WriteTo(w)
+}
