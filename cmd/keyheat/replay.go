@@ -17,10 +17,6 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
-	"github.com/keyheat/keyheat/internal/feed"
-	"github.com/keyheat/keyheat/internal/feed/event"
-	"github.com/keyheat/keyheat/internal/feed/metric"
-	"github.com/keyheat/keyheat/internal/logfile"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/replay"
 	"github.com/keyheat/keyheat/internal/status"
@@ -32,6 +28,7 @@ type replayFlags struct {
 	input                    inputFlags
 	output                   outputFlag
 	metrics, changes, report string
+	from, to                 timeFlag
 }
 
 func replayCommand() *cobra.Command {
@@ -39,11 +36,13 @@ func replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay FILE...",
 		Short: "Find the incidents in logs",
-		Long:  "Find the incidents in logs, as keyheat run would have.\nSeveral files are merged by time. They may be gzip or zstd, and - is standard input.",
+		Long: "Find the incidents in logs, as keyheat run would have.\nSeveral files are merged by time. They may be gzip or zstd, and - is standard input.\n" +
+			"With --from and no file, it reads the source's Kafka topics. It joins no group and sends nothing.",
 		Example: `  keyheat replay access.log
   keyheat replay --config keyheat.yaml --metrics cpu.jsonl --changes deploys.jsonl access.jsonl
-  keyheat replay --report postmortem.html access.log.gz`,
-		Args: needFiles,
+  keyheat replay --report postmortem.html access.log.gz
+  keyheat replay --config new.yaml --from 12h --to 6h`,
+		Args: f.checkArgs,
 		RunE: f.run,
 	}
 	f.input.register(cmd)
@@ -51,7 +50,34 @@ func replayCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.metrics, "metrics", "", "a `file` of partition metrics")
 	cmd.Flags().StringVar(&f.changes, "changes", "", "a `file` of deploys, campaigns and invalidations")
 	cmd.Flags().StringVar(&f.report, "report", "", "also write the status page to this HTML `file`")
+	cmd.Flags().Var(&f.from, "from", "read Kafka from this time: RFC 3339, or an age such as 10m or 2d")
+	cmd.Flags().Var(&f.to, "to", "read Kafka up to this time or age (default: now)")
 	return cmd
+}
+
+func (f *replayFlags) checkArgs(cmd *cobra.Command, files []string) error {
+	switch {
+	case f.from.IsZero() && !f.to.IsZero():
+		return usagef("--to needs --from")
+	case f.from.IsZero() && len(files) == 0 && f.input.config != "":
+		return usagef("name at least one file, or - for standard input; or read Kafka with --from")
+	case f.from.IsZero():
+		return needFiles(cmd, files)
+	case len(files) > 0:
+		return usagef("--from reads Kafka, so it takes no file")
+	case f.input.config == "":
+		return usagef("--from needs --config, to say where Kafka is")
+	case !f.from.Before(f.end()):
+		return usagef("--from must be earlier than --to, and than now")
+	}
+	return nil
+}
+
+func (f *replayFlags) end() time.Time {
+	if f.to.IsZero() || f.to.After(time.Now()) {
+		return time.Now()
+	}
+	return f.to.Time
 }
 
 func (f *replayFlags) run(cmd *cobra.Command, files []string) error {
@@ -59,63 +85,44 @@ func (f *replayFlags) run(cmd *cobra.Command, files []string) error {
 	if err != nil {
 		return err
 	}
-	stderr := cmd.ErrOrStderr()
-	log, err := logfile.Open(cmd.Context(), files, logfile.Options{Config: source.Access.Config, Stdin: cmd.InOrStdin(), Progress: os.Stderr, Horizon: source.Horizon})
+	r := &recording{job: replay.Job{Policy: p, Source: source}}
+	defer r.close()
+	err = f.open(cmd, r, files)
 	if err != nil {
 		return err
 	}
-	defer log.Close()
 	show := f.output.printer(cmd.OutOrStdout())
-	job := replay.Job{Policy: p, Source: source, Log: log, Emit: func(in alert.Incident) error {
-		log.HideProgress()
+	r.job.Emit = func(in alert.Incident) error {
+		r.hideProgress()
 		return show(in)
-	}}
-
-	var samples, changes feed.Counts
-	if f.metrics != "" {
-		file, openErr := os.Open(f.metrics)
-		parser, err := metric.NewParser(source.Metrics.Config)
-		if err = errors.Join(openErr, err); err != nil {
-			return err
-		}
-		defer file.Close()
-		job.Samples = metric.Read(file, parser, &samples)
-	}
-	if f.changes != "" {
-		file, err := os.Open(f.changes)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		job.Changes = event.Read(file, p.Changes.Config, &changes)
 	}
 	if f.report != "" {
-		job.Board = status.NewReportBoard()
+		r.job.Board = status.NewReportBoard()
 	}
 
-	result, err := replay.Run(job)
-	counts := log.Counts()
+	result, err := replay.Run(r.job)
+	counts, stderr := r.job.Log.Counts(), cmd.ErrOrStderr()
 	var losses strings.Builder
 	said := io.MultiWriter(stderr, &losses)
-	fmt.Fprint(said, counts.Report())
+	fmt.Fprint(said, r.report())
 	if counts.Accepted == 0 && err != nil {
 		return err
 	}
 	if err != nil {
 		fmt.Fprintln(&losses, err)
 	}
-	err = errors.Join(err, reportFeed(said, f.metrics, &samples), reportFeed(said, f.changes, &changes))
+	err = errors.Join(err, r.samples.report(said), r.changes.report(said))
 	reportLosses(said, result, p.DetectFor(source).Window)
 	fmt.Fprintf(stderr, "%s and %s in %s records.\n", english.Plural(result.Pages, "page", ""), english.Plural(result.Notices, "notice", ""), humanize.Comma(counts.Accepted))
 	var blindSpots []string
 	if counts.Accepted > 0 {
-		blindSpots = verdict.BlindSpots(source, counts.Has, f.metrics != "")
+		blindSpots = verdict.BlindSpots(source, counts.Has, r.job.Samples != nil)
 	}
 	printNotes(stderr, blindSpots)
 	if f.report != "" {
-		input := page.Input{Files: counts.Files(), Losses: slices.Collect(strings.Lines(losses.String())), Notes: blindSpots}
+		input := page.Input{Files: r.names, Losses: slices.Collect(strings.Lines(losses.String())), Notes: blindSpots}
 		var html bytes.Buffer
-		err = errors.Join(err, web.WriteReport(&html, job.Board, input), os.WriteFile(f.report, html.Bytes(), 0o666))
+		err = errors.Join(err, web.WriteReport(&html, r.job.Board, input), os.WriteFile(f.report, html.Bytes(), 0o666))
 	}
 	return err
 }
@@ -142,20 +149,4 @@ func printNotes(out io.Writer, blindSpots []string) {
 	for _, spot := range blindSpots {
 		fmt.Fprintf(out, "Note: %s.\n", spot)
 	}
-}
-
-// reportFeed words what was dropped from a feed's file. One with nothing usable in it is an error.
-func reportFeed(out io.Writer, path string, counts *feed.Counts) error {
-	for _, count := range counts.Rejected {
-		fmt.Fprintf(out, "%s: %v\n", path, count)
-	}
-	switch {
-	case counts.Items > 0:
-	case len(counts.Rejected) > 0:
-		return fmt.Errorf("%s has no usable record", path)
-	case counts.Ignored > 0:
-		fmt.Fprintf(out, "%s: %s read, but nothing there counts: a metric must be in metrics.series, and an event must have changed something.\n",
-			path, english.Plural(counts.Ignored, "record", ""))
-	}
-	return nil
 }

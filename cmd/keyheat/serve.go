@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/changehook"
 	"github.com/keyheat/keyheat/internal/history"
 	"github.com/keyheat/keyheat/internal/notify"
 	"github.com/keyheat/keyheat/internal/oncall"
@@ -49,8 +52,16 @@ func newReplica(o *web.Options) (*stream.Replica, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.Ready, o.Loading, o.Publish, o.Store = replica.Ready, replica.Loading(), replica.PublishChange, replica.Store
+	o.Ready, o.Loading, o.Store = replica.Ready, replica.Loading(), replica.Store
+	o.Changes = changeHook(o.Policy, replica.PublishChange, o.Log)
 	return replica, nil
+}
+
+// changeHook goes by the policy in force, which may turn it on or off.
+func changeHook(current *policy.Current, publish func(context.Context, correlate.Change) error, log *slog.Logger) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		changehook.New(current.Get().Changes, publish, log).ServeHTTP(w, r)
+	})
 }
 
 // catchHangups keeps SIGHUP from ending the process.

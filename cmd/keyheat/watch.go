@@ -78,7 +78,7 @@ func (f *watchFlags) run(cmd *cobra.Command, _ []string) (err error) {
 		},
 	})
 	watcher.Fields = func(has ingest.Field) { printNotes(live.err, verdict.BlindSpots(source, has, f.metrics != "")) }
-	options.Publish = watcher.AddChange
+	options.Changes = changeHook(options.Policy, watcher.AddChange, log)
 	if f.input.config != "" {
 		reloader := f.followPolicy(ctx, options, watcher)
 		options.Reload = reloader.Status

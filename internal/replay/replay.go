@@ -1,4 +1,4 @@
-// Package replay drives summarize and detect without Kafka, over files or over
+// Package replay drives summarize and detect in one process, over recorded logs or over
 // live standard input. A function call stands where the summaries topic is.
 package replay
 
@@ -27,11 +27,18 @@ const (
 	samplesAhead, changesAhead = 100_000, 5000
 )
 
+// A Log gives access records in about the order of their times, as a logfile.Reader does.
+type Log interface {
+	Next() ([]logfile.Entry, error)
+	Reject(*logfile.Entry, ingest.Reason)
+	Counts() logfile.Counts
+}
+
 // A Job is one replay. Samples, Changes and Board may be nil.
 type Job struct {
 	Policy  *policy.Policy
 	Source  *policy.Source
-	Log     *logfile.Reader
+	Log     Log
 	Samples iter.Seq2[metric.Sample, error]
 	Changes iter.Seq2[correlate.Change, error]
 	Board   *status.Board // takes a snapshot of every window

@@ -152,8 +152,13 @@ func (b *fetchBudget) writeOff(before time.Time) {
 
 // setOffsets moves a client, which discards all that it has fetched.
 func (b *fetchBudget) setOffsets(client *kgo.Client, offsets offsetsByTopic) {
-	b.mutex.Lock()
-	b.writeOff(time.Now())
-	b.mutex.Unlock()
+	b.forget()
 	client.SetOffsets(offsets)
+}
+
+// forget goes with whatever makes the client discard its fetches.
+func (b *fetchBudget) forget() {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.writeOff(time.Now())
 }

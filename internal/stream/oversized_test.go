@@ -24,7 +24,7 @@ func TestAnOversizedBatchStallsNothingEvenIfItsFetchIsDiscarded(t *testing.T) {
 	testkit.Must(t, err)
 	in := newIntake("shop", nil)
 	testkit.Must(t, in.retune(p))
-	s := &summarizer{Replica: &Replica{policy: p, log: slog.New(slog.DiscardHandler)}, budget: newFetchBudget(), intakes: []*intake{in}}
+	s := &summarizer{Replica: &Replica{policy: p, log: slog.New(slog.DiscardHandler)}, tuning: p, budget: newFetchBudget(), intakes: []*intake{in}}
 	s.session, err = kgo.NewGroupTransactSession(append(s.fetchOptions(),
 		kgo.SeedBrokers(broker.Addr), kgo.ConsumerGroup("group"), kgo.ConsumeTopics("access"), kgo.TransactionalID("id"))...)
 	testkit.Must(t, err)

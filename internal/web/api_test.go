@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/history"
+	"github.com/keyheat/keyheat/internal/oncall"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/status"
 	"github.com/keyheat/keyheat/internal/status/statustest"
@@ -19,8 +21,10 @@ import (
 )
 
 func options(snapshots ...status.Snapshot) Options {
-	o := Options{Policy: policy.Default("shop"), Board: status.NewBoard(), Metrics: telemetry.New(), Log: slog.New(slog.DiscardHandler)}
-	o.Policy.Listen = "127.0.0.1:0"
+	o := Options{
+		Listen: "127.0.0.1:0", Policy: policy.NewCurrent(policy.Default("shop")), Board: status.NewBoard(), Book: oncall.NewBook(), History: history.New(),
+		Metrics: telemetry.New(), Log: slog.New(slog.DiscardHandler),
+	}
 	for _, s := range snapshots {
 		o.Board.Put(s)
 	}

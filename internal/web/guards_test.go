@@ -13,7 +13,7 @@ import (
 
 func TestTokensGuardAllButProbesAndChanges(t *testing.T) {
 	o := options()
-	o.Policy.HTTP.Tokens = []string{"the-old-token-0001", "the-new-token-0002"}
+	o.Policy.Get().HTTP.Tokens = []string{"the-old-token-0001", "the-new-token-0002"}
 	o.Changes = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) })
 	handler := routes(o)
 	basic := func(credentials string) string {

@@ -86,7 +86,14 @@ func (h handlers) acknowledge(w http.ResponseWriter, r *http.Request) {
 
 func (h handlers) policies(w http.ResponseWriter, r *http.Request) {
 	_ = await(r, h.Loading.Book) // this replica's own standing is worth an answer without the rest
-	respond(w, http.StatusOK, policyList{h.Reload(), h.Book.Policies()})
+	respond(w, http.StatusOK, policyList{h.reloadStatus(), h.Book.Policies()})
+}
+
+func (h handlers) reloadStatus() reload.Status {
+	if h.Reload == nil {
+		return reload.Status{}
+	}
+	return h.Reload()
 }
 
 func (h handlers) desk(r *http.Request) oncall.Desk {

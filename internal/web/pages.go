@@ -16,7 +16,7 @@ func (h handlers) live(r *http.Request) page.Live {
 	now := time.Now()
 	return page.Live{
 		Board: h.Board, Sources: h.sources(now), Policy: h.Policy.Get(), Book: h.Book, Loads: h.History.Loads,
-		Reload: h.Reload(), Loading: h.Loading, TakesWrites: h.takesWrites(r), Now: now, Version: h.Version,
+		Reload: h.reloadStatus(), Loading: h.Loading, TakesWrites: h.takesWrites(r), Now: now, Version: h.Version,
 	}
 }
 

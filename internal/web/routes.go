@@ -10,18 +10,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/internal/changehook"
 	"github.com/keyheat/keyheat/internal/web/exporter"
 )
 
 const maxEchoedRunes = 300
 
-type handlers struct {
-	Options
-	onLoopback bool
-}
+type handlers struct{ Options }
 
-func routes(h handlers) http.Handler {
+func routes(o Options) http.Handler {
+	h := handlers{o}
 	mux := http.NewServeMux()
 	// Each path has its own allowance, so that a crowd on the page cannot cost a scrape.
 	read := func(pattern string, inFlight int, next http.Handler) {
@@ -76,10 +73,9 @@ func (h handlers) metrics() http.Handler {
 }
 
 func (h handlers) changes(w http.ResponseWriter, r *http.Request) {
-	changes := h.Policy.Get().Changes
-	if h.Publish == nil || changes.Secret == "" {
+	if h.Changes == nil {
 		refuse(w, http.StatusNotFound, "this endpoint is off: set changes.secret in the policy")
 		return
 	}
-	changehook.New(changes, h.Publish, h.Log).ServeHTTP(w, r)
+	h.Changes.ServeHTTP(w, r)
 }

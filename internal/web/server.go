@@ -15,7 +15,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/history"
 	"github.com/keyheat/keyheat/internal/loading"
 	"github.com/keyheat/keyheat/internal/oncall"
@@ -39,14 +38,16 @@ type Options struct {
 	Metrics *telemetry.Metrics
 	// Ready says why the replica is not ready. /readyz shows that to anyone. Nil means always ready.
 	Ready func() error
-	// Publish takes the changes that are posted. Nil turns that off.
-	Publish func(context.Context, correlate.Change) error
+	// Changes serves POST /api/v1/changes and does its own authentication. Nil turns it off.
+	Changes http.Handler
 	// Store makes an entry of the book safe. It is nil where the book is the only copy.
 	Store func(context.Context, oncall.Entry) error
 	// Reload is nil where the policy has no file.
 	Reload  func() reload.Status
 	Log     *slog.Logger
 	Version string
+
+	onLoopback bool
 }
 
 // A Server is one replica's HTTP listener.
@@ -62,9 +63,6 @@ type Server struct {
 func New(o Options) (*Server, error) {
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)
-	}
-	if o.Reload == nil {
-		o.Reload = func() reload.Status { return reload.Status{} }
 	}
 	server := &http.Server{
 		ReadHeaderTimeout: headerTimeout,
@@ -89,7 +87,8 @@ func New(o Options) (*Server, error) {
 		return nil, fmt.Errorf("cannot serve HTTP: %w; set listen to another address", err)
 	}
 	address := listener.Addr().(*net.TCPAddr)
-	server.Handler = routes(handlers{o, address.IP.IsLoopback()})
+	o.onLoopback = address.IP.IsLoopback()
+	server.Handler = routes(o)
 	s := &Server{listener, server, scheme, address, o}
 	s.WarnIfOpen(o.Policy.Get())
 	return s, nil
@@ -97,7 +96,7 @@ func New(o Options) (*Server, error) {
 
 // WarnIfOpen logs that a policy lets strangers in.
 func (s *Server) WarnIfOpen(p *policy.Policy) {
-	if !s.address.IP.IsLoopback() && len(p.HTTP.Tokens) == 0 {
+	if !s.options.onLoopback && len(p.HTTP.Tokens) == 0 {
 		s.options.Log.Warn("anyone who can reach this address can read keys and tenants; set http.tokens", "listen", s.options.Listen)
 	}
 }

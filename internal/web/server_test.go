@@ -78,7 +78,7 @@ func TestServesAFreePortAndRefusesHugeHeaders(t *testing.T) {
 
 func TestBusyAddressNamesTheSetting(t *testing.T) {
 	o := options()
-	o.Policy.Listen = strings.TrimPrefix(serve(t, options()), "http://")
+	o.Listen = strings.TrimPrefix(serve(t, options()), "http://")
 	if _, err := New(o); err == nil || !strings.Contains(err.Error(), "set listen") {
 		t.Errorf("got %v", err)
 	}
@@ -87,7 +87,7 @@ func TestBusyAddressNamesTheSetting(t *testing.T) {
 func TestTLS(t *testing.T) {
 	files, issued := issue(t, t.TempDir())
 	o, trusted := options(), x509.NewCertPool()
-	o.Policy.HTTP.TLS = &files
+	o.Policy.Get().HTTP.TLS = &files
 	trusted.AddCert(issued)
 	if url := serve(t, o); !strings.HasPrefix(url, "https://") || statusOf(t, &tls.Config{RootCAs: trusted}, url, http.Header{}) != 200 {
 		t.Errorf("%s does not serve the page over TLS", url)

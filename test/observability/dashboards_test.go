@@ -91,7 +91,7 @@ func declared(collector prometheus.Collector) []string {
 }
 
 func boardMetrics() []string {
-	return declared(exporter.New(policy.Default("shop"), status.NewBoard(), ""))
+	return declared(exporter.New(nil, nil, ""))
 }
 
 // A misspelt counter that is normally absent would pass every test with a real Prometheus.

@@ -17,7 +17,9 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/history"
 	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/internal/oncall"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/status"
 	"github.com/keyheat/keyheat/internal/status/statustest"
@@ -109,9 +111,18 @@ func TestPromtoolPassesTheConfigurationAndTheRulesTests(t *testing.T) {
 // serve starts a replica's listener over a board, and returns its host:port.
 func serve(t *testing.T, board *status.Board) string {
 	t.Helper()
-	p := policy.Default("shop")
-	p.Listen = "127.0.0.1:0"
-	replica, err := web.New(web.Options{Policy: p, Board: board, Metrics: telemetry.New()})
+	return serveOptions(t, optionsOf(board))
+}
+
+func optionsOf(board *status.Board) web.Options {
+	return web.Options{
+		Listen: "127.0.0.1:0", Policy: policy.NewCurrent(policy.Default("shop")), Board: board, Book: oncall.NewBook(), History: history.New(), Metrics: telemetry.New(),
+	}
+}
+
+func serveOptions(t *testing.T, options web.Options) string {
+	t.Helper()
+	replica, err := web.New(options)
 	testkit.Must(t, err)
 	ended := make(chan error)
 	go func() { ended <- replica.Run(t.Context()) }()

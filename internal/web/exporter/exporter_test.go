@@ -24,7 +24,8 @@ func samples(t *testing.T, p *policy.Policy, s status.Snapshot) string {
 	t.Helper()
 	board, registry := status.NewBoard(), prometheus.NewPedanticRegistry()
 	board.Put(s)
-	registry.MustRegister(New(p, board, "v1"))
+	sources := func(now time.Time) []status.Source { return board.Sources(p, now) }
+	registry.MustRegister(New(sources, policy.NewCurrent(p), "v1"))
 	families, err := registry.Gather()
 	if err != nil {
 		t.Fatal(err)

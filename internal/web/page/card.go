@@ -18,7 +18,7 @@ type card struct {
 	Tone        tone
 	Badge       string
 	Open        bool
-	Headline    []span
+	Headline    []clause
 	Load, When  string
 	Caveats     []string
 	Reasoning   string
@@ -41,8 +41,8 @@ type card struct {
 	startedAt       time.Time
 }
 
-// A span is some words of a headline, and the name after them.
-type span struct {
+// A clause is some words of a headline, and the name after them.
+type clause struct {
 	Words, Name string
 	Copy        string // the whole of the key, percent-encoded
 }
@@ -104,15 +104,15 @@ func cardOf(in alert.Incident, clock clock) card {
 }
 
 // headlineOf keeps the names apart, as the things to copy.
-func headlineOf(in alert.Incident) (spans []span) {
+func headlineOf(in alert.Incident) (clauses []clause) {
 	for _, s := range in.HeadlineSpans() {
-		shown := span{Words: s.Words, Name: ends(s.Name)}
+		shown := clause{Words: s.Words, Name: ends(s.Name)}
 		if s.Name == in.Key {
 			shown.Copy = encoded(s.Name)
 		}
-		spans = append(spans, shown)
+		clauses = append(clauses, shown)
 	}
-	return spans
+	return clauses
 }
 
 // gaugesOf sets the subject's load beside its partition's and the median's.

@@ -23,7 +23,7 @@ type searchDocument struct {
 type foundRow struct {
 	ID, Link, Badge, When string
 	Tone                  tone
-	Headline              []span
+	Headline              []clause
 	Caveats               []string
 }
 
