@@ -16,6 +16,7 @@ import (
 	"github.com/keyheat/keyheat/internal/notify"
 	"github.com/keyheat/keyheat/internal/notify/sink"
 	"github.com/keyheat/keyheat/internal/oncall"
+	"github.com/keyheat/keyheat/internal/pagerdutytest"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/slacktest"
 	"github.com/keyheat/keyheat/internal/telemetry"
@@ -50,6 +51,7 @@ type rig struct {
 	policy  *policy.Current
 	book    *oncall.Book
 	slack   *slacktest.Server
+	pager   *pagerdutytest.Server
 	metrics *telemetry.Metrics
 	log     strings.Builder
 	began   time.Time
@@ -61,13 +63,13 @@ type rig struct {
 func onVirtualTime(t *testing.T, section string, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, book: oncall.NewBook(), slack: slacktest.New(), metrics: telemetry.New(), began: time.Now()}
+		r := &rig{T: t, book: oncall.NewBook(), slack: slacktest.New(), pager: pagerdutytest.New(), metrics: telemetry.New(), began: time.Now()}
 		r.start(section)
 		r.run(0)
 		test(r)
 		state, err := r.State()
 		r.must(err)
-		for _, secret := range []string{slacktest.Token, slacktest.WebhookSecret, "hush", "sixteen-byte-key"} {
+		for _, secret := range []string{slacktest.Token, slacktest.WebhookSecret, pagerdutytest.RoutingKey, "hush", "sixteen-byte-key"} {
 			if strings.Contains(r.log.String()+unzip(t, state), secret) {
 				t.Errorf("the log or the state holds %q", secret)
 			}
@@ -100,6 +102,9 @@ func (r *rig) handOver(section string) {
 }
 
 func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Host == "pagerduty.invalid" {
+		return r.pager.RoundTrip(request)
+	}
 	if request.URL.Host != "receiver.invalid" {
 		return r.slack.RoundTrip(request)
 	}

@@ -73,12 +73,12 @@ func run(t *testing.T, source string, log io.Reader, job replay.Job) (r replayed
 	t.Helper()
 	job.Policy = policyOf(t, source)
 	job.Source = job.Policy.Sources[0]
-	var err error
-	job.Log, err = logfile.Open(t.Context(), []string{"-"}, logfile.Options{Config: job.Source.Access.Config, Stdin: log, Horizon: job.Source.Horizon})
+	reader, err := logfile.Open(t.Context(), []string{"-"}, logfile.Options{Config: job.Source.Access.Config, Stdin: log, Horizon: job.Source.Horizon})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer job.Log.Close()
+	defer reader.Close()
+	job.Log = reader
 	job.Emit = func(in alert.Incident) error {
 		r.updates = append(r.updates, in)
 		return nil

@@ -20,7 +20,7 @@ type Kafka struct {
 // integration, and otherwise kfake. Only the former has Kill, Stop, Start and Restart.
 func Broker(t testing.TB) *Kafka {
 	t.Helper()
-	k := &Kafka{Addr: FreeAddr(t), t: t}
+	k := &Kafka{t: t}
 	k.create()
 	return k
 }

@@ -3,8 +3,6 @@
 package testkit
 
 import (
-	"net/netip"
-
 	"github.com/twmb/franz-go/pkg/kfake"
 )
 
@@ -17,11 +15,12 @@ func (k *Kafka) create() {
 	k.t.Helper()
 	var err error
 	k.cluster, err = kfake.NewCluster(
-		kfake.Ports(int(netip.MustParseAddrPort(k.Addr).Port())),
+		kfake.NumBrokers(1),
 		kfake.BrokerConfigs(map[string]string{
 			"group.consumer.session.timeout.ms":    "6000",
 			"group.consumer.heartbeat.interval.ms": "500",
 		}))
 	Must(k.t, err)
 	k.t.Cleanup(k.cluster.Close)
+	k.Addr = k.cluster.ListenAddrs()[0]
 }

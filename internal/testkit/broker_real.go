@@ -20,7 +20,7 @@ type node struct {
 func (k *Kafka) create() {
 	k.t.Helper()
 	fetchKafka(k.t)
-	k.folder, k.controllerPort = k.t.TempDir(), FreePort(k.t)
+	k.Addr, k.folder, k.controllerPort = FreeAddr(k.t), k.t.TempDir(), FreePort(k.t)
 	k.Start()
 }
 

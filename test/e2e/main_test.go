@@ -53,6 +53,10 @@ func TestKafka(t *testing.T) {
 		"AllStateDeleted":          allStateDeleted,
 		"PartitionAddedUnseen":     partitionAddedUnseen,
 		"DeletedGroupStartsAfresh": deletedGroupStartsAfresh,
+		"SilenceComesAndGoes":      silenceComesAndGoes,
+		"ReloadRetunes":            reloadRetunes,
+		"ReloadAddsASink":          reloadAddsASink,
+		"ReplayMergesLanes":        replayMergesLanes,
 		"Check":                    check,
 		"CheckFindsProblems":       checkFindsProblems,
 	} {

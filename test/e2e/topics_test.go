@@ -30,12 +30,14 @@ func ownTopicsAreCreated(t *testing.T, site *rig.Site) {
 	r := site.Bare(t)
 	r.CreateTopics(1, nil, r.Access)
 	r.Policy.Kafka = "protocol: consumer"
-	r.Start(2)
+	r.AwaitMetric(r.Start(2), 6, "keyheat_feature_available")
 	for topic, want := range map[string]map[string]string{
 		"summaries":   {"partitions": "8", "cleanup.policy": "delete", "retention.ms": "3600000"},
 		"checkpoints": {"partitions": "8", "cleanup.policy": "compact"},
 		"incidents":   {"partitions": "1", "cleanup.policy": "compact,delete", "retention.ms": "2592000000", "min.compaction.lag.ms": "86400000"},
 		"status":      {"partitions": "1", "cleanup.policy": "compact,delete", "retention.ms": "3600000"},
+		"oncall":      {"partitions": "1", "cleanup.policy": "compact,delete", "retention.ms": "5184000000"},
+		"history":     {"partitions": "1", "cleanup.policy": "compact,delete", "retention.ms": "691200000"},
 	} {
 		got := settingsOf(t, r, r.Own(topic))
 		for name := range want {

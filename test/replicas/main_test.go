@@ -16,7 +16,7 @@ const replicaCount, kafkaPartitions = 3, 6
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait for windows to close, so more can run than there are cores.
-	if err := flag.Set("test.parallel", "6"); err != nil {
+	if err := flag.Set("test.parallel", "7"); err != nil {
 		panic(err)
 	}
 	m.Run()
@@ -30,6 +30,7 @@ func TestKafka(t *testing.T) {
 		"HostsBufferAndReturnOneByOne":    hostsBufferAndReturnOneByOne,
 		"OneHostOfTwentyIsTenMinutesSlow": oneHostOfTwentyIsTenMinutesSlow,
 		"LanesThatRunAheadInACatchUpWait": lanesThatRunAheadInACatchUpWait,
+		"ANightOnCall":                    aNightOnCall,
 		"UpgradeDetectorFirst":            upgradeDetectorFirst,
 		"UpgradeDetectorLast":             upgradeDetectorLast,
 	} {

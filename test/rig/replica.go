@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/common/expfmt"
@@ -17,15 +19,38 @@ import (
 // A Replica is one `keyheat run`.
 type Replica struct {
 	*testkit.Process
-	URL string
-	rig *Rig
+	URL        string
+	rig        *Rig
+	policyFile string
 }
 
 // Launch starts a replica with the policy as it now stands, and does not wait for it.
 func (r *Rig) Launch() *Replica {
 	r.t.Helper()
 	addr := testkit.FreeAddr(r.t)
-	return &Replica{Process: testkit.Start(r.t, r.Command("run", "--listen", addr)), URL: "http://" + addr, rig: r}
+	cmd := r.Command("run", "--listen", addr)
+	return &Replica{Process: testkit.Start(r.t, cmd), URL: "http://" + addr, rig: r, policyFile: cmd.Args[len(cmd.Args)-1]}
+}
+
+// Rewrite puts the policy as it now stands in the files of some replicas.
+func (r *Rig) Rewrite(replicas ...*Replica) {
+	r.t.Helper()
+	for _, replica := range replicas {
+		testkit.Must(r.t, os.WriteFile(replica.policyFile, []byte(r.policyText()), 0o600))
+	}
+}
+
+// Post returns the body of a successful answer, and fails the test at any other.
+func (p *Replica) Post(path, body string) []byte {
+	p.rig.t.Helper()
+	response, err := http.Post(p.URL+path, "application/json", strings.NewReader(body))
+	testkit.Must(p.rig.t, err)
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
+		p.rig.t.Fatalf("%s: %d %s %v", path, response.StatusCode, answer, err)
+	}
+	return answer
 }
 
 // Start starts that many replicas, and waits until they are ready.

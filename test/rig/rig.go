@@ -5,8 +5,10 @@ package rig
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/pagerdutytest"
 	"github.com/keyheat/keyheat/internal/slacktest"
 	"github.com/keyheat/keyheat/internal/testkit"
 )
@@ -48,6 +52,7 @@ type Policy struct {
 	Kafka, Access, Changes string // are added to their sections
 	Source, Detect         string // take the place of short timings
 	Slack                  string // takes the place of a webhook
+	Notify                 string // is added to its section
 	Top                    string // is more lines
 	NoCapacity             bool
 }
@@ -151,24 +156,62 @@ func (r *Rig) BotToken() string {
 	return fmt.Sprintf("token: %s, channel: oncall, api_url: %q", slacktest.Token, r.Slack.APIURL())
 }
 
+// PagerDuty starts a stand-in, and puts it in the policy.
+func (r *Rig) PagerDuty() *pagerdutytest.Server {
+	pager := pagerdutytest.Start(r.t)
+	r.Policy.Notify = fmt.Sprintf("pagerduty: {routing_key: %s, api_url: %q}", pagerdutytest.RoutingKey, pager.URL)
+	return pager
+}
+
+// AwaitEvents waits until PagerDuty has accepted exactly these.
+func (r *Rig) AwaitEvents(pager *pagerdutytest.Server, want ...string) {
+	r.t.Helper()
+	r.Eventually(func() error {
+		if got := pager.Accepted(); !slices.Equal(got, want) {
+			return fmt.Errorf("PagerDuty has %q, want %q", got, want)
+		}
+		return nil
+	})
+}
+
+// Run runs a command that must succeed, and returns its standard output.
+func (r *Rig) Run(args ...string) string {
+	r.t.Helper()
+	return testkit.Run(r.t, r.Command(args...))
+}
+
+// List is Run for a command that can print incidents.
+func (r *Rig) List(args ...string) (incidents []alert.Incident) {
+	r.t.Helper()
+	for line := range strings.Lines(r.Run(append(args, "--output", "json")...)) {
+		var in alert.Incident
+		testkit.Must(r.t, json.Unmarshal([]byte(line), &in))
+		incidents = append(incidents, in)
+	}
+	return incidents
+}
+
 // Command returns a keyheat command with the policy as it now stands.
 func (r *Rig) Command(args ...string) *exec.Cmd {
 	r.t.Helper()
+	return exec.Command(r.Binary, append(args, "--config", testkit.WriteFile(r.t, "policy.yaml", r.policyText()))...)
+}
+
+func (r *Rig) policyText() string {
 	p, capacity := r.Policy, fmt.Sprint("requests: ", Capacity)
 	if p.NoCapacity {
 		capacity = ""
 	}
 	brokers := cmp.Or(strings.Join(r.site.Brokers, `", "`), r.site.Addr)
-	text := strings.Join([]string{
+	return strings.Join([]string{
 		fmt.Sprintf(`kafka: {brokers: ["%s"], group: %s, %s}`, brokers, r.Group, p.Kafka),
 		fmt.Sprintf("sources: [{name: %s, access: {topics: [%s], %s}, metrics: {topics: [%s]}, capacity: {%s}, %s}]",
 			Source, r.Access, p.Access, r.Metrics, capacity, cmp.Or(p.Source, "lateness: 1s")),
 		fmt.Sprintf("changes: {topics: [%s], %s}", r.Changes, p.Changes),
 		fmt.Sprintf("detect: {%s}", cmp.Or(p.Detect, "fire_after: 1s, resolve_after: 4s")),
-		fmt.Sprintf("notify: {slack: {%s}}", cmp.Or(p.Slack, fmt.Sprintf("webhook_url: %q", r.Slack.WebhookURL("oncall")))),
+		fmt.Sprintf("notify: {slack: {%s}, %s}", cmp.Or(p.Slack, fmt.Sprintf("webhook_url: %q", r.Slack.WebhookURL("oncall"))), p.Notify),
 		p.Top,
 	}, "\n")
-	return exec.Command(r.Binary, append(args, "--config", testkit.WriteFile(r.t, "policy.yaml", text))...)
 }
 
 // AwaitMessages waits until Slack shows that many messages, replies included.

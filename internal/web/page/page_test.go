@@ -125,7 +125,7 @@ func TestStrangersTextStaysText(t *testing.T) {
 		in.Changes[0].Title, in.Changes[0].URL, in.Rule.Runbook = text, "javascript:alert(1)", "javascript:alert(1)"
 		s.Partitions[3].Name, s.Changes[0].Title, s.Changes[0].Keys = text, text, []string{text}
 		for _, document := range []string{live(t, second(10), text, s), report(t, s)} {
-			reads(t, document, "Hot key "+alert.Printable(text, maxNameRunes))
+			reads(t, document, "Hot key "+ends(text))
 			for _, raw := range []string{"<img", "<script>alert", "<!channel", "\x1b", "\u202e", `href="javascript`, "ZgotmplZ"} {
 				if strings.Contains(document, raw) || !utf8.ValidString(document) {
 					t.Errorf("with %.30q, the document has %q or is not UTF-8", text, raw)

@@ -16,7 +16,7 @@ func TestTablesShowTimeErrorsGroupsAndUsualLatency(t *testing.T) {
 			"family requests time (ms) errors item:* 3,512 880 3 board:* 8 800 –",
 			"client requests time (ms) errors ranks v2 8 800 – web v41", "!tenant requests", "!caller requests",
 			"hit ratio mean ms usual ms p99 ms", "905 94% 41 0.3 190")
-		if strings.Count(document, `<tr class="page">`) != 1 || !strings.Contains(document, `<tr class="page"><th title="ranks v2">`) {
+		if strings.Count(document, `class="page"><th>`) != 1 || !strings.Contains(document, `class="page"><th><code>ranks v2<`) {
 			t.Error("want the group that the incident names to be coloured, and no other")
 		}
 	}

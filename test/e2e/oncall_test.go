@@ -1,0 +1,143 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/test/rig"
+)
+
+func silenceComesAndGoes(t *testing.T, site *rig.Site) {
+	r := site.Rig(t, 2)
+	r.Policy.Slack = r.BotToken()
+	var made alert.Silence // before there is any replica
+	testkit.Must(t, json.Unmarshal([]byte(r.Run("silence", "--key", "likes:*", "--for", "1h", "--reason", "launch\x1b[2J", "--by", "rota", "--output", "json")), &made))
+	requireAll(t, finish(t, r, 1, "incidents"), "no replica has run")
+	replicas := r.Start(2)
+	r.Traffic(rig.Load{}).Heat(hot, overloaded)
+	in := r.Incidents().Await("a page", func(in alert.Incident) bool { return in.Severity == alert.Page })
+	r.AwaitMetric(replicas, 1, "keyheat_deliveries_total", "muted")
+	if messages := r.Slack.Messages(); len(messages) > 0 {
+		t.Fatalf("in the silence, Slack has %q", messages[0].Title())
+	}
+	requireAll(t, r.Run("silence", "list"), made.ID, "key likes:* on shop", "rota", `launch\x1b[2J`)
+	requireAll(t, r.Run("incidents", "--key", hotKey), in.ID, "firing, silenced by rota", hotKey)
+
+	r.Run("silence", "expire", made.ID)
+	requireAll(t, r.AwaitMessages(1)[0].Title(), hotKey)
+	requireAll(t, r.Run("ack", in.ID, "--by", "rota", "--reason", "rolling back"), "Acknowledged by rota")
+	requireAll(t, r.AwaitMessages(2)[1].Body(), "Acknowledged by rota", "rolling back")
+	for _, replica := range replicas {
+		replica.AwaitBody("/incidents/"+in.ID, "rolling back")
+	}
+	requireAll(t, finish(t, r, 0, "silence", "list"), "No silence holds")
+	requireAll(t, finish(t, r, 1, "ack", "nope"), `no incident "nope"`)
+	requireAll(t, finish(t, r, 2, "silence", "--source", "shpo", "--for", "1h", "--reason", "r"), "only shop")
+}
+
+// A rule that gives a key less capacity turns its everyday load into an incident.
+func reloadRetunes(t *testing.T, site *rig.Site) {
+	r := site.Rig(t, 2)
+	replicas := r.Start(2)
+	traffic := r.Traffic(rig.Load{})
+	traffic.Heat(hot, 100)
+	replicas[0].AwaitBody("/api/v1/top", hotKey)
+	replicas[0].AwaitBody("/api/v1/policy", `"accepted":[{`)
+
+	r.Policy.Source = "lateness: soon"
+	r.Rewrite(replicas...)
+	replicas[0].Signal(syscall.SIGHUP)
+	for _, replica := range replicas {
+		replica.AwaitBody("/", "The policy file is refused")
+		replica.AwaitBody("/metrics", "keyheat_policy_last_reload_successful 0")
+		replica.AwaitOutput("sources.0.lateness")
+	}
+
+	r.Policy.Source, r.Policy.Kafka = `lateness: 1s, keys: [{match: "likes:*", capacity: {requests: 20}}]`, "compression: zstd"
+	r.Rewrite(replicas...)
+	r.Incidents().Await("an incident that names the new policy", func(in alert.Incident) bool {
+		return in.Key == hotKey && slices.ContainsFunc(in.Changes, func(c correlate.Suspect) bool { return c.Kind == "policy" })
+	})
+	for _, replica := range replicas {
+		replica.AwaitBody("/api/v1/policy", `"needs_restart":["kafka.compression"]`)
+		replica.AwaitBody("/api/v1/policy", `{"path":"sources[shop].keys[likes:*].capacity.requests","to":"20"}`)
+	}
+	r.RequireCountedOnce(traffic.Stop())
+}
+
+func reloadAddsASink(t *testing.T, site *rig.Site) {
+	r := site.Rig(t, 2)
+	replicas := r.Start(2)
+	traffic := r.Traffic(rig.Load{})
+	traffic.Heat(hot, overloaded)
+	r.AwaitMessages(1)
+
+	metrics := r.Metrics
+	r.Metrics = "misspelt"
+	r.Rewrite(replicas...)
+	replicas[0].AwaitBody("/api/v1/policy", "the new topic misspelt does not exist")
+	r.Metrics = metrics
+
+	pager := r.PagerDuty()
+	r.Rewrite(replicas...)
+	in := r.Incidents().AwaitState(alert.Firing)
+	r.AwaitEvents(pager, "trigger "+in.ID)
+	traffic.Cool()
+	r.AwaitEvents(pager, "trigger "+in.ID, "resolve "+in.ID)
+	if messages := r.AwaitMessages(2); len(messages) != 2 {
+		t.Errorf("Slack has %d messages, want the incident's start and end", len(messages))
+	}
+	r.RequireCountedOnce(traffic.Stop())
+}
+
+// The lanes were written one after another, and each holds several times what a replay reads ahead.
+func replayMergesLanes(t *testing.T, site *rig.Site) {
+	const lanes, seconds, linesASecond = 4, 600, 100
+	r := site.Rig(t, lanes)
+	began := time.Now().Add(-time.Hour).Truncate(time.Second)
+	at := func(second int) time.Time { return began.Add(time.Duration(second) * time.Second) }
+	for lane := range int32(lanes) {
+		var records []*kgo.Record
+		for second := range seconds {
+			var lines []byte
+			for i := range linesASecond {
+				key, count := fmt.Sprint("item:", i), 1
+				if i == 0 && (second/30 == 1 || second/30 == 10) {
+					key, count = hotKey, rig.Capacity
+				}
+				lines = fmt.Appendf(lines, `{"ts":%d,"key":%q,"partition":"p%d","count":%d}`+"\n", at(second).UnixMilli(), key, i%16, count)
+			}
+			records = append(records, &kgo.Record{Topic: r.Access, Partition: lane, Timestamp: at(second), Value: lines})
+		}
+		r.Produce(records...)
+	}
+	r.Produce(
+		&kgo.Record{Topic: r.Access, Timestamp: at(200), Value: []byte("{broken")},
+		&kgo.Record{Topic: r.Changes, Timestamp: at(295), Value: []byte(`{"kind":"campaign","title":"Spring sale","keys":["likes:*"]}`)},
+	)
+	stamp := func(second int) string { return at(second).Format(time.RFC3339) }
+
+	requireAll(t, finish(t, r, 0, "replay", "--from", "2h"), "2 pages and 0 notices in 240,000 records", "1 malformed", "Spring sale")
+	updates := r.List("replay", "--from", stamp(100), "--to", stamp(400))
+	if first, last := updates[0], updates[len(updates)-1]; first.ID != last.ID || !first.StartedAt.Equal(at(300)) || last.State != alert.Resolved {
+		t.Errorf("want only the second incident, got %s to %s", first.Text(), last.Text())
+	}
+	requireAll(t, finish(t, r, 1, "replay", "--from", "5m"), "no usable record")
+
+	groups, err := r.Admin.ListGroups(r.Context())
+	testkit.Must(t, err)
+	topics, err := r.Admin.ListTopics(r.Context())
+	testkit.Must(t, err)
+	if slices.Contains(groups.Groups(), r.Group) || topics.Has(r.Own("incidents")) || len(r.Slack.Requests()) > 0 {
+		t.Error("a replay has joined a group, made a topic or posted")
+	}
+}
