@@ -44,7 +44,7 @@ func silenceComesAndGoes(t *testing.T, site *rig.Site) {
 	requireAll(t, finish(t, r, 2, "silence", "--source", "shpo", "--for", "1h", "--reason", "r"), "only shop")
 }
 
-// A rule that gives a key less capacity turns its everyday load into an incident.
+// A wrong sample rate turns a key's everyday load into an incident.
 func reloadRetunes(t *testing.T, site *rig.Site) {
 	r := site.Rig(t, 2)
 	replicas := r.Start(2)
@@ -62,14 +62,14 @@ func reloadRetunes(t *testing.T, site *rig.Site) {
 		replica.AwaitOutput("sources.0.lateness")
 	}
 
-	r.Policy.Source, r.Policy.Kafka = `lateness: 1s, keys: [{match: "likes:*", capacity: {requests: 20}}]`, "compression: zstd"
+	r.Policy.Source, r.Policy.Kafka = "lateness: 1s, sample_rate: 0.04", "compression: zstd"
 	r.Rewrite(replicas...)
 	r.Incidents().Await("an incident that names the new policy", func(in alert.Incident) bool {
 		return in.Key == hotKey && slices.ContainsFunc(in.Changes, func(c correlate.Suspect) bool { return c.Kind == "policy" })
 	})
 	for _, replica := range replicas {
 		replica.AwaitBody("/api/v1/policy", `"needs_restart":["kafka.compression"]`)
-		replica.AwaitBody("/api/v1/policy", `{"path":"sources[shop].keys[likes:*].capacity.requests","to":"20"}`)
+		replica.AwaitBody("/api/v1/policy", `{"path":"sources[shop].sample_rate","from":"1","to":"0.04"}`)
 	}
 	r.RequireCountedOnce(traffic.Stop())
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -84,7 +85,8 @@ func hostileKey(t *testing.T, site *rig.Site) {
 	}
 	message := r.AwaitMessages(1)[0]
 	requireAll(t, message.Body(), start+script)
-	if controls := message.Controls(); len(controls) > 0 || r.Slack.Requests()[0].Answer != slacktest.OK {
+	ownLink := "<" + replica.URL + "/incidents/" + in.ID + "|Acknowledge or silence>"
+	if controls := message.Controls(); !slices.Equal(controls, []string{ownLink}) || r.Slack.Requests()[0].Answer != slacktest.OK {
 		t.Errorf("Slack would act on %q, and answered %s", controls, r.Slack.Requests()[0].Answer)
 	}
 	r.AwaitMetric([]*rig.Replica{replica}, 1, "keyheat_incident_firing", in.ID)

@@ -18,6 +18,7 @@ import (
 	"github.com/keyheat/keyheat/internal/status"
 	"github.com/keyheat/keyheat/internal/status/statustest"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/web"
 )
 
 func chromium(t *testing.T, args ...string) *exec.Cmd {
@@ -36,7 +37,6 @@ func chromium(t *testing.T, args ...string) *exec.Cmd {
 	return exec.Command("chromium", append(flags, args...)...)
 }
 
-// testdata/reader.js plays the reader, with the page in a frame the size of a phone.
 func TestRefreshKeepsTheReadersPlace(t *testing.T) {
 	t.Parallel()
 	board, began := status.NewBoard(), time.Now()
@@ -50,32 +50,41 @@ func TestRefreshKeepsTheReadersPlace(t *testing.T) {
 	}
 	put(900)
 
-	replica := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: serve(t, board)})
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /worsen", func(http.ResponseWriter, *http.Request) {
+		put(7000, statustest.AwkwardKeys()[1]+statustest.AwkwardKeys()[8])
+	})
+	play(t, optionsOf(board), mux, "reader.js")
+}
+
+// play has a script in testdata act as the reader of a replica's pages. mux takes the script's cues,
+// beside /fail, after which the replica gives no answer.
+func play(t *testing.T, options web.Options, mux *http.ServeMux, script string) {
+	t.Helper()
+	address := &url.URL{Scheme: "http", Host: serveOptions(t, options)}
+	replica := httputil.NewSingleHostReverseProxy(address)
 	replica.ModifyResponse = func(r *http.Response) error {
 		r.Header.Del("Content-Security-Policy") // it only forbids frames; the document holds the rest
 		return nil
 	}
 	var down atomic.Bool
 	var outcome atomic.Pointer[string]
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		if !down.Load() {
 			replica.ServeHTTP(w, r)
 		}
 	})
 	mux.HandleFunc("GET /reader", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `<!doctype html><body><script type="module" src="/reader.js"></script>`)
+		fmt.Fprintf(w, `<!doctype html><body data-replica="%s"><script type="module" src="/testdata/%s"></script>`, address, script)
 	})
-	mux.Handle("GET /reader.js", http.FileServer(http.Dir("testdata")))
-	mux.HandleFunc("POST /worsen", func(http.ResponseWriter, *http.Request) {
-		put(7000, statustest.AwkwardKeys()[1]+statustest.AwkwardKeys()[8])
-	})
+	mux.Handle("GET /testdata/", http.FileServer(http.Dir(".")))
 	mux.HandleFunc("POST /fail", func(http.ResponseWriter, *http.Request) { down.Store(true) })
 	mux.HandleFunc("POST /outcome", func(_ http.ResponseWriter, r *http.Request) { outcome.Store(new(r.FormValue("text"))) })
 	site := httptest.NewServer(mux)
 	t.Cleanup(site.Close)
 
-	browser := testkit.Start(t, chromium(t, site.URL+"/reader"))
+	const clipboardWithoutAHand = "--blink-settings=javaScriptCanAccessClipboard=true,domPasteAllowed=true"
+	browser := testkit.Start(t, chromium(t, clipboardWithoutAHand, site.URL+"/reader"))
 	browser.Await(func() error {
 		if outcome.Load() == nil {
 			return errors.New("the reader has not finished")

@@ -33,11 +33,12 @@ func TestSecured(t *testing.T) {
 	c := &cluster{SecuredKafka: testkit.SecuredBroker(t), binary: testkit.Binary(t)}
 	t.Run("OneNode", func(t *testing.T) {
 		tests := map[string]func(*testing.T, *cluster){
-			"MutualTLS":                mutualTLS,
-			"SCRAM":                    scram,
-			"ListedACLsAreExact":       listedACLsAreExact,
-			"RevokedACL":               revokedACL,
-			"OwnerDiesBeforeItCommits": ownerDiesBeforeItCommits,
+			"MutualTLS":                      mutualTLS,
+			"SCRAM":                          scram,
+			"ListedACLsAreExact":             listedACLsAreExact,
+			"OptionalTopicsWaitForTheirACLs": optionalTopicsWaitForTheirACLs,
+			"RevokedACL":                     revokedACL,
+			"OwnerDiesBeforeItCommits":       ownerDiesBeforeItCommits,
 		}
 		for _, forgotten := range forgettable() {
 			tests["Forgotten/"+forgotten.String()] = func(t *testing.T, c *cluster) { forgottenACL(t, c, forgotten) }

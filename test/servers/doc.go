@@ -1,3 +1,3 @@
-// Package servers tests keyheat on the output of a real nginx and a real Redis
-// Cluster. It needs nginx, redis-server and redis-cli, and the build tag integration.
+// Package servers tests keyheat with a real nginx, Redis Cluster and Alertmanager. It needs
+// nginx, redis-server, redis-cli, prometheus-alertmanager and the build tag integration.
 package servers

@@ -1,26 +1,9 @@
-// Uses the status page as a reader would, and posts what came of it.
+// Uses the status page as a reader would.
 
-/** @param {string} path */
-const post = (path) => fetch(path, { method: "POST" });
-
-/** @param {string} what @param {() => boolean} holds */
-async function eventually(what, holds) {
-  for (const deadline = Date.now() + 60_000; !holds(); await new Promise((wake) => setTimeout(wake, 50))) {
-    if (Date.now() > deadline) throw new Error(`want that ${what}`);
-  }
-}
-
-/** @param {string} what @param {boolean} holds */
-function expect(what, holds) {
-  if (!holds) throw new Error(`want that ${what}`);
-}
+import { eventually, expect, open, post, report } from "./browser.js";
 
 async function read() {
-  const frame = Object.assign(document.createElement("iframe"), { src: "/", width: "360", height: "500" });
-  await new Promise((loaded) => document.body.appendChild(frame).addEventListener("load", loaded));
-  const page = /** @type {Document} */ (frame.contentDocument);
-  /** @param {string} selector */
-  const find = (selector) => /** @type {HTMLElement} */ (page.querySelector(selector));
+  const { page, find } = await open("/");
   expect("the style applies", getComputedStyle(page.body).marginTop === "0px");
 
   const evidence = find(".card .more");
@@ -44,4 +27,4 @@ async function read() {
   await eventually("the page says that it is out of touch", () => !find("#offline").hidden);
 }
 
-await post(`/outcome?text=${encodeURIComponent(await read().then(() => "passed", String))}`);
+await report(read);
