@@ -15,7 +15,7 @@ import (
 	"github.com/keyheat/keyheat/test/rig"
 )
 
-var readPaths = []string{"/", "/metrics", "/api/v1/incidents", "/api/v1/top", "/api/v1/hotlist"}
+var readPaths = []string{"/", "/metrics", "/api/v1/incidents", "/api/v1/top", "/api/v1/hotlist", "/incidents"}
 
 func redaction(t *testing.T, site *rig.Site) {
 	const user, tenant = "alice-in-person", "initech-by-name"
@@ -31,13 +31,16 @@ func redaction(t *testing.T, site *rig.Site) {
 
 	// Each place must show the hash, or the search for the secret proves nothing.
 	places := map[string]string{"Slack": fmt.Sprintf("%s %[1]v", r.AwaitMessages(1)[0].Body()), "the log": replica.Stderr()}
-	for _, path := range readPaths {
+	places["silence"] = r.Run("silence", "--key", "user:"+user, "--for", "1h", "--reason", "it is user:"+user)
+	places["the list"] = r.Run("incidents", "--key", "user:"+user)
+	requireAll(t, places["the list"], in.ID, "silenced")
+	for _, path := range append([]string{"/incidents/" + in.ID, "/api/v1/silences", "/api/v1/keys?key=user:" + user}, readPaths...) {
 		replica.AwaitBody(path, in.Key)
 		body, err := replica.Get(path)
 		testkit.Must(t, err)
 		places[path] = string(body)
 	}
-	for _, topic := range []string{"summaries", "checkpoints", "incidents", "status"} {
+	for _, topic := range []string{"summaries", "checkpoints", "incidents", "status", "oncall", "history"} {
 		records := r.Follow(topic)
 		r.Eventually(func() error {
 			var all strings.Builder

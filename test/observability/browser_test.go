@@ -83,7 +83,7 @@ func play(t *testing.T, options web.Options, mux *http.ServeMux, script string) 
 	site := httptest.NewServer(mux)
 	t.Cleanup(site.Close)
 
-	const clipboardWithoutAHand = "--blink-settings=javaScriptCanAccessClipboard=true,domPasteAllowed=true"
+	const clipboardWithoutAHand = "--blink-settings=javaScriptCanAccessClipboard=true"
 	browser := testkit.Start(t, chromium(t, clipboardWithoutAHand, site.URL+"/reader"))
 	browser.Await(func() error {
 		if outcome.Load() == nil {

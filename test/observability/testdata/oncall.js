@@ -4,11 +4,12 @@ import { eventually, expect, open, post, report } from "./browser.js";
 
 const hostileKey = "<img src=x>\"'%41\u202e*";
 
-function clipboard() {
-  const field = document.body.appendChild(document.createElement("textarea"));
-  field.focus();
-  document.execCommand("paste");
-  return field.value;
+/** Clicks a button, and returns what its page hands to the clipboard. @param {HTMLElement} button */
+function copiedBy(button) {
+  let text = "";
+  button.ownerDocument.defaultView?.addEventListener("copy", (event) => (text = event.clipboardData?.getData("text/plain") ?? ""), { once: true });
+  button.click();
+  return text;
 }
 
 /** @param {Document} page */
@@ -38,12 +39,10 @@ async function keys() {
   await eventually("the list moves on", () => shown() === "312" && !find("#by-requests").matches(".held"));
   expect("a row moves with its key", find("#by-requests li:nth-child(2)") === row);
 
-  find("#by-requests .copy").click();
-  expect("the button copies the whole key", clipboard() === `/${"path/".repeat(100)}3`);
+  expect("the button copies the whole key", copiedBy(find("#by-requests .copy")) === `/${"path/".repeat(100)}3`);
   find(".card h2 code").click();
   expect("a click on the key leaves the card open", find(".card").hasAttribute("open"));
-  find(".card h2 .copy").click();
-  expect("the headline's key is copied as it is", clipboard() === hostileKey && find(".card").hasAttribute("open"));
+  expect("the headline's key is copied as it is", copiedBy(find(".card h2 .copy")) === hostileKey && find(".card").hasAttribute("open"));
 }
 
 async function card() {
