@@ -109,3 +109,10 @@ groups:
         labels: {severity: notice}
         annotations:
           summary: Traffic on {{ $labels.source }} is spread so widely that a hot key could be missed.
+
+      - alert: KeyheatPolicyRefused
+        expr: count(keyheat_policy_last_reload_successful == 0)
+        for: 5m
+        labels: {severity: notice}
+        annotations:
+          summary: keyheat refuses its policy file, and a replica that restarts may not come back. Its status page says why.

@@ -159,3 +159,16 @@ tests:
             exp_annotations: {summary: Retention deleted records of logs before keyheat read them.}
       - {eval_time: 20m, alertname: KeyheatUnreadableRecords, exp_alerts: []}
       - {eval_time: 20m, alertname: KeyheatLostOffsets, exp_alerts: []}
+
+  - name: a refused policy raises one notice, unless it is soon mended
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_policy_last_reload_successful{instance="a"}', values: 0x2 1x6 0x10}
+      - {series: 'keyheat_policy_last_reload_successful{instance="b"}', values: 1x9 0x10}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: KeyheatPolicyRefused, exp_alerts: []}
+      - eval_time: 18m
+        alertname: KeyheatPolicyRefused
+        exp_alerts:
+          - exp_labels: {severity: notice}
+            exp_annotations: {summary: "keyheat refuses its policy file, and a replica that restarts may not come back. Its status page says why."}
