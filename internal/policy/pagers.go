@@ -26,7 +26,7 @@ type PagerDutyRoute struct {
 	RoutingKey string `yaml:"routing_key"`
 }
 
-// Alertmanager's URLs are the peers of one cluster. It takes the pages that no route does.
+// Alertmanager is one cluster, with the URL of each peer. It takes the pages that no route does.
 type Alertmanager struct {
 	URLs   []string            `yaml:"urls"`
 	Routes []AlertmanagerRoute `yaml:"routes"`

@@ -43,13 +43,13 @@ func call(handler http.Handler, request string, headers ...string) *httptest.Res
 	return w
 }
 
-func hotNow(source, key string, rate float64) status.Snapshot {
-	return statustest.Hot(source, time.Unix(16, 0), time.Now(), key, rate)
+func hotNow(key string, rate float64) status.Snapshot {
+	return statustest.Hot("shop", time.Unix(16, 0), time.Now(), key, rate)
 }
 
 func TestAnswers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		o := options(hotNow("shop", "votes:1", 900), statustest.Calm("cdn", time.Now()))
+		o := options(hotNow("votes:1", 900), statustest.Calm("cdn", time.Now()))
 		o.Ready = func() error { return errors.New("no broker answers") }
 		o.Metrics.Records.WithLabelValues("shop").Add(7)
 		for _, c := range []struct {
@@ -155,7 +155,7 @@ func TestHotlistFollowerDownloadsRarelyAndItsEntryNeverLapses(t *testing.T) {
 		var held hotKey
 		downloads := 0
 		for i := range 120 {
-			o.Board.Put(hotNow("shop", "votes:1", float64(900+i)))
+			o.Board.Put(hotNow("votes:1", float64(900+i)))
 			if got := call(replicas[i%2], "GET /api/v1/hotlist", "If-None-Match: "+etag); got.Code != http.StatusNotModified {
 				etag, held = got.Header().Get("ETag"), hotKeys(t, replicas[0])[0]
 				downloads++
@@ -178,7 +178,7 @@ func TestHotlistFollowerDownloadsRarelyAndItsEntryNeverLapses(t *testing.T) {
 
 func TestHotlistHasEachFiringKeyOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := hotNow("shop", "\xff", 900)
+		s := hotNow("\xff", 900)
 		s.Incidents[0].Rule.Expired = true
 		notice, resolved, keyless := s.Incidents[0], s.Incidents[0], s.Incidents[0]
 		notice.Severity, resolved.Key, resolved.State, keyless.Key = alert.Notice, "cooled", alert.Resolved, ""

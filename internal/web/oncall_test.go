@@ -55,7 +55,7 @@ func expect(t *testing.T, handler http.Handler, exchanges ...exchange) {
 
 // lastNight has an incident of votes:9 that ended 8 hours ago, and one of votes:1 that is firing.
 func lastNight(t *testing.T) Options {
-	o := options(hotNow("shop", "votes:1", 900))
+	o := options(hotNow("votes:1", 900))
 	o.onLoopback = true
 	o.Policy.Get().Sources[0].Keys = []policy.Rule{{Match: "votes:*", Owner: "polls"}}
 	then := time.Now().Add(-8 * time.Hour)
@@ -164,7 +164,7 @@ func TestWhoMayWrite(t *testing.T) {
 		"with the token":             {false, true, "keyheat.example", []string{bearer}, 201},
 		"the token, by another site": {false, true, "keyheat.example", []string{bearer, "Sec-Fetch-Site: cross-site"}, 403},
 	} {
-		o := options(hotNow("shop", "votes:1", 900))
+		o := options(hotNow("votes:1", 900))
 		o.onLoopback = c.loopback
 		if c.tokens {
 			o.Policy.Get().HTTP.Tokens = []string{token}
@@ -180,7 +180,7 @@ func TestWhoMayWrite(t *testing.T) {
 
 func TestWhatHasNotBeenReadIsNotTakenForNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		o := options(hotNow("shop", "votes:1", 900))
+		o := options(hotNow("votes:1", 900))
 		o.onLoopback, o.Loading = true, loading.NewStates()
 		o.Loading.Book.Set(errors.New("missing ACL"))
 		o.Store = func(context.Context, oncall.Entry) error { return errors.New("no broker") }

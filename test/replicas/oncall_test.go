@@ -5,8 +5,8 @@ package replicas
 import (
 	"encoding/json"
 	"errors"
+	"net/url"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -66,9 +66,10 @@ func aNightOnCall(t *testing.T, site *rig.Site) {
 	awaitUpdate("known:1", alert.Resolved)
 	awaitEvents("trigger "+paged.ID, "resolve "+paged.ID)
 
-	link := pager.Events()[0].Links[0].Href
+	link, err := url.Parse(pager.Events()[0].Links[0].Href)
+	testkit.Must(t, err)
 	for _, replica := range replicas {
-		replica.AwaitBody(link[strings.Index(link, "/incidents/"):], "has resolved")
+		replica.AwaitBody(link.Path, "has resolved")
 		replica.AwaitBody("/api/v1/keys?key=cart:7", `"incidents":[{"schema":1,"id":"`+paged.ID)
 		replica.AwaitBody("/api/v1/silences", "a known key")
 		replica.AwaitBody(then, `"keys":[{"key":"cart:7"`)

@@ -52,5 +52,6 @@ func (p *past) add(done *alert.Incident) {
 		return earlier.Subject == subject || done.At.Sub(earlier.StartedAt) >= pastSpan
 	})
 	kept = slices.Delete(kept, 0, max(len(kept)+1-maxPast, 0))
-	*p = append(kept, pastIncident{subject, alert.Previous{ID: done.ID, StartedAt: done.StartedAt}})
+	kept = append(kept, pastIncident{subject, alert.Previous{ID: done.ID, StartedAt: done.StartedAt}})
+	*p = kept
 }
