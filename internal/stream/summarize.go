@@ -45,6 +45,9 @@ func (r *Replica) summarize(ctx context.Context) error {
 	if err := s.retune(); err != nil {
 		return err
 	}
+	if err := r.leaveIfResubscribing(ctx); err != nil {
+		return err
+	}
 	if err := s.join(); err != nil {
 		return err
 	}

@@ -99,6 +99,31 @@ func reloadAddsASink(t *testing.T, site *rig.Site) {
 	r.RequireCountedOnce(traffic.Stop())
 }
 
+// Kafka lets a member with an instance id come back without a rebalance, even if it wants other topics.
+func reloadMovesToAnotherTopic(t *testing.T, site *rig.Site) {
+	r := site.Rig(t, 2)
+	var replicas []*rig.Replica
+	for i := range 2 {
+		r.Policy.Kafka = fmt.Sprint("instance_id: pod-", i)
+		replicas = append(replicas, r.Start(1)...)
+	}
+	r.Access += "-2"
+	r.CreateTopics(4, nil, r.Access)
+	for i, replica := range replicas {
+		r.Policy.Kafka = fmt.Sprint("instance_id: pod-", i)
+		r.Rewrite(replica)
+		replica.AwaitOutput("other sources, topics")
+		replica.AwaitReady()
+	}
+	traffic := r.Traffic(rig.Load{})
+	traffic.Heat(hot, overloaded)
+	r.Incidents().Await("a page", func(in alert.Incident) bool { return in.Key == hotKey })
+	for _, replica := range replicas {
+		r.AwaitMetric([]*rig.Replica{replica}, 1, "keyheat_records_total")
+	}
+	r.RequireCountedOnce(traffic.Stop())
+}
+
 // The lanes were written one after another, and each holds several times what a replay reads ahead.
 func replayMergesLanes(t *testing.T, site *rig.Site) {
 	const lanes, seconds, linesASecond = 4, 600, 100
