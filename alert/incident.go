@@ -244,7 +244,8 @@ type Evidence struct {
 
 	ShortOfTraffic bool    `json:"short_of_traffic,omitempty"` // it is partial because the other keys' traffic is well below the usual
 	LateShare      float64 `json:"late_share,omitempty"`       // of the source's latest records, which were rejected as late
-	// Unconfirmed says why a resolved incident's cause was not seen to end: "thin", if the other traffic went too.
+	// Unconfirmed says why a resolved incident's cause was not seen to end: "thin", if the other traffic went too,
+	// or "unwatched", if its source has left the policy.
 	Unconfirmed string `json:"unconfirmed,omitempty"`
 }
 

@@ -77,6 +77,7 @@ type inputFlags struct {
 	config, source string
 	fields         []string
 	access         ingest.Config
+	visits         bool // Kafka, which needs none of the sinks' secrets
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -95,10 +96,16 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 
 // load returns the policy and the chosen source, with the flags applied to it.
 func (f *inputFlags) load() (p *policy.Policy, source *policy.Source, err error) {
-	if p = policy.Default(cmp.Or(f.source, "log")); f.config != "" {
-		if p, err = loadPolicy(f.config); err != nil {
-			return nil, nil, err
-		}
+	switch {
+	case f.config == "":
+		p = policy.Default(cmp.Or(f.source, "log"))
+	case f.visits:
+		p, err = policy.LoadToVisit(f.config)
+	default:
+		p, err = policy.Load(f.config)
+	}
+	if err != nil {
+		return nil, nil, usageError{err}
 	}
 	if source, err = p.Source(f.source); err != nil {
 		return nil, nil, usageError{err}

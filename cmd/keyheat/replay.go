@@ -81,6 +81,7 @@ func (f *replayFlags) end() time.Time {
 }
 
 func (f *replayFlags) run(cmd *cobra.Command, files []string) error {
+	f.input.visits = len(files) == 0
 	p, source, err := f.input.load()
 	if err != nil {
 		return err

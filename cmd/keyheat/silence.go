@@ -35,8 +35,10 @@ func silenceCommand() *cobra.Command {
 			if err != nil {
 				return usagef("--for: %v", err)
 			}
-			if cmd.Flags().Changed("key") && wanted.Key == "" {
-				return usagef("--key is empty; to silence the whole source, leave it out")
+			for name, value := range map[string]string{"key": wanted.Key, "incident": wanted.Incident} {
+				if cmd.Flags().Changed(name) && value == "" { // as from a variable that is not set
+					return usagef("--%s is empty; to silence the whole source, leave it out", name)
+				}
 			}
 			wanted.By = authorOf(wanted.By)
 			return f.visit(cmd, func(v visit) error {
@@ -47,6 +49,9 @@ func silenceCommand() *cobra.Command {
 				made, err := desk.Silence(cmd.Context(), wanted, lasts, time.Now())
 				if err != nil {
 					return err
+				}
+				if !v.HasRun(cmd.Context()) {
+					fmt.Fprintf(cmd.ErrOrStderr(), "No replica has run with the kafka.group %s. If one is running, its policy is not this one.\n", v.policy.Kafka.Group)
 				}
 				return f.showSilence(cmd.OutOrStdout(), made, "Silence %s holds for %s until %s.\n")
 			})

@@ -37,9 +37,9 @@ type visit struct {
 }
 
 func (f *visitFlags) visit(cmd *cobra.Command, work func(visit) error) error {
-	p, err := loadPolicy(f.config)
+	p, err := policy.LoadToVisit(f.config)
 	if err != nil {
-		return err
+		return usageError{err}
 	}
 	if len(p.Kafka.Brokers) == 0 {
 		return usagef("%s has no kafka.brokers; with keyheat watch, use its status page or API", f.config)

@@ -238,6 +238,18 @@ func (all *Incidents) Find(q Query, now time.Time) (found []alert.Incident, omit
 	return found, omitted
 }
 
+// Sources names those that have a chosen incident.
+func (all *Incidents) Sources(q Query, now time.Time) (names []string) {
+	all.mutex.RLock()
+	defer all.mutex.RUnlock()
+	for _, kept := range all.byID {
+		if q.chooses(kept, now) && !slices.Contains(names, kept.source) {
+			names = append(names, kept.source)
+		}
+	}
+	return names
+}
+
 func (q Query) chooses(kept *incident, now time.Time) bool {
 	key, wanted := q.Keys[kept.source]
 	switch {

@@ -33,7 +33,7 @@ func (l *Loads) Key(source, key, keyBase64 string, by measure.Measure, since, no
 	var spell *Spell // that the last roll-up was part of
 	for r := range l.Since(source, since, now) {
 		past.From = r.Start()
-		row, listed := r.Peak.Bounds(key, keyBase64, by)
+		row, listed := r.Peak.LookUp(key, keyBase64, by)
 		switch {
 		case !listed:
 			spell = nil

@@ -219,6 +219,11 @@ func (d *Dispatcher) annotate(now time.Time) {
 		if silence := r.Latest.Silenced; all || (silence != nil && !oncall.Active(silence, now)) {
 			*r.Latest = d.setup.Book.Annotate(*r.Latest, now)
 		}
+		for _, p := range r.Posts {
+			if p.InDigest && r.Latest.Silenced != nil { // it has no thread in which to say so, and is still owed the silence's end
+				p.Heard.Silence = r.Latest.Silenced.ID
+			}
+		}
 	}
 }
 

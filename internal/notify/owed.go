@@ -58,6 +58,8 @@ func (r *record) owedInChat(p *post, manner sink.Manner) []debt {
 		return []debt{{sink.CatchUp, news}}
 	case p.Seq == 0, p.InDigest && r.escalates(p):
 		return []debt{{sink.Open, news}}
+	case p.InDigest && r.silenceIsOver(p):
+		return []debt{{sink.Open, reminder}}
 	case p.InDigest && r.Ended && !p.Told.Resolved:
 		return []debt{{sink.Digest, news}}
 	case p.InDigest:

@@ -112,3 +112,18 @@ func TestTheFeedHearsOfASilencedIncidentWhenTheSilenceEnds(t *testing.T) {
 		r.same(r.fed, "a/2 firing")
 	})
 }
+
+func TestAnIncidentOfADigestIsPostedWhenItsSilenceEnds(t *testing.T) {
+	onVirtualTime(t, viaBot, func(r *rig) {
+		for _, id := range []string{"a", "b", "c", "d", "e", "f", "g"} {
+			r.offer(id, 1)
+		}
+		r.run(time.Minute)
+		before := len(r.titles())
+		r.silence("g", 10*time.Minute)
+		r.run(9 * time.Minute)
+		r.same(r.titles()[before:])
+		r.run(time.Hour)
+		r.same(r.titles()[before:], "🔴 Hot key g on carts")
+	})
+}

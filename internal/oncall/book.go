@@ -53,6 +53,20 @@ func (b *Book) Add(e Entry) {
 	case e.Policy != nil:
 		b.addPolicy(*e.Policy)
 	}
+	b.announce()
+}
+
+// Clear forgets every entry.
+func (b *Book) Clear() {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	clear(b.silences)
+	clear(b.acks)
+	b.policies = nil
+	b.announce()
+}
+
+func (b *Book) announce() {
 	close(b.changed)
 	b.changed = make(chan struct{})
 }

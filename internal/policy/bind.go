@@ -40,6 +40,7 @@ type binder struct {
 	*checker
 	folder    string
 	lookupEnv func(string) (string, bool)
+	unused    []string // the paths to pass over
 	nodes     int
 }
 
@@ -54,7 +55,7 @@ func (b *binder) bind(node *yaml.Node, into reflect.Value, path string) {
 		node = node.Alias
 	}
 	switch kind := into.Kind(); {
-	case isNull(node):
+	case isNull(node), slices.Contains(b.unused, path):
 	case kind == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		if d, ok := into.Interface().(interface{ setDefaults() }); ok {

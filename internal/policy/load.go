@@ -31,8 +31,22 @@ func Load(path string) (*Policy, error) {
 	return Parse(path, text, os.LookupEnv)
 }
 
+// LoadToVisit is Load for a command that serves nothing and sends nothing. It passes over
+// the parts that it has no use for, so that whoever runs it needs none of their secrets.
+func LoadToVisit(path string) (*Policy, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	return parse(path, text, os.LookupEnv, []string{"http", "changes.secret", "notify.slack", "notify.pagerduty", "notify.alertmanager", "notify.webhook", "kafka.instance_id"})
+}
+
 // Parse is Load for text in hand. Paths in it are relative to the folder of file.
 func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Policy, error) {
+	return parse(file, text, lookupEnv, nil)
+}
+
+func parse(file string, text []byte, lookupEnv func(string) (string, bool), unused []string) (*Policy, error) {
 	root, err := onlyDocument(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s", file, syntaxProblem(text, err))
@@ -41,7 +55,7 @@ func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Po
 	c.texts.Write(text)
 	p := defaults()
 	p.checker = c
-	binder := binder{checker: c, folder: filepath.Dir(file), lookupEnv: lookupEnv}
+	binder := binder{checker: c, folder: filepath.Dir(file), lookupEnv: lookupEnv, unused: unused}
 	if binder.bindPolicy(root, p); c.err() == nil {
 		p.validate(c)
 	}

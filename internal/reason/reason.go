@@ -34,3 +34,6 @@ const (
 	Behind   = "behind"
 	Ahead    = "ahead"
 )
+
+// Unwatched is why the end of a removed source's incident is unconfirmed.
+const Unwatched = "unwatched"

@@ -3,6 +3,7 @@
 package status
 
 import (
+	"slices"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
@@ -75,6 +76,16 @@ func (s *Snapshot) Bounds(key, keyBase64 string, m measure.Measure) (row Key, li
 		}
 	}
 	return Key{Key: key, KeyBase64: keyBase64, High: max(s.KeyError[m], s.Unlisted[m])}, false
+}
+
+// LookUp is Bounds for a key that someone may have copied from a page, with its stray bytes spelt out.
+func (s *Snapshot) LookUp(key, keyBase64 string, m measure.Measure) (row Key, listed bool) {
+	row, listed = s.Bounds(key, keyBase64, m)
+	spelt := slices.IndexFunc(s.Keys[m], func(k Key) bool { return k.Key == key })
+	if listed || keyBase64 != "" || spelt < 0 {
+		return row, listed
+	}
+	return s.Keys[m][spelt], true
 }
 
 // Shows reports whether the window's figures in a measure can be believed. From

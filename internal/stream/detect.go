@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/detect"
 	"github.com/keyheat/keyheat/internal/flush"
 	"github.com/keyheat/keyheat/internal/history"
@@ -176,14 +177,9 @@ func (d *detection) save() error {
 	if err != nil {
 		return err
 	}
-	var records []*kgo.Record
-	for _, in := range outcome.Updates {
-		value, err := json.Marshal(in)
-		if err != nil {
-			return err
-		}
-		topic := d.cluster.Incidents()
-		records = append(records, &kgo.Record{Topic: topic, Partition: d.layout.partitionOf(topic, in.ID), Key: []byte(in.ID), Value: value})
+	records, err := d.incidentRecords(outcome.Updates)
+	if err != nil {
+		return err
 	}
 	if err := d.commit(checkpoint, records); err != nil {
 		return err
@@ -191,6 +187,18 @@ func (d *detection) save() error {
 	d.committed = time.Now()
 	d.reporters[d.source.Name].Detected(outcome)
 	return nil
+}
+
+func (r *Replica) incidentRecords(updates []alert.Incident) (records []*kgo.Record, err error) {
+	topic := r.cluster.Incidents()
+	for _, in := range updates {
+		value, err := json.Marshal(in)
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, &kgo.Record{Topic: topic, Partition: r.layout.partitionOf(topic, in.ID), Key: []byte(in.ID), Value: value})
+	}
+	return records, nil
 }
 
 func (d *detection) publishIfDue() {

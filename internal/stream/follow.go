@@ -27,14 +27,17 @@ type follower struct {
 	topic   Topic
 	state   *loading.State
 	take    func(*kgo.Record)
+	forget  func() // what was taken from a topic that is gone; may be nil
+
+	id [16]byte // of the topic that has been read
 }
 
 // followAll keeps the book and the history until ctx ends.
 func (r *Replica) followAll(ctx context.Context) {
-	followers := []follower{
-		{r, "silences", r.cluster.bookTopic(), r.loading.Book, r.takeEntry},
-		{r, "past_incidents", r.cluster.incidentsTopic(), r.loading.Incidents, r.takeIncident},
-		{r, "past_loads", r.cluster.historyTopic(), r.loading.Loads, r.takeRollUp},
+	followers := []*follower{
+		{Replica: r, feature: "silences", topic: r.cluster.bookTopic(), state: r.loading.Book, take: r.takeEntry, forget: r.book.Clear},
+		{Replica: r, feature: "past_incidents", topic: r.cluster.incidentsTopic(), state: r.loading.Incidents, take: r.takeIncident},
+		{Replica: r, feature: "past_loads", topic: r.cluster.historyTopic(), state: r.loading.Loads, take: r.takeRollUp},
 	}
 	for _, f := range followers {
 		r.metrics.FeatureAvailable.WithLabelValues(f.feature).Set(0)
@@ -51,7 +54,7 @@ func (r *Replica) followAll(ctx context.Context) {
 	following.Wait()
 }
 
-func (f follower) keepFollowing(ctx context.Context) {
+func (f *follower) keepFollowing(ctx context.Context) {
 	for wait := firstRetry; ctx.Err() == nil; wait = min(2*wait, lookUpEvery) {
 		err := f.follow(ctx)
 		if ctx.Err() != nil {
@@ -78,7 +81,7 @@ type refusedTopic struct{ error }
 
 func (r refusedTopic) Unwrap() error { return r.error }
 
-func (f follower) follow(ctx context.Context) error {
+func (f *follower) follow(ctx context.Context) error {
 	client, err := kgo.NewClient(f.cluster.with(kgo.FetchMaxWait(followerWait), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))...)
 	if err != nil {
 		return err
@@ -88,6 +91,7 @@ func (f follower) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.noteTopic(known.id)
 	from := map[int32]kgo.Offset{}
 	for partition := range known.partitions {
 		next, err := scan(ctx, client, f.topic.Name, partition, f.take)
@@ -105,7 +109,20 @@ func (f follower) follow(ctx context.Context) error {
 	return err
 }
 
-func (f follower) readUntil(ctx context.Context, client *kgo.Client, deadline time.Time) (err error) {
+func (f *follower) noteTopic(id [16]byte) {
+	before := f.id
+	f.id = id
+	if before == id || before == [16]byte{} {
+		return
+	}
+	f.log.Error("a topic was deleted and made anew, and what it held is lost", "topic", f.topic.Name)
+	f.client.Load().PurgeTopicsFromProducing(f.topic.Name) // or it would go on writing to the old one
+	if f.forget != nil {
+		f.forget()
+	}
+}
+
+func (f *follower) readUntil(ctx context.Context, client *kgo.Client, deadline time.Time) (err error) {
 	for ctx.Err() == nil && err == nil && time.Now().Before(deadline) {
 		var fetches kgo.Fetches
 		fetches, err = poll(ctx, client, deadline)
@@ -119,7 +136,7 @@ func (f follower) readUntil(ctx context.Context, client *kgo.Client, deadline ti
 }
 
 // changed says why the topic must be read anew. While Kafka gives no answer, what has been read stands.
-func (f follower) changed(ctx context.Context, client *kgo.Client, known topicLayout) error {
+func (f *follower) changed(ctx context.Context, client *kgo.Client, known topicLayout) error {
 	found, problems, _ := f.cluster.describe(ctx, client, []string{f.topic.Name})
 	now, exists := found[f.topic.Name]
 	problem := problems[f.topic.Name]

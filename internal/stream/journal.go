@@ -117,12 +117,16 @@ func (j *journal) commit(checkpoint []byte, records []*kgo.Record) error {
 	for i, piece := range pieces[1:] { // compaction keeps one record a key
 		piece.Key = strconv.AppendInt(append(piece.Key, '#'), int64(i+1), 10)
 	}
+	return j.transact(append(records, pieces...))
+}
+
+func (j *journal) transact(records []*kgo.Record) error {
 	err := j.line.within(stepTimeout, func(ctx context.Context) error {
 		if err := j.client.BeginTransaction(); err != nil {
 			return err
 		}
 		// After an error the journal is closed, and whoever opens it next aborts.
-		if err := produce(ctx, j.client, append(records, pieces...)); err != nil {
+		if err := produce(ctx, j.client, records); err != nil {
 			return err
 		}
 		return j.client.EndTransaction(ctx, kgo.TryCommit)

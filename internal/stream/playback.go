@@ -147,6 +147,10 @@ func (b *Playback) Report() string {
 	if b.first.Sub(b.from) > time.Minute {
 		fmt.Fprintf(&out, "the first record is from %s: there was no traffic before that, or retention has deleted it\n", b.first.UTC().Format(time.RFC3339))
 	}
+	const usualTransaction = 10 * time.Second
+	if hidden := b.access.hiddenBefore(b.to.Add(-usualTransaction)); !hidden.IsZero() {
+		fmt.Fprintf(&out, "a producer's transaction is still open, and hides a Kafka partition's records after %s\n", hidden.UTC().Format(time.RFC3339))
+	}
 	if total := b.counts.Rejected.Total(); total > 0 {
 		fmt.Fprintf(&out, "rejected %s of %s records:\n", humanize.Comma(total), humanize.Comma(total+b.counts.Accepted))
 	}

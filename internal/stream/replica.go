@@ -154,6 +154,7 @@ func (r *Replica) serve(ctx context.Context) error {
 	run(markingStarts, errStarting, r.keepMarks)
 	run(summarizing, errJoining, r.summarize)
 	stages.Go(func() { r.keepRunning(ctx, followingStatus, r.keepBoard) })
+	stages.Go(func() { r.keepClosingOrphans(ctx) })
 
 	var detections []duty
 	for _, source := range r.policy.Sources {

@@ -27,10 +27,11 @@ type tape[T any] struct {
 	// oversized hears of the records in a batch that is too large to read.
 	oversized func(records int64)
 
-	until int64
-	reels map[laneID]*reel[T]
-	ready reelHeap[T] // those with an item
-	empty []*reel[T]  // those that must be read before the next item is known
+	until    int64
+	reels    map[laneID]*reel[T]
+	ready    reelHeap[T] // those with an item
+	empty    []*reel[T]  // those that must be read before the next item is known
+	cutShort []*reel[T]  // by an open transaction
 }
 
 // A reel is what has been read ahead of one lane.
@@ -40,6 +41,8 @@ type reel[T any] struct {
 	items     []timed[T]
 	bytes     int
 	reached   int64 // the time of the latest item
+	// hiddenFrom is about when the records that an open transaction hides begin. It is zero if there are none.
+	hiddenFrom time.Time
 }
 
 type timed[T any] struct {
@@ -73,21 +76,35 @@ func (t *tape[T]) open(ctx context.Context, c *Cluster, topics []string, from, u
 	}
 	admin := kadm.NewClient(t.client)
 	starts, startErr := admin.ListOffsetsAfterMilli(ctx, max(from.UnixMilli(), 0), topics...)
+	written, writtenErr := admin.ListEndOffsets(ctx, topics...) // first, so that it is ahead only of an open transaction
 	ends, endErr := admin.ListCommittedOffsets(ctx, topics...)
 	ends.Each(func(end kadm.ListedOffset) {
 		start, _ := starts.Lookup(end.Topic, end.Partition)
 		r := &reel[T]{id: laneID{end.Topic, end.Partition}, next: start.Offset, end: end.Offset, reached: math.MinInt64}
+		if last, _ := written.Lookup(end.Topic, end.Partition); last.Offset > r.end && last.Offset > r.next {
+			r.hiddenFrom, t.cutShort = from, append(t.cutShort, r)
+		}
 		if 0 <= r.next && r.next < r.end {
 			t.reels[r.id], t.empty = r, append(t.empty, r)
 		}
 	})
-	return cmp.Or(startErr, endErr, starts.Error(), ends.Error())
+	return cmp.Or(startErr, writtenErr, endErr, starts.Error(), ends.Error())
 }
 
 func (t *tape[T]) close() {
 	if t.client != nil {
 		t.client.Close()
 	}
+}
+
+// hiddenBefore returns the earliest time before which an open transaction cut a lane short, or else zero.
+func (t *tape[T]) hiddenBefore(limit time.Time) (earliest time.Time) {
+	for _, r := range t.cutShort {
+		if r.next >= r.end && r.hiddenFrom.Before(limit) {
+			earliest, limit = r.hiddenFrom, r.hiddenFrom
+		}
+	}
+	return earliest
 }
 
 // take returns the next item, or io.EOF.
@@ -155,6 +172,9 @@ func (t *tape[T]) read(ctx context.Context, wanted map[laneID]*reel[T], deadline
 			}
 			if record.Offset < r.end && !record.Attrs.IsControl() {
 				t.decode(record, r)
+			}
+			if record.Offset < r.end && !r.hiddenFrom.IsZero() {
+				r.hiddenFrom = record.Timestamp
 			}
 			r.next, moved = record.Offset+1, true
 		}

@@ -29,6 +29,12 @@ func (c *Cluster) Visit(ctx context.Context) (*Visitor, error) {
 // Close disconnects.
 func (v *Visitor) Close() { v.client.Close() }
 
+// HasRun reports that some replica has made the group's topics, unless Kafka will not say.
+func (v *Visitor) HasRun(ctx context.Context) bool {
+	_, problems, _ := v.cluster.describe(ctx, v.client, []string{v.cluster.Incidents()})
+	return !errors.Is(problems[v.cluster.Incidents()], ErrNoTopic)
+}
+
 // Book reads the book, which is empty until its topic exists.
 func (v *Visitor) Book(ctx context.Context) (*oncall.Book, error) {
 	book := oncall.NewBook()

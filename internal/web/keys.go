@@ -54,7 +54,7 @@ func (h handlers) keys(w http.ResponseWriter, r *http.Request) {
 	}
 	story.Key, story.KeyBase64 = alert.SpellKey(key)
 	if !s.At.IsZero() && s.Shows(by) {
-		row, listed := s.Bounds(story.Key, story.KeyBase64, by)
+		row, listed := s.LookUp(story.Key, story.KeyBase64, by)
 		story.Now = &keyNow{listed, row.Low, row.High, row.Partition}
 	}
 	story.KeyPast = h.History.Loads.Key(s.Source, story.Key, story.KeyBase64, by, since, now)

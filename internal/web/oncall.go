@@ -22,11 +22,11 @@ type silenceList struct {
 }
 
 type silenceRequest struct {
-	Source   string `json:"source"`
-	Key      string `json:"key"`
-	Exact    bool   `json:"exact"`
-	Incident string `json:"incident"`
-	For      string `json:"for"`
+	Source   string  `json:"source"`
+	Key      *string `json:"key"`
+	Exact    bool    `json:"exact"`
+	Incident *string `json:"incident"`
+	For      string  `json:"for"`
 	ackRequest
 }
 
@@ -64,10 +64,20 @@ func (h handlers) silence(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, "for: %v", err)
 		return
 	}
-	wanted := alert.Silence{Source: asked.Source, Key: asked.Key, Exact: asked.Exact, Incident: asked.Incident, By: author(r, asked.By), Reason: asked.Reason}
+	if isEmpty(asked.Key) || isEmpty(asked.Incident) {
+		refuse(w, http.StatusBadRequest, "key or incident is empty; to silence the whole source, leave it out")
+		return
+	}
+	none := new("")
+	wanted := alert.Silence{
+		Source: asked.Source, Key: *cmp.Or(asked.Key, none), Exact: asked.Exact, Incident: *cmp.Or(asked.Incident, none),
+		By: author(r, asked.By), Reason: asked.Reason,
+	}
 	made, err := h.desk(r).Silence(r.Context(), wanted, lasts, time.Now())
 	conclude(w, http.StatusCreated, made, err)
 }
+
+func isEmpty(given *string) bool { return given != nil && *given == "" }
 
 func (h handlers) expire(w http.ResponseWriter, r *http.Request) {
 	if loaded(w, r, "silences", h.Loading.Book) {
@@ -124,6 +134,10 @@ func readBody[T silenceRequest | ackRequest](w http.ResponseWriter, r *http.Requ
 	err := decoder.Decode(into)
 	if err == nil && decoder.More() {
 		err = errors.New("there is more after it")
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		refuse(w, http.StatusBadRequest, "%s must be a %s", strings.TrimPrefix(wrong.Field, "ackRequest."), wrong.Type)
+		return false
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		refuse(w, http.StatusBadRequest, "the body must be one JSON object: %v", err)

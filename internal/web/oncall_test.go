@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -14,6 +15,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/history"
 	"github.com/keyheat/keyheat/internal/loading"
+	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/oncall"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/reload"
@@ -136,6 +138,8 @@ func TestAcknowledgingAndSilencing(t *testing.T) {
 		{"POST /api/v1/silences", `{"for":"1h"}`, 400, "give a reason"},
 		{"POST /api/v1/silences", `{"reason":"r"}`, 400, "for: want a length"},
 		{"POST /api/v1/silences", `{"for":"1h","reason":"r","keys":"a"}`, 400, `unknown field \"keys\"`},
+		{"POST /api/v1/silences", `{"for":"1h","reason":"r","key":""}`, 400, "leave it out"},
+		{"POST /api/v1/silences", `{"for":60}`, 400, "for must be a string"},
 		{"POST /api/v1/silences", aSilence + aSilence, 400, "one JSON object"},
 		{"POST /api/v1/incidents/10/ack", "", 200, `"by":"someone at 192.0.2.1"`},
 		{"POST /api/v1/incidents/10/ack", `{"by":"rota","reason":"<img src=x>"}`, 200, `"by":"rota"`},
@@ -200,4 +204,13 @@ func TestWhatHasNotBeenReadIsNotTakenForNothing(t *testing.T) {
 		o.Loading.Book.Set(nil)
 		expect(t, routes(o), exchange{"POST /api/v1/silences", aSilence, 503, "could not be stored: no broker"})
 	})
+}
+
+func TestAKeyThatIsNotUTF8IsFoundAsItIsAndAsItIsSpelt(t *testing.T) {
+	s := hotNow("any", 900)
+	row := &s.Keys[measure.Writes][0]
+	row.Key, row.KeyBase64 = alert.SpellKey("bad\xff")
+	for _, query := range []string{"key=bad%FF", "key=bad%5Cxff", "key_base64=" + url.QueryEscape(row.KeyBase64)} {
+		expect(t, routes(options(s)), exchange{"GET /api/v1/keys?by=writes&" + query, "", 200, `"now":{"listed":true,"low":900`})
+	}
 }

@@ -25,6 +25,9 @@ func Over(in *alert.Incident, length time.Duration) string {
 
 // Unconfirmed says why an incident has ended although its cause was not seen to, if it has.
 func Unconfirmed(in *alert.Incident) string {
+	if in.Evidence.Unconfirmed == reason.Unwatched {
+		return "It was not seen to end: its source was taken out of keyheat's policy."
+	}
 	if in.Evidence.Unconfirmed != reason.Thin {
 		return ""
 	}

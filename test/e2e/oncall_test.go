@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -149,7 +150,7 @@ func replayMergesLanes(t *testing.T, site *rig.Site) {
 		&kgo.Record{Topic: r.Access, Timestamp: at(200), Value: []byte("{broken")},
 		&kgo.Record{Topic: r.Changes, Timestamp: at(295), Value: []byte(`{"kind":"campaign","title":"Spring sale","keys":["likes:*"]}`)},
 	)
-	stamp := func(second int) string { return at(second).Format(time.RFC3339) }
+	stamp := func(second int) string { return at(second).UTC().Format(time.RFC3339) }
 
 	requireAll(t, finish(t, r, 0, "replay", "--from", "2h"), "2 pages and 0 notices in 240,000 records", "1 malformed", "Spring sale")
 	updates := r.List("replay", "--from", stamp(100), "--to", stamp(400))
@@ -157,6 +158,12 @@ func replayMergesLanes(t *testing.T, site *rig.Site) {
 		t.Errorf("want only the second incident, got %s to %s", first.Text(), last.Text())
 	}
 	requireAll(t, finish(t, r, 1, "replay", "--from", "5m"), "no usable record")
+
+	stuck := r.Client(kgo.TransactionalID(r.Access), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	testkit.Must(t, cmp.Or(stuck.BeginTransaction(), stuck.ProduceSync(r.Context(), &kgo.Record{Topic: r.Access, Partition: 1}).FirstErr()))
+	r.Policy.Notify = `pagerduty: {routing_key: "${A_SECRET_THAT_IS_NOT_SET}"}`
+	requireAll(t, finish(t, r, 0, "replay", "--from", stamp(590)), "still open, and hides a Kafka partition's records after "+stamp(599))
+	testkit.Must(t, stuck.EndTransaction(r.Context(), kgo.TryAbort))
 
 	groups, err := r.Admin.ListGroups(r.Context())
 	testkit.Must(t, err)

@@ -16,7 +16,7 @@ const replicaCount, kafkaPartitions = 3, 6
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait for windows to close, so more can run than there are cores.
-	if err := flag.Set("test.parallel", "7"); err != nil {
+	if err := flag.Set("test.parallel", "9"); err != nil {
 		panic(err)
 	}
 	m.Run()
@@ -31,6 +31,8 @@ func TestKafka(t *testing.T) {
 		"OneHostOfTwentyIsTenMinutesSlow": oneHostOfTwentyIsTenMinutesSlow,
 		"LanesThatRunAheadInACatchUpWait": lanesThatRunAheadInACatchUpWait,
 		"ANightOnCall":                    aNightOnCall,
+		"ARemovedSourcesIncidentIsClosed": aRemovedSourcesIncidentIsClosed,
+		"OnCallTopicsMadeAnew":            onCallTopicsMadeAnew,
 		"UpgradeDetectorFirst":            upgradeDetectorFirst,
 		"UpgradeDetectorLast":             upgradeDetectorLast,
 	} {

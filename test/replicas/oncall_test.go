@@ -98,3 +98,44 @@ func pastKeys(t *testing.T, replica *rig.Replica, path string) string {
 	testkit.Must(t, json.Unmarshal(body, &top))
 	return string(top.Keys) + string(top.Partitions)
 }
+
+func aRemovedSourcesIncidentIsClosed(t *testing.T, site *rig.Site) {
+	r := site.Rig(t, 2)
+	pager := r.PagerDuty()
+	replicas, traffic, incidents := r.Start(2), r.Traffic(rig.Load{}), r.Incidents()
+	traffic.Heat(`"key":"cart:7"`, 4*rig.Capacity)
+	paged := incidents.AwaitState(alert.Firing)
+	r.AwaitEvents(pager, "trigger "+paged.ID)
+
+	r.Policy.Name, r.Access = "other", r.Access+"-other"
+	r.CreateTopics(1, nil, r.Access)
+	r.Rewrite(replicas...)
+	closed := incidents.Await("closed", func(in alert.Incident) bool { return in.ID == paged.ID && in.State == alert.Resolved })
+	r.AwaitEvents(pager, "trigger "+paged.ID, "resolve "+paged.ID)
+	if closed.Evidence.Unconfirmed != "unwatched" {
+		t.Errorf("it does not say why: %s", closed.Text())
+	}
+}
+
+func onCallTopicsMadeAnew(t *testing.T, site *rig.Site) {
+	r := site.Rig(t, 1)
+	replica := r.Start(1)[0]
+	r.Traffic(rig.Load{})
+	replica.Post("/api/v1/silences", `{"for":"1h","reason":"before"}`)
+	replica.AwaitBody("/api/v1/keys?key=a", "otherwise_at_most")
+	_, err := r.Admin.DeleteTopics(r.Context(), r.Own("oncall"), r.Own("history"))
+	testkit.Must(t, err)
+
+	for _, topic := range []string{"oncall", "history"} {
+		replica.AwaitOutput(`what it held is lost","topic":"` + r.Own(topic))
+	}
+	replica.AwaitBody("/api/v1/silences", `{"silences":[]}`)
+	replica.Post("/api/v1/silences", `{"for":"1h","reason":"after"}`)
+	rollUps := r.Follow("history")
+	r.Eventually(func() error {
+		if len(rollUps()) == 0 {
+			return errors.New("nothing is recorded in the new topic")
+		}
+		return nil
+	})
+}

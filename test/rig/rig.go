@@ -54,6 +54,7 @@ type Policy struct {
 	Slack                  string // takes the place of a webhook
 	Notify                 string // is added to its section
 	Top                    string // is more lines
+	Name                   string // takes the place of the source's
 	NoCapacity             bool
 }
 
@@ -206,7 +207,7 @@ func (r *Rig) policyText() string {
 	return strings.Join([]string{
 		fmt.Sprintf(`kafka: {brokers: ["%s"], group: %s, %s}`, brokers, r.Group, p.Kafka),
 		fmt.Sprintf("sources: [{name: %s, access: {topics: [%s], %s}, metrics: {topics: [%s]}, capacity: {%s}, %s}]",
-			Source, r.Access, p.Access, r.Metrics, capacity, cmp.Or(p.Source, "lateness: 1s")),
+			cmp.Or(p.Name, Source), r.Access, p.Access, r.Metrics, capacity, cmp.Or(p.Source, "lateness: 1s")),
 		fmt.Sprintf("changes: {topics: [%s], %s}", r.Changes, p.Changes),
 		fmt.Sprintf("detect: {%s}", cmp.Or(p.Detect, "fire_after: 1s, resolve_after: 4s")),
 		fmt.Sprintf("notify: {slack: {%s}, %s}", cmp.Or(p.Slack, fmt.Sprintf("webhook_url: %q", r.Slack.WebhookURL("oncall"))), p.Notify),
