@@ -13,7 +13,10 @@ import (
 	"github.com/keyheat/keyheat/internal/feed/metric"
 )
 
-const lookForMoreEvery = 200 * time.Millisecond
+const (
+	lookForMoreEvery = 200 * time.Millisecond
+	maxHeldSamples   = 50_000
+)
 
 // FollowMetrics feeds the watcher from a file or a pipe until ctx ends. It returns once it has taken what a file holds already.
 func (w *Watcher) FollowMetrics(ctx context.Context, path string) error {
@@ -64,11 +67,22 @@ func (w *Watcher) addSamples(samples []metric.Sample) (err error) {
 			err = ingest.Future
 			continue
 		}
+		w.heldSamples = append(w.heldSamples, sample)
+	}
+	if !w.firstRecord.IsZero() || len(w.heldSamples) >= maxHeldSamples {
+		err = errors.Join(err, w.releaseSamples())
+	}
+	return err
+}
+
+func (w *Watcher) releaseSamples() (err error) {
+	for _, sample := range w.heldSamples {
 		w.folder.AddSample(sample)
 		if w.folder.Full() {
 			err = errors.Join(err, w.flush())
 		}
 	}
+	w.heldSamples = nil
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/detect"
+	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/flush"
 	"github.com/keyheat/keyheat/internal/history"
 	"github.com/keyheat/keyheat/internal/logfile"
@@ -50,6 +51,8 @@ type Watcher struct {
 	advice       error
 	has          ingest.Field
 	firstRecord  time.Time
+	// Samples wait for the first record, since a detector with no logs takes old ones for spent.
+	heldSamples  []metric.Sample
 	unknownWords ingest.CacheWords // as last reported
 }
 
@@ -155,6 +158,9 @@ func (w *Watcher) fold(log *logfile.Reader, entries []logfile.Entry) error {
 	w.has = counts.Has
 	if len(entries) > 0 && w.firstRecord.IsZero() {
 		w.firstRecord = now
+		if err := w.releaseSamples(); err != nil {
+			return err
+		}
 	}
 	w.advice, w.waitingSince = log.Explain(), time.Now()
 	if w.folder.Full() {

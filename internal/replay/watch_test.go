@@ -248,3 +248,24 @@ func TestMetricsAreFollowedThroughGrowthAndRotation(t *testing.T) {
 	testkit.Must(t, errors.Join(file.Close(), os.Rename(testkit.WriteFile(t, "next.jsonl", sample+sample), path)))
 	await(6)
 }
+
+func TestOldMetricsWaitForALogThatIsSlowToBegin(t *testing.T) {
+	watch(t, func(w *watched) {
+		then := time.Now().Add(-time.Hour)
+		var samples, log string
+		for second := range 10 {
+			at := then.Add(time.Duration(second) * time.Second)
+			log += secondOfLog(at, 5000)
+			for partition := range 16 {
+				samples += fmt.Sprintf(`{"ts":%d,"partition":"p%d","cpu":0.97}`+"\n", at.UnixMilli(), partition)
+			}
+		}
+		testkit.Must(t, w.FollowMetrics(w.Context(), testkit.WriteFile(t, "metrics.jsonl", samples)))
+		time.Sleep(3 * time.Second)
+		w.write(1, func() string { return log })
+		time.Sleep(10 * time.Second)
+		if updates, _ := w.seen(); len(updates) == 0 || !strings.Contains(updates[0].Text(), "97%") {
+			t.Errorf("no update shows the CPU: %v", updates)
+		}
+	})
+}
