@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/notify"
 	"github.com/keyheat/keyheat/internal/pagerdutytest"
 	"github.com/keyheat/keyheat/internal/status/statustest"
 )
@@ -158,4 +159,21 @@ func TestABadRoutingKeyIsNamedAndAReloadMendsIt(t *testing.T) {
 		r.reload(viaPager)
 		r.expectEvents("0s trigger a: 400", "1s trigger a, wakes")
 	})
+}
+
+func TestATestAlertIsTriggeredAndResolvedOnEveryService(t *testing.T) {
+	pager := pagerdutytest.Start(t)
+	section := fmt.Sprintf(`{pagerduty: {routing_key: %s, api_url: %q, routes: [{sources: search, routing_key: short}]}}`, pagerdutytest.RoutingKey, pager.URL)
+	p, err := parse(nil, section)
+	if err != nil {
+		t.Fatal(err)
+	}
+	lines, err := notify.SendTest(t.Context(), p)
+	report, accepted := strings.Join(lines, "\n"), pager.Accepted()
+	if err == nil || !strings.Contains(report, "pagerduty.routing_key): sent") || !strings.Contains(report, "routes.0.routing_key): FAILED") {
+		t.Errorf("got %v and\n%s", err, report)
+	}
+	if len(accepted) != 2 || accepted[1] != strings.Replace(accepted[0], "trigger", "resolve", 1) {
+		t.Errorf("PagerDuty has %q", accepted)
+	}
 }

@@ -33,14 +33,7 @@ func options(snapshots ...status.Snapshot) Options {
 
 // call serves a request such as "GET /", with headers such as "Accept: */*".
 func call(handler http.Handler, request string, headers ...string) *httptest.ResponseRecorder {
-	method, target, _ := strings.Cut(request, " ")
-	r, w := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
-	for _, header := range headers {
-		name, value, _ := strings.Cut(header, ": ")
-		r.Header.Set(name, value)
-	}
-	handler.ServeHTTP(w, r)
-	return w
+	return send(handler, request, "", headers...)
 }
 
 func hotNow(key string, rate float64) status.Snapshot {

@@ -95,9 +95,7 @@ func (l Live) sectionDuring(in *alert.Incident) []section {
 		return nil
 	}
 	s := sectionOf(viewOf(rollUp, in), nil)
-	for i := range s.KeyLists {
-		s.KeyLists[i].offerCopies()
-	}
+	offerCopies(s.KeyLists)
 	s.KeysNote = "per second, at their highest from " + l.clock().format(rollUp.Start()) + " to " + l.clock().format(rollUp.End())
 	s.Partitions.Note, s.GroupsNote, s.Notes = s.KeysNote, s.KeysNote, nil
 	return []section{s}

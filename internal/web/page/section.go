@@ -29,9 +29,7 @@ func liveSection(source status.Source, v status.View, clock clock) section {
 	if source.State != status.Live {
 		s.NotLive = source.State
 	}
-	for i := range s.KeyLists {
-		s.KeyLists[i].offerCopies()
-	}
+	offerCopies(s.KeyLists)
 	s.KeysNote = "per second, in the window that ended at " + clock.format(v.Latest.At)
 	s.Partitions.Note, s.GroupsNote = s.KeysNote, s.KeysNote
 	if !v.Latest.At.IsZero() {

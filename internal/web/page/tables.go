@@ -29,10 +29,12 @@ type keyRow struct {
 }
 
 // offerCopies is for a page with a script.
-func (l *keyList) offerCopies() {
-	for _, rows := range [][]keyRow{l.Head, l.Tail} {
-		for i := range rows {
-			rows[i].Copy = encoded(rows[i].whole)
+func offerCopies(lists []keyList) {
+	for _, list := range lists {
+		for _, rows := range [][]keyRow{list.Head, list.Tail} {
+			for i := range rows {
+				rows[i].Copy = encoded(rows[i].whole)
+			}
 		}
 	}
 }
