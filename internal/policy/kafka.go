@@ -27,22 +27,14 @@ var kafkaName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 
 // Kafka says how to reach the cluster.
 type Kafka struct {
-	Brokers           []string  `yaml:"brokers"`
-	Group             string    `yaml:"group"`
-	InstanceID        string    `yaml:"instance_id"`
-	Protocol          string    `yaml:"protocol"`
-	ReplicationFactor int16     `yaml:"replication_factor"`
-	Compression       string    `yaml:"compression"`
-	TLS               *KafkaTLS `yaml:"tls"`
-	SASL              *SASL     `yaml:"sasl"`
-}
-
-// KafkaTLS turns TLS on, even when it is empty.
-type KafkaTLS struct {
-	CAFile     Path   `yaml:"ca_file"`
-	CertFile   Path   `yaml:"cert_file"`
-	KeyFile    Path   `yaml:"key_file"`
-	ServerName string `yaml:"server_name"`
+	Brokers           []string   `yaml:"brokers"`
+	Group             string     `yaml:"group"`
+	InstanceID        string     `yaml:"instance_id"`
+	Protocol          string     `yaml:"protocol"`
+	ReplicationFactor int16      `yaml:"replication_factor"`
+	Compression       string     `yaml:"compression"`
+	TLS               *ClientTLS `yaml:"tls"`
+	SASL              *SASL      `yaml:"sasl"`
 }
 
 // SASL holds a user's credentials.
@@ -64,9 +56,7 @@ func (k *Kafka) validate(c *checker) {
 	if k.Compression != "" {
 		c.oneOf(k.Compression, "kafka.compression", "none", "gzip", "snappy", "lz4", "zstd")
 	}
-	if k.TLS != nil {
-		c.require((k.TLS.CertFile == "") == (k.TLS.KeyFile == ""), "kafka.tls", "cert_file and key_file go together")
-	}
+	k.TLS.validate(c, "kafka.tls")
 	if k.SASL != nil {
 		k.SASL.Mechanism = strings.ToLower(k.SASL.Mechanism)
 		c.oneOf(k.SASL.Mechanism, "kafka.sasl.mechanism", SASLPlain, SASLScram256, SASLScram512)

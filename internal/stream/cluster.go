@@ -6,12 +6,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -62,7 +60,7 @@ func NewCluster(config policy.Kafka, log *slog.Logger) (*Cluster, error) {
 	}
 	if config.TLS != nil {
 		var err error
-		d.tls, err = tlsConfig(config.TLS)
+		d.tls, err = config.TLS.Config()
 		if err != nil {
 			return nil, fmt.Errorf("kafka.tls: %w", err)
 		}
@@ -102,30 +100,6 @@ func mechanism(user *policy.SASL) sasl.Mechanism {
 		return credentials.AsSha512Mechanism()
 	}
 	return plain.Auth{User: user.Username, Pass: user.Password}.AsMechanism()
-}
-
-func tlsConfig(files *policy.KafkaTLS) (*tls.Config, error) {
-	config := &tls.Config{ServerName: files.ServerName}
-	if files.CAFile != "" {
-		authorities, err := os.ReadFile(string(files.CAFile))
-		if err != nil {
-			return nil, err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", files.CAFile)
-		}
-	}
-	if files.CertFile != "" {
-		// Read for each connection, so that a renewed certificate needs no restart.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			certificate, err := tls.LoadX509KeyPair(string(files.CertFile), string(files.KeyFile))
-			return &certificate, err
-		}
-		if _, err := config.GetClientCertificate(nil); err != nil {
-			return nil, err
-		}
-	}
-	return config, nil
 }
 
 func (c *Cluster) with(options ...kgo.Opt) []kgo.Opt { return slices.Concat(c.options, options) }

@@ -13,7 +13,7 @@ import (
 
 const (
 	// The more partitions there are, the fewer series each may add: in the end, one of each kind.
-	maxSeriesPerPartition, sharedSeries = 64, int(metric.NumKinds) * summary.MaxPartitions
+	maxSeriesPerPartition, sharedSeries = 64, int(metric.FeedKinds) * summary.MaxPartitions
 
 	heldIntervals   = 3
 	assumedInterval = 20 * time.Second // until a series has shown its own

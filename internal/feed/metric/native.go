@@ -21,8 +21,8 @@ func (p *Parser) decodeNative(object []byte, samples []Sample) ([]Sample, error)
 	if err := feed.Unmarshal(object, &m); err != nil {
 		return samples, err
 	}
-	names := [NumKinds]string{CPU: "cpu", Throttles: "throttles", LatencyP99: "latency_p99_ms", NetBytes: "net_bytes"}
-	texts := [NumKinds]feed.Scalar{CPU: m.CPU, Throttles: m.Throttles, LatencyP99: m.LatencyP99, NetBytes: m.NetBytes}
+	names := [FeedKinds]string{CPU: "cpu", Throttles: "throttles", LatencyP99: "latency_p99_ms", NetBytes: "net_bytes"}
+	texts := [FeedKinds]feed.Scalar{CPU: m.CPU, Throttles: m.Throttles, LatencyP99: m.LatencyP99, NetBytes: m.NetBytes}
 	if m.Partition == "" || cmp.Or(texts[:]...) == "" {
 		return samples, fmt.Errorf(`%w: want "partition" and one of %q`, ingest.Malformed, names)
 	}
@@ -31,7 +31,7 @@ func (p *Parser) decodeNative(object []byte, samples []Sample) ([]Sample, error)
 		return samples, err
 	}
 	var first error
-	for s.Kind = range NumKinds {
+	for s.Kind = range FeedKinds {
 		s.Value, err = parseValue(texts[s.Kind], names[s.Kind])
 		if s.Kind == CPU && s.Value > maxRatio {
 			err = fmt.Errorf("%w: cpu is 0 to 1, not a percentage", ingest.BadValue)

@@ -199,7 +199,7 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("no reason in %v", err)
 		}
 		for _, s := range samples {
-			if s.Partition == "" || len(s.Partition) > ingest.MaxLabelBytes || s.Kind >= NumKinds ||
+			if s.Partition == "" || len(s.Partition) > ingest.MaxLabelBytes || s.Kind >= FeedKinds ||
 				s.UnixNano < 0 || !(s.Value >= 0) || math.IsInf(s.Value, 0) {
 				t.Errorf("got %+v", s)
 			}

@@ -7,11 +7,17 @@ type Kind uint8
 
 // The kinds of sample. Their numbers are stored, so new ones go last.
 const (
-	CPU        Kind = iota // 0 to 1
-	Throttles              // a second
-	LatencyP99             // milliseconds
-	NetBytes               // a second
+	CPU         Kind = iota // 0 to 1
+	Throttles               // a second
+	LatencyP99              // milliseconds
+	NetBytes                // a second
+	LockQueue               // sessions that wait for the most contended lock
+	LockWait                // milliseconds, of the longest wait for it
+	Unreachable             // 1 while a collector gets no answer from the partition
 	NumKinds
+
+	// FeedKinds is how many kinds, from the first, a metrics feed can give. The others come from keyheat's own collectors.
+	FeedKinds = NetBytes + 1
 )
 
 // A Sample is one reading of one partition.
