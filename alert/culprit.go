@@ -2,6 +2,7 @@ package alert
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/keyheat/keyheat/internal/reason"
@@ -37,6 +38,9 @@ func (in Incident) Culprits() []Culprit {
 		client.Field = "version"
 	}
 	groups := []Culprit{{"tenant", in.Tenant}, client, {"caller", in.Caller}, {"family", in.Family}, {"prefix", in.Prefix}}
+	if in.Slot != nil {
+		groups = append(groups, Culprit{"slot", strconv.Itoa(*in.Slot)})
+	}
 	groups = slices.DeleteFunc(groups, func(c Culprit) bool { return c.Name == "" })
 	if in.Evidence.Blame == nil {
 		return groups

@@ -81,6 +81,8 @@ func (in Incident) overload() string {
 		return in.ailment("Slow") + " store"
 	case in.Evidence.Hurts == HurtsItself:
 		return in.ailment("Troubled") + " requests"
+	case in.Evidence.Reason == reason.LockQueue:
+		return "Lock contention"
 	case atOrigin:
 		return "Origin overload"
 	}

@@ -115,6 +115,7 @@ const (
 	SignalCapacity  Signal = "capacity"  // the share of a declared capacity that is in use
 	SignalCPU       Signal = "cpu"       // the share of CPU that is in use
 	SignalMisses    Signal = "misses"    // cache misses a second
+	SignalLocks     Signal = "locks"     // sessions that queue for one lock
 )
 
 // Harm is what the requests other than the culprit's suffer, within the evidence's Scope.
@@ -169,9 +170,9 @@ const (
 
 // Blame is the case against the culprit, over the last several seconds and within
 // the evidence's Scope. Rates are requests a second, and a usual value is 0 for
-// what was not seen before.
+// what was not seen before. Rate and RequestShare are 0 if the store gives the culprit's time, and does not count its requests.
 type Blame struct {
-	Field string  `json:"field"` // the incident's field that names it: key, family, prefix, tenant, client, version or caller
+	Field string  `json:"field"` // the incident's field that names it: key, family, prefix, tenant, client, version, caller or slot
 	By    Grounds `json:"by"`
 
 	Rate         float64 `json:"rate"`
@@ -217,12 +218,14 @@ type Evidence struct {
 
 	OwnCapacity bool `json:"own_capacity,omitempty"` // Capacity is the key's, from its rule
 	MetricsOnly bool `json:"metrics_only,omitempty"` // no record names the partition, so its keys are unknown
+	KeysUnseen  bool `json:"keys_unseen,omitempty"`  // the store does not show the keys of cheap requests, so one may be to blame
 
 	ThrottleRate         float64 `json:"throttle_rate,omitempty"`
 	ThrottledShare       float64 `json:"throttled_share,omitempty"`
 	CPU                  float64 `json:"cpu,omitempty"`
 	LatencyP99MS         float64 `json:"latency_p99_ms,omitempty"`
 	BaselineLatencyP99MS float64 `json:"baseline_latency_p99_ms,omitempty"`
+	LongestWaitMS        float64 `json:"longest_wait_ms,omitempty"` // in the longest queue for a lock
 
 	HitRatio         *float64 `json:"hit_ratio,omitempty"`
 	BaselineHitRatio *float64 `json:"baseline_hit_ratio,omitempty"`

@@ -18,15 +18,19 @@ func checkCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "check --config FILE",
-		Short: "Validate a policy, and show what keyheat would make of its topics",
+		Short: "Validate a policy, and show what keyheat would make of its topics and stores",
 		Long: "Validate a policy, reach Kafka and show how the latest records parse, which verdicts they cannot\n" +
-			"support, the lateness and capacity that they suggest, and the topics and ACLs needed. It changes nothing.",
+			"support, the lateness and capacity that they suggest, and the topics and ACLs needed.\n" +
+			"For a collected store, show what it lets keyheat see. It changes nothing.",
 		Example: `  keyheat check --config keyheat.yaml
   keyheat check --config keyheat.yaml --notify`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			p, err := loadPolicy(config)
 			if err != nil {
+				return err
+			}
+			if err := vetCollectors(p); err != nil {
 				return err
 			}
 			if err = checkKafka(cmd, config, p); !sendAlert || errors.As(err, new(usageError)) {
@@ -48,7 +52,7 @@ func checkCommand() *cobra.Command {
 func checkKafka(cmd *cobra.Command, config string, p *policy.Policy) error {
 	if len(p.Kafka.Brokers) == 0 {
 		fmt.Fprintf(cmd.OutOrStdout(), "%s is valid for replay and watch. To use it with run, add kafka.brokers.\n", config)
-		return nil
+		return check.Stores(cmd.Context(), p, cmd.OutOrStdout())
 	}
 	cluster, err := clusterOf(p)
 	if err != nil {

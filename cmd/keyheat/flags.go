@@ -77,7 +77,8 @@ type inputFlags struct {
 	config, source string
 	fields         []string
 	access         ingest.Config
-	visits         bool // Kafka, which needs none of the sinks' secrets
+	store          storeFlags // for the commands that can collect
+	visits         bool       // Kafka, which needs none of the sinks' secrets
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -98,7 +99,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 func (f *inputFlags) load() (p *policy.Policy, source *policy.Source, err error) {
 	switch {
 	case f.config == "":
-		p = policy.Default(cmp.Or(f.source, "log"))
+		p = policy.Default(cmp.Or(f.source, f.store.sourceName(), "log"))
 	case f.visits:
 		p, err = policy.LoadToVisit(f.config)
 	default:
@@ -109,6 +110,15 @@ func (f *inputFlags) load() (p *policy.Policy, source *policy.Source, err error)
 	}
 	if source, err = p.Source(f.source); err != nil {
 		return nil, nil, usageError{err}
+	}
+	if f.store.url != "" || f.store.monitor {
+		return p, source, f.store.apply(source)
+	}
+	if source.Access.Format == policy.KafkaFormat && f.access.Format == "" {
+		if f.visits {
+			return p, source, nil
+		}
+		return nil, nil, usagef("source %s watches a Kafka topic itself, so it has no log: use run, or replay --from", source.Name)
 	}
 	access := &source.Access.Config
 	access.Format, access.LogFormat = cmp.Or(f.access.Format, access.Format), cmp.Or(f.access.LogFormat, access.LogFormat)

@@ -78,5 +78,5 @@ func (f *runFlags) load() (*policy.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, p.ValidateForKafka()
+	return p, errors.Join(p.ValidateForKafka(), vetCollectors(p))
 }

@@ -53,6 +53,7 @@ func newReplica(o *web.Options) (*stream.Replica, error) {
 		return nil, err
 	}
 	o.Ready, o.Loading, o.Store = replica.Ready, replica.Loading(), replica.Store
+	o.Post, o.ReadsTopics = replica.Post, true
 	o.Changes = changeHook(o.Policy, replica.PublishChange, o.Log)
 	return replica, nil
 }

@@ -1,74 +1,147 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/keyheat/keyheat/internal/collect"
 	"github.com/keyheat/keyheat/internal/logfile"
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/place"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/slots"
 	"github.com/keyheat/keyheat/internal/top"
 )
 
+type topFlags struct {
+	input   inputFlags
+	output  outputFlag
+	by, of  string
+	length  time.Duration
+	options top.Options
+}
+
 func topCommand() *cobra.Command {
-	var (
-		input   inputFlags
-		output  outputFlag
-		by, of  string
-		options top.Options
-	)
+	var f topFlags
 	cmd := &cobra.Command{
-		Use:   "top FILE...",
-		Short: "List the heaviest keys or groups in logs",
-		Long:  "List the heaviest keys or groups in logs, of the whole input unless --window is given.\nFiles may be gzip or zstd, and - is standard input.",
+		Use:   "top FILE... | URL",
+		Short: "List the heaviest keys or groups in logs, Redis or PostgreSQL",
+		Long: "List the heaviest keys or groups in logs, of the whole input unless --window is given.\nFiles may be gzip or zstd, and - is standard input.\n" +
+			"A store at a URL, or in the policy's collect, is sampled for a few seconds. It is ranked by time, or with --monitor by requests.",
 		Example: `  keyheat top access.log
   keyheat top --by bytes -n 20 --window 10s access.log.1.gz access.log
   keyheat top --by time --of family access.log
-  keyheat top --field key=request.uri --output json app.jsonl`,
-		Args: needFiles,
-		RunE: func(cmd *cobra.Command, files []string) error {
-			p, source, err := input.load()
-			if err != nil {
-				return err
-			}
-			options.By, _ = measure.Parse(by)
-			options.Of = top.Subject(slices.Index(top.SubjectNames(), of))
-			options.Families.Patterns = source.Families
-			if source.Redacts() || source.IgnoreQuery {
-				options.Placer = place.NewPlacer(source, p.Secret())
-			}
-			options.Horizon, options.JSON, options.Warnings = source.Horizon, output.json(), cmd.ErrOrStderr()
-			if err := options.Validate(); err != nil {
-				return usageError{err}
-			}
-			reading := logfile.Options{Config: source.Access.Config, Stdin: cmd.InOrStdin(), Progress: os.Stderr}
-			if options.Window > 0 {
-				reading.Horizon = source.Horizon
-			}
-			log, err := logfile.Open(cmd.Context(), files, reading)
-			if err != nil {
-				return err
-			}
-			defer log.Close()
-			err = top.Run(log, options, cmd.OutOrStdout())
-			fmt.Fprint(cmd.ErrOrStderr(), log.Counts().Report())
-			return err
-		},
+  keyheat top --field key=request.uri --output json app.jsonl
+  keyheat top redis://127.0.0.1:6379`,
+		RunE: f.run,
 	}
-	input.register(cmd)
-	output.register(cmd)
+	f.input.register(cmd)
+	f.input.store.register(cmd)
+	f.output.register(cmd)
 	var measures []string
 	for _, m := range measure.All {
 		measures = append(measures, m.String())
 	}
-	choiceFlag(cmd, &by, "by", measure.Requests.String(), "what to rank by", measures...)
-	choiceFlag(cmd, &of, "of", top.Keys.String(), "what to rank", top.SubjectNames()...)
-	cmd.Flags().IntVarP(&options.N, "number", "n", 10, "how many to list")
-	cmd.Flags().DurationVar(&options.Window, "window", 0, "list each window of this length, such as 10s")
+	choiceFlag(cmd, &f.by, "by", measure.Requests.String(), "what to rank by", measures...)
+	choiceFlag(cmd, &f.of, "of", top.Keys.String(), "what to rank", top.SubjectNames()...)
+	cmd.Flags().IntVarP(&f.options.N, "number", "n", 10, "how many to list")
+	cmd.Flags().DurationVar(&f.options.Window, "window", 0, "list each window of this length, such as 10s")
+	cmd.Flags().DurationVar(&f.length, "for", 5*time.Second, "how long to sample a store")
 	return cmd
+}
+
+func (f *topFlags) run(cmd *cobra.Command, files []string) error {
+	if slices.ContainsFunc(files, isURL) {
+		if len(files) > 1 {
+			return usagef("name files, or one URL")
+		}
+		f.input.store.url, files = files[0], nil
+	}
+	if len(files) == 0 && f.input.store.url == "" && f.input.config == "" {
+		return needFiles(cmd, files)
+	}
+	p, source, err := f.input.load()
+	if err != nil {
+		return err
+	}
+	o := &f.options
+	o.By, _ = measure.Parse(f.by)
+	o.Of = top.Subject(slices.Index(top.SubjectNames(), f.of))
+	o.Families.Patterns, o.JSON = source.Families, f.output.json()
+	if err := o.Validate(); err != nil {
+		return usageError{err}
+	}
+	if len(files) == 0 && source.Collected() {
+		return f.sampleStore(cmd, p, source)
+	}
+	if err := needFiles(cmd, files); err != nil {
+		return err
+	}
+	return f.readFiles(cmd, p, source, files)
+}
+
+func (f *topFlags) readFiles(cmd *cobra.Command, p *policy.Policy, source *policy.Source, files []string) error {
+	o := f.options
+	o.Horizon, o.Warnings = source.Horizon, cmd.ErrOrStderr()
+	if source.Redacts() || source.IgnoreQuery {
+		o.Placer = place.NewPlacer(source, p.Secret())
+	}
+	if source.Store == policy.RedisCluster {
+		o.Locate = func(key string) top.Location { return locateInCluster(source, key) }
+	}
+	reading := logfile.Options{Config: source.Access.Config, Stdin: cmd.InOrStdin(), Progress: os.Stderr}
+	if o.Window > 0 {
+		reading.Horizon = source.Horizon
+	}
+	log, err := logfile.Open(cmd.Context(), files, reading)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	err = top.Run(log, o, cmd.OutOrStdout())
+	fmt.Fprint(cmd.ErrOrStderr(), log.Counts().Report())
+	return err
+}
+
+func locateInCluster(source *policy.Source, key string) (at top.Location) {
+	if source.Redacts() && strings.Contains(key, "~") { // a hash is not in its key's slot
+		return at
+	}
+	at.Slot = new(slots.Of([]byte(key)))
+	if source.SlotOwners != nil {
+		at.Node = source.SlotOwners[*at.Slot]
+	}
+	return at
+}
+
+func (f *topFlags) sampleStore(cmd *cobra.Command, p *policy.Policy, source *policy.Source) error {
+	if f.length < collect.Period {
+		return usagef("--for must be at least %v, which one poll takes", collect.Period)
+	}
+	collector, err := collectorOf(source)
+	if err != nil {
+		return err
+	}
+	survey, err := collector.Survey(cmd.Context())
+	if err != nil {
+		return err
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), survey)
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	log := top.Sample(ctx, collector, place.NewPlacer(source, p.Secret()), f.length)
+	o := f.options
+	o.Horizon, o.Locate = 2*collect.Period, log.Locate
+	if !cmd.Flags().Changed("by") && !source.Collect.Monitor {
+		o.By = measure.Time
+	}
+	return top.Run(log, o, cmd.OutOrStdout())
 }
 
 func needFiles(_ *cobra.Command, files []string) error {

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"sync"
 	"time"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/collect"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
 	"github.com/keyheat/keyheat/internal/logfile"
 	"github.com/keyheat/keyheat/internal/notify"
@@ -35,14 +38,18 @@ type watchFlags struct {
 func watchCommand(console console) *cobra.Command {
 	f := watchFlags{console: console}
 	cmd := &cobra.Command{
-		Use:   "watch",
-		Short: "Detect, alert and serve HTTP from live standard input, with no Kafka",
+		Use:   "watch [URL]",
+		Short: "Detect, alert and serve HTTP from a live log, Redis or PostgreSQL, with no Kafka",
+		Long: "Detect, alert and serve HTTP, with no Kafka. It watches the store at a URL, or the one in the policy's collect.\n" +
+			"Otherwise it reads standard input until that ends, and meanwhile takes POST /api/v1/records.",
 		Example: `  tail -F access.log | keyheat watch
-  redis-cli monitor | keyheat watch --config keyheat.yaml`,
-		Args: cobra.NoArgs,
+  keyheat watch redis://127.0.0.1:6379
+  keyheat watch postgres://keyheat@127.0.0.1/shop --config keyheat.yaml`,
+		Args: noneOrURL,
 		RunE: f.run,
 	}
 	f.input.register(cmd)
+	f.input.store.register(cmd)
 	f.output.register(cmd)
 	f.logs.register(cmd, "warn", "text")
 	listenFlag(cmd, &f.listen)
@@ -50,7 +57,16 @@ func watchCommand(console console) *cobra.Command {
 	return cmd
 }
 
-func (f *watchFlags) run(cmd *cobra.Command, _ []string) (err error) {
+// noneOrURL never repeats an argument, which may hold a password.
+func noneOrURL(_ *cobra.Command, arguments []string) error {
+	if len(arguments) > 1 || (len(arguments) == 1 && !isURL(arguments[0])) {
+		return usagef("watch takes one URL, such as redis://HOST, or reads standard input: tail -F FILE | keyheat watch")
+	}
+	return nil
+}
+
+func (f *watchFlags) run(cmd *cobra.Command, arguments []string) (err error) {
+	f.input.store.url = cmp.Or(arguments...)
 	var hangups <-chan os.Signal
 	if f.input.config != "" { // with nothing to reload, a hangup is the terminal's
 		hangups = catchHangups()
@@ -77,7 +93,18 @@ func (f *watchFlags) run(cmd *cobra.Command, _ []string) (err error) {
 			return show(in)
 		},
 	})
-	watcher.Fields = func(has ingest.Field) { printNotes(live.err, verdict.BlindSpots(source, has, f.metrics != "")) }
+	read := func() error { return readLog(ctx, stop, watcher, source, cmd.InOrStdin(), live.err) }
+	watched := "standard input"
+	if source.Collected() {
+		collector, err := f.meetStore(ctx, source, live.err)
+		if err != nil {
+			return err
+		}
+		read, watched = func() error { return watcher.Collect(ctx, collector) }, source.Name
+	} else {
+		watcher.Fields = func(has ingest.Field) { printNotes(live.err, verdict.BlindSpots(source, has, f.metrics != "")) }
+	}
+	options.Post = watcher.Post
 	options.Changes = changeHook(options.Policy, watcher.AddChange, log)
 	if f.input.config != "" {
 		reloader := f.followPolicy(ctx, options, watcher)
@@ -102,15 +129,34 @@ func (f *watchFlags) run(cmd *cobra.Command, _ []string) (err error) {
 			log.Error("the HTTP server stopped", "error", err)
 		}
 	}()
-	fmt.Fprintf(live.err, "Watching standard input. Status page: %s\n", server.URL())
+	fmt.Fprintf(live.err, "Watching %s. Status page: %s\n", watched, server.URL())
+	return read()
+}
 
-	lines, err := logfile.Open(ctx, []string{"-"}, logfile.Options{Config: source.Access.Config, Stdin: cmd.InOrStdin(), Live: true})
+func readLog(ctx context.Context, stop context.CancelFunc, watcher *replay.Watcher, source *policy.Source, in io.Reader, messages io.Writer) error {
+	lines, err := logfile.Open(ctx, []string{"-"}, logfile.Options{Config: source.Access.Config, Stdin: in, Live: true})
 	if err != nil {
 		return err
 	}
 	err = watcher.Run(ctx, lines, stop)
-	fmt.Fprint(live.err, lines.Counts().Report())
+	fmt.Fprint(messages, lines.Counts().Report())
 	return errors.Join(err, lines.Close())
+}
+
+// meetStore says what a store lets keyheat see. With no policy file, one that cannot be read is taken for a slip of the hand.
+func (f *watchFlags) meetStore(ctx context.Context, source *policy.Source, messages io.Writer) (collect.Collector, error) {
+	collector, err := collectorOf(source)
+	if err != nil {
+		return nil, err
+	}
+	survey, err := collector.Survey(ctx)
+	switch {
+	case err == nil:
+		fmt.Fprint(messages, survey)
+	case f.input.config == "":
+		return nil, err
+	}
+	return collector, nil
 }
 
 // load returns the policy with only the source that is watched.
@@ -141,7 +187,7 @@ func (f *watchFlags) followPolicy(ctx context.Context, o web.Options, watcher *r
 		record(p, before)
 	})
 	source := policy.SourcePath(f.input.source)
-	fixed := append(fixedForServing(f.listen), "detect.window", source+".window", source+".access", source+".metrics")
+	fixed := append(fixedForServing(f.listen), "detect.window", source+".window", source+".access", source+".collect", source+".metrics")
 	return reload.New(reload.Options{Path: f.input.config, Policy: o.Policy, Load: f.load, Fixed: fixed, Metrics: o.Metrics, Log: o.Log})
 }
 

@@ -91,12 +91,7 @@ func (c *checker) latest(ctx context.Context, topics []string, count int64, each
 }
 
 func (c *checker) source(ctx context.Context, source *policy.Source) error {
-	fmt.Fprintf(c.out, "\nSource %s\n", source.Name)
-	sample := newSample(c.policy, source)
-	read, err := c.latest(ctx, source.Access.Topics, accessRecords, sample.add)
-	if len(read) > 0 {
-		err = sample.report(c.out, strings.Join(read, ", "))
-	}
+	err := c.records(ctx, source)
 	if len(source.Metrics.Topics) == 0 {
 		return err
 	}
@@ -108,6 +103,23 @@ func (c *checker) source(ctx context.Context, source *policy.Source) error {
 		samples, err := parser.Parse(value, nil)
 		return len(samples), err
 	}))
+}
+
+func (c *checker) records(ctx context.Context, source *policy.Source) error {
+	if source.Collected() {
+		return survey(ctx, source, c.out)
+	}
+	fmt.Fprintf(c.out, "\nSource %s\n", source.Name)
+	if !source.Logged() {
+		fmt.Fprintln(c.out, "  It has no access.topics and no collect, so its records must come by POST /api/v1/records.")
+		return nil
+	}
+	sample := newSample(c.policy, source)
+	read, err := c.latest(ctx, source.Access.Topics, accessRecords, sample.add)
+	if len(read) > 0 {
+		err = sample.report(c.out, strings.Join(read, ", "))
+	}
+	return err
 }
 
 func (c *checker) feed(ctx context.Context, what string, topics []string, parse func([]byte) (int, error)) error {
@@ -147,7 +159,7 @@ func (c *checker) needs(found map[string]int32) {
 	for _, topic := range stream.InputTopics(c.policy) {
 		topics = append(topics, []string{topic, state(topic, false), "-"})
 	}
-	for _, topic := range append(c.cluster.OwnTopics(c.policy), c.cluster.OptionalTopics()...) {
+	for _, topic := range append(c.cluster.OwnTopics(c.policy), c.cluster.OptionalTopics(c.policy)...) {
 		settings := []string{fmt.Sprint("partitions=", topic.Partitions)}
 		for _, name := range slices.Sorted(maps.Keys(topic.Settings)) {
 			settings = append(settings, name+"="+topic.Settings[name])

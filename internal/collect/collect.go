@@ -52,3 +52,15 @@ type Use struct {
 	Reads, Writes uint64
 	TimeMS, Bytes float64 // sums
 }
+
+// String is one fact a line, with the server first.
+func (s Survey) String() string {
+	text := s.Server + ".\n"
+	for _, seen := range s.Sees {
+		text += "  Sees " + seen + ".\n"
+	}
+	for _, missed := range s.Misses {
+		text += "  Cannot see " + missed + ".\n"
+	}
+	return text
+}

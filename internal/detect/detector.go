@@ -77,6 +77,7 @@ type state struct {
 	Early     recentHarm `json:"early,omitzero"` // as the early judgements see it, while they are ahead
 	Volume    volume     `json:"volume,omitzero"`
 	Skew      skew       `json:"skew,omitzero"`
+	Outages   outages    `json:"outages,omitempty"`
 	Evictions []eviction `json:"evictions,omitempty"`
 }
 
@@ -123,6 +124,7 @@ func (d *Detector) Apply(f *flush.Flush, at Span) {
 	}
 	elapsed := d.state.Clock.advance(f, d.source.Horizon)
 	accepted := d.accept(f, at)
+	d.noteOutages(f.Samples)
 	d.queueSamples(f.Samples, at)
 	d.incidents.AddChanges(f.Changes, d.state.Clock.Watermark)
 	d.judgeDue()

@@ -65,6 +65,9 @@ func (d *Detector) applySamples(before int64) {
 }
 
 func (d *Detector) hold(sample metric.Sample) {
+	if sample.Kind == metric.Unreachable { // it has been noted, and says nothing of the partition's load
+		return
+	}
 	sample, ok := d.counters.Convert(sample)
 	if ok && !d.state.Feed.Hold(sample) {
 		d.reachedLimit("metric_series")

@@ -74,7 +74,11 @@ func (d *Detector) watchSupply(accepted uint64, elapsed time.Duration) {
 	rejection := d.closeRejectionPeriod()
 
 	now := d.state.Clock.Now
+	unreachable, since := d.state.Outages.lasting(now)
 	switch {
+	case len(unreachable) > 0 && time.Duration(now-since) >= d.limits.NoDataAfter:
+		d.raiseNoData(&s.Notice, reason.Unreachable, since, now, wording.Unreachable(unreachable, time.Duration(now-since)))
+	case len(unreachable) > 0: // which says more than the silence does
 	case len(s.StalledOn) > 0: // first, since what a stalled lane brings back is late
 		d.raiseNoData(&s.Notice, reason.Stalled, now, now, wording.Stall(s.StalledBy, s.StalledOn))
 	case rejection != "":

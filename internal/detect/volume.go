@@ -66,6 +66,10 @@ func (v *volume) usual(part func(verdict.Traffic) float64) (median, low float64)
 
 // extend adds the window in d.merged to a run, and returns its traffic.
 func (d *Detector) extend(run *shortfall, w *openWindow) verdict.Traffic {
+	if d.source.Collected() { // its totals are the store's own, so none of its traffic can be missing
+		*run = shortfall{End: w.end, Full: true}
+		return verdict.Traffic{}
+	}
 	v := &d.state.Volume
 	traffic := verdict.TrafficOf(d.merged, d.source, d.state.Ledger.Culprits())
 	usual, low := v.usual(func(t verdict.Traffic) float64 { return t.Others })

@@ -87,11 +87,8 @@ func (p *placer) Change(change correlate.Change) (correlate.Change, bool) {
 func (p *placer) Place(r *summary.Request, record *ingest.Record) {
 	r.Record, r.Key, r.Partition, r.Tenant = record, record.Key, record.Partition, record.Tenant
 	r.Caller = record.Caller
-	r.Provenance, r.Apart = summary.Provenance{}, false
-	r.Load.Weigh(record)
-	if p.dynamo {
-		weighUnits(r)
-	}
+	r.Placement = summary.Placement{}
+	p.Weigh(r)
 	keyIsHidden := false
 	if !record.Rest {
 		keyIsHidden = p.placeKey(r)
@@ -101,6 +98,13 @@ func (p *placer) Place(r *summary.Request, record *ingest.Record) {
 	}
 	if len(r.Caller) > 0 && p.hidesCaller(record, keyIsHidden) {
 		r.Caller = p.redactor.caller(r.Caller)
+	}
+}
+
+func (p *placer) Weigh(r *summary.Request) {
+	r.Load.Weigh(r.Record)
+	if p.dynamo {
+		weighUnits(r)
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/keyheat/keyheat/correlate"
 )
 
 // maxNodes stops aliases from multiplying a small file into a huge policy.
@@ -40,7 +42,6 @@ type binder struct {
 	*checker
 	folder    string
 	lookupEnv func(string) (string, bool)
-	unused    []string // the paths to pass over
 	nodes     int
 }
 
@@ -55,7 +56,7 @@ func (b *binder) bind(node *yaml.Node, into reflect.Value, path string) {
 		node = node.Alias
 	}
 	switch kind := into.Kind(); {
-	case isNull(node), slices.Contains(b.unused, path):
+	case isNull(node), slices.ContainsFunc(b.unused, func(pattern string) bool { return correlate.MatchKey(pattern, path) }):
 	case kind == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		if d, ok := into.Interface().(interface{ setDefaults() }); ok {

@@ -15,6 +15,7 @@ const maxProblems = 20
 
 // A checker collects a policy's problems, each with its line.
 type checker struct {
+	unused   []string // the paths to pass over, which may have a *
 	file     string
 	root     *yaml.Node
 	texts    hash.Hash // of each file that has been read

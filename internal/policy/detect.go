@@ -24,6 +24,7 @@ type Detect struct {
 	StandOut           float64       `yaml:"stand_out"`
 	BlameShare         float64       `yaml:"blame_share"`
 	SurgeFactor        float64       `yaml:"surge_factor"`
+	LockQueue          float64       `yaml:"lock_queue"`
 
 	MissRate       float64 `yaml:"miss_rate"`
 	StampedeShare  float64 `yaml:"stampede_share"`
@@ -47,7 +48,7 @@ func defaultDetect() Detect {
 		UpdateEvery: time.Minute, PartialAfter: 8 * time.Second, NoDataAfter: time.Minute,
 		MinRecords: 20, BaselineAfter: 30 * time.Second, BaselineSpan: 5 * time.Minute,
 		ThrottleShare: 0.01, ThrottleRate: 10, SpreadThrottleRate: 100, LatencyFactor: 3, LatencyFloor: time.Millisecond,
-		StandOut: 2, BlameShare: 0.5, SurgeFactor: 3,
+		StandOut: 2, BlameShare: 0.5, SurgeFactor: 3, LockQueue: 5,
 		MissRate: 50, StampedeShare: 0.25, StampedeFactor: 2, MassExpiryRise: 0.25, MassExpiryKeys: 10,
 		PopularFactor: 10, PopularShare: 0.1, PopularRate: 100,
 		ChangeLookback: 15 * time.Minute, ChangeSkew: 5 * time.Second, VersionLead: 0.3, SplitHeadroom: 0.7,
@@ -88,6 +89,7 @@ func (d *Detect) validate(c *checker) {
 	atLeastOne("throttle_rate", d.ThrottleRate)
 	atLeastOne("spread_throttle_rate", d.SpreadThrottleRate)
 	atLeastOne("surge_factor", d.SurgeFactor)
+	atLeastOne("lock_queue", d.LockQueue)
 	atLeastOne("mass_expiry_keys", float64(d.MassExpiryKeys))
 	atLeastOne("latency_factor", d.LatencyFactor)
 	atLeastOne("stand_out", d.StandOut)

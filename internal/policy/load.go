@@ -38,7 +38,7 @@ func LoadToVisit(path string) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, text, os.LookupEnv, []string{"http", "changes.secret", "notify.slack", "notify.pagerduty", "notify.alertmanager", "notify.webhook", "kafka.instance_id"})
+	return parse(path, text, os.LookupEnv, []string{"http", "changes.secret", "notify.slack", "notify.pagerduty", "notify.alertmanager", "notify.webhook", "kafka.instance_id", collectURLs})
 }
 
 // Parse is Load for text in hand. Paths in it are relative to the folder of file.
@@ -51,11 +51,11 @@ func parse(file string, text []byte, lookupEnv func(string) (string, bool), unus
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s", file, syntaxProblem(text, err))
 	}
-	c := &checker{file: file, root: root, texts: sha256.New()}
+	c := &checker{file: file, root: root, texts: sha256.New(), unused: unused}
 	c.texts.Write(text)
 	p := defaults()
 	p.checker = c
-	binder := binder{checker: c, folder: filepath.Dir(file), lookupEnv: lookupEnv, unused: unused}
+	binder := binder{checker: c, folder: filepath.Dir(file), lookupEnv: lookupEnv}
 	if binder.bindPolicy(root, p); c.err() == nil {
 		p.validate(c)
 	}

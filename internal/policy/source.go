@@ -16,6 +16,11 @@ const (
 	Generic      = "generic"
 	RedisCluster = "redis-cluster"
 	DynamoDB     = "dynamodb"
+
+	// These follow from a source's collect.url or access.format.
+	Redis      = "redis"
+	PostgreSQL = "postgres"
+	KafkaTopic = "kafka"
 )
 
 const (
@@ -32,6 +37,7 @@ type Source struct {
 	Name          string        `yaml:"name"`
 	Store         string        `yaml:"store"`
 	Access        Access        `yaml:"access"`
+	Collect       *Collect      `yaml:"collect"`
 	Metrics       Metrics       `yaml:"metrics"`
 	Window        time.Duration `yaml:"window"` // 0 for that of detect
 	Lateness      time.Duration `yaml:"lateness"`
@@ -85,8 +91,10 @@ func (s *Source) setDefaults() {
 
 func (s *Source) validate(c *checker, at string) {
 	c.require(sourceName.MatchString(s.Name), at+".name", "give the source a name of up to 100 printable characters, with no #")
-	c.oneOf(s.Store, at+".store", Generic, RedisCluster, DynamoDB)
+	c.oneOf(s.Store, at+".store", Generic, RedisCluster, DynamoDB, Redis, PostgreSQL, KafkaTopic)
 	s.Access.validate(c, at+".access")
+	s.validateCollect(c, at)
+	s.inferStore()
 	s.Metrics.validate(c, at+".metrics")
 	c.require(s.Lateness >= 0, at+".lateness", "must not be negative")
 	c.require(s.Lateness <= s.Horizon, at+".lateness", "must not exceed the horizon of %v", s.Horizon)

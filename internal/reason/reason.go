@@ -8,6 +8,7 @@ const (
 	CPU        = "cpu"
 	Latency    = "latency"
 	Errors     = "errors"
+	LockQueue  = "lock_queue"
 )
 
 // Why a key, a cache or a whole source has its verdict.
@@ -27,12 +28,13 @@ const (
 
 // Why a source has no usable data.
 const (
-	Silent   = "silent"
-	Rejected = "rejected"
-	Stalled  = "stalled"
-	Thin     = "thin"
-	Behind   = "behind"
-	Ahead    = "ahead"
+	Silent      = "silent"
+	Rejected    = "rejected"
+	Stalled     = "stalled"
+	Thin        = "thin"
+	Behind      = "behind"
+	Ahead       = "ahead"
+	Unreachable = "unreachable"
 )
 
 // Unwatched is why the end of a removed source's incident is unconfirmed.

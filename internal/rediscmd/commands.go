@@ -36,6 +36,17 @@ func (c Command) Known() bool { return c.keys != noKeys }
 // Writes reports a command that writes some key, whatever its arguments.
 func (c Command) Writes() bool { return c.write && c.keys != keyAndStore }
 
+// LookupWithScripts is Lookup for where a script stands for its calls. It then has the keys that it declares.
+func LookupWithScripts(name []byte) Command {
+	switch string(name) {
+	case "eval", "evalsha", "fcall":
+		return Command{keys: countedNext, write: true}
+	case "eval_ro", "evalsha_ro", "fcall_ro":
+		return Command{keys: countedNext}
+	}
+	return Lookup(name)
+}
+
 // Lookup looks up a name in lower case. An unknown command has no keys,
 // because its first argument could be a value or a password.
 func Lookup(name []byte) Command {

@@ -19,7 +19,7 @@ func (a *advice) costly() bool {
 	if b == nil {
 		return false
 	}
-	return b.By == alert.ByCost || b.TimeShare > costlyShare*b.RequestShare
+	return b.By == alert.ByCost || (b.Rate > 0 && b.TimeShare > costlyShare*b.RequestShare)
 }
 
 func (a *advice) bulky() bool {
@@ -35,6 +35,9 @@ func (a *advice) bulky() bool {
 }
 
 func (a *advice) writeHot() bool {
+	if a.waitsForLock() {
+		return true
+	}
 	if a.Measure == "writes" || a.Measure == "reads" {
 		return a.Measure == "writes"
 	}

@@ -23,10 +23,13 @@ func (a *advice) hotKey() {
 		a.relieveKey()
 	}
 	text := "Adding shards. One key has one owner."
-	if a.atOrigin() {
+	switch {
+	case a.atOrigin():
 		text = "Adding cache nodes. The cache does not serve this key."
-	} else if a.Store == policy.DynamoDB {
+	case a.Store == policy.DynamoDB:
 		text = "Raising the table's capacity. One item has one partition, and adaptive capacity does not lift its limit."
+	case a.Store == policy.KafkaTopic:
+		text = "Adding partitions or consumers. One key goes to one partition, which one consumer of a group reads."
 	}
 	a.wont("add_shards", text)
 }
@@ -42,6 +45,8 @@ func (a *advice) limitKey() {
 // relieveKey advises how to send fewer requests to the key's one owner, as far as its data allows.
 func (a *advice) relieveKey() {
 	switch {
+	case a.Store == policy.KafkaTopic:
+		a.spreadMessages()
 	case a.class == policy.Transactional:
 		if a.writeHot() || !a.costly() {
 			a.then("serialize", "Send this key's operations through one queue, in order. Callers wait their turn, and one writer's speed is the limit.")
@@ -54,6 +59,22 @@ func (a *advice) relieveKey() {
 	default:
 		a.spreadReads()
 	}
+}
+
+// spreadMessages is for a key of a Kafka topic, which keeps its messages in order by keeping them on one partition.
+func (a *advice) spreadMessages() {
+	if a.class == policy.Transactional {
+		a.wont("split_key", "Splitting it. That gives up ordering, and this key is transactional.")
+		return
+	}
+	split := alert.Remedy{Action: "split_key", Text: "Add a suffix to the key, to spread it over several partitions."}
+	if parts := a.culpritParts(); parts > 0 {
+		split.Shards = max(parts, 2)
+		split.Text = "Add a suffix to the key, to spread it over " + phrase.Count(split.Shards, "partition") + "."
+	}
+	split.Text += " That gives up ordering: its messages may be read out of order, and compaction keeps one for each suffix."
+	a.add(split)
+	a.then("batch_writes", "If several of its messages can be merged, merge them in the producer. That keeps their order, and delays them.")
 }
 
 func (a *advice) makeCacheable() {
@@ -110,6 +131,9 @@ func (a *advice) spreadWrites() {
 func (a *advice) splitKey(lead string) {
 	shards := a.culpritParts()
 	text := lead + " into sub-keys (declare a capacity to be told how many). A read then costs one for each"
+	if a.waitsForLock() {
+		text = lead + " into several rows. A read then costs one for each"
+	}
 	if shards > 0 {
 		shards = max(shards, 2)
 		count := phrase.Number(float64(shards))
@@ -119,9 +143,9 @@ func (a *advice) splitKey(lead string) {
 	if partitions := a.Evidence.Partitions; partitions > 0 && shards > partitions {
 		text += fmt.Sprintf(" With only %s, splitting alone is not enough.", phrase.Count(partitions, "partition"))
 	}
-	if tag := slots.Tag([]byte(a.Key)); a.Store == policy.RedisCluster && tag != nil {
+	if tag := slots.Tag([]byte(a.Key)); a.inRedisCluster() && tag != nil {
 		text += fmt.Sprintf(" Its hash tag %s would pin every sub-key to one slot: drop it, or number them inside it.", phrase.Name(string(tag)))
-	} else if a.Store == policy.RedisCluster {
+	} else if a.inRedisCluster() {
 		text += fmt.Sprintf(" Name them %s#0 and so on, with no braces.", phrase.Name(a.Key))
 	}
 	a.add(alert.Remedy{Action: "split_key", Shards: shards, Text: text})

@@ -44,7 +44,11 @@ func (a *advice) culpritLimit() limit {
 		kept, enough = a.keptByBaseline(), true
 	}
 	l := limitOf(a.culpritRequests(), kept)
-	if l.requests == 0 && a.culpritLoad() > 0 {
+	switch {
+	case l.requests > 0 || a.culpritLoad() == 0:
+	case a.Measure == "time": // which no limiter takes
+		l.words = " to " + phrase.Percent(min(kept, mostKept)) + " of its present rate"
+	default:
 		l.words = " to " + a.LoadOf(roundedDown(a.culpritLoad()*min(kept, mostKept)))
 	}
 	l.enough = enough

@@ -9,6 +9,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/reason"
 	"github.com/keyheat/keyheat/internal/wording/phrase"
 )
 
@@ -29,6 +30,10 @@ func Advise(in *alert.Incident, context Context) {
 		}
 	}
 	a.rollBack()
+	if a.waitsForLock() {
+		a.lock()
+		return
+	}
 	switch in.Kind {
 	case alert.HotKey:
 		a.hotKey()
@@ -41,8 +46,16 @@ func Advise(in *alert.Incident, context Context) {
 	case alert.HotPartition, alert.Overload:
 		a.manyKeys()
 	case alert.NoData:
-		a.now("check_logs", "Run keyheat check: it shows whether records arrive, how they parse and how late they are.")
+		a.noData()
 	}
+}
+
+func (a *advice) noData() {
+	if a.Evidence.Reason == reason.Unreachable {
+		a.now("check_node", "See whether the store is up. If it is, keyheat's log and keyheat check say why it cannot be read.")
+		return
+	}
+	a.now("check_logs", "Run keyheat check: it shows whether records arrive, how they parse and how late they are.")
 }
 
 type advice struct {
@@ -89,3 +102,7 @@ func (a *advice) ifStale(action string) string {
 func (a *advice) pages() bool { return a.Severity == alert.Page }
 
 func (a *advice) atOrigin() bool { return a.Evidence.Scope == alert.ScopeOrigin }
+
+func (a *advice) inRedisCluster() bool {
+	return a.Store == policy.RedisCluster || (a.Store == policy.Redis && (a.Slot != nil || a.Evidence.Partitions > 1))
+}

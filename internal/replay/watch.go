@@ -30,7 +30,7 @@ const caughtUpWait = 20 * time.Millisecond
 // A log has shown its fields this long after its first record.
 const fieldsShownAfter = 3 * time.Second
 
-// A Watcher follows a live log by the wall clock.
+// A Watcher follows a live log, a collector or posted records by the wall clock.
 type Watcher struct {
 	// Fields, if set before Run, is told once which fields the log has.
 	Fields func(ingest.Field)
@@ -43,6 +43,7 @@ type Watcher struct {
 	mutex sync.Mutex
 	*pipeline
 	source       *policy.Source
+	secret       []byte
 	nextPolicy   *policy.Policy // to take up after the next flush
 	nextSource   *policy.Source
 	recorder     *history.Recorder
@@ -68,7 +69,7 @@ type Setup struct {
 // NewWatcher returns a watcher of one of a policy's sources.
 func NewWatcher(p *policy.Policy, source *policy.Source, s Setup) *Watcher {
 	w := &Watcher{
-		source: source, board: s.Board, history: s.History, reporter: s.Reporter, emit: s.Emit,
+		source: source, secret: p.Secret(), board: s.Board, history: s.History, reporter: s.Reporter, emit: s.Emit,
 		recorder: history.NewRecorder(source.Name, s.History.Loads),
 	}
 	w.pipeline = newPipeline(p, source, detect.Options{Judged: w.noteWindow})
@@ -89,7 +90,8 @@ func (w *Watcher) retune() {
 	}
 	limits := w.nextPolicy.DetectFor(w.nextSource)
 	limits.Window = w.limits.Window
-	w.source, w.folder = w.nextSource, place.NewFolder(w.nextSource, limits.Window, w.nextPolicy.Secret())
+	w.source, w.secret = w.nextSource, w.nextPolicy.Secret()
+	w.folder = place.NewFolder(w.source, limits.Window, w.secret)
 	w.detector.Retune(w.source, limits)
 	w.nextPolicy, w.nextSource = nil, nil
 }
@@ -108,10 +110,15 @@ func (w *Watcher) AddChange(_ context.Context, change correlate.Change) error {
 // Run reads a Live log until it ends, which completes every window, or until ctx does.
 // cancel must end the context that the log was opened with.
 func (w *Watcher) Run(ctx context.Context, log *logfile.Reader, cancel context.CancelFunc) error {
+	return w.flushWhile(ctx, cancel, func() error { return w.read(log) })
+}
+
+// flushWhile keeps time until the input has been read. cancel must make read return.
+func (w *Watcher) flushWhile(ctx context.Context, cancel context.CancelFunc, read func() error) error {
 	ended := make(chan error, 1)
 	var reading sync.WaitGroup
 	defer reading.Wait()
-	reading.Go(func() { ended <- w.read(log) })
+	reading.Go(func() { ended <- read() })
 	for {
 		select {
 		case <-time.After(time.Until(summary.NextFlush(time.Now(), w.limits.Window))):
@@ -155,14 +162,19 @@ func (w *Watcher) fold(log *logfile.Reader, entries []logfile.Entry) error {
 	counts := log.Counts()
 	w.noteRejections(counts.Rejected, math.MaxInt64)
 	w.noteUnknownWords(counts.UnknownCacheWords)
-	w.has = counts.Has
-	if len(entries) > 0 && w.firstRecord.IsZero() {
+	w.has |= counts.Has
+	w.advice, w.waitingSince = log.Explain(), time.Now()
+	return w.folded(now, len(entries) > 0)
+}
+
+// folded follows any input.
+func (w *Watcher) folded(now time.Time, hadRecords bool) error {
+	if hadRecords && w.firstRecord.IsZero() {
 		w.firstRecord = now
 		if err := w.releaseSamples(); err != nil {
 			return err
 		}
 	}
-	w.advice, w.waitingSince = log.Explain(), time.Now()
 	if w.folder.Full() {
 		return w.flush()
 	}

@@ -148,6 +148,9 @@ func (r *Reader) Sketch(into encoding.BinaryUnmarshaler) {
 	}
 }
 
+// Failed reports that something could not be read.
+func (r *Reader) Failed() bool { return r.failed }
+
 // Done reports that all was read, and nothing failed.
 func (r *Reader) Done() bool { return !r.failed && len(r.data) == 0 }
 

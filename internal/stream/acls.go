@@ -117,13 +117,12 @@ func (c *Cluster) ACLs(p *policy.Policy) (acls []ACL) {
 			acls = append(acls, ACL{Resource: onTopic, Name: topic.Name, Operation: opDescribeConfigs, OnlyFor: "checking its settings"})
 		}
 	}
-	for _, topic := range c.OptionalTopics() {
-		onlyFor := "past top keys and loads"
-		if topic.Name == c.bookTopic().Name {
-			onlyFor = "silences and acknowledgements"
-		}
+	features := map[string]string{
+		c.bookTopic().Name: "silences and acknowledgements", c.historyTopic().Name: "past top keys and loads", recordsTopicOf(p): "collected and posted records",
+	}
+	for _, topic := range c.OptionalTopics(p) {
 		for _, operation := range []Operation{opRead, opWrite, opCreate} {
-			acls = append(acls, ACL{Resource: onTopic, Name: topic.Name, Operation: operation, OnlyFor: onlyFor})
+			acls = append(acls, ACL{Resource: onTopic, Name: topic.Name, Operation: operation, OnlyFor: features[topic.Name]})
 		}
 	}
 

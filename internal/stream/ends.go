@@ -46,7 +46,7 @@ type listedEnds struct {
 func newEndOffsets(client *kgo.Client, p *policy.Policy) *endOffsets {
 	e := &endOffsets{client: client, lanes: map[string]int32{}}
 	for _, source := range p.Sources {
-		e.topics = append(e.topics, source.Access.Topics...)
+		e.topics = append(e.topics, TopicsOf(p, source)...)
 	}
 	slices.Sort(e.topics)
 	e.topics = slices.Compact(e.topics)

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/batch"
 	"github.com/keyheat/keyheat/internal/feed/event"
 	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/place"
@@ -24,6 +25,7 @@ type laneID struct {
 type intake struct {
 	name     string
 	source   *policy.Source
+	topics   []string // that its records come through
 	secret   string
 	reporter *telemetry.Source
 	folder   *summary.Folder
@@ -58,7 +60,7 @@ func (in *intake) retune(p *policy.Policy) error {
 	if !reflect.DeepEqual(source, in.source) || p.RedactSecret != in.secret {
 		in.folder = place.NewFolder(source, p.DetectFor(source).Window, p.Secret())
 	}
-	in.source, in.secret = source, p.RedactSecret
+	in.source, in.topics, in.secret = source, TopicsOf(p, source), p.RedactSecret
 	return err
 }
 
@@ -90,6 +92,20 @@ func (in *intake) foldAccess(id laneID, records []*kgo.Record, now int64) {
 		in.access.parse(parser, record.Value, fold, drop)
 	}
 	in.access.flush(parser, fold, drop)
+}
+
+// foldBatches passes over those of the other sources that share the topic.
+func (in *intake) foldBatches(id laneID, records []*kgo.Record, now int64, unreadable func(error)) {
+	reader := batch.Into(in.folder, &in.lane(id).pace, now)
+	for _, record := range records {
+		if string(record.Key) != in.name {
+			continue
+		}
+		if err := reader.Read(record.Value); err != nil {
+			in.folder.Reject(ingest.Malformed, 1)
+			unreadable(err)
+		}
+	}
 }
 
 const prefetchRecords = 32

@@ -100,12 +100,12 @@ func (k *markKeeper) establish(ctx context.Context) (marks, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, problems, err := k.cluster.describe(ctx, k.client, InputTopics(k.policy))
+	found, problems, err := k.cluster.describe(ctx, k.client, consumedTopics(k.policy))
 	if err != nil {
 		return nil, err
 	}
 	var records []*kgo.Record
-	for _, topic := range InputTopics(k.policy) {
+	for _, topic := range consumedTopics(k.policy) {
 		_, marked := all[topic]
 		if marked || commits[topic] != nil {
 			continue
@@ -126,7 +126,7 @@ func (k *markKeeper) establish(ctx context.Context) (marks, error) {
 }
 
 func (k *markKeeper) read(ctx context.Context) (marks, error) {
-	all, inputs := marks{}, InputTopics(k.policy)
+	all, inputs := marks{}, consumedTopics(k.policy)
 	_, err := scan(ctx, k.client, k.cluster.checkpoints(), k.partition, func(record *kgo.Record) {
 		topic, isMark := strings.CutPrefix(string(record.Key), markPrefix)
 		if !isMark || !slices.Contains(inputs, topic) {

@@ -25,7 +25,7 @@ func (s *summarizer) skip(batches []*kgo.ErrDecompressTooLarge) {
 
 func (s *summarizer) countOversized(topic string, records int64) {
 	for _, in := range s.intakes {
-		if slices.Contains(in.source.Access.Topics, topic) {
+		if slices.Contains(in.topics, topic) {
 			in.folder.Reject(ingest.Oversized, uint64(records))
 		}
 		if slices.Contains(in.source.Metrics.Topics, topic) {

@@ -11,7 +11,7 @@ import (
 func (s *summarizer) report(in *intake, f *flush.Flush, positions map[laneID]int64) {
 	ends, lag := s.ends.latest(), int64(0)
 	f.Wall = time.Now().UnixNano()
-	for _, topic := range in.source.Access.Topics {
+	for _, topic := range in.topics {
 		count := min(max(s.layout[topic].partitions, ends.lanes[topic]), flush.MaxLanes)
 		for id, position := range positions {
 			if id.topic != topic || id.number >= flush.MaxLanes {

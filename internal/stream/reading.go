@@ -40,8 +40,12 @@ func (s *summarizer) fold(fetched kgo.FetchTopicPartition) {
 	s.noteGap(fetched)
 	now := time.Now().UnixNano()
 	for _, in := range s.intakes {
-		if slices.Contains(in.source.Access.Topics, fetched.Topic) && len(fetched.Records) > 0 {
-			in.foldAccess(laneID{fetched.Topic, fetched.Partition}, fetched.Records, now)
+		switch id := (laneID{fetched.Topic, fetched.Partition}); {
+		case !slices.Contains(in.topics, fetched.Topic) || len(fetched.Records) == 0:
+		case in.source.Logged():
+			in.foldAccess(id, fetched.Records, now)
+		default:
+			in.foldBatches(id, fetched.Records, now, func(err error) { s.unreadable("records", err) })
 		}
 		if slices.Contains(in.source.Metrics.Topics, fetched.Topic) {
 			s.foldFeed("metrics", fetched.Records, func(record *kgo.Record) error { return in.foldMetrics(record, now) })

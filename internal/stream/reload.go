@@ -14,7 +14,7 @@ import (
 	"github.com/keyheat/keyheat/internal/telemetry"
 )
 
-var errReshaped = errors.New("the policy has other sources, topics, windows or sinks")
+var errReshaped = errors.New("the policy has other sources, stores, topics, windows or sinks")
 
 // A shape is the part of a policy that the stages are built on. They take up any other change as they run.
 type shape struct {
@@ -27,12 +27,13 @@ type shape struct {
 type sourceShape struct {
 	accessTopics, metricTopics []string
 	window                     time.Duration
+	collect                    *policy.Collect
 }
 
 func (c *Cluster) shapeOf(p *policy.Policy) shape {
 	s := shape{sources: map[string]sourceShape{}, changeTopics: p.Changes.Topics, acls: c.ACLs(p), sinks: sink.InUse(p.Notify)}
 	for _, source := range p.Sources {
-		s.sources[source.Name] = sourceShape{source.Access.Topics, source.Metrics.Topics, p.DetectFor(source).Window}
+		s.sources[source.Name] = sourceShape{source.Access.Topics, source.Metrics.Topics, p.DetectFor(source).Window, source.Collect}
 	}
 	slices.SortFunc(s.acls, func(x, y ACL) int { return strings.Compare(x.String(), y.String()) })
 	return s

@@ -67,7 +67,8 @@ type Replica struct {
 	instance      string
 	tuned         atomic.Pointer[policy.Policy] // the latest of that policy's shape
 	client        atomic.Pointer[kgo.Client]
-	connected     chan struct{} // closes the first time
+	records       atomic.Pointer[kgo.Client] // nil while nothing needs the topic of records
+	connected     chan struct{}              // closes the first time
 	noteConnected func()
 	health        health
 	warnings      sync.Map // of *rate.Sometimes, by a fixed set of activities
@@ -134,6 +135,15 @@ func (r *Replica) serve(ctx context.Context) error {
 	r.client.Store(client)
 	r.noteConnected()
 	defer closeFlushed(client)
+	if usesRecordsTopic(r.policy) {
+		records, err := r.newRecordsClient()
+		if err != nil {
+			return err
+		}
+		r.records.Store(records)
+		defer closeFlushed(records)
+		defer r.records.Store(nil)
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var (
@@ -156,12 +166,10 @@ func (r *Replica) serve(ctx context.Context) error {
 	stages.Go(func() { r.keepRunning(ctx, followingStatus, r.keepBoard) })
 	stages.Go(func() { r.keepClosingOrphans(ctx) })
 
-	var detections []duty
-	for _, source := range r.policy.Sources {
-		detections = append(detections, duty{"detect." + source.Name, r.layout.partitionOf(r.cluster.summaries(), source.Name),
-			func(ctx context.Context) error { return r.detect(ctx, source.Name) }})
+	if usesRecordsTopic(r.policy) {
+		stages.Go(func() { r.keepRecordsTopic(ctx, client) })
 	}
-	share(r.cluster.name("detect"), r.cluster.summaries(), detections...)
+	share(r.cluster.name("detect"), r.cluster.summaries(), r.sourceDuties()...)
 	for _, name := range sink.InUse(r.policy.Notify) {
 		dispatcher := notify.New(name, notify.Setup{Policy: r.current, Book: r.book, Metrics: r.metrics, Log: r.log, StatusURL: r.StatusURL})
 		share(r.cluster.name("notify", dispatcher.Name()), r.cluster.Incidents(),
@@ -173,7 +181,19 @@ func (r *Replica) serve(ctx context.Context) error {
 	return cmp.Or(err, reshaped)
 }
 
-// closeFlushed gives the last roll-ups a moment to leave.
+// sourceDuties puts a source's collector with its detector.
+func (r *Replica) sourceDuties() (duties []duty) {
+	for _, source := range r.policy.Sources {
+		partition := r.layout.partitionOf(r.cluster.summaries(), source.Name)
+		duties = append(duties, duty{"detect." + source.Name, partition, func(ctx context.Context) error { return r.detect(ctx, source.Name) }})
+		if source.Collected() {
+			duties = append(duties, duty{"collect." + source.Name, partition, func(ctx context.Context) error { return r.collect(ctx, source) }})
+		}
+	}
+	return duties
+}
+
+// closeFlushed gives the last records a moment to leave.
 func closeFlushed(client *kgo.Client) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
@@ -202,7 +222,11 @@ func (r *Replica) connect(ctx context.Context) (*kgo.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = r.cluster.EnsureTopics(ctx, client, r.cluster.OwnTopics(r.policy)); err == nil {
+	err = r.cluster.EnsureTopics(ctx, client, r.cluster.OwnTopics(r.policy))
+	if err == nil && usesRecordsTopic(r.policy) {
+		_ = r.cluster.EnsureTopics(ctx, client, []Topic{recordsTopic(r.policy)}) // keepRecordsTopic tries again, and reports
+	}
+	if err == nil {
 		r.layout, _, err = r.cluster.describe(ctx, client, r.cluster.Topics(r.policy))
 	}
 	for _, topic := range r.cluster.OwnTopics(r.policy) {

@@ -23,7 +23,7 @@ func (r *Replica) leaveIfResubscribing(ctx context.Context) error {
 	for _, member := range groups[config.Group].Members {
 		joined, isConsumer := member.Join.AsConsumer()
 		isThisOne := isConsumer && member.InstanceID != nil && *member.InstanceID == config.InstanceID
-		if isThisOne && !slices.Equal(slices.Sorted(slices.Values(joined.Topics)), InputTopics(r.policy)) {
+		if isThisOne && !slices.Equal(slices.Sorted(slices.Values(joined.Topics)), consumedTopics(r.policy)) {
 			_, err := admin.LeaveGroup(ctx, kadm.LeaveGroup(config.Group).InstanceIDs(config.InstanceID).Reason("its topics have changed"))
 			return err
 		}

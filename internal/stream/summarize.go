@@ -110,7 +110,7 @@ func (s *summarizer) addPolicyChanges() {
 func (s *summarizer) join() (err error) {
 	created := make(chan struct{})
 	defer close(created)
-	options := slices.Concat(s.cluster.member(s.cluster.config.Group, InputTopics(s.policy)...), s.fetchOptions())
+	options := slices.Concat(s.cluster.member(s.cluster.config.Group, consumedTopics(s.policy)...), s.fetchOptions())
 	s.session, err = kgo.NewGroupTransactSession(s.cluster.with(append(options,
 		s.line.option(), kgo.TransactionalID(s.cluster.name("summarize", s.instance)), kgo.TransactionTimeout(transactionTimeout),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),

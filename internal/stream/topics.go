@@ -23,7 +23,7 @@ const sharedPartitions = 8
 const smallSegment = "16777216"
 
 // In milliseconds, as a topic's settings are.
-const tenMinutes, hour, day, eightDays, month, twoMonths = "600000", "3600000", "86400000", "691200000", "2592000000", "5184000000"
+const tenMinutes, hour, halfDay, day, eightDays, month, twoMonths = "600000", "3600000", "43200000", "86400000", "691200000", "2592000000", "5184000000"
 
 // A Topic is one of keyheat's own, as it creates it.
 type Topic struct {
@@ -57,8 +57,14 @@ func (c *Cluster) incidentsTopic() Topic {
 	return Topic{c.Incidents(), 1, map[string]string{"cleanup.policy": "compact,delete", "retention.ms": month, "min.compaction.lag.ms": day, "segment.ms": day}}
 }
 
-// OptionalTopics lists those without which keyheat still detects and delivers.
-func (c *Cluster) OptionalTopics() []Topic { return []Topic{c.bookTopic(), c.historyTopic()} }
+// OptionalTopics lists those without which keyheat still detects in logs, and delivers.
+func (c *Cluster) OptionalTopics(p *policy.Policy) []Topic {
+	topics := []Topic{c.bookTopic(), c.historyTopic()}
+	if usesRecordsTopic(p) {
+		topics = append(topics, recordsTopic(p))
+	}
+	return topics
+}
 
 // bookTopic outlasts the longest silence, and then the incidents that it covered.
 func (c *Cluster) bookTopic() Topic {
@@ -78,7 +84,7 @@ func summariesRetention(p *policy.Policy) time.Duration {
 	return retention
 }
 
-// InputTopics lists the topics that a policy reads, in order of name.
+// InputTopics lists the user's topics that a policy reads, in order of name.
 func InputTopics(p *policy.Policy) []string {
 	topics := slices.Clone(p.Changes.Topics)
 	for _, source := range p.Sources {
@@ -90,7 +96,7 @@ func InputTopics(p *policy.Policy) []string {
 
 // Topics lists the topics that a policy reads, and then keyheat's own.
 func (c *Cluster) Topics(p *policy.Policy) []string {
-	names := InputTopics(p)
+	names := consumedTopics(p)
 	for _, topic := range c.OwnTopics(p) {
 		names = append(names, topic.Name)
 	}
@@ -100,8 +106,10 @@ func (c *Cluster) Topics(p *policy.Policy) []string {
 // AllTopics is Topics, and then the optional ones.
 func (c *Cluster) AllTopics(p *policy.Policy) []string {
 	names := c.Topics(p)
-	for _, topic := range c.OptionalTopics() {
-		names = append(names, topic.Name)
+	for _, topic := range c.OptionalTopics(p) {
+		if !slices.Contains(names, topic.Name) {
+			names = append(names, topic.Name)
+		}
 	}
 	return names
 }

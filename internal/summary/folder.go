@@ -33,6 +33,7 @@ type Folder struct {
 	request Request
 	beat    beat
 	slice   ingest.Record // of a summed record
+	placed  bool          // the record in hand needs only weighing, and the request has its Placement
 
 	current    *liveWindow
 	live       map[int64]*liveWindow
@@ -87,6 +88,13 @@ func (f *Folder) Add(record *ingest.Record) {
 	f.fold(w, record)
 }
 
+// AddPlaced is Add for a record that already has the names that the policy shows.
+func (f *Folder) AddPlaced(record *ingest.Record, placement Placement) {
+	f.request.Placement, f.placed = placement, true
+	f.Add(record)
+	f.placed = false
+}
+
 func (f *Folder) windowOf(unixNano int64) *liveWindow {
 	if w := f.current; w != nil && uint64(unixNano-w.start) < uint64(f.length) {
 		return w
@@ -97,25 +105,38 @@ func (f *Folder) windowOf(unixNano int64) *liveWindow {
 func (f *Folder) fold(w *liveWindow, record *ingest.Record) {
 	f.added++
 	w.lastUsed = f.added
-	f.placer.Place(&f.request, record)
-	w.add(&f.request)
+	r := &f.request
+	if f.placed {
+		r.Record, r.Key, r.Partition, r.Tenant, r.Caller = record, record.Key, record.Partition, record.Tenant, record.Caller
+		f.placer.Weigh(r)
+	} else {
+		f.placer.Place(r, record)
+	}
+	w.add(r)
 	if f.added%shedEvery == 0 {
 		f.shed()
 	}
 }
 
-// AddLive folds a record from a stream and notes it in its lane's pace. One with
-// no time takes that of its arrival; one beyond the horizon is rejected.
+// AddLive folds a record from a stream, if it is admitted.
 func (f *Folder) AddLive(record *ingest.Record, pace *Pace, arrived, now int64) {
+	if f.Admit(record, pace, arrived, now) {
+		f.Add(record)
+	}
+}
+
+// Admit notes a record from a stream in its lane's pace. One with no time
+// takes that of its arrival; one beyond the horizon is rejected.
+func (f *Folder) Admit(record *ingest.Record, pace *Pace, arrived, now int64) bool {
 	if record.Has&ingest.FieldTime == 0 {
 		record.UnixNano = arrived
 	}
 	if record.UnixNano > now+int64(f.horizon) {
 		f.Reject(ingest.Future, 1)
-		return
+		return false
 	}
 	pace.Observe(record.UnixNano, now)
-	f.Add(record)
+	return true
 }
 
 // NextFlush returns when to flush a stream: just after each half of a window,

@@ -4,12 +4,15 @@ import (
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/internal/slots"
 )
 
 // A Placer applies a source's policy to its input.
 type Placer interface {
 	// Place fills r from a record. r is valid until the next call.
 	Place(r *Request, record *ingest.Record)
+	// Weigh sets the load of a request that has been placed before.
+	Weigh(r *Request)
 	// Change returns a change as the source may show it, unless its scope leaves the source out.
 	Change(change correlate.Change) (correlate.Change, bool)
 }
@@ -18,11 +21,27 @@ type Placer interface {
 // the record's, which may be ones that the policy redacts.
 type Request struct {
 	*ingest.Record
-	Provenance
+	Placement
 	Key, Partition, Tenant, Caller []byte
 	Load                           measure.Load
-	Apart                          bool // its key has a capacity of its own
 }
+
+// Place returns a record with the names that the policy shows, which are valid until the placer's next call.
+func (r *Request) Place(placer Placer, record *ingest.Record) (ingest.Record, Placement) {
+	placer.Place(r, record)
+	placed := *record
+	placed.Key, placed.Partition, placed.Tenant, placed.Caller = r.Key, r.Partition, r.Tenant, r.Caller
+	return placed, r.Placement
+}
+
+// A Placement is what the policy makes of a real key. It travels with a record that is redacted before it is folded.
+type Placement struct {
+	Provenance
+	Apart bool // the key has a capacity of its own
+}
+
+// MaxSlot is the highest Slot.
+const MaxSlot = slots.Count
 
 // Provenance is what cannot be worked out from a key once it is redacted.
 type Provenance struct {

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"errors"
 	"log/slog"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/collect"
 	"github.com/keyheat/keyheat/internal/detect"
 	"github.com/keyheat/keyheat/internal/reject"
 	"github.com/keyheat/keyheat/internal/summary"
@@ -19,7 +21,7 @@ type Source struct {
 	metrics *Metrics
 	log     *slog.Logger
 
-	rejections, lateness, horizon, cacheWords, feed, limits, precision rate.Sometimes
+	rejections, lateness, horizon, cacheWords, feed, limits, precision, polls rate.Sometimes
 }
 
 // Source returns the reporter of one source, whose usual series start at zero.
@@ -30,7 +32,7 @@ func (m *Metrics) Source(name string, log *slog.Logger) *Source {
 		m.Rejected.WithLabelValues(name, string(why))
 	}
 	s := &Source{name: name, metrics: m, log: log.With("source", name)}
-	for _, warning := range []*rate.Sometimes{&s.rejections, &s.lateness, &s.horizon, &s.cacheWords, &s.feed, &s.limits, &s.precision} {
+	for _, warning := range []*rate.Sometimes{&s.rejections, &s.lateness, &s.horizon, &s.cacheWords, &s.feed, &s.limits, &s.precision, &s.polls} {
 		warning.Interval = time.Minute
 	}
 	return s
@@ -90,6 +92,27 @@ func (s *Source) Metric(err error) {
 // MetricsEnded logs why no more partition metrics will come.
 func (s *Source) MetricsEnded(err error) {
 	s.log.Error("the partition metrics can no longer be read", "error", err)
+}
+
+// Polled counts a collector's poll, and logs why it failed.
+func (s *Source) Polled(err error) {
+	result := "ok"
+	switch {
+	case errors.Is(err, collect.ErrOverdue): // as a saturated server's are
+		result = "overdue"
+	case err != nil:
+		result = "failed"
+		s.polls.Do(func() { s.log.Error("the store cannot be read", "error", err) })
+	}
+	s.metrics.Polls.WithLabelValues(s.name, result).Inc()
+}
+
+// PollUnsent counts a poll that Kafka did not take.
+func (s *Source) PollUnsent() { s.metrics.Polls.WithLabelValues(s.name, "unsent").Inc() }
+
+// Surveyed logs what a collector can see.
+func (s *Source) Surveyed(survey collect.Survey) {
+	s.log.Info("collecting", "server", survey.Server, "sees", survey.Sees, "cannot_see", survey.Misses)
 }
 
 // Detected counts and logs an outcome that has been committed.

@@ -15,15 +15,16 @@ type Metrics struct {
 	Rejected             *prometheus.CounterVec // source, reason
 	UnknownCacheStatuses *prometheus.CounterVec // source
 	FeedRecords          *prometheus.CounterVec // feed (metrics, changes), result (ok, or a reason)
+	Polls                *prometheus.CounterVec // source, result (ok, overdue, failed, unsent)
 	Lag                  *prometheus.GaugeVec   // source
 	LostOffsets          *prometheus.CounterVec // topic
 	Transactions         *prometheus.CounterVec // stage (summarize, detect, notify), result (committed, aborted)
-	Unreadable           *prometheus.CounterVec // kind (summary, checkpoint, status, incident, oncall, history), reason (corrupt, newer_version)
+	Unreadable           *prometheus.CounterVec // kind (summary, checkpoint, status, incident, oncall, history, records), reason (corrupt, newer_version)
 	LimitsReached        *prometheus.CounterVec // source, limit
 	Deliveries           *prometheus.CounterVec // sink, result (delivered, retried, failed, and so on)
 	Undelivered          *prometheus.GaugeVec   // sink
 	DroppedOutput        *prometheus.CounterVec // stream (stdout, stderr)
-	FeatureAvailable     *prometheus.GaugeVec   // feature (silences, past_incidents, past_loads)
+	FeatureAvailable     *prometheus.GaugeVec   // feature (silences, past_incidents, past_loads, records)
 	Reloads              *prometheus.CounterVec // result (accepted, refused)
 
 	policy, reloaded, needsRestart *prometheus.GaugeVec
@@ -58,6 +59,7 @@ func New() *Metrics {
 		Rejected:             counter("rejected_records_total", "Access records that this replica dropped.", "source", "reason"),
 		UnknownCacheStatuses: counter("unknown_cache_statuses_total", "Access records whose cache status was not understood.", "source"),
 		FeedRecords:          counter("feed_records_total", "Partition metrics and changes that this replica read.", "feed", "result"),
+		Polls:                counter("polls_total", "Polls of a collected store's nodes by this replica.", "source", "result"),
 		Lag:                  gauge("lag_records", "Access records waiting in the Kafka partitions that this replica holds.", "source"),
 		LostOffsets:          counter("lost_offsets_total", "Offsets that retention deleted before they were read.", "topic"),
 		Transactions:         counter("transactions_total", "Kafka transactions that this replica ended.", "stage", "result"),

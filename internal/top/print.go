@@ -2,17 +2,18 @@ package top
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/internal/logfile"
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/sketch"
 )
@@ -22,7 +23,7 @@ const maxKeyRunes = 200 // in a table
 type printer struct {
 	opts    Options
 	out     *bufio.Writer
-	reader  *logfile.Reader
+	reader  Log
 	printed bool
 }
 
@@ -44,6 +45,7 @@ type listed struct {
 	Base64 string      `json:"key_base64,omitempty"`
 	Low    json.Number `json:"low"`
 	High   json.Number `json:"high"`
+	Location
 }
 
 func (p *printer) flush() error { return p.out.Flush() }
@@ -68,11 +70,47 @@ func (p *printer) print(c *count, start, end time.Time) error {
 	}
 	for _, item := range items {
 		text, base64 := alert.SpellKey(item.Key)
-		l.Keys = append(l.Keys, listed{Key: text, Base64: base64, Low: p.number(item.Low), High: p.number(item.High)})
+		l.Keys = append(l.Keys, listed{Key: text, Base64: base64, Low: p.number(item.Low), High: p.number(item.High), Location: p.locate(item.Key)})
 	}
 	encoder := json.NewEncoder(p.out)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(l)
+}
+
+func (p *printer) locate(key string) Location {
+	if p.opts.Locate == nil || p.opts.Of != Keys {
+		return Location{}
+	}
+	return p.opts.Locate(key)
+}
+
+// lastColumns gives the heading and each row. Node and slot follow the key, which so keeps its place.
+func (p *printer) lastColumns(items []sketch.Item) []string {
+	rows := [][3]string{{strings.ToUpper(p.opts.Of.String())}}
+	for _, item := range items {
+		at := p.locate(item.Key)
+		row := [3]string{alert.Printable(item.Key, maxKeyRunes), alert.Printable(at.Node, maxKeyRunes)}
+		if at.Node != "" {
+			rows[0][1] = "NODE"
+		}
+		if at.Slot != nil {
+			rows[0][2], row[2] = "SLOT", strconv.Itoa(*at.Slot)
+		}
+		rows = append(rows, row)
+	}
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := []string{row[0]}
+		for i := 1; i < len(row); i++ {
+			if rows[0][i] != "" {
+				cells = append(cells, cmp.Or(row[i], "-"))
+			}
+		}
+		fmt.Fprintln(columns, strings.Join(cells, "\t"))
+	}
+	columns.Flush()
+	return strings.Split(text.String(), "\n")
 }
 
 // number spells an amount exactly. Time is counted in microseconds, and shown in milliseconds.
@@ -123,10 +161,11 @@ func (p *printer) table(l *list, c *count, items []sketch.Item, exact bool) {
 		}
 		width = max(width, len(amounts[i]))
 	}
-	fmt.Fprintf(p.out, "%*s   SHARE  %s\n", width, heading, strings.ToUpper(p.opts.Of.String()))
+	names := p.lastColumns(items)
+	fmt.Fprintf(p.out, "%*s   SHARE  %s\n", width, heading, names[0])
 	for i, item := range items {
 		share := 100 * float64(item.Low) / float64(c.total)
-		fmt.Fprintf(p.out, "%*s  %5.1f%%  %s\n", width, amounts[i], share, alert.Printable(item.Key, maxKeyRunes))
+		fmt.Fprintf(p.out, "%*s  %5.1f%%  %s\n", width, amounts[i], share, names[i+1])
 	}
 	if c.unnamed > 0 {
 		fmt.Fprintf(p.out, "%.1f%% is in records with no %s\n", 100*measure.Share(c.unnamed, c.total), p.opts.Of)

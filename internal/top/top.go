@@ -29,6 +29,8 @@ type Options struct {
 	// Placer, if set, gives keys, tenants and callers as the policy shows them.
 	Placer   summary.Placer
 	Families family.Namer
+	// Locate, if set, gives a listed key's node and slot.
+	Locate func(key string) Location
 	// Window, when above 0, gives a list for each window that has records. The
 	// reader must then have been opened with a horizon.
 	Window time.Duration
@@ -50,6 +52,14 @@ func (o Options) Validate() error {
 	return nil
 }
 
+// A Log gives records, as a logfile.Reader does.
+type Log interface {
+	Next() ([]logfile.Entry, error)
+	Reject(*logfile.Entry, ingest.Reason)
+	Counts() logfile.Counts
+	HideProgress()
+}
+
 // A counter takes a log's records, and prints each list when it is final.
 type counter interface {
 	add(batch []logfile.Entry) error
@@ -58,7 +68,7 @@ type counter interface {
 
 // Run reads the log to its end and writes the lists. If the log breaks off, it
 // writes what came before, and returns the error.
-func Run(reader *logfile.Reader, opts Options, out io.Writer) error {
+func Run(reader Log, opts Options, out io.Writer) error {
 	if err := opts.Validate(); err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ type window struct {
 // by, and is counted in the window of the record after it.
 type windows struct {
 	printer *printer
-	reader  *logfile.Reader
+	reader  Log
 	namer   *namer
 	opts    Options
 

@@ -28,6 +28,33 @@ func (h handlers) requireToken(next http.Handler) http.Handler {
 	})
 }
 
+// admitClients lets a client's token past a guard.
+func (h handlers) admitClients(guard func(http.Handler) http.Handler, next http.Handler) http.Handler {
+	guarded, origins := guard(next), http.NewCrossOriginProtection()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isAmong(offeredToken(r), h.Policy.Get().HTTP.ClientTokens) && origins.Check(r) == nil {
+			next.ServeHTTP(w, r)
+		} else {
+			guarded.ServeHTTP(w, r)
+		}
+	})
+}
+
+// guardRecords asks for a token if the policy has one of either kind, and beyond loopback.
+func (h handlers) guardRecords(next http.Handler) http.Handler {
+	next = h.guardWrite(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		tokens := h.Policy.Get().HTTP
+		open := len(tokens.Tokens)+len(tokens.ClientTokens) == 0 && h.takesWrites(r)
+		if open || isAmong(offeredToken(r), tokens.Tokens) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", `Bearer realm="keyheat"`)
+		refuse(w, http.StatusUnauthorized, "send one of the policy's http.client_tokens as a bearer token; with none set, keyheat must listen on loopback and be reached as localhost")
+	})
+}
+
 func isAmong(token string, tokens []string) bool {
 	// Digests have one length, so the comparison does not reveal a token's.
 	offered := sha256.Sum256([]byte(token))

@@ -9,9 +9,10 @@ import (
 
 // docs/http.md states these limits.
 const (
-	maxConnections = 4096
-	maxHeaderBytes = 32 << 10
-	maxBodyBytes   = 1 << 20
+	maxConnections  = 4096
+	maxHeaderBytes  = 32 << 10
+	maxBodyBytes    = 1 << 20
+	maxRecordsBytes = 4 << 20
 
 	// Requests in flight, on each path.
 	maxSearches = 8
@@ -42,6 +43,10 @@ func limitConnections(limit int64) func(net.Conn, http.ConnState) {
 }
 
 func limitInFlight(limit int, next http.Handler) http.Handler {
+	return limitInFlightWith(http.StatusServiceUnavailable, limit, next)
+}
+
+func limitInFlightWith(code, limit int, next http.Handler) http.Handler {
 	slots := make(chan struct{}, limit)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		select {
@@ -50,7 +55,7 @@ func limitInFlight(limit int, next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		default:
 			w.Header().Set("Retry-After", "1")
-			refuse(w, http.StatusServiceUnavailable, "this replica is already serving %d such requests", limit)
+			refuse(w, code, "this replica is already serving %d such requests", limit)
 		}
 	})
 }

@@ -40,6 +40,10 @@ type Options struct {
 	Ready func() error
 	// Changes serves POST /api/v1/changes and does its own authentication. Nil turns it off.
 	Changes http.Handler
+	// Post makes a source's messages safe. Nil turns POST /api/v1/records off.
+	Post func(ctx context.Context, source string, messages [][]byte) error
+	// ReadsTopics says that the sources with access.topics get their records from those.
+	ReadsTopics bool
 	// Store makes an entry of the book safe. It is nil where the book is the only copy.
 	Store func(context.Context, oncall.Entry) error
 	// Reload is nil where the policy has no file.

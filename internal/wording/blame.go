@@ -25,11 +25,15 @@ func (w wording) blame() statement {
 	} else if groups := w.Culprits(); len(groups) > 0 {
 		subject = phrase.Capital(groups[0].String())
 	}
+	gist := "blame " + b.Field + " by " + string(b.By)
+	if w.uncounted() {
+		return statement{gist, w.uncountedBlame(subject)}
+	}
 	sentences := []string{subject + " is " + w.shares() + "."}
 	if change := w.change(); change != "" {
 		sentences = append(sentences, change)
 	}
-	return statement{"blame " + b.Field + " by " + string(b.By), strings.Join(sentences, " ")}
+	return statement{gist, strings.Join(sentences, " ")}
 }
 
 // shares gives the culprit's part of the scope's requests, and of whatever else it is blamed for.
@@ -112,6 +116,9 @@ func (w wording) fault() statement {
 	const nobody = "No key or group is to blame"
 	if w.MetricsOnly {
 		return fixed(w.metricsOnly())
+	}
+	if why := w.unnamed(); why != "" {
+		return statement{"unnamed", why}
 	}
 	load, usual := phrase.Requests(w.ScopeRate), phrase.RequestsBeside(w.UsualScopeRate, w.ScopeRate)
 	var text string

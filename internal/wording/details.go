@@ -71,7 +71,7 @@ func Summary(in *alert.Incident) string {
 	}
 	w := wording{in, &in.Evidence}
 	var parts []string
-	if in.Load() != "" && !in.NodeAtFault() {
+	if in.Load() != "" && !in.NodeAtFault() && w.loadTells() {
 		parts = append(parts, in.Load())
 	}
 	switch {

@@ -106,6 +106,7 @@ func Facts(in *alert.Incident, clock phrase.Clock) []Fact {
 	f.figure("Throttles", e.ThrottleRate, unit("/s"))
 	f.figure("Throttled", e.ThrottledShare, phrase.Percent)
 	f.figure("CPU", e.CPU, phrase.Percent)
+	f.figure("Longest wait", e.LongestWaitMS, phrase.Millis)
 	f.figure("p99 latency", e.LatencyP99MS, phrase.Millis)
 	f.figure("Usual p99 latency", e.BaselineLatencyP99MS, phrase.Millis)
 	f.ratio("Hit ratio", e.HitRatio)

@@ -67,6 +67,8 @@ func (w wording) harm(where string) string {
 		return phrase.Percent(now) + " of " + theirs + where + " are throttled"
 	case alert.SignalCPU:
 		return "CPU" + where + " is at " + phrase.Percent(now)
+	case alert.SignalLocks:
+		return w.lockQueue(where)
 	case alert.SignalCapacity:
 		if w.OwnCapacity {
 			return "the key is at " + phrase.Of(now) + " its own capacity"

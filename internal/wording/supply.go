@@ -39,6 +39,7 @@ func NoData(in *alert.Incident) string {
 	cause, known := map[string]string{
 		reason.Silent: "it has fallen silent", reason.Rejected: "most records are rejected", reason.Stalled: "Kafka partitions are stalled",
 		reason.Thin: "nearly all of its traffic has gone", reason.Behind: "some sender's records come too late", reason.Ahead: "some sender's clock is ahead",
+		reason.Unreachable: "the store does not answer",
 	}[in.Evidence.Reason]
 	if !known {
 		return in.Headline()
@@ -49,6 +50,20 @@ func NoData(in *alert.Incident) string {
 // Silence says for how long no record has come.
 func Silence(length time.Duration) string {
 	return fmt.Sprintf("No record has come for %v. Nothing can be detected, and open incidents stay open.", length.Round(time.Second))
+}
+
+// Unreachable names the nodes from which a collector gets no answer.
+func Unreachable(nodes []string, length time.Duration) string {
+	const mostNamed = 5
+	var names []string
+	for _, node := range nodes[:min(len(nodes), mostNamed)] {
+		names = append(names, phrase.Name(node))
+	}
+	if len(nodes) > mostNamed {
+		names = append(names, fmt.Sprintf("and %d more", len(nodes)-mostNamed))
+	}
+	return fmt.Sprintf("keyheat has not been able to read %s for %v. Nothing there can be detected, and its open incidents stay open.",
+		strings.Join(names, ", "), length.Round(time.Second))
 }
 
 // Stall names some Kafka partitions that are further behind than a time.

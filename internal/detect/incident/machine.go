@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/detect/verdict"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
@@ -27,6 +28,8 @@ type Step struct {
 	Ahead     bool  // windows beyond the watermark have had an early judgement
 	Rejecting bool  // most records are being rejected, so calm proves nothing
 	Dearth    Dearth
+	// OutOfSight are the places that a collector could not read.
+	OutOfSight []verdict.Place
 }
 
 // Dearth says whether the traffic of the other keys has all but gone, so that calm proves nothing.

@@ -60,7 +60,7 @@ func (m *Machine) Track(r *verdict.Reading, findings []*verdict.Finding, step St
 	}
 	for _, in := range slices.Clone(t.Ledger.Open) {
 		switch {
-		case r.Basis != verdict.Whole, r.Start < in.LastHot, step.Rejecting, step.Dearth == InDearth:
+		case r.Basis != verdict.Whole, r.Start < in.LastHot, step.Rejecting, step.Dearth == InDearth, overlap(in.Places, step.OutOfSight):
 		case step.Dearth == LongDearth:
 			t.resolve(in, reason.Thin)
 		default:

@@ -98,9 +98,15 @@ func (t *tracker) refresh(in *incident, s *sighting) {
 	fresher := (last.Partial && t.r.Basis == verdict.Whole) || (last.Backfill && !t.Backfill)
 	periodic := last.Evidence.PeriodSeconds == 0 && t.Ledger.Flares.period(s, t.Limits.Window) > 0
 	newRule := !sameRule(verdict.RuleOf(t.r, s.Finding), last.Rule)
-	if due || doubled || throttling || fresher || periodic || newRule || (!in.OnsetFixed && t.settleOnset(in, s)) {
+	moved := now.Sub(last.At) >= renameEvery && hasLeft(s.Finding, last)
+	if due || doubled || throttling || fresher || periodic || newRule || moved || (!in.OnsetFixed && t.settleOnset(in, s)) {
 		t.report(in, s)
 	}
+}
+
+// hasLeft reports a key whose slot has gone to another node, by a failover or a resharding.
+func hasLeft(f *verdict.Finding, last *alert.Incident) bool {
+	return last.Slot != nil && f.Key != nil && f.Partition != nil && !slices.Contains(f.Places, verdict.PlaceOf(last.Partition))
 }
 
 func sameRule(a, b *alert.Rule) bool {

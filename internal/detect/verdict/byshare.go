@@ -9,7 +9,10 @@ import (
 // blameByShare is for a partition that is full, or has no baseline: what is most of its load is to blame, changed or not.
 func blameByShare(e *examination) *culprit {
 	r, p := e.r, e.partition
-	if p == nil {
+	switch {
+	case e.meter != nil: // which has gone by shares already
+		return nil
+	case p == nil:
 		return mostThrottled(e)
 	}
 	looksFull := !e.usual.rated && (e.strain.refusesWork() || loaded(r, p))

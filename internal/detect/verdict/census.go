@@ -3,6 +3,8 @@ package verdict
 import (
 	"cmp"
 	"slices"
+
+	"github.com/keyheat/keyheat/internal/summary"
 )
 
 // A counted subject has the tally of its rows.
@@ -26,8 +28,12 @@ func censusOf(rows []exhibit) *census {
 	weights := map[subjectID]float64{}
 	for i := range rows {
 		c.all.add(&rows[i].tally, 1)
+		weight := float64(max(rows[i].row.Count, 1))
+		if rows[i].Is(summary.Uncounted) { // it sums any number of requests
+			weight = leastCostly
+		}
 		for _, id := range rows[i].subjects {
-			weights[id] += float64(max(rows[i].row.Count, 1))
+			weights[id] += weight
 		}
 	}
 	for i := range rows {

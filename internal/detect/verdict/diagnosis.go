@@ -130,6 +130,8 @@ func strainHarm(r *Reading, s *scope, p *Partition, why strain) *alert.Harm {
 		return harm
 	case busyCPU:
 		return &alert.Harm{Signal: alert.SignalCPU, Now: p.feed.value[metric.CPU]}
+	case lockQueue:
+		return &alert.Harm{Signal: alert.SignalLocks, Now: p.feed.value[metric.LockQueue]}
 	case slowByFeed:
 		usual, _ := r.past.Baselines.p99(p.Name, r.limits)
 		return &alert.Harm{Signal: alert.SignalLatency, Now: p.feed.value[metric.LatencyP99], Usual: usual}
@@ -183,7 +185,7 @@ func keyReason(e *examination, c *culprit, scopes string) string {
 	switch {
 	case e.partition == nil && e.strain == throttling && own.throttled >= most*e.all.throttled:
 		return reason.KeyThrottleShare
-	case c.by == alert.ByOwnHarm:
+	case c.by == alert.ByOwnHarm, e.strain == lockQueue:
 		return scopes
 	case c.by == alert.ByCost:
 		return reason.KeyCost

@@ -25,7 +25,7 @@ func Describe(r *Reading, f *Finding, s Shares) alert.Incident {
 	addLoads(r, e, f, in.Rate.Low)
 	addSigns(r, e, f)
 	addMix(r, e, f)
-	e.DistinctKeys, e.DistinctTenants, e.DistinctMissedKeys = r.summary.Distinct()
+	e.DistinctKeys, e.DistinctTenants, e.DistinctMissedKeys = r.distinct()
 	if r.source.SampleRate < 1 {
 		e.SampleRate = r.source.SampleRate
 	}
@@ -48,10 +48,13 @@ func nameSubjects(r *Reading, f *Finding, in *alert.Incident) {
 	}
 	groups := map[string]*string{"tenant": &in.Tenant, "client": &in.Client, "caller": &in.Caller, "family": &in.Family, "prefix": &in.Prefix}
 	for _, s := range f.culprit.names() {
-		if s.field == versionField {
+		switch name := groups[fieldNames[s.field]]; {
+		case s.field == versionField:
 			in.Client, _ = alert.SpellKey(s.example.Client)
 			in.Version, _ = alert.SpellKey(s.example.Version)
-		} else if name := groups[fieldNames[s.field]]; name != nil {
+		case s.field == slotField:
+			in.Slot = new(int(s.example.Slot) - 1)
+		case name != nil:
 			*name, _ = alert.SpellKey(s.name(r.source))
 		}
 	}
@@ -63,7 +66,7 @@ func addLoads(r *Reading, e *alert.Evidence, f *Finding, rate float64) {
 	if len(f.Strained) == 0 && f.Kind != alert.Overload && f.Partition != nil && f.Partition.troubled() {
 		e.StrainedPartitions = 1
 	}
-	e.MetricsOnly = f.Kind == alert.HotPartition && f.exam.all.requests() == 0 && f.Partition.logged.Load[measure.Requests] == 0
+	e.MetricsOnly = f.Kind == alert.HotPartition && f.exam.meter == nil && f.exam.all.requests() == 0 && f.Partition.logged.Load[measure.Requests] == 0
 	if f.Kind == alert.Overload && f.Partition != nil {
 		e.WorstPartition = f.Partition.Name
 	}
@@ -108,7 +111,7 @@ func addSigns(r *Reading, e *alert.Evidence, f *Finding) {
 		e.BaselineLatencyP99MS = ifKnown(r.past.Baselines.p99(p.Name, r.limits))
 	}
 	e.ThrottleRate, e.CPU, e.LatencyP99MS = rounded(p.rates[measure.Throttles]), rounded(p.feed.value[metric.CPU]), rounded(p.p99)
-	e.MetricAgeSeconds = metricAge(r, p)
+	e.MetricAgeSeconds, e.LongestWaitMS = metricAge(r, p), rounded(p.feed.value[metric.LockWait])
 	if r.Enough(&p.logged.Load) {
 		e.ThrottledShare = rounded(min(measure.Share(p.rates[measure.Throttles], p.rates[measure.Requests]), 1))
 	}
@@ -137,13 +140,18 @@ func addMix(r *Reading, e *alert.Evidence, f *Finding) {
 	if f.exam != nil && f.culprit != nil && (f.Key == nil || all == 0) {
 		writes, all = f.exam.everywhere(f.culprit.has, measure.Writes), f.exam.everywhere(f.culprit.has, measure.Requests)
 	}
-	if r.summary.Has()&ingest.FieldOp != 0 && (f.culprit != nil || r.Enough(&load)) {
+	// A collector knows the operations of only the requests that it has counted by key.
+	unseen := r.source.Collected() && (f.Key == nil || all == 0)
+	if r.summary.Has()&ingest.FieldOp != 0 && !unseen && (f.culprit != nil || r.Enough(&load)) {
 		e.WriteShare = new(rounded(measure.Share(writes, all)))
 	}
 }
 
 // metricAge is that of the oldest sample behind a partition's figures, if it is older than the window.
 func metricAge(r *Reading, p *Partition) (age float64) {
+	if r.source.Collected() { // its samples cover the same time as its records
+		return 0
+	}
 	for kind, at := range p.feed.at {
 		if p.feed.known[kind] && at < r.Start {
 			age = max(age, seconds(r.End-at))

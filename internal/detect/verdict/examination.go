@@ -17,6 +17,7 @@ type examination struct {
 	seconds float64
 	rows    []exhibit
 	*census
+	meter       *meter // nil unless the store gives its own account of the strain
 	typicalJump float64
 	sourceRate  float64 // worked out when first needed
 }
@@ -99,6 +100,7 @@ func (e *examination) gather(leftOut filter) *examination {
 	}
 	e.measureJumps()
 	e.census = censusOf(e.rows)
+	e.meter = meterOf(e)
 	return e
 }
 

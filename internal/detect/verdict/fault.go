@@ -10,6 +10,9 @@ import (
 
 // faultOf tells more load than can be served from an ordinary load that is served badly.
 func faultOf(e *examination) alert.Fault {
+	if e.meter != nil {
+		return meteredFault(e)
+	}
 	grown := e.strain == atCapacity
 	switch {
 	case grown:
@@ -88,6 +91,5 @@ func (e *examination) drained() float64 {
 			first.add(one.latencies, 1)
 		}
 	}
-	const msPerSecond = 1000
 	return max(first.mean()-last.mean(), 0) / msPerSecond
 }

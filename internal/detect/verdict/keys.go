@@ -110,7 +110,7 @@ func Gone(r *Reading, in *alert.Incident, key Subject) bool {
 	const faded = 4
 	m, _ := measure.Parse(in.Measure)
 	reported := in.Rate.Low
-	if in.Evidence.Blame != nil {
+	if in.Evidence.Blame != nil && in.Evidence.Blame.Rate > 0 {
 		m, reported = measure.Requests, in.Evidence.Blame.Rate
 	}
 	listed := keyOf(r, key)

@@ -56,6 +56,8 @@ func (u usage) load(m measure.Measure) float64 {
 		return float64(u.Writes)
 	case measure.Bytes:
 		return float64(u.Bytes)
+	case measure.Time:
+		return float64(u.CostMS)
 	}
 	return float64(u.Requests)
 }

@@ -173,6 +173,14 @@ func (r *Reading) Enough(load *measure.Load) bool {
 	return load[measure.Requests] >= r.limits.MinRecords
 }
 
+// distinct is unknown for a collector, which lists only the leading keys.
+func (r *Reading) distinct() (keys, tenants, missed uint64) {
+	if r.source.Collected() {
+		return 0, 0, 0
+	}
+	return r.summary.Distinct()
+}
+
 func (r *Reading) partitionOf(key *summary.Key) *Partition {
 	name, _ := alert.SpellKey(key.Partition)
 	return r.byName[name]

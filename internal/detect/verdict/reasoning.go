@@ -72,10 +72,18 @@ func addExamined(f *Finding, evidence *alert.Evidence) {
 	evidence.Scope, evidence.NoBaseline = e.scope.kind(), !e.usual.rated
 	evidence.ScopeRate, evidence.UsualScopeRate = rounded(scopeRate(e)), ifKnown(usualLoad(e), e.usual.rated)
 	evidence.ServedRate = rounded(evidence.ScopeRate * measure.Share(e.all.served(), e.all.requests()))
-	c := f.culprit
-	if c == nil {
-		return
+	switch {
+	case e.meter != nil && f.culprit == nil:
+		evidence.KeysUnseen = e.meter.keysUnseen
+	case e.meter != nil:
+		evidence.Blame = meteredBlame(e, f.culprit)
+	case f.culprit != nil:
+		evidence.Blame = examinedBlame(f)
 	}
+}
+
+func examinedBlame(f *Finding) *alert.Blame {
+	e, c := f.exam, f.culprit
 	own, _ := e.split(c.picks())
 	all, _ := usagesFor(e)
 	usual := all[c.id]
@@ -86,13 +94,12 @@ func addExamined(f *Finding, evidence *alert.Evidence) {
 		Bytes:        rounded(servedBytes(e, c)),
 		UsualBytes:   rounded(measure.Share(float64(usual.Bytes), float64(usual.Requests))),
 	}
-	evidence.Blame = b
 	cost := c.costMS
 	if f.hurts == alert.HurtsItself && f.Measure == measure.Time {
 		cost = own.mean()
 	}
 	if cost == 0 {
-		return
+		return b
 	}
 	b.CostMS, b.UsualCostMS = rounded(cost), rounded(usual.meanMS())
 	if usual.Costed > 0 && f.hurts != alert.HurtsItself {
@@ -101,6 +108,7 @@ func addExamined(f *Finding, evidence *alert.Evidence) {
 	// The others' time is what they would take if they did not wait.
 	work := cost * max(own.Requests, own.costs.weight)
 	b.TimeShare = rounded(measure.Share(work, work+usualMS(e)*(e.all.Requests-own.Requests)))
+	return b
 }
 
 // servedBytes is the mean size of a culprit's requests that succeeded.

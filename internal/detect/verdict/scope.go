@@ -23,7 +23,10 @@ const (
 const partitionPlace = "partition:"
 
 // Place returns the partition's.
-func (p *Partition) Place() Place { return partitionPlace + Place(p.Name) }
+func (p *Partition) Place() Place { return PlaceOf(p.Name) }
+
+// PlaceOf returns that of a partition, by its name as spelt.
+func PlaceOf(partition string) Place { return partitionPlace + Place(partition) }
 
 // A scope is where harm is measured: a partition, the whole source, or the origin behind a cache.
 type scope struct {

@@ -20,7 +20,7 @@ func Snapshot(r *Reading) status.Snapshot {
 	}
 	_, hidden := fullest(&s.KeyError, &r.capacity)
 	s.Imprecise = hidden >= r.limits.HotAt/2
-	s.DistinctKeys, s.DistinctTenants, _ = r.summary.Distinct()
+	s.DistinctKeys, s.DistinctTenants, _ = r.distinct()
 	keys := make([]*summary.Key, len(r.keys))
 	for i := range keys {
 		keys[i] = &r.keys[i]

@@ -15,11 +15,12 @@ const (
 	atCapacity strain = reason.Capacity
 	throttling strain = reason.Throttling
 	busyCPU    strain = reason.CPU
+	lockQueue  strain = reason.LockQueue
 	slowByFeed strain = reason.Latency
 )
 
 // refusesWork tells a partition that is full from one that may only be unwell.
-func (s strain) refusesWork() bool { return s == atCapacity || s == throttling }
+func (s strain) refusesWork() bool { return s == atCapacity || s == throttling || s == lockQueue }
 
 func strainOf(r *Reading, p *Partition) (why strain, fedSince int64) {
 	// Every partition is tried in every window, and may run near its limit all day, so a sample must be surer.
@@ -35,6 +36,8 @@ func strainOf(r *Reading, p *Partition) (why strain, fedSince int64) {
 		return throttling, p.feed.since[metric.Throttles]
 	case p.feed.value[metric.CPU] >= busyAt(r):
 		return busyCPU, p.feed.since[metric.CPU]
+	case p.feed.value[metric.LockQueue] >= r.limits.LockQueue:
+		return lockQueue, p.feed.since[metric.LockQueue]
 	case feedSlow(r, p):
 		return slowByFeed, p.feed.since[metric.LatencyP99]
 	}

@@ -3,6 +3,7 @@ package verdict
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -27,11 +28,12 @@ const (
 	tagField
 	longPrefixField
 	shortPrefixField
+	slotField // of the keys that a collector knows only by their slot
 	fieldCount
 )
 
 // fieldNames are those of the incident, in which several fields may share one.
-var fieldNames = [fieldCount]string{"key", "tenant", "version", "client", "caller", "family", "family", "prefix", "prefix", "prefix"}
+var fieldNames = [fieldCount]string{"key", "tenant", "version", "client", "caller", "family", "family", "prefix", "prefix", "prefix", "slot"}
 
 func (f field) isSender() bool { return tenantField <= f && f <= callerField }
 
@@ -100,6 +102,8 @@ func (n *namer) name(one *summary.Row, f field) []byte {
 		name, _ = prefixes(one.Key)
 	case f == longPrefixField:
 		_, name = prefixes(one.Key)
+	case f == slotField && !namesKey && one.Slot > 0:
+		name = strconv.Itoa(int(one.Slot) - 1)
 	case f == tenantField:
 		name = one.Tenant
 	case f == clientField:

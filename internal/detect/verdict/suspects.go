@@ -17,11 +17,15 @@ type suspect struct {
 	surged  bool    // by surge_factor, beyond everyone else
 	costMS  float64 // of each request, if it is known to be more than the others'
 	// peerless says that nobody else is slow, so that its latency may not be work at all.
-	peerless bool
+	peerless    bool
+	strainShare float64 // by the store's meter, if it has one
 }
 
 // suspectsOf tries every subject, by volume and by cost.
 func suspectsOf(e *examination) (suspects []suspect) {
+	if e.meter != nil {
+		return meteredSuspects(e)
+	}
 	if !e.usual.rated {
 		return nil
 	}

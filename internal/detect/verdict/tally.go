@@ -13,10 +13,11 @@ const volumes = int(measure.Bytes) + 1
 
 // A tally sums some rows. Tallies add and subtract.
 type tally struct {
-	load      [volumes]float64
-	variance  [volumes]float64 // of each load, by chance and by sampling
-	failed    float64          // with those that the origin failed
-	throttled float64
+	load        [volumes]float64
+	variance    [volumes]float64 // of each load, by chance and by sampling
+	failed      float64          // with those that the origin failed
+	throttled   float64
+	uncountedMS float64 // the part of the costs that comes with no requests
 	vitals
 	jumps moments // in latency, of the requests that queued
 	leaps moments // the same, from the last request for another key: in a run of one key's, only the first has a jump
@@ -30,6 +31,7 @@ func (t *tally) add(other *tally, times float64) {
 	}
 	t.failed += times * other.failed
 	t.throttled += times * other.throttled
+	t.uncountedMS += times * other.uncountedMS
 	t.vitals.add(&other.vitals, times)
 	t.jumps.add(other.jumps, times)
 	t.leaps.add(other.leaps, times)
@@ -81,6 +83,9 @@ func tallyOf(one *row, judged bool, usual *norm) (t tally) {
 	}
 	if one.Is(summary.Costed) && !one.Is(summary.Refused) {
 		t.costs = momentsOf(float64(one.CostMS), one.Weight)
+	}
+	if one.Is(summary.Uncounted) {
+		t.uncountedMS = t.costs.sum
 	}
 	return t
 }

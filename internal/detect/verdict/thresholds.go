@@ -57,6 +57,8 @@ const (
 	costlyFactor = 3   // a request's cost over the usual, at which time is the measure
 	maxSlowdown  = 10  // that a sick node is assumed to bring to every request
 
+	bulkyBytes = 100e6 // a second, from which a node's overhead is in moving them
+
 	keyPreference = 0.5  // a key is named if it has this much of the best score
 	sameCause     = 0.75 // and a second group if it has this much
 )

@@ -14,6 +14,7 @@ const (
 	LockQueue               // sessions that wait for the most contended lock
 	LockWait                // milliseconds, of the longest wait for it
 	Unreachable             // 1 while a collector gets no answer from the partition
+	KeysUnseen              // 1 while a collector cannot see which keys the partition's cheap requests are for
 	NumKinds
 
 	// FeedKinds is how many kinds, from the first, a metrics feed can give. The others come from keyheat's own collectors.

@@ -12,7 +12,7 @@ type families struct {
 	incidents, incidentFiring, incidentOpen, incidentRate, incidentStart, incidentInfo *prometheus.Desc
 	groupRate, meanLatency, usualLatency, incidentGroup, affected, changeStart         *prometheus.Desc
 
-	harmSeconds, harmRatio, harmRate harmFamily
+	harmSeconds, harmRatio, harmRate, harmSessions harmFamily
 }
 
 // A harmFamily holds the signals that share a unit.
@@ -70,6 +70,7 @@ func newFamilies() families {
 	}
 	f.harmSeconds = harm("seconds", "The latency of other requests")
 	f.harmRatio = harm("ratio", "The share of errors, throttles, capacity or CPU")
+	f.harmSessions = harm("sessions", "Sessions that queue for one lock")
 	f.harmRate = harm("rate", "Cache misses a second")
 
 	f.changeStart = family("change_timestamp_seconds", "When a recent change began.", "source", "id", "kind", "title")

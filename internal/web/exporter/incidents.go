@@ -52,6 +52,8 @@ func (s *scrape) addHarm(id string, harm alert.Harm, hasBaseline bool) {
 		family, harm.Now, harm.Usual = s.harmSeconds, harm.Now/msPerSecond, harm.Usual/msPerSecond
 	case alert.SignalMisses:
 		family = s.harmRate
+	case alert.SignalLocks:
+		family, hasBaseline = s.harmSessions, false
 	case alert.SignalErrors, alert.SignalThrottles, alert.SignalCapacity, alert.SignalCPU:
 		family = s.harmRatio
 	default: // a later release's, in a unit that this one does not know

@@ -1,0 +1,109 @@
+package redis
+
+import (
+	"bytes"
+	"context"
+	"regexp"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/keyheat/keyheat/internal/rediscmd"
+)
+
+// logEntries is as many as a log keeps by default.
+const logEntries = 128
+
+// The slow log comes first. The others are Valkey's, and give bytes where it gives microseconds.
+var logKinds = [...]string{"slow", "large-reply", "large-request"}
+
+const slowLog = 0
+
+// The log cuts an argument after 128 bytes, and a command after 32 arguments.
+var cutShort = regexp.MustCompile(`\.\.\. \(\d+ more (bytes|arguments)\)$`)
+
+// A commandLog follows one of a server's logs, and never resets it. Of each entry it keeps the keys, and no value.
+type commandLog struct {
+	means
+	begun  bool
+	nextID float64
+}
+
+type logEntry struct {
+	id, amount float64
+	keys       []string
+	written    int // of the keys, from the first
+	caller     string
+}
+
+func (l *commandLog) ask(ctx context.Context, pipe goredis.Pipeliner, kind int, server info) *goredis.Cmd {
+	switch {
+	case !l.offered():
+		return nil
+	case kind == slowLog:
+		return pipe.Do(ctx, "slowlog", "get", logEntries)
+	case server.isValkey():
+		return pipe.Do(ctx, "commandlog", "get", logEntries, logKinds[kind])
+	}
+	return nil
+}
+
+func (l *commandLog) read(reply *goredis.Cmd, kind int, seen *sightings) {
+	if !l.took(reply) {
+		l.begun = false
+		return
+	}
+	list, _ := reply.Val().([]any)
+	from, begun := l.nextID, l.begun
+	l.begun = true
+	if len(list) == 0 {
+		return
+	}
+	l.nextID = parseEntry(list[0]).id + 1 // the newest is first
+	if !begun || l.nextID <= from {
+		return
+	}
+	var fresh []logEntry
+	for _, item := range list {
+		entry := parseEntry(item)
+		if entry.id < from {
+			break
+		}
+		fresh = append(fresh, entry)
+	}
+	// The ids tell how many entries a full log has dropped, and the others stand for them.
+	weight := 1.0
+	if len(fresh) == len(list) {
+		weight = min(l.nextID-from, max(float64(seen.poll.Requests), float64(len(fresh)))) / float64(len(fresh))
+	}
+	for _, entry := range fresh {
+		seen.log(entry, kind, weight)
+	}
+}
+
+func parseEntry(reply any) (entry logEntry) {
+	const idField, amountField, argumentsField, clientField = 0, 2, 3, 4
+	fields, _ := reply.([]any)
+	if len(fields) <= clientField {
+		return entry
+	}
+	client, _ := fields[clientField].(string)
+	entry = logEntry{id: number(fields[idField]), amount: number(fields[amountField]), caller: hostOf(client)}
+	listed, _ := fields[argumentsField].([]any)
+	var arguments [][]byte
+	for _, argument := range listed {
+		text, _ := argument.(string)
+		arguments = append(arguments, []byte(text))
+	}
+	if len(arguments) == 0 {
+		return entry
+	}
+	keys, written := rediscmd.LookupWithScripts(bytes.ToLower(arguments[0])).Keys(arguments[1:])
+	entry.written = written
+	for _, key := range keys {
+		if cutShort.Match(key) { // it could slip past a rule that redacts it, so it counts with no name
+			key = nil
+		}
+		entry.keys = append(entry.keys, string(key))
+	}
+	return entry
+}

@@ -1,0 +1,134 @@
+package redis
+
+import (
+	"context"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/keyheat/keyheat/internal/collect"
+)
+
+const (
+	hotKeysListed = 64 // the most that Redis allows
+	// A session tracks about this many commands a second, however busy the server is.
+	trackedCommands = 2000
+	sessionMS       = 1000
+
+	// After someone else's session has ended, its results are left for five times its length, within these bounds.
+	leastHold, longestHold = 5 * time.Second, time.Minute
+	// Whoever stops keyheat's session wants one of their own, and has this long to begin it.
+	timeToTakeOver = 30 * time.Second
+)
+
+// hotKeys follows a server's one HOTKEYS session. keyheat's last a second and end by themselves,
+// so it never stops one, and leaves none behind. While someone else's is there, it only reads it.
+type hotKeys struct {
+	means
+	ours       float64 // the start of the last session that keyheat began
+	last       session
+	yieldUntil time.Time
+	free       bool // a session may be begun
+	starts     means
+}
+
+// A session is the reply to HOTKEYS GET, with its samples scaled up. Its times are the server's.
+type session struct {
+	active            bool
+	startMS, lengthMS float64
+	micros, bytes     map[string]float64
+}
+
+func parseSession(reply any) (s session) {
+	list, _ := reply.([]any)
+	if len(list) == 0 {
+		return s
+	}
+	fields := pairs(list[0])
+	scaled := func(name string) map[string]float64 {
+		amounts := map[string]float64{}
+		for key, amount := range pairs(fields[name]) {
+			amounts[key] = number(amount) * max(number(fields["sample-ratio"]), 1)
+		}
+		return amounts
+	}
+	return session{
+		active: number(fields["tracking-active"]) == 1, startMS: number(fields["collection-start-time-unix-ms"]),
+		lengthMS: number(fields["collection-duration-ms"]), micros: scaled("by-cpu-time-us"), bytes: scaled("by-net-bytes"),
+	}
+}
+
+func (h *hotKeys) ask(ctx context.Context, pipe goredis.Pipeliner) *goredis.Cmd {
+	if !h.offered() {
+		return nil
+	}
+	return pipe.Do(ctx, "hotkeys", "get")
+}
+
+func (h *hotKeys) read(reply *goredis.Cmd, now totals, seen *sightings) {
+	h.free = false
+	if !h.took(reply) {
+		return
+	}
+	s, last := parseSession(reply.Val()), h.last
+	h.last = s
+	length := time.Duration(s.lengthMS) * time.Millisecond
+	sinceEnd := time.Duration(now.clockMicros/microsPerMS-s.startMS-s.lengthMS) * time.Millisecond
+	switch {
+	case s.startMS == 0, s.active:
+	case s.startMS != h.ours:
+		h.yieldUntil = now.at.Add(min(max(5*length, leastHold), longestHold) - max(sinceEnd, 0))
+	case s.lengthMS < sessionMS:
+		h.yieldUntil = now.at.Add(timeToTakeOver - max(sinceEnd, 0))
+	}
+	h.free = !s.active && !now.at.Before(h.yieldUntil)
+
+	if s.startMS != last.startMS {
+		last = session{}
+	}
+	covered := time.Duration(s.lengthMS-last.lengthMS) * time.Millisecond
+	const leastCovered = 100 * time.Millisecond
+	if span := seen.span(); covered >= leastCovered && covered+sinceEnd <= 2*span+leastCovered {
+		seen.track(growth(s.micros, last.micros), growth(s.bytes, last.bytes), float64(span)/float64(covered))
+	}
+}
+
+// growth is the least that each key has gained. One that was not listed had no more than the last that was.
+func growth(now, before map[string]float64) map[string]float64 {
+	var unlisted float64
+	for _, amount := range before {
+		if unlisted == 0 || amount < unlisted {
+			unlisted = amount
+		}
+	}
+	const fewestListed = 10 // by default; a shorter list has every key
+	if len(before) < fewestListed {
+		unlisted = 0
+	}
+	gains := map[string]float64{}
+	for key, amount := range now {
+		gains[key] = max(amount-max(before[key], unlisted), 0)
+	}
+	return gains
+}
+
+// start begins the next session, if the server is free. Call the result once the pipeline has run.
+func (h *hotKeys) start(ctx context.Context, pipe goredis.Pipeliner, p *collect.Poll) (started func()) {
+	if !h.free || !h.starts.offered() {
+		return func() {}
+	}
+	const unknownRateSample = 100
+	sample := unknownRateSample
+	if !p.From.IsZero() {
+		sample = 1 + int(float64(p.Requests)/p.Until.Sub(p.From).Seconds()/trackedCommands)
+	}
+	begun := pipe.Do(ctx, "hotkeys", "start", "metrics", 2, "cpu", "net", "count", hotKeysListed, "duration", sessionMS/1000, "sample", sample)
+	reply := pipe.Do(ctx, "hotkeys", "get")
+	return func() {
+		s := parseSession(reply.Val())
+		lostRace := begun.Err() != nil && s.active
+		if !lostRace && h.starts.took(begun) {
+			h.ours = s.startMS
+		}
+	}
+}

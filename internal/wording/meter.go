@@ -1,0 +1,52 @@
+package wording
+
+import (
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/wording/phrase"
+)
+
+// uncounted reports a culprit whose time the store gives, and not its requests.
+func (w wording) uncounted() bool {
+	return w.Blame != nil && w.Blame.Rate == 0 && w.Blame.TimeShare > 0
+}
+
+// uncountedBlame follows the sentence on harm, which has given the CPU or the queue.
+func (w wording) uncountedBlame(subject string) string {
+	share := phrase.Percent(w.Blame.TimeShare)
+	switch {
+	case harmedBy(w.Incident, alert.SignalLocks) && w.Key == "":
+		return share + " of them wait for rows under " + phrase.Name(w.Culprits()[0].Name) + ", and no one row can be named."
+	case harmedBy(w.Incident, alert.SignalLocks):
+		return share + " of them wait for " + subject + "."
+	case w.Blame.By == alert.ByCost:
+		return subject + " takes " + share + " of that in running its commands, which the store does not count."
+	case w.Measure == "bytes":
+		return subject + " takes about " + share + " of that, by its share of the bytes."
+	}
+	return subject + " takes about " + share + " of that. Its commands are cheap, so it is their number, which the store does not count."
+}
+
+// loadTells is false where a load in milliseconds a second is not what hurts.
+func (w wording) loadTells() bool {
+	return !harmedBy(w.Incident, alert.SignalLocks) && (w.Measure != "time" || !w.uncounted() || w.Blame.By == alert.ByCost)
+}
+
+func (w wording) lockQueue(where string) string {
+	text := phrase.Count(int(w.Harm.Now+0.5), "session") + where + " queue for one lock"
+	if w.LongestWaitMS > 0 {
+		text += ", for up to " + phrase.Millis(w.LongestWaitMS)
+	}
+	return text
+}
+
+// unnamed says why a store that gives its own account names no culprit, if it is not that there is none.
+func (w wording) unnamed() string {
+	switch {
+	case harmedBy(w.Incident, alert.SignalLocks):
+		return "They wait for a transaction, and the database does not show for which row."
+	case w.KeysUnseen:
+		return "No slow or large command explains it. This server does not show the keys of the others (" +
+			phrase.Requests(w.ScopeRate) + "), so a hot key is not ruled out."
+	}
+	return ""
+}
