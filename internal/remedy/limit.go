@@ -6,6 +6,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/reason"
 	"github.com/keyheat/keyheat/internal/wording/phrase"
 )
@@ -164,6 +165,9 @@ func (a *advice) keptByBaseline() float64 {
 // keptByTime leaves a costly culprit the working time that it usually has, or else a fair share.
 func (a *advice) keptByTime() float64 {
 	b := a.Evidence.Blame
+	if a.Store == policy.Redis { // its collector gives the share of the one thread
+		return min(cmp.Or(measure.Share(fairTimeShare, b.TimeShare), blindlyKept), blindlyKept)
+	}
 	usual := measure.Share(b.UsualRate*b.UsualCostMS, b.Rate*b.CostMS)
 	fair := measure.Share(fairTimeShare*(1-b.TimeShare), (1-fairTimeShare)*b.TimeShare)
 	return min(cmp.Or(max(usual, fair), blindlyKept), blindlyKept)

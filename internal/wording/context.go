@@ -23,7 +23,7 @@ func (w wording) partition() statement {
 	if w.StrainedPartitions > 1 && w.Kind == alert.Overload && w.Capacity > 0 {
 		subject += ", the fullest,"
 	}
-	if w.Slot != nil && w.Partition != fmt.Sprint("slot-", *w.Slot) {
+	if w.Key != "" && w.Slot != nil && w.Partition != fmt.Sprint("slot-", *w.Slot) {
 		subject += fmt.Sprintf(" (the key is in slot %d)", *w.Slot)
 	}
 	text := subject + " takes " + w.LoadOf(w.PartitionRate)

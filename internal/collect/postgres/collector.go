@@ -18,13 +18,8 @@ import (
 	"github.com/keyheat/keyheat/internal/wording/phrase"
 )
 
-const (
-	samplesPerPoll = 5
-	// The next sample waits this many times as long as the last one took, so that keyheat's session is idle for most of the time.
-	restFactor = 25
-	// pg_locks has told when a wait began since this version.
-	oldestVersion = 14
-)
+// pg_locks has told when a wait began since this version.
+const oldestVersion = 14
 
 // A Collector watches the database that its URL names.
 type Collector struct {
@@ -91,6 +86,7 @@ type session struct {
 	conn       *pgx.Conn
 	tables     map[uint32]*table
 	tablesFrom time.Time
+	longest    longestQueue
 
 	polled       time.Time
 	nextSample   time.Time

@@ -41,13 +41,6 @@ type version struct {
 	ctid  string
 }
 
-// A name is a key, or else the prefix of one that could not be found. It is zero if nothing is known.
-type name struct{ key, prefix string }
-
-func (n name) compare(other name) int {
-	return cmp.Or(cmp.Compare(n.key, other.key), cmp.Compare(n.prefix, other.prefix))
-}
-
 // A waiter is a session that waits for a lock.
 type waiter struct {
 	awaited  lock
@@ -56,9 +49,6 @@ type waiter struct {
 	written  []uint32 // tables and their indexes
 	name     name
 }
-
-// A queue is the sessions that wait behind one holder.
-type queue []*waiter
 
 func (s *session) sample(ctx context.Context) ([]queue, error) {
 	rows, _ := s.conn.Query(ctx, listLocks) // the rows carry the error

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -58,12 +57,19 @@ func (t *table) quotedKey() string {
 }
 
 func (s *session) name(ctx context.Context, queues []queue) error {
-	if err := s.learnTables(ctx, slices.Concat(queues...)); err != nil {
+	waiters := slices.Concat(queues...)
+	if err := s.learnTables(ctx, waiters); err != nil {
 		return err
 	}
-	keys, err := s.findRows(ctx, slices.Concat(queues...))
+	keys, err := s.findRows(ctx, waiters)
+	for _, w := range waiters {
+		w.name = nameOf(w, s.tables, keys)
+	}
 	for _, q := range queues {
-		nameQueue(q, s.tables, keys)
+		q.shareName()
+	}
+	if len(queues) > 0 {
+		s.longest.follow(queues[0], time.Now())
 	}
 	return err
 }
@@ -125,30 +131,20 @@ func rowKey(t *table, values [][]byte) string {
 	return t.shown() + ":" + strings.Join(parts, ",")
 }
 
-// nameQueue gives those that show no row, or only an old version of one, the queue's row if it has only one.
-func nameQueue(q queue, tables map[uint32]*table, keys map[version]string) {
-	rows := map[string]uint32{}
-	for _, w := range q {
-		if key := keys[w.row]; key != "" {
-			rows[key] = w.row.table
-		}
+// nameOf goes by what the waiter itself shows.
+func nameOf(w *waiter, tables map[uint32]*table, keys map[version]string) name {
+	oid := tableOf(w, tables)
+	switch {
+	case w.awaited.Type == "advisory":
+		return name{key: advisoryKey(w.awaited)}
+	case w.awaited.Type == "relation" && tables[w.awaited.Relation].Name != "":
+		return name{key: "table:" + tables[w.awaited.Relation].shown()}
+	case keys[w.row] != "":
+		return name{key: keys[w.row], table: oid}
+	case oid != 0 && tables[oid].Name != "":
+		return name{prefix: tables[oid].shown() + ":", table: oid}
 	}
-	only := slices.Collect(maps.Keys(rows))
-	for _, w := range q {
-		oid := tableOf(w, tables)
-		switch {
-		case w.awaited.Type == "advisory":
-			w.name.key = advisoryKey(w.awaited)
-		case w.awaited.Type == "relation" && tables[w.awaited.Relation].Name != "":
-			w.name.key = "table:" + tables[w.awaited.Relation].shown()
-		case keys[w.row] != "":
-			w.name.key = keys[w.row]
-		case len(only) == 1 && slices.Contains(w.written, rows[only[0]]) && (oid == 0 || oid == rows[only[0]]):
-			w.name.key = only[0]
-		case oid != 0 && tables[oid].Name != "":
-			w.name.prefix = tables[oid].shown() + ":"
-		}
-	}
+	return name{}
 }
 
 // tableOf is that of the row that a waiter shows, or else the only one that it writes, or 0.

@@ -10,41 +10,60 @@ import (
 	"github.com/keyheat/keyheat/internal/feed/metric"
 )
 
-const countTransactions = `SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()`
+const (
+	samplesPerPoll = 5
+	// The next sample waits this many times as long as the last one took, so that keyheat's session is idle for most of the time.
+	restFactor = 25
+	// While a queue has yet to show its row, samples come this many times as often.
+	searchFactor = 4
+)
 
 // poll takes a few samples. A session that waits in one is taken to have waited for that sample's part of the time.
 func (s *session) poll(ctx context.Context) (collect.Poll, error) {
-	var (
-		samples      [][]queue
-		transactions int64
-	)
-	last := time.Now().Add(collect.Period * (samplesPerPoll - 1) / samplesPerPoll)
-	for len(samples) == 0 || (len(samples) < samplesPerPoll && s.nextSample.Before(last.Add(collect.Period/samplesPerPoll/2))) {
-		select {
-		case <-time.After(time.Until(s.nextSample)):
-		case <-ctx.Done():
-		}
-		began := time.Now()
-		err := s.visit(ctx, func(ctx context.Context) error {
-			// The count comes first, so that a row whose look-up fails cannot cost it.
-			if len(samples) == 0 {
-				if err := s.conn.QueryRow(ctx, countTransactions).Scan(&transactions); err != nil {
-					return err
-				}
-			}
-			queues, err := s.sample(ctx)
-			samples = append(samples, queues)
-			return err
-		})
+	var samples [][]queue
+	end := time.Now().Add(collect.Period - collect.Period/samplesPerPoll/2)
+	for len(samples) == 0 || s.nextSample.Before(end) {
+		queues, err := s.sampleInTurn(ctx)
 		if err != nil {
 			return collect.Poll{}, err
 		}
-		s.nextSample = began.Add(min(max(restFactor*time.Since(began), collect.Period/samplesPerPoll), collect.Timeout))
+		samples = append(samples, queues)
 	}
+	transactions, err := s.countTransactions(ctx)
 	p := collect.Poll{From: s.polled, Until: time.Now(), Requests: uint64(max(transactions-s.transactions-s.own, 0))}
 	s.polled, s.transactions, s.own = p.Until, transactions, 0
 	average(&p, samples)
-	return p, nil
+	return p, err
+}
+
+func (s *session) countTransactions(ctx context.Context) (count int64, err error) {
+	const query = `SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()`
+	err = s.visit(ctx, func(ctx context.Context) error { return s.conn.QueryRow(ctx, query).Scan(&count) })
+	return count, err
+}
+
+func (s *session) sampleInTurn(ctx context.Context) (queues []queue, err error) {
+	select {
+	case <-time.After(time.Until(s.nextSample)):
+	case <-ctx.Done():
+	}
+	began := time.Now()
+	err = s.visit(ctx, func(ctx context.Context) error {
+		queues, err = s.sample(ctx)
+		return err
+	})
+	rest := min(max(restFactor*time.Since(began), collect.Period/samplesPerPoll), collect.Timeout)
+	if len(queues) > 0 && s.mayYetShowRow(queues[0]) {
+		rest /= searchFactor
+	}
+	s.nextSample = began.Add(rest)
+	return queues, err
+}
+
+func (s *session) mayYetShowRow(q queue) bool {
+	const worthFinding = 3 // sessions
+	readable := slices.ContainsFunc(q[0].written, func(oid uint32) bool { return s.tables[oid].Readable })
+	return len(q) >= worthFinding && readable && !q.hasKey()
 }
 
 func average(p *collect.Poll, samples [][]queue) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
@@ -28,6 +29,7 @@ type Collector struct {
 	seed       goredis.Options
 	serverName string // that the policy gives
 	monitor    bool
+	answered   atomic.Bool // some node has, so the URL is right
 }
 
 // New connects to nothing.
@@ -85,6 +87,7 @@ func (c *Collector) explain(address string, err error) error {
 		hint = " (the user needs +info)"
 	case strings.Contains(text, "x509:"):
 		hint = " (check collect.tls)"
+	case c.answered.Load() || c.seed.TLSConfig != nil:
 	case strings.HasSuffix(text, "EOF"), strings.Contains(text, "connection reset"):
 		hint = " (if it needs TLS, use rediss://)"
 	}

@@ -53,6 +53,7 @@ func (c *Collector) followMembers(ctx context.Context, emit func(collect.Poll)) 
 				switch {
 				case err == nil:
 					known = found.members
+					c.answered.Store(true)
 					if !yield(known) {
 						return
 					}

@@ -99,10 +99,14 @@ func (n *node) poll(ctx context.Context) (collect.Poll, error) {
 	pipe = n.client.Pipeline()
 	started := n.hotKeys.start(ctx, pipe, &p)
 	named := askSlotKeys(ctx, pipe, busiest)
+	firstSlots := n.slots.ask(ctx, pipe, slots == nil && n.needsSlots()) // so that the next poll has them to compare with
 	n.own += pipe.Len()
 	if exec(ctx, pipe, nil) == nil { // otherwise the next poll says what is wrong
 		started()
 		named(seen)
+		if firstSlots != nil {
+			n.slots.read(firstSlots)
+		}
 	}
 	if n.monitor && n.bursts.offered() {
 		n.burst(ctx, seen)

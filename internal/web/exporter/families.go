@@ -70,7 +70,7 @@ func newFamilies() families {
 	}
 	f.harmSeconds = harm("seconds", "The latency of other requests")
 	f.harmRatio = harm("ratio", "The share of errors, throttles, capacity or CPU")
-	f.harmSessions = harm("sessions", "Sessions that queue for one lock")
+	f.harmSessions = harmFamily{now: family("incident_harm_sessions", "Sessions that queue for one lock in a firing incident.", "source", "id", "signal")}
 	f.harmRate = harm("rate", "Cache misses a second")
 
 	f.changeStart = family("change_timestamp_seconds", "When a recent change began.", "source", "id", "kind", "title")
