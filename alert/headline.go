@@ -81,7 +81,7 @@ func (in Incident) overload() string {
 		return in.ailment("Slow") + " store"
 	case in.Evidence.Hurts == HurtsItself:
 		return in.ailment("Troubled") + " requests"
-	case in.Evidence.Reason == reason.LockQueue:
+	case in.Harm != nil && in.Harm.Signal == SignalLocks:
 		return "Lock contention"
 	case atOrigin:
 		return "Origin overload"

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -73,10 +74,9 @@ func (s *Source) validateCollect(c *checker, at string) {
 
 func (s *Source) inferStore() {
 	switch {
-	case s.Store != Generic:
+	case s.Collected():
+		s.Store = cmp.Or(s.Collect.Store(), s.Store)
 	case s.Access.Format == KafkaFormat:
 		s.Store = KafkaTopic
-	case s.Collected() && s.Collect.Store() != "":
-		s.Store = s.Collect.Store()
 	}
 }

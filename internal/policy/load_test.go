@@ -108,7 +108,7 @@ func TestEachProblemHasItsLineAndCause(t *testing.T) {
 }
 
 func TestRunNeedsBrokersTopicsAndASharedSecret(t *testing.T) {
-	p, err := Parse("keyheat.yaml", []byte("sources:\n  - {name: a, redact_tenants: true}"), testEnvironment)
+	p, err := Parse("keyheat.yaml", []byte("sources:\n  - {name: a, access: {format: nginx}, redact_tenants: true}"), testEnvironment)
 	if err != nil {
 		t.Fatal(err)
 	}

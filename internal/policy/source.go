@@ -91,10 +91,9 @@ func (s *Source) setDefaults() {
 
 func (s *Source) validate(c *checker, at string) {
 	c.require(sourceName.MatchString(s.Name), at+".name", "give the source a name of up to 100 printable characters, with no #")
-	c.oneOf(s.Store, at+".store", Generic, RedisCluster, DynamoDB, Redis, PostgreSQL, KafkaTopic)
+	c.oneOf(s.Store, at+".store", Generic, RedisCluster, DynamoDB)
 	s.Access.validate(c, at+".access")
 	s.validateCollect(c, at)
-	s.inferStore()
 	s.Metrics.validate(c, at+".metrics")
 	c.require(s.Lateness >= 0, at+".lateness", "must not be negative")
 	c.require(s.Lateness <= s.Horizon, at+".lateness", "must not exceed the horizon of %v", s.Horizon)
@@ -112,6 +111,7 @@ func (s *Source) validate(c *checker, at string) {
 		c.require(s.Store == RedisCluster, at+".store", "slots and nodes_file need store: %s", RedisCluster)
 		s.placeSlots(c, at)
 	}
+	s.inferStore()
 }
 
 func (s *Source) placeSlots(c *checker, at string) {

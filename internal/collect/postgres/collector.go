@@ -86,7 +86,7 @@ type session struct {
 	conn       *pgx.Conn
 	tables     map[uint32]*table
 	tablesFrom time.Time
-	longest    longestQueue
+	leader     leader
 
 	polled       time.Time
 	nextSample   time.Time

@@ -13,7 +13,7 @@ import (
 
 const (
 	// In each sample. The other waits count, with no name.
-	maxQueuesNamed, maxRowsLookedUp = 4, 8
+	maxQueuesNamed, maxRowsLookedUp = 32, 8
 
 	maxTablesKnown = 10_000
 	// A table's name, key and grants are read again after this long.
@@ -69,7 +69,7 @@ func (s *session) name(ctx context.Context, queues []queue) error {
 		q.shareName()
 	}
 	if len(queues) > 0 {
-		s.longest.follow(queues[0], time.Now())
+		s.leader.follow(queues, time.Now())
 	}
 	return err
 }

@@ -61,9 +61,8 @@ func (s *session) sampleInTurn(ctx context.Context) (queues []queue, err error) 
 }
 
 func (s *session) mayYetShowRow(q queue) bool {
-	const worthFinding = 3 // sessions
 	readable := slices.ContainsFunc(q[0].written, func(oid uint32) bool { return s.tables[oid].Readable })
-	return len(q) >= worthFinding && readable && !q.hasKey()
+	return len(q) >= leastQueue && readable && !q.hasKey()
 }
 
 func average(p *collect.Poll, samples [][]queue) {

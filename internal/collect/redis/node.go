@@ -133,7 +133,7 @@ func (n *node) since(now totals) collect.Poll {
 	p.From, p.Gauges[metric.CPU] = before.at, n.busy
 	p.Requests = uint64(max(now.commands-before.commands-own, 0))
 	p.Bytes = max(now.bytes-before.bytes, 0)
-	p.TimeMS = min(now.commandMicros-before.commandMicros, float64(now.at.Sub(before.at).Microseconds())) / microsPerMS
+	p.TimeMS = min(now.workSince(before), float64(now.at.Sub(before.at).Microseconds())) / microsPerMS
 	return p
 }
 

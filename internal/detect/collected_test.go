@@ -1,0 +1,254 @@
+package detect_test
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/batch"
+	"github.com/keyheat/keyheat/internal/collect"
+	"github.com/keyheat/keyheat/internal/detect"
+	"github.com/keyheat/keyheat/internal/feed/metric"
+	"github.com/keyheat/keyheat/internal/flush"
+	"github.com/keyheat/keyheat/internal/place"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/summary"
+)
+
+// A pace is what one node does in a second.
+type pace = collect.Poll
+
+func cpu(busy float64) map[metric.Kind]float64 { return map[metric.Kind]float64{metric.CPU: busy} }
+
+var (
+	idleNode = pace{Requests: 900, TimeMS: 0.9, Bytes: 45e3, Gauges: cpu(0.02), Uses: []collect.Use{
+		{Key: "a", TimeMS: 0.3, Bytes: 15e3}, {Key: "b", TimeMS: 0.3, Bytes: 15e3}, {Key: "c", TimeMS: 0.3, Bytes: 15e3},
+	}}
+	sorting = pace{Requests: 50, TimeMS: 990, Bytes: 6e3, Gauges: cpu(1), Uses: []collect.Use{
+		{Key: "a", TimeMS: 0.01, Bytes: 500}, {Key: "list", Slot: 8, Reads: 20, TimeMS: 985, Bytes: 4e3, Caller: "10.0.0.1"},
+	}}
+	down = pace{Err: errors.New("refused")}
+)
+
+// A story is the polls of some nodes, and each verdict that they must bring, in order.
+type story struct {
+	name    string
+	store   string // redis if empty
+	detect  string
+	seconds float64 // 50 if 0
+	every   float64 // seconds between polls; 1.2 if 0
+	nodes   func(at float64) map[string]pace
+	want    []string
+	says    []string // fragments of the first update's text; one that starts with ! must be absent
+}
+
+// from40 is one node, whose trouble begins when the baselines have formed.
+func from40(before, after pace) func(float64) map[string]pace {
+	return func(at float64) map[string]pace {
+		if at > 40 {
+			return map[string]pace{"n1": after}
+		}
+		return map[string]pace{"n1": before}
+	}
+}
+
+func scaled(p pace, node string, from, until float64) *collect.Poll {
+	times := until - from
+	p.Node, p.From, p.Until = node, instant(from), instant(until)
+	p.Requests, p.TimeMS, p.Bytes, p.Uses = uint64(times*float64(p.Requests)), times*p.TimeMS, times*p.Bytes, slices.Clone(p.Uses)
+	for i := range p.Uses {
+		u := &p.Uses[i]
+		u.Reads, u.TimeMS, u.Bytes = uint64(times*float64(u.Reads)), times*u.TimeMS, times*u.Bytes
+	}
+	return &p
+}
+
+func (s story) run(t *testing.T) (updates []alert.Incident) {
+	text := fmt.Sprintf(`{sources: [{name: shop, collect: {url: "%s://host"}}], detect: {%s}}`, cmp.Or(s.store, "redis"), s.detect)
+	p, err := policy.Parse("policy.yaml", []byte(text), os.LookupEnv)
+	if err != nil {
+		t.Fatal(err)
+	}
+	source, limits := p.Sources[0], p.DetectFor(p.Sources[0])
+	folder, placer := place.NewFolder(source, limits.Window, nil), place.NewPlacer(source, nil)
+	detector := detect.New(source, limits, detect.Options{})
+	var (
+		lanePace summary.Pace
+		polled   float64
+	)
+	for tick := range int64(2 * cmp.Or(s.seconds, 50)) {
+		now := instant(float64(tick+1) / 2)
+		if next := polled + cmp.Or(s.every, 1.2); next <= secondsOf(now) {
+			for node, rates := range s.nodes(next) {
+				for _, message := range scaled(rates, node, polled, next).Pack(placer) {
+					if err := batch.Into(folder, &lanePace, now.UnixNano()).Read(message); err != nil {
+						t.Fatal(err)
+					}
+				}
+			}
+			polled = next
+		}
+		f, _ := folder.Flush()
+		lane := flush.Lane{Topic: "records", Offset: tick, CaughtUp: true}
+		lanePace.Report(&lane, now.UnixNano(), source.Lateness)
+		f.Wall, f.Topics, f.Lanes = now.UnixNano(), []flush.Topic{{Name: "records", Lanes: 1}}, []flush.Lane{lane}
+		detector.Apply(f, detect.Span{First: tick, Last: tick})
+		updates = append(updates, detector.Take().Updates...)
+	}
+	return updates
+}
+
+func tell(t *testing.T, stories ...story) {
+	t.Parallel()
+	for _, s := range stories {
+		t.Run(s.name, func(t *testing.T) {
+			updates := s.run(t)
+			var verdicts []string
+			for _, in := range updates {
+				words := []string{string(in.Severity), string(in.Kind), in.Partition}
+				if in.State == alert.Resolved {
+					words[0] = "resolved"
+				}
+				for _, culprit := range in.Culprits() {
+					words = append(words, culprit.Name)
+				}
+				verdicts = append(verdicts, strings.Join(strings.Fields(strings.Join(words, " ")), " "))
+			}
+			if got := slices.Compact(verdicts); !slices.Equal(got, s.want) {
+				t.Fatalf("got %q, want %q\n%s", got, s.want, outline(updates))
+			}
+			for _, fragment := range s.says {
+				words, absent := strings.CutPrefix(fragment, "!")
+				if text := updates[0].Text(); strings.Contains(text, words) == absent {
+					t.Errorf("want %q:\n%s", fragment, text)
+				}
+			}
+		})
+	}
+}
+
+func TestACollectedNodeBlamesWhatTakesItsCPU(t *testing.T) {
+	flooded := func(uses ...collect.Use) pace {
+		return pace{Requests: 200_000, TimeMS: 60, Bytes: 10e6, Gauges: cpu(0.97), Uses: uses}
+	}
+	unseen := flooded()
+	unseen.Gauges = map[metric.Kind]float64{metric.CPU: 0.97, metric.KeysUnseen: 1}
+	report := collect.Use{Key: "report", TimeMS: 300, Bytes: 1e4}
+	withReport := pace{Requests: 50_000, TimeMS: 315, Bytes: 2.5e6, Gauges: cpu(0.55), Uses: []collect.Use{report}}
+	halfBusy := pace{Requests: 100_000, TimeMS: 30, Bytes: 5e6, Gauges: cpu(0.6), Uses: idleNode.Uses}
+	tell(t,
+		story{name: "popular keys on an idle node", nodes: from40(idleNode, idleNode)},
+		story{name: "a costly key that the node has room for", nodes: from40(idleNode, withReport)},
+		story{
+			name: "a slow command", nodes: from40(idleNode, sorting), want: []string{"page hot_key n1 list"},
+			says: []string{"CPU on n1 is at 100%", "Each request takes 49 ms", "slot 7", "Limit this key to 5 requests/s", "cheaper"},
+		},
+		story{
+			name: "with no baseline", seconds: 10, nodes: from40(sorting, sorting), want: []string{"page hot_key n1 list"},
+		},
+		story{name: "answers that take seconds", every: 4, seconds: 65, nodes: from40(idleNode, sorting), want: []string{"page hot_key n1 list"}},
+		story{
+			name: "a cheap key whose requests are not counted", nodes: from40(idleNode, flooded(collect.Use{Key: "hot", TimeMS: 57, Bytes: 9.6e6})),
+			want: []string{"page hot_key n1 hot"}, says: []string{"so it is their number", "50% of its present rate", "!requests/s", "!cheaper", "!all reads"},
+		},
+		story{
+			name: "a cheap key that bursts have counted", nodes: from40(idleNode, flooded(collect.Use{Key: "hot", Reads: 190_000, Caller: "10.0.0.1"})),
+			want: []string{"page hot_key n1 hot"}, says: []string{"190,000 requests/s", "95% of its requests"},
+		},
+		story{
+			name: "a large value", want: []string{"page hot_key n1 blob"}, says: []string{"Shrink the value"},
+			nodes: from40(idleNode, pace{Requests: 20_000, TimeMS: 100, Bytes: 1.01e9, Gauges: cpu(1), Uses: []collect.Use{{Key: "blob", Reads: 500, Bytes: 1e9}}}),
+		},
+		story{
+			name: "most of the commands' time, but as much as ever", want: []string{"page overload"}, says: []string{"No key or group is to blame"},
+			nodes: from40(withReport, pace{Requests: 150_000, TimeMS: 345, Bytes: 7.5e6, Gauges: cpu(1), Uses: []collect.Use{report}}),
+		},
+		story{
+			name: "a third of the CPU, and all of the rise", want: []string{"page hot_key n1 report"},
+			nodes: from40(halfBusy, pace{Requests: 100_000, TimeMS: 330, Bytes: 5e6, Gauges: cpu(0.9), Uses: []collect.Use{report}}),
+		},
+		story{
+			name: "keys that the server does not show", nodes: from40(idleNode, unseen), want: []string{"page overload"},
+			says: []string{"a hot key is not ruled out", "top --monitor", "!No key"},
+		},
+		story{
+			name: "a slot of several keys", nodes: from40(idleNode, flooded(collect.Use{Slot: 101, TimeMS: 57, Bytes: 9.6e6})),
+			want: []string{"page overload 100"}, says: []string{"from slot 100", "A slot cannot be split"},
+		},
+		story{
+			name: "a caller's commands that have no key", want: []string{"page overload 10.0.0.9"},
+			nodes: from40(idleNode, pace{Requests: 40, TimeMS: 990, Gauges: cpu(1), Uses: []collect.Use{{Caller: "10.0.0.9", Reads: 10, TimeMS: 980}}}),
+		},
+	)
+}
+
+func TestAQueueForALockPages(t *testing.T) {
+	queued := func(sessions, longestMS float64, use collect.Use) pace {
+		use.TimeMS = 1000 * sessions
+		return pace{Requests: 500, TimeMS: use.TimeMS, Uses: []collect.Use{use}, Gauges: map[metric.Kind]float64{metric.LockQueue: sessions, metric.LockWait: longestMS}}
+	}
+	row := collect.Use{Key: "stock:id=7"}
+	tell(t,
+		story{name: "a short one does not", store: "postgres", nodes: from40(queued(1, 2, row), queued(4, 9, row))},
+		story{name: "unless the policy says so", store: "postgres", detect: "lock_queue: 3", nodes: from40(queued(1, 2, row), queued(4, 9, row)), want: []string{"page hot_key n1 stock:id=7"}},
+		story{
+			name: "a row", store: "postgres", nodes: from40(queued(0, 0, row), queued(14, 80, row)), want: []string{"page hot_key n1 stock:id=7"},
+			says: []string{"14 sessions on n1 queue for one lock, for up to 80 ms", "100% of them wait for stock:id=7", "several rows", "!pg_blocking_pids"},
+		},
+		story{
+			name: "a lock that is not let go", store: "postgres", nodes: from40(queued(0, 0, row), queued(9, 8000, collect.Use{Key: "advisory:42"})),
+			want: []string{"page hot_key n1 advisory:42"}, says: []string{"pg_blocking_pids", "!several rows"},
+		},
+		story{
+			name: "a row that cannot be named", store: "postgres", nodes: from40(queued(0, 0, row), queued(9, 80, collect.Use{Prefix: "stock:"})),
+			want: []string{"page overload stock:"}, says: []string{"Lock contention", "no one row can be named"},
+		},
+	)
+}
+
+func TestANodeThatIsOutOfSightResolvesNothing(t *testing.T) {
+	const quick = "resolve_after: 4s, no_data_after: 10s"
+	// n1 is saturated until 10 s, and then as given; n2 is there too if its paces are.
+	then := func(n1, n2 func(at float64) pace) func(float64) map[string]pace {
+		return func(at float64) map[string]pace {
+			nodes := map[string]pace{"n1": sorting}
+			if at > 10 {
+				nodes["n1"] = n1(at)
+			}
+			if n2 != nil {
+				nodes["n2"] = n2(at)
+			}
+			return nodes
+		}
+	}
+	always := func(p pace) func(float64) pace { return func(float64) pace { return p } }
+	until30 := func(before, after pace) func(float64) pace {
+		return func(at float64) pace { return from40(before, after)(at + 10)["n1"] }
+	}
+	const page = "page hot_key n1 list"
+	tell(t,
+		story{name: "a node that recovers, with few requests", detect: quick, nodes: then(always(pace{Requests: 1, Gauges: cpu(0)}), nil), want: []string{page, "resolved hot_key n1 list"}},
+		story{name: "the only node", detect: quick, nodes: then(always(down), nil), want: []string{page, "notice no_data"}},
+		story{name: "one of two", detect: quick, nodes: then(always(down), always(idleNode)), want: []string{page, "notice no_data"}},
+		story{name: "back, and still hot", detect: quick, nodes: then(until30(down, sorting), nil), want: []string{page, "notice no_data", "resolved no_data"}},
+		story{
+			name: "back, and calm", detect: quick, nodes: then(until30(down, idleNode), nil),
+			want: []string{page, "notice no_data", "resolved no_data", "resolved hot_key n1 list"},
+		},
+		story{name: "another node", detect: quick, nodes: then(always(idleNode), always(down)), want: []string{page, "notice no_data", "resolved hot_key n1 list"}},
+		story{
+			name: "a failover", detect: "resolve_after: 4s", want: []string{page, "page hot_key n2 list"},
+			nodes: func(at float64) map[string]pace {
+				if at > 30 {
+					return map[string]pace{"n2": sorting}
+				}
+				return then(always(down), always(idleNode))(at)
+			},
+		},
+	)
+}
