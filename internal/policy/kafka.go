@@ -13,13 +13,6 @@ const (
 	ProtocolConsumer = "consumer" // KIP-848
 )
 
-// The SASL mechanisms.
-const (
-	SASLPlain    = "plain"
-	SASLScram256 = "scram-sha-256"
-	SASLScram512 = "scram-sha-512"
-)
-
 const brokerDefault = -1
 
 // kafkaName fits whatever becomes part of a topic's, group's or transaction's name.
@@ -35,13 +28,8 @@ type Kafka struct {
 	Compression       string     `yaml:"compression"`
 	TLS               *ClientTLS `yaml:"tls"`
 	SASL              *SASL      `yaml:"sasl"`
-}
 
-// SASL holds a user's credentials.
-type SASL struct {
-	Mechanism string `yaml:"mechanism"`
-	Username  string `yaml:"username"`
-	Password  string `yaml:"password"`
+	SchemaRegistry *SchemaRegistry `yaml:"schema_registry"`
 }
 
 func (k *Kafka) validate(c *checker) {
@@ -57,11 +45,8 @@ func (k *Kafka) validate(c *checker) {
 		c.oneOf(k.Compression, "kafka.compression", "none", "gzip", "snappy", "lz4", "zstd")
 	}
 	k.TLS.validate(c, "kafka.tls")
-	if k.SASL != nil {
-		k.SASL.Mechanism = strings.ToLower(k.SASL.Mechanism)
-		c.oneOf(k.SASL.Mechanism, "kafka.sasl.mechanism", SASLPlain, SASLScram256, SASLScram512)
-		c.require(k.SASL.Username != "" && k.SASL.Password != "", "kafka.sasl", "needs a username and a password")
-	}
+	k.SASL.validate(c, k.TLS != nil)
+	k.SchemaRegistry.validate(c)
 }
 
 func validateTopics(c *checker, at string, topics []string) {

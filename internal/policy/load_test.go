@@ -41,9 +41,9 @@ func TestValuesDefaultsAndTheEnvironment(t *testing.T) {
 		t.Fatal(err)
 	}
 	orders, table := p.Sources[0], p.Sources[1]
-	got := fmt.Sprintln(p.Kafka.Brokers, p.Kafka.Group, *p.Kafka.SASL, p.Listen, p.Detect.FireAfter, p.Detect.ResolveAfter,
+	got := fmt.Sprintln(p.Kafka.Brokers, p.Kafka.Group, p.Kafka.SASL.Mechanism, p.Kafka.SASL.Username, p.Kafka.SASL.Password, p.Listen, p.Detect.FireAfter, p.Detect.ResolveAfter,
 		orders.Access.Fields, orders.Capacity, orders.Horizon, orders.Keys[1].Reason, orders.Keys[1].MuteUntil.UTC().Hour(), table.Lateness, table.Capacity)
-	const want = "[localhost:9092] keyheat {scram-sha-512 keyheat hunter2: {not yaml} 127.0.0.1:9477 0s 1m0s " +
+	const want = "[localhost:9092] keyheat scram-sha-512 keyheat hunter2: {not yaml 127.0.0.1:9477 0s 1m0s " +
 		"map[key:request.path ts:1] {3000 0 1000 5e+07} 5m0s costs ${MONEY} 14 1m10s {0 3000 500 0}\n"
 	if got != want {
 		t.Errorf("got  %swant %s", got, want)
