@@ -17,9 +17,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"github.com/twmb/franz-go/plugin/kslog"
 
 	"github.com/keyheat/keyheat/internal/policy"
@@ -56,7 +53,12 @@ func NewCluster(config policy.Kafka, log *slog.Logger) (*Cluster, error) {
 		d.login = append(d.login, kgo.WithLogger(kslog.New(log.With("from", "kafka"))))
 	}
 	if config.SASL != nil {
-		d.login = append(d.login, kgo.SASL(mechanism(config.SASL)))
+		login, err := mechanism(config.SASL)
+		if err != nil {
+			return nil, fmt.Errorf("kafka.sasl: %w", err)
+		}
+		d.login = append(d.login, kgo.SASL(login))
+		d.signsHost = config.SASL.Mechanism == policy.SASLAWSIAM
 	}
 	if config.TLS != nil {
 		var err error
@@ -91,17 +93,6 @@ func compression(name string) kgo.CompressionCodec {
 	return kgo.SnappyCompression()
 }
 
-func mechanism(user *policy.SASL) sasl.Mechanism {
-	credentials := scram.Auth{User: user.Username, Pass: user.Password}
-	switch user.Mechanism {
-	case policy.SASLScram256:
-		return credentials.AsSha256Mechanism()
-	case policy.SASLScram512:
-		return credentials.AsSha512Mechanism()
-	}
-	return plain.Auth{User: user.Username, Pass: user.Password}.AsMechanism()
-}
-
 func (c *Cluster) with(options ...kgo.Opt) []kgo.Opt { return slices.Concat(c.options, options) }
 
 // Connect returns a client once a broker has answered.
@@ -116,6 +107,7 @@ func (c *Cluster) Connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client,
 func (c *Cluster) unreachable(err error) error {
 	hint := ""
 	switch {
+	case errors.As(err, new(credentialsError)): // it has its own advice
 	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism):
 		hint = " (check kafka.sasl)"
 	case errors.Is(err, context.DeadlineExceeded):
@@ -124,6 +116,8 @@ func (c *Cluster) unreachable(err error) error {
 		hint = " (check kafka.tls.ca_file and server_name)"
 	case c.config.TLS != nil && strings.Contains(err.Error(), "tls:"): // a peer's alert has no exported type
 		hint = " (check kafka.tls)"
+	case strings.Contains(err.Error(), "cannot determine the region"): // nor has this
+		hint = " (set AWS_REGION)"
 	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
 		hint = " (check kafka.tls and kafka.sasl)"
 	}

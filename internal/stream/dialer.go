@@ -32,12 +32,20 @@ type dialer struct {
 	log    *slog.Logger
 	probes singleflight.Group // by address
 
+	signsHost bool // the login holds only at the host that the client believes it dialled
+
 	mutex   sync.Mutex
 	brokers map[string]*broker // by address
 }
 
 // options makes a client use the dialer.
-func (d *dialer) options() []kgo.Opt { return []kgo.Opt{kgo.SeedBrokers(anySeed), kgo.Dialer(d.dial)} }
+func (d *dialer) options() []kgo.Opt {
+	seeds := []string{anySeed}
+	if d.signsHost {
+		seeds = d.listed
+	}
+	return []kgo.Opt{kgo.SeedBrokers(seeds...), kgo.Dialer(d.dial)}
+}
 
 func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if address != anySeed {

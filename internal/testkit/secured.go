@@ -6,6 +6,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -22,12 +23,15 @@ type SecuredKafka struct {
 	AdminAddr     string // plain text, where everyone is a super user
 	SCRAMAddr     string // TLS and then SASL
 	MutualTLSAddr string // the user is the common name in the client's certificate
+	OAuthAddr     string // TLS and then OAUTHBEARER, with a token from SignToken
 	CAFile        string
 
 	t              testing.TB
 	controllerPort string
 	authority      *x509.Certificate
 	authorityKey   *ecdsa.PrivateKey
+	tokenKey       *rsa.PrivateKey
+	tokenKeysURL   string
 	settings       []string
 }
 
@@ -40,7 +44,7 @@ func SecuredBroker(t testing.TB) *SecuredKafka {
 	k.CAFile = WriteFile(t, "ca.pem", authority)
 	k.settings = []string{
 		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:ANONYMOUS",
-		"listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
+		"listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL,OAUTH:SASL_SSL",
 		"ssl.keystore.type=PEM", "ssl.keystore.location=" + WriteFile(t, "broker.pem", key+certificate),
 		"ssl.truststore.type=PEM", "ssl.truststore.location=" + k.CAFile,
 		"ssl.client.auth=required", "ssl.principal.mapping.rules=RULE:^CN=(.*)$/$1/",
@@ -48,13 +52,14 @@ func SecuredBroker(t testing.TB) *SecuredKafka {
 		"listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",
 		"listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",
 	}
+	k.settings = append(k.settings, k.oauthSettings()...)
 	// A first download may outlast Patience.
 	output, err := k.script("fetch").CombinedOutput()
 	if err != nil {
 		t.Fatalf("fetching Apache Kafka: %v\n%s", err, output)
 	}
-	k.AdminAddr, k.SCRAMAddr, k.MutualTLSAddr = FreeAddr(t), FreeAddr(t), FreeAddr(t)
-	listeners := securedListeners(k.AdminAddr, k.SCRAMAddr, k.MutualTLSAddr)
+	k.AdminAddr, k.SCRAMAddr, k.MutualTLSAddr, k.OAuthAddr = FreeAddr(t), FreeAddr(t), FreeAddr(t), FreeAddr(t)
+	listeners := securedListeners(k.AdminAddr, k.SCRAMAddr, k.MutualTLSAddr, k.OAuthAddr)
 	process := k.run(t.TempDir(), "listeners="+listeners+",CONTROLLER://127.0.0.1:"+k.controllerPort, "advertised.listeners="+listeners)
 	admin := &Kafka{Addr: k.AdminAddr, t: t}
 	process.Await(func() error { return admin.serves() })
@@ -65,7 +70,7 @@ func SecuredBroker(t testing.TB) *SecuredKafka {
 // same addresses and data each time. It does not wait for the node to join.
 func (k *SecuredKafka) SecondNode() (start func() *Process) {
 	folder := k.t.TempDir()
-	listeners := securedListeners(FreeAddr(k.t), FreeAddr(k.t), FreeAddr(k.t))
+	listeners := securedListeners(FreeAddr(k.t), FreeAddr(k.t), FreeAddr(k.t), FreeAddr(k.t))
 	return func() *Process {
 		return k.run(folder, "process.roles=broker", "node.id=2", "listeners="+listeners, "advertised.listeners="+listeners)
 	}
@@ -77,14 +82,16 @@ func (k *SecuredKafka) ClientCertificate(user string) (certFile, keyFile string)
 	return WriteFile(k.t, "cert.pem", certificate), WriteFile(k.t, "key.pem", key)
 }
 
-func securedListeners(admin, scram, mutualTLS string) string {
-	return fmt.Sprintf("PLAINTEXT://%s,SASL_SSL://%s,SSL://%s", admin, scram, mutualTLS)
+func securedListeners(admin, scram, mutualTLS, oauth string) string {
+	return fmt.Sprintf("PLAINTEXT://%s,SASL_SSL://%s,SSL://%s,OAUTH://%s", admin, scram, mutualTLS, oauth)
 }
 
 func (k *SecuredKafka) run(folder string, settings ...string) *Process {
 	const portThatListenersReplace = "0"
 	args := append([]string{"run", folder, portThatListenersReplace, k.controllerPort}, k.settings...)
-	return Start(k.t, k.script(append(args, settings...)...))
+	node := k.script(append(args, settings...)...)
+	node.Env = append(node.Environ(), "KAFKA_OPTS=-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+k.tokenKeysURL)
+	return Start(k.t, node)
 }
 
 func (k *SecuredKafka) script(args ...string) *exec.Cmd {

@@ -35,6 +35,7 @@ func TestSecured(t *testing.T) {
 		tests := map[string]func(*testing.T, *cluster){
 			"MutualTLS":                      mutualTLS,
 			"SCRAM":                          scram,
+			"OAuth":                          oauth,
 			"ListedACLsAreExact":             listedACLsAreExact,
 			"OptionalTopicsWaitForTheirACLs": optionalTopicsWaitForTheirACLs,
 			"RevokedACL":                     revokedACL,
