@@ -49,9 +49,12 @@ type lookup struct {
 	failed time.Time
 }
 
-// New reads the files that the policy names. It connects to nothing.
-func New(config policy.SchemaRegistry, log *slog.Logger) (*Schemas, error) {
-	c, err := newClient(config)
+// New reads the files that the policy names. It connects to nothing. With no config it returns nil.
+func New(config *policy.SchemaRegistry, log *slog.Logger) (*Schemas, error) {
+	if config == nil {
+		return nil, nil
+	}
+	c, err := newClient(*config)
 	if err != nil {
 		return nil, err
 	}

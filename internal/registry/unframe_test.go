@@ -32,7 +32,7 @@ func headed(t *testing.T, guid, body string) *kgo.Record {
 }
 
 func unframerAt(t *testing.T, config policy.SchemaRegistry) *Unframer {
-	schemas, err := New(config, quiet)
+	schemas, err := New(&config, quiet)
 	testkit.Must(t, err)
 	return &Unframer{Schemas: schemas}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/plugin/kslog"
 
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/registry"
 )
 
 // With Kafka's default timeouts, one dead member hides every summary for 40 s.
@@ -40,6 +41,7 @@ type Cluster struct {
 	config  policy.Kafka
 	dialer  *dialer
 	options []kgo.Opt
+	schemas *registry.Schemas // nil without a schema registry
 }
 
 // NewCluster reads the files that the policy names. It connects to nothing.
@@ -70,7 +72,11 @@ func NewCluster(config policy.Kafka, log *slog.Logger) (*Cluster, error) {
 	if err := kgo.ValidateOpts(kgo.SeedBrokers(config.Brokers...)); err != nil {
 		return nil, fmt.Errorf("kafka.brokers: %w", err)
 	}
-	return &Cluster{config: config, dialer: d, options: slices.Concat(d.login, d.options(), []kgo.Opt{
+	schemas, err := registry.New(config.SchemaRegistry, d.log)
+	if err != nil {
+		return nil, fmt.Errorf("kafka.schema_registry: %w", err)
+	}
+	return &Cluster{config: config, dialer: d, schemas: schemas, options: slices.Concat(d.login, d.options(), []kgo.Opt{
 		kgo.MetadataMinAge(time.Second), kgo.MetadataMaxAge(5 * time.Second), // so that new Kafka partitions are soon read
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries)*50*time.Millisecond, time.Second) }),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),

@@ -13,6 +13,7 @@ import (
 
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/jsontext"
+	"github.com/keyheat/keyheat/internal/registry"
 	"github.com/keyheat/keyheat/internal/reject"
 )
 
@@ -28,6 +29,9 @@ type AccessParser struct {
 	shared  map[string]*ingest.Parser // by topic
 	line    []byte
 	records []ingest.Record // of one line
+
+	unframer registry.Unframer
+	refusal  error // of the last value, among those that may be framed
 }
 
 // NewAccessParser takes the config of a policy that has been validated.
@@ -41,7 +45,7 @@ func NewAccessParser(config ingest.Config) *AccessParser {
 func (p *AccessParser) Parse(record *kgo.Record, accept func(*ingest.Record), drop func(ingest.Reason)) {
 	parser := p.parserOf(laneID{record.Topic, record.Partition})
 	parser.Expect(record.Timestamp.UnixNano())
-	p.parse(parser, record.Value, accept, drop)
+	p.parseRecord(parser, record, accept, drop)
 	p.flush(parser, accept, drop)
 }
 
@@ -63,7 +67,9 @@ func (p *AccessParser) Format() (format string) {
 }
 
 // Explain says why some Kafka partition's records are rejected. It is nil if no parser has refused one.
-func (p *AccessParser) Explain() error {
+func (p *AccessParser) Explain() error { return errors.Join(p.refusal, p.explainLines()) }
+
+func (p *AccessParser) explainLines() error {
 	for _, parser := range p.parsers() {
 		if err := parser.Explain(); !errors.Is(err, ingest.ErrNothingRejected) {
 			return err
@@ -97,6 +103,18 @@ func (p *AccessParser) parserOf(id laneID) *ingest.Parser {
 // forget drops the parsers of the Kafka partitions that are gone.
 func (p *AccessParser) forget(gone func(laneID) bool) {
 	maps.DeleteFunc(p.own, func(id laneID, _ *ingest.Parser) bool { return gone(id) })
+}
+
+func (p *AccessParser) parseRecord(parser *ingest.Parser, record *kgo.Record, accept func(*ingest.Record), drop func(ingest.Reason)) {
+	value := record.Value
+	if registry.MayBeFramed(record) {
+		value, p.refusal = p.unframer.Unframe(record)
+		if p.refusal != nil {
+			drop(reject.ReasonOf(p.refusal))
+			return
+		}
+	}
+	p.parse(parser, value, accept, drop)
 }
 
 func (p *AccessParser) parse(parser *ingest.Parser, value []byte, accept func(*ingest.Record), drop func(ingest.Reason)) {
