@@ -81,7 +81,7 @@ func NewCluster(config policy.Kafka, log *slog.Logger) (*Cluster, error) {
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries)*50*time.Millisecond, time.Second) }),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
 		kgo.FetchMaxBytes(4 << 20), kgo.FetchMaxWait(500 * time.Millisecond),
-		kgo.ProducerLinger(0), kgo.ProducerBatchCompression(compression(config.Compression)),
+		kgo.ProducerLinger(0),
 	})}, nil
 }
 
@@ -99,7 +99,11 @@ func compression(name string) kgo.CompressionCodec {
 	return kgo.SnappyCompression()
 }
 
-func (c *Cluster) with(options ...kgo.Opt) []kgo.Opt { return slices.Concat(c.options, options) }
+func (c *Cluster) with(options ...kgo.Opt) []kgo.Opt {
+	// A new client writes to this option's list, so no two may share one.
+	codecs := kgo.ProducerBatchCompression(compression(c.config.Compression))
+	return slices.Concat(c.options, []kgo.Opt{codecs}, options)
+}
 
 // Connect returns a client once a broker has answered.
 func (c *Cluster) Connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client, error) {
