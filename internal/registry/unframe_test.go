@@ -5,7 +5,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -164,8 +163,8 @@ func TestRegistryThatMisbehaves(t *testing.T) {
 		}
 	}
 	requireOf(Unavailable, "502 Bad Gateway", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "hunter2", http.StatusBadGateway) })
-	requireOf(Unavailable, "not a schema", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "<html>hunter2") })
-	requireOf(BadSchema, "past the limit", func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, maxAnswerBytes+1)) })
+	requireOf(Unavailable, "not a schema", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>hunter2") })
+	requireOf(BadSchema, "past the limit", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.Repeat(" ", maxAnswerBytes+1)) })
 	var versions atomic.Int32
 	requireOf(BadSchema, "past the limit", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `{"schema":"\"int\"","references":[{"subject":"endless","version":%d}]}`, versions.Add(1))

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -27,7 +26,10 @@ func (h handlerTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	answer := httptest.NewRecorder()
 	answer.Header().Set("Content-Type", "application/json")
 	h(answer, request)
-	return answer.Result(), request.Context().Err()
+	if request.Context().Err() != nil {
+		return nil, request.Context().Err()
+	}
+	return answer.Result(), nil
 }
 
 func oauthLogin(tokenURL string) *policy.SASL {
@@ -130,7 +132,7 @@ func TestSilentTokenServerCostsOneTimeout(t *testing.T) {
 			if silent {
 				<-r.Context().Done()
 			}
-			io.WriteString(w, `{"access_token":"a"}`)
+			fmt.Fprint(w, `{"access_token":"a"}`)
 		})
 		began := time.Now()
 		for range 10 {
@@ -160,12 +162,12 @@ func TestFailedTokenRequestNamesItsCauseAndNoSecret(t *testing.T) {
 			w.Header().Set("Content-Type", "application/json")
 			w.Header().Set("Location", "/hunter2")
 			w.WriteHeader(status)
-			io.WriteString(w, body)
+			fmt.Fprint(w, body)
 		})
 	}
 	notHTTP := serve(func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, _ := http.NewResponseController(w).Hijack()
-		io.WriteString(conn, "hunter2\r\n\r\n")
+		fmt.Fprint(conn, "hunter2\r\n\r\n")
 		conn.Close()
 	})
 	untrusted := httptest.NewTLSServer(http.NotFoundHandler())
