@@ -114,7 +114,7 @@ func (c *checker) records(ctx context.Context, source *policy.Source) error {
 		fmt.Fprintln(c.out, "  It has no access.topics and no collect, so its records must come by POST /api/v1/records.")
 		return nil
 	}
-	sample := newSample(c.policy, source)
+	sample := newSample(c.policy, source, c.cluster)
 	read, err := c.latest(ctx, source.Access.Topics, accessRecords, sample.add)
 	if len(read) > 0 {
 		err = sample.report(c.out, strings.Join(read, ", "))
@@ -126,7 +126,11 @@ func (c *checker) feed(ctx context.Context, what string, topics []string, parse 
 	var records, items, rejected int
 	var firstErr error
 	read, err := c.latest(ctx, topics, feedRecords, func(record *kgo.Record, _ bool) {
-		count, err := parse(record.Value)
+		count := 0
+		record, err := c.cluster.Unframe(record)
+		if err == nil {
+			count, err = parse(record.Value)
+		}
 		if records, items = records+1, items+count; err != nil {
 			rejected, firstErr = rejected+1, cmp.Or(firstErr, err)
 		}

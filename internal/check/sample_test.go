@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/stream"
 )
 
 func TestTheSampleShowsTheFieldsFoundAsThePolicyPlacesThem(t *testing.T) {
@@ -16,7 +17,7 @@ func TestTheSampleShowsTheFieldsFoundAsThePolicyPlacesThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := newSample(p, p.Sources[0])
+	s := newSample(p, p.Sources[0], &stream.Cluster{})
 	for _, line := range []string{
 		`{"key":"/u/jo?token=1","caller":"203.0.113.66","status":502,"cache":"BYPASS","cost_ms":2.5,"count":6000}`,
 		`{"rest":true,"count":60}`,

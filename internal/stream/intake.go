@@ -28,6 +28,7 @@ type intake struct {
 	topics   []string // that its records come through
 	secret   string
 	reporter *telemetry.Source
+	cluster  *Cluster
 	folder   *summary.Folder
 	access   *AccessParser
 	metrics  *metric.Parser
@@ -41,8 +42,8 @@ type accessLane struct {
 }
 
 // newIntake returns one that must be tuned before it is used.
-func newIntake(name string, reporter *telemetry.Source) *intake {
-	return &intake{name: name, reporter: reporter, lanes: map[laneID]*accessLane{}}
+func newIntake(name string, reporter *telemetry.Source, cluster *Cluster) *intake {
+	return &intake{name: name, reporter: reporter, cluster: cluster, lanes: map[laneID]*accessLane{}}
 }
 
 // retune takes up a policy, and keeps what the parsers and the folder have learnt if that still holds.
@@ -52,7 +53,7 @@ func (in *intake) retune(p *policy.Policy) error {
 		return err
 	}
 	if in.source == nil || !reflect.DeepEqual(source.Access, in.source.Access) {
-		in.access = NewAccessParser(source.Access.Config)
+		in.access = in.cluster.AccessParser(source.Access.Config)
 	}
 	if in.source == nil || !reflect.DeepEqual(source.Metrics, in.source.Metrics) {
 		in.metrics, err = metric.NewParser(source.Metrics.Config)
@@ -89,7 +90,7 @@ func (in *intake) foldAccess(id laneID, records []*kgo.Record, now int64) {
 		}
 		arrived = arrival(record, now)
 		parser.Expect(arrived)
-		in.access.parse(parser, record.Value, fold, drop)
+		in.access.parseRecord(parser, record, fold, drop)
 	}
 	in.access.flush(parser, fold, drop)
 }

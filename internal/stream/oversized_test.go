@@ -22,7 +22,7 @@ func TestAnOversizedBatchStallsNothingEvenIfItsFetchIsDiscarded(t *testing.T) {
 	}
 	p, err := policy.Parse("keyheat.yaml", []byte("sources: [{name: shop, access: {topics: [access]}}]"), nil)
 	testkit.Must(t, err)
-	in := newIntake("shop", nil)
+	in := newIntake("shop", nil, &Cluster{})
 	testkit.Must(t, in.retune(p))
 	s := &summarizer{Replica: &Replica{policy: p, log: slog.New(slog.DiscardHandler)}, tuning: p, budget: newFetchBudget(), intakes: []*intake{in}}
 	s.session, err = kgo.NewGroupTransactSession(append(s.fetchOptions(),

@@ -39,7 +39,7 @@ type Playback struct {
 
 // Play begins a playback, which ctx ends.
 func (c *Cluster) Play(ctx context.Context, p *policy.Policy, source *policy.Source, from, to time.Time) (*Playback, error) {
-	b := &Playback{ctx: ctx, cluster: c, policy: p, source: source, from: from, to: to, parser: NewAccessParser(source.Access.Config)}
+	b := &Playback{ctx: ctx, cluster: c, policy: p, source: source, from: from, to: to, parser: c.AccessParser(source.Access.Config)}
 	b.access.decode = b.decode
 	b.access.oversized = func(records int64) { countOversized(&b.counts.Rejected, records) }
 	err := b.access.open(ctx, c, source.Access.Topics, from.Add(-source.Horizon), to.Add(source.Horizon))

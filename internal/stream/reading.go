@@ -62,7 +62,11 @@ func (s *summarizer) foldFeed(feed string, records []*kgo.Record, fold func(*kgo
 			continue
 		}
 		result := "ok"
-		if err := fold(record); err != nil {
+		record, err := s.cluster.Unframe(record)
+		if err == nil {
+			err = fold(record)
+		}
+		if err != nil {
 			result = string(reject.ReasonOf(err))
 			s.warn("reading "+feed, err)
 		}

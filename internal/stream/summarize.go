@@ -40,7 +40,7 @@ type feedResult struct{ feed, result string }
 func (r *Replica) summarize(ctx context.Context) error {
 	s := &summarizer{Replica: r, line: newLifeline(), budget: newFetchBudget(), feeds: map[feedResult]float64{}}
 	for _, source := range r.policy.Sources {
-		s.intakes = append(s.intakes, newIntake(source.Name, r.reporters[source.Name]))
+		s.intakes = append(s.intakes, newIntake(source.Name, r.reporters[source.Name], r.cluster))
 	}
 	if err := s.retune(); err != nil {
 		return err
