@@ -16,6 +16,7 @@ import (
 	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/logfile"
 	"github.com/keyheat/keyheat/internal/replay"
+	"github.com/keyheat/keyheat/internal/stream"
 )
 
 // A recording is what a replay reads, from files or from Kafka.
@@ -80,9 +81,9 @@ func (f *replayFlags) openTopics(cmd *cobra.Command, r *recording, parser *metri
 		return err
 	}
 	r.closers = append(r.closers, playback.Close)
-	r.job.Log, r.names, r.report, r.hideProgress = playback, source.Access.Topics, playback.Report, func() {}
-	if len(source.Metrics.Topics) > 0 {
-		r.samples.topics = source.Metrics.Topics
+	r.job.Log, r.names, r.report, r.hideProgress = playback, stream.TopicsOf(p, source), playback.Report, func() {}
+	r.samples.topics = playback.SampleTopics()
+	if len(r.samples.topics) > 0 {
 		r.job.Samples = playback.Samples(parser, &r.samples.counts)
 	}
 	if len(p.Changes.Topics) > 0 {

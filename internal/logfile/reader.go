@@ -14,6 +14,7 @@ import (
 
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/reject"
+	"github.com/keyheat/keyheat/internal/summary"
 )
 
 // Options say how to read.
@@ -35,9 +36,11 @@ type Options struct {
 // An Entry is a record and where it came from.
 type Entry struct {
 	ingest.Record
-	Line    int64
-	File    int // an index into the files that are read
-	Skipped int // how many records of this file were rejected just before it
+	// Placement is set if the record already has the names that the policy shows.
+	Placement *summary.Placement
+	Line      int64
+	File      int // an index into the files that are read
+	Skipped   int // how many records of this file were rejected just before it
 }
 
 // A Reader reads several logs as one. It is not safe for concurrent use.

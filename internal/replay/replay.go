@@ -139,7 +139,11 @@ func (r *replayer) add(e *logfile.Entry) error {
 		r.newest = e.UnixNano
 	}
 	r.pace.Observe(e.UnixNano, 0)
-	r.folder.Add(&e.Record)
+	if e.Placement != nil {
+		r.folder.AddPlaced(&e.Record, *e.Placement)
+	} else {
+		r.folder.Add(&e.Record)
+	}
 	return nil
 }
 

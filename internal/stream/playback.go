@@ -13,9 +13,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/batch"
 	"github.com/keyheat/keyheat/internal/logfile"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/reject"
+	"github.com/keyheat/keyheat/internal/summary"
 )
 
 const playbackBatch = 1024
@@ -42,7 +44,7 @@ func (c *Cluster) Play(ctx context.Context, p *policy.Policy, source *policy.Sou
 	b := &Playback{ctx: ctx, cluster: c, policy: p, source: source, from: from, to: to, parser: c.AccessParser(source.Access.Config)}
 	b.access.decode = b.decode
 	b.access.oversized = func(records int64) { countOversized(&b.counts.Rejected, records) }
-	err := b.access.open(ctx, c, source.Access.Topics, from.Add(-source.Horizon), to.Add(source.Horizon))
+	err := b.access.open(ctx, c, TopicsOf(p, source), from.Add(-source.Horizon), to.Add(source.Horizon))
 	if err != nil {
 		b.Close()
 		return nil, err
@@ -71,7 +73,7 @@ func (b *Playback) decode(record *kgo.Record, r *reel[logfile.Entry]) {
 			b.skipped++
 		}
 	}
-	b.parser.Parse(record, func(parsed *ingest.Record) {
+	take := func(parsed *ingest.Record, placement *summary.Placement) {
 		at := arrived
 		if parsed.Has&ingest.FieldTime != 0 {
 			at = parsed.UnixNano
@@ -81,6 +83,7 @@ func (b *Playback) decode(record *kgo.Record, r *reel[logfile.Entry]) {
 			drop(ingest.Future)
 		case b.spans(at):
 			entry, bytes := detach(parsed)
+			entry.Placement = placement
 			entry.UnixNano, entry.Has, entry.Skipped, b.skipped = at, entry.Has|ingest.FieldTime, b.skipped, 0
 			r.add(entry, at, arrived, bytes)
 		case b.spans(arrived):
@@ -88,7 +91,18 @@ func (b *Playback) decode(record *kgo.Record, r *reel[logfile.Entry]) {
 		default:
 			r.reached = min(at, arrived)
 		}
-	}, drop)
+	}
+	switch {
+	case b.source.Logged():
+		b.parser.Parse(record, func(parsed *ingest.Record) { take(parsed, nil) }, drop)
+	case string(record.Key) == b.source.Name:
+		reader := batch.Reader{Record: func(placed *ingest.Record, placement summary.Placement) { take(placed, &placement) }}
+		if reader.Read(record.Value) != nil {
+			drop(ingest.Malformed)
+		}
+	default:
+		r.reached = arrived
+	}
 }
 
 // detach copies a record out of its parser's memory, and says how much the copy takes.
@@ -128,7 +142,7 @@ func (b *Playback) Next() ([]logfile.Entry, error) {
 }
 
 func (b *Playback) whyEmpty() error {
-	err := fmt.Errorf("there is no usable record from %s to %s in %s", b.from.UTC().Format(time.RFC3339), b.to.UTC().Format(time.RFC3339), strings.Join(b.source.Access.Topics, ", "))
+	err := fmt.Errorf("there is no usable record from %s to %s in %s", b.from.UTC().Format(time.RFC3339), b.to.UTC().Format(time.RFC3339), strings.Join(TopicsOf(b.policy, b.source), ", "))
 	return errors.Join(err, b.parser.Explain())
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -11,16 +12,35 @@ import (
 
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/batch"
 	"github.com/keyheat/keyheat/internal/feed"
 	"github.com/keyheat/keyheat/internal/feed/event"
 	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/reject"
 )
 
+// SampleTopics lists the topics that hold the source's partition metrics. A collector's come with its records.
+func (b *Playback) SampleTopics() []string {
+	if b.source.Collected() {
+		return slices.Concat(b.source.Metrics.Topics, TopicsOf(b.policy, b.source))
+	}
+	return b.source.Metrics.Topics
+}
+
+func (b *Playback) samplesIn(record *kgo.Record, parser *metric.Parser) (samples []metric.Sample, err error) {
+	switch {
+	case slices.Contains(b.source.Metrics.Topics, record.Topic):
+		return parser.Parse(record.Value, nil)
+	case string(record.Key) == b.source.Name:
+		err = batch.Reader{Sample: func(sample metric.Sample) { samples = append(samples, sample) }}.Read(record.Value)
+	}
+	return samples, err
+}
+
 // Samples yields the source's partition metrics.
 func (b *Playback) Samples(parser *metric.Parser, counts *feed.Counts) iter.Seq2[metric.Sample, error] {
-	return playFeed(b, b.source.Metrics.Topics, b.from, counts, func(record *kgo.Record, arrived int64, r *reel[metric.Sample]) (int, error) {
-		samples, err := parser.Parse(record.Value, nil)
+	return playFeed(b, b.SampleTopics(), b.from, counts, func(record *kgo.Record, arrived int64, r *reel[metric.Sample]) (int, error) {
+		samples, err := b.samplesIn(record, parser)
 		for _, sample := range samples {
 			if sample.UnixNano == 0 {
 				sample.UnixNano = arrived

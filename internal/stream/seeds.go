@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// anySeed is the only seed that a client is given. The dialer puts a broker that answers in its place.
+	// anySeed is the only seed that a client is given, unless its login signs the host. The dialer puts a broker that answers in its place.
 	anySeed = "any-broker.invalid:9092"
 	// Each broker has a head start on the next, which shrinks so that all are asked within allAskedIn.
 	headStart, allAskedIn = 250 * time.Millisecond, time.Second

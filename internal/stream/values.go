@@ -13,6 +13,7 @@ import (
 
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/jsontext"
+	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/registry"
 	"github.com/keyheat/keyheat/internal/reject"
 )
@@ -30,14 +31,19 @@ type AccessParser struct {
 	line    []byte
 	records []ingest.Record // of one line
 
+	keys     *keyReader // if the topic is itself the watched store
 	unframer registry.Unframer
 	refusal  error // of the last value, among those that may be framed
 }
 
 // NewAccessParser takes the config of a policy that has been validated.
 func NewAccessParser(config ingest.Config) *AccessParser {
-	config.Lookahead = true
-	return &AccessParser{config: config, own: map[laneID]*ingest.Parser{}, shared: map[string]*ingest.Parser{}}
+	p := &AccessParser{config: config, own: map[laneID]*ingest.Parser{}, shared: map[string]*ingest.Parser{}}
+	p.config.Lookahead = true
+	if config.Format == policy.KafkaFormat {
+		p.keys, p.config = &keyReader{}, ingest.Config{} // its parsers are given nothing
+	}
+	return p
 }
 
 // Parse calls accept with each access record in a value, which is valid only during the call.
@@ -60,6 +66,9 @@ func (p *AccessParser) TakeUnknownCacheWords() ingest.CacheWords {
 
 // Format returns a format that has been recognised, if any.
 func (p *AccessParser) Format() (format string) {
+	if p.keys != nil {
+		return policy.KafkaFormat
+	}
 	for _, parser := range p.parsers() {
 		format = cmp.Or(format, parser.Format())
 	}
@@ -106,6 +115,10 @@ func (p *AccessParser) forget(gone func(laneID) bool) {
 }
 
 func (p *AccessParser) parseRecord(parser *ingest.Parser, record *kgo.Record, accept func(*ingest.Record), drop func(ingest.Reason)) {
+	if p.keys != nil {
+		p.keys.read(record, accept, drop)
+		return
+	}
 	value := record.Value
 	if registry.MayBeFramed(record) {
 		value, p.refusal = p.unframer.Unframe(record)

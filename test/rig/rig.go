@@ -55,6 +55,7 @@ type Policy struct {
 	Notify                 string // is added to its section
 	Top                    string // is more lines
 	Name                   string // takes the place of the source's
+	Sources                string // takes the place of the source
 	NoCapacity             bool
 }
 
@@ -204,10 +205,11 @@ func (r *Rig) policyText() string {
 		capacity = ""
 	}
 	brokers := cmp.Or(strings.Join(r.site.Brokers, `", "`), r.site.Addr)
+	source := fmt.Sprintf("{name: %s, access: {topics: [%s], %s}, metrics: {topics: [%s]}, capacity: {%s}, %s}",
+		cmp.Or(p.Name, Source), r.Access, p.Access, r.Metrics, capacity, cmp.Or(p.Source, "lateness: 1s"))
 	return strings.Join([]string{
 		fmt.Sprintf(`kafka: {brokers: ["%s"], group: %s, %s}`, brokers, r.Group, p.Kafka),
-		fmt.Sprintf("sources: [{name: %s, access: {topics: [%s], %s}, metrics: {topics: [%s]}, capacity: {%s}, %s}]",
-			cmp.Or(p.Name, Source), r.Access, p.Access, r.Metrics, capacity, cmp.Or(p.Source, "lateness: 1s")),
+		fmt.Sprintf("sources: [%s]", cmp.Or(p.Sources, source)),
 		fmt.Sprintf("changes: {topics: [%s], %s}", r.Changes, p.Changes),
 		fmt.Sprintf("detect: {%s}", cmp.Or(p.Detect, "fire_after: 1s, resolve_after: 4s")),
 		fmt.Sprintf("notify: {slack: {%s}, %s}", cmp.Or(p.Slack, fmt.Sprintf("webhook_url: %q", r.Slack.WebhookURL("oncall"))), p.Notify),

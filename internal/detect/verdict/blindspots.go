@@ -8,6 +8,9 @@ import (
 // BlindSpots says what cannot be detected or explained, given the fields that
 // a source's records have and whether it has a metrics feed.
 func BlindSpots(source *policy.Source, has ingest.Field, fed bool) (spots []string) {
+	if source.Collected() { // its collector's survey tells
+		return nil
+	}
 	add := func(blind bool, spot string) {
 		if blind {
 			spots = append(spots, spot)
