@@ -170,7 +170,7 @@ const (
 
 // Blame is the case against the culprit, over the last several seconds and within
 // the evidence's Scope. Rates are requests a second, and a usual value is 0 for
-// what was not seen before. Rate and RequestShare are 0 if the store gives the culprit's time, and does not count its requests.
+// what was not seen before.
 type Blame struct {
 	Field string  `json:"field"` // the incident's field that names it: key, family, prefix, tenant, client, version, caller or slot
 	By    Grounds `json:"by"`
@@ -179,6 +179,9 @@ type Blame struct {
 	UsualRate    float64 `json:"usual_rate"`
 	RequestShare float64 `json:"request_share"`
 	TimeShare    float64 `json:"time_share,omitempty"` // of the working time, without the others' waiting
+	// Metered says that TimeShare is of the busy CPU or the queue for a lock, by the store's own account.
+	// No usual value is then known, and Rate and RequestShare are 0 unless the store counts the culprit's requests.
+	Metered bool `json:"metered,omitempty"`
 
 	CostMS      float64 `json:"cost_ms,omitempty"` // of each request: as logged, or else its latency less the queue
 	UsualCostMS float64 `json:"usual_cost_ms,omitempty"`

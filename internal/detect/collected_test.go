@@ -158,7 +158,7 @@ func TestACollectedNodeBlamesWhatTakesItsCPU(t *testing.T) {
 		},
 		story{
 			name: "a cheap key that bursts have counted", nodes: from40(idleNode, flooded(collect.Use{Key: "hot", Reads: 190_000, Caller: "10.0.0.1"})),
-			want: []string{"page hot_key n1 hot"}, says: []string{"190,000 requests/s", "95% of its requests"},
+			want: []string{"page hot_key n1 hot"}, says: []string{"190,000 requests/s", "hot takes 8"},
 		},
 		story{
 			name: "a large value", want: []string{"page hot_key n1 blob"}, says: []string{"Shrink the value"},
@@ -198,7 +198,7 @@ func TestAQueueForALockPages(t *testing.T) {
 		story{name: "unless the policy says so", store: "postgres", detect: "lock_queue: 3", nodes: from40(queued(1, 2, row), queued(4, 9, row)), want: []string{"page hot_key n1 stock:id=7"}},
 		story{
 			name: "a row", store: "postgres", nodes: from40(queued(0, 0, row), queued(14, 80, row)), want: []string{"page hot_key n1 stock:id=7"},
-			says: []string{"14 sessions on n1 queue for one lock, for up to 80 ms", "100% of them wait for stock:id=7", "several rows", "!pg_blocking_pids"},
+			says: []string{"14 sessions on n1 queue for one lock, for up to 80 ms", "100% of the waiting is for stock:id=7", "several rows", "!pg_blocking_pids"},
 		},
 		story{
 			name: "a lock that is not let go", store: "postgres", nodes: from40(queued(0, 0, row), queued(9, 8000, collect.Use{Key: "advisory:42"})),

@@ -33,5 +33,6 @@ func (a *Access) validate(c *checker, at string) {
 
 // describesLog reports settings that make no sense for native records.
 func (a *Access) describesLog() bool {
-	return !reflect.DeepEqual(a.Config, ingest.Config{ThrottleStatuses: a.ThrottleStatuses})
+	otherFormat := a.Format != "" && a.Format != "json"
+	return otherFormat || len(a.Fields)+len(a.Columns) > 0 || a.LogFormat+a.TimeIs+a.TimeLayout+a.TimeZone != ""
 }

@@ -19,7 +19,7 @@ func (a *advice) costly() bool {
 	if b == nil {
 		return false
 	}
-	return b.By == alert.ByCost || (b.Rate > 0 && b.TimeShare > costlyShare*b.RequestShare)
+	return b.By == alert.ByCost || (!b.Metered && b.TimeShare > costlyShare*b.RequestShare)
 }
 
 func (a *advice) bulky() bool {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/measure"
-	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/reason"
 	"github.com/keyheat/keyheat/internal/wording/phrase"
 )
@@ -144,10 +143,12 @@ func (a *advice) keptByCapacity() (kept float64, enough bool) {
 func (a *advice) keptByBaseline() float64 {
 	e := &a.Evidence
 	b := e.Blame
-	if b == nil || b.Rate == 0 {
+	switch {
+	case b != nil && b.Metered:
+		return a.keptByMeter()
+	case b == nil || b.Rate == 0:
 		return blindlyKept
-	}
-	if a.costly() {
+	case a.costly():
 		return a.keptByTime()
 	}
 	bearable := a.bearable()
@@ -162,12 +163,19 @@ func (a *advice) keptByBaseline() float64 {
 	return room / b.Rate
 }
 
+// keptByMeter leaves the culprit the CPU that the others do not need. A costly one gets less, since they wait for each of its commands.
+func (a *advice) keptByMeter() float64 {
+	own := a.Evidence.CPU * a.Evidence.Blame.TimeShare
+	room := max(a.Headroom-(a.Evidence.CPU-own), leastRoom)
+	if a.costly() {
+		room = min(room, fairTimeShare)
+	}
+	return min(cmp.Or(measure.Share(room, own), blindlyKept), blindlyKept)
+}
+
 // keptByTime leaves a costly culprit the working time that it usually has, or else a fair share.
 func (a *advice) keptByTime() float64 {
 	b := a.Evidence.Blame
-	if a.Store == policy.Redis { // its collector gives the share of the one thread
-		return min(cmp.Or(measure.Share(fairTimeShare, b.TimeShare), blindlyKept), blindlyKept)
-	}
 	usual := measure.Share(b.UsualRate*b.UsualCostMS, b.Rate*b.CostMS)
 	fair := measure.Share(fairTimeShare*(1-b.TimeShare), (1-fairTimeShare)*b.TimeShare)
 	return min(cmp.Or(max(usual, fair), blindlyKept), blindlyKept)

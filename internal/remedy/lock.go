@@ -10,7 +10,7 @@ func (a *advice) waitsForLock() bool { return a.Harm != nil && a.Harm.Signal == 
 
 // lock advises on sessions that the database shows to be queued.
 func (a *advice) lock() {
-	const heldLongMS = 5000 // a queue that moves has no wait as long
+	const heldLongMS = 2000 // a queue that moves seldom has a wait as long
 	held := a.Evidence.LongestWaitMS >= heldLongMS || strings.HasPrefix(a.Key, "table:")
 	if held {
 		a.now("end_holder", "Find the session that holds the lock, with pg_blocking_pids(), and end it if it is stuck. Its transaction is rolled back.")

@@ -26,8 +26,8 @@ func (w wording) blame() statement {
 		subject = phrase.Capital(groups[0].String())
 	}
 	gist := "blame " + b.Field + " by " + string(b.By)
-	if w.uncounted() {
-		return statement{gist, w.uncountedBlame(subject)}
+	if b.Metered {
+		return statement{gist, w.meteredBlame(subject)}
 	}
 	sentences := []string{subject + " is " + w.shares() + "."}
 	if change := w.change(); change != "" {
@@ -69,13 +69,13 @@ func (w wording) change() string {
 	case b.Rate >= rise*b.UsualRate:
 		sentences = append(sentences, "It has risen from "+phrase.RequestsBeside(b.UsualRate, b.Rate)+" to "+phrase.Requests(b.Rate)+".")
 	}
-	if each := w.eachRequest(); len(each) > 0 {
-		sentences = append(sentences, "Each request "+strings.Join(each, " and ")+".")
+	if each := w.eachRequest(); each != "" {
+		sentences = append(sentences, each)
 	}
 	return strings.Join(sentences, " ")
 }
 
-func (w wording) eachRequest() []string {
+func (w wording) eachRequest() string {
 	const grown = 2
 	b := w.Blame
 	var clauses []string
@@ -92,7 +92,10 @@ func (w wording) eachRequest() []string {
 	case b.Bytes > 0 && w.Measure == "bytes":
 		clauses = append(clauses, "moves "+phrase.Bytes(b.Bytes))
 	}
-	return clauses
+	if len(clauses) == 0 {
+		return ""
+	}
+	return "Each request " + strings.Join(clauses, " and ") + "."
 }
 
 // aliases gives the culprit's other names.

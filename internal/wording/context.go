@@ -15,6 +15,9 @@ func (w wording) partition() statement {
 	if w.PartitionRate == 0 || w.Kind == alert.Stampede || w.Scope == alert.ScopeOrigin {
 		return statement{}
 	}
+	if !w.loadTells() {
+		return w.slot()
+	}
 	saysNothingNew := w.MedianRate == nil && w.Capacity == 0 && w.Slot == nil
 	if w.Diagnosed() && saysNothingNew {
 		return statement{}
@@ -39,6 +42,13 @@ func (w wording) partition() statement {
 		text += ". The median partition takes " + w.LoadOf(*w.MedianRate)
 	}
 	return statement{subject, text + "."}
+}
+
+func (w wording) slot() statement {
+	if w.Key == "" || w.Slot == nil {
+		return statement{}
+	}
+	return fixed(fmt.Sprintf("The key is in slot %d.", *w.Slot))
 }
 
 // fullness gives the reasons that rest on a declared capacity alone.

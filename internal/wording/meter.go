@@ -1,24 +1,23 @@
 package wording
 
 import (
+	"strings"
+
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/wording/phrase"
 )
 
-// uncounted reports a culprit whose time the store gives, and not its requests.
-func (w wording) uncounted() bool {
-	return w.Blame != nil && w.Blame.Rate == 0 && w.Blame.TimeShare > 0
-}
-
-// uncountedBlame follows the sentence on harm, which has given the CPU or the queue.
-func (w wording) uncountedBlame(subject string) string {
-	share := phrase.Percent(w.Blame.TimeShare)
+// meteredBlame follows the sentence on harm, which has given the CPU or the queue.
+func (w wording) meteredBlame(subject string) string {
+	b, share := w.Blame, phrase.Percent(w.Blame.TimeShare)
 	switch {
 	case harmedBy(w.Incident, alert.SignalLocks) && w.Key == "":
-		return share + " of them wait for rows under " + phrase.Name(w.Culprits()[0].Name) + ", and no one row can be named."
+		return share + " of the waiting is for rows under " + phrase.Name(w.Culprits()[0].Name) + ", and no one row can be named."
 	case harmedBy(w.Incident, alert.SignalLocks):
-		return share + " of them wait for " + subject + "."
-	case w.Blame.By == alert.ByCost:
+		return share + " of the waiting is for " + subject + "."
+	case b.Rate > 0:
+		return strings.TrimSpace(subject + " takes " + share + " of that, with " + phrase.Requests(b.Rate) + ". " + w.eachRequest())
+	case b.By == alert.ByCost:
 		return subject + " takes " + share + " of that in running its commands, which the store does not count."
 	case w.Measure == "bytes":
 		return subject + " takes about " + share + " of that, by its share of the bytes."
@@ -28,7 +27,8 @@ func (w wording) uncountedBlame(subject string) string {
 
 // loadTells is false where a load in milliseconds a second is not what hurts.
 func (w wording) loadTells() bool {
-	return !harmedBy(w.Incident, alert.SignalLocks) && (w.Measure != "time" || !w.uncounted() || w.Blame.By == alert.ByCost)
+	cheap := w.Blame != nil && w.Blame.Metered && w.Blame.By != alert.ByCost
+	return !harmedBy(w.Incident, alert.SignalLocks) && (w.Measure != "time" || !cheap)
 }
 
 func (w wording) lockQueue(where string) string {

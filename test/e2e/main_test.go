@@ -58,6 +58,8 @@ func TestKafka(t *testing.T) {
 		"ReloadAddsASink":           reloadAddsASink,
 		"ReloadMovesToAnotherTopic": reloadMovesToAnotherTopic,
 		"ReplayMergesLanes":         replayMergesLanes,
+		"PostedRecords":             postedRecords,
+		"TopicIsWatchedByItsKeys":   topicIsWatchedByItsKeys,
 		"Check":                     check,
 		"CheckFindsProblems":        checkFindsProblems,
 	} {

@@ -56,6 +56,7 @@ type Policy struct {
 	Top                    string // is more lines
 	Name                   string // takes the place of the source's
 	Sources                string // takes the place of the source
+	MoreSources            string
 	NoCapacity             bool
 }
 
@@ -209,7 +210,7 @@ func (r *Rig) policyText() string {
 		cmp.Or(p.Name, Source), r.Access, p.Access, r.Metrics, capacity, cmp.Or(p.Source, "lateness: 1s"))
 	return strings.Join([]string{
 		fmt.Sprintf(`kafka: {brokers: ["%s"], group: %s, %s}`, brokers, r.Group, p.Kafka),
-		fmt.Sprintf("sources: [%s]", cmp.Or(p.Sources, source)),
+		fmt.Sprintf("sources: [%s, %s]", cmp.Or(p.Sources, source), p.MoreSources),
 		fmt.Sprintf("changes: {topics: [%s], %s}", r.Changes, p.Changes),
 		fmt.Sprintf("detect: {%s}", cmp.Or(p.Detect, "fire_after: 1s, resolve_after: 4s")),
 		fmt.Sprintf("notify: {slack: {%s}, %s}", cmp.Or(p.Slack, fmt.Sprintf("webhook_url: %q", r.Slack.WebhookURL("oncall"))), p.Notify),

@@ -3,6 +3,10 @@
 package secure
 
 import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -33,4 +37,31 @@ func optionalTopicsWaitForTheirACLs(t *testing.T, c *cluster) {
 	u.AwaitMetric([]*rig.Replica{replica}, 3, "keyheat_feature_available")
 	u.Run("silence", "--for", "1h", "--reason", "a test")
 	replica.AwaitBody("/api/v1/silences", "a test")
+}
+
+func logsAreWatchedWithoutTheTopicOfRecords(t *testing.T, c *cluster) {
+	u := c.scramUser(t, kadm.ScramSha512)
+	u.grant(append(slices.Clone(needed), acl{"transactional id", "GROUP.detect.posted", "Write"})...)
+	u.Policy.MoreSources = "{name: posted}"
+	replica := u.Start(1)[0]
+	replica.AwaitOutput("a feature is off: collected and posted records")
+	u.requireAllWorks(replica, u.Traffic(rig.Load{}))
+	post := func() int {
+		response, err := http.Post(replica.URL+"/api/v1/records?source=posted", "", strings.NewReader(`{"key":"a"}`))
+		testkit.Must(t, err)
+		defer response.Body.Close()
+		return response.StatusCode
+	}
+	if code := post(); code != http.StatusServiceUnavailable {
+		t.Errorf("a post with nowhere to go got %d", code)
+	}
+
+	u.grant(acl{"topic", "GROUP.records", "Read"}, acl{"topic", "GROUP.records", "Write"}, acl{"topic", "GROUP.records", "Create"})
+	u.Eventually(func() error {
+		if code := post(); code != http.StatusNoContent {
+			return fmt.Errorf("a post got %d", code)
+		}
+		return nil
+	})
+	u.AwaitMetric([]*rig.Replica{replica}, 1, "keyheat_records_total", "posted")
 }

@@ -62,12 +62,7 @@ func (s *session) name(ctx context.Context, queues []queue) error {
 		return err
 	}
 	keys, err := s.findRows(ctx, waiters)
-	for _, w := range waiters {
-		w.name = nameOf(w, s.tables, keys)
-	}
-	for _, q := range queues {
-		q.shareName()
-	}
+	nameQueues(queues, s.tables, keys)
 	if len(queues) > 0 {
 		s.leader.follow(queues, time.Now())
 	}
@@ -129,6 +124,15 @@ func rowKey(t *table, values [][]byte) string {
 		parts = append(parts, column+"="+string(values[i]))
 	}
 	return t.shown() + ":" + strings.Join(parts, ",")
+}
+
+func nameQueues(queues []queue, tables map[uint32]*table, keys map[version]string) {
+	for _, q := range queues {
+		for _, w := range q {
+			w.name = nameOf(w, tables, keys)
+		}
+		q.lend(q.soleName())
+	}
 }
 
 // nameOf goes by what the waiter itself shows.

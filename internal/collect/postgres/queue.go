@@ -50,8 +50,6 @@ func (q queue) soleName() name {
 	return name{}
 }
 
-func (q queue) shareName() { q.lend(q.soleName()) }
-
 // lend gives a name to the waiters that show no row, or only an old version of one, and that write its table.
 func (q queue) lend(n name) {
 	for _, w := range q {

@@ -75,7 +75,10 @@ func (h *hotKeys) read(reply *goredis.Cmd, now totals, seen *sightings) {
 	length := time.Duration(s.lengthMS) * time.Millisecond
 	sinceEnd := time.Duration(now.clockMicros/microsPerMS-s.startMS-s.lengthMS) * time.Millisecond
 	switch {
-	case s.startMS == 0, s.active:
+	case s.active:
+	case s.startMS == 0 && last.startMS != 0: // someone has reset it, and may be about to start
+		h.yieldUntil = now.at.Add(leastHold)
+	case s.startMS == 0:
 	case s.startMS != h.ours:
 		h.yieldUntil = now.at.Add(min(max(5*length, leastHold), longestHold) - max(sinceEnd, 0))
 	case s.lengthMS < sessionMS:

@@ -37,9 +37,11 @@ func meterOf(e *examination) *meter {
 		m.strainMS += msPerSecond * p.feed.value[kind]
 		m.keysUnseen = m.keysUnseen || p.feed.value[metric.KeysUnseen] > 0
 	}
-	if e.strain == busyCPU {
-		m.overheadMS = max(m.strainMS-e.rate(e.all.costs.sum), 0)
+	accounted := e.rate(e.all.costs.sum)
+	if e.strain == lockQueue { // all waiting is accounted for, though a queue may have formed late in a window
+		m.strainMS = min(m.strainMS, accounted)
 	}
+	m.overheadMS = max(m.strainMS-accounted, 0)
 	return m
 }
 
@@ -127,13 +129,12 @@ func meteredFault(e *examination) alert.Fault {
 
 // meteredBlame leaves out the requests of a culprit that the store does not count.
 func meteredBlame(e *examination, c *culprit) *alert.Blame {
-	b := &alert.Blame{Field: fieldNames[c.field], By: c.by, TimeShare: rounded(c.strainShare)}
+	b := &alert.Blame{Field: fieldNames[c.field], By: c.by, TimeShare: rounded(c.strainShare), Metered: true}
 	own, _ := e.split(c.picks())
 	if !countsRequests(own) {
 		return b
 	}
 	b.Rate, b.RequestShare = rounded(e.rate(own.requests())), rounded(measure.Share(own.requests(), e.all.requests()))
-	b.UsualRate = rounded(usualRate(e, c.subject, own, measure.Requests))
 	b.Bytes = rounded(measure.Share(own.load[measure.Bytes], own.requests()))
 	if c.by == alert.ByCost {
 		b.CostMS = rounded(own.costs.sum / own.requests())

@@ -1,0 +1,131 @@
+package web
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/batch"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/summary"
+)
+
+const (
+	postRecords = "POST /api/v1/records?source=shop"
+	aRecord     = `{"key":"a"}` + "\n"
+)
+
+// takingRecords collects the keys that are made safe.
+func takingRecords(t *testing.T, settings string, keys *[]string) Options {
+	p, err := policy.Parse("policy.yaml", []byte(`sources: [{name: shop}, {name: cdn, access: {topics: [a]}}, {name: cache, collect: {url: "redis://h"}}]`+"\n"+settings), nil)
+	must(t, err)
+	o := options()
+	o.Policy, o.ReadsTopics, o.onLoopback = policy.NewCurrent(p), true, true
+	o.Post = func(_ context.Context, _ string, messages [][]byte) (err error) {
+		reader := batch.Reader{Record: func(r *ingest.Record, _ summary.Placement) { *keys = append(*keys, string(r.Key)) }}
+		for _, message := range messages {
+			err = errors.Join(err, reader.Read(message))
+		}
+		return err
+	}
+	return o
+}
+
+func zipped(text string) string {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, _ = w.Write([]byte(text))
+	_ = w.Close()
+	return out.String()
+}
+
+func TestPostedRecords(t *testing.T) {
+	tooMany := strings.Repeat(aRecord, maxRecordsBytes/len(aRecord)+1)
+	for _, c := range []struct {
+		exchange
+		kept []string
+	}{
+		{exchange{postRecords, aRecord + `{"key":"b"}`, 204, ""}, []string{"a", "b"}},
+		{exchange{postRecords, zipped(aRecord), 204, ""}, []string{"a"}},
+		{exchange{postRecords, "", 204, ""}, nil},
+		{exchange{postRecords, aRecord + "secret\n" + aRecord, 400, `{"error":"line 2 is rejected as malformed","accepted":2,"rejected":1}`}, []string{"a", "a"}},
+		{exchange{postRecords, zipped(aRecord)[:20], 400, "none of it is kept"}, nil},
+		{exchange{postRecords, tooMany, 413, "4 MiB"}, nil},
+		{exchange{postRecords, zipped(tooMany), 413, "unzipped"}, nil},
+		{exchange{"POST /api/v1/records", aRecord, 400, "?source="}, nil},
+		{exchange{"POST /api/v1/records?source=shpo", aRecord, 404, "no source"}, nil},
+		{exchange{"POST /api/v1/records?source=cdn", aRecord, 409, "access.topics"}, nil},
+		{exchange{"POST /api/v1/records?source=cache", aRecord, 409, "twice"}, nil},
+		{exchange{postRecords + "&format=csv", aRecord, 400, "unknown parameter"}, nil},
+	} {
+		var kept []string
+		expect(t, routes(takingRecords(t, "", &kept)), c.exchange)
+		if !slices.Equal(kept, c.kept) {
+			t.Errorf("%s with %.40q: kept %q, want %q", c.request, c.body, kept, c.kept)
+		}
+	}
+}
+
+func TestWhoMayPostAndWhatElseAClientMayDo(t *testing.T) {
+	const (
+		full, client   = "a-token-for-everything", "a-token-for-clients"
+		both, clients  = "http: {tokens: [" + full + "], client_tokens: [" + client + "]}", "http: {client_tokens: [" + client + "]}"
+		asFull, asUser = "Authorization: Bearer " + full, "Authorization: Bearer " + client
+	)
+	for _, c := range []struct {
+		settings, request string
+		beyondLoopback    bool
+		headers           []string
+		code              int
+	}{
+		{"", postRecords, true, nil, 401},
+		{"", "POST http://rebound.example/api/v1/records?source=shop", false, nil, 401},
+		{"", postRecords, false, []string{"Sec-Fetch-Site: cross-site"}, 403},
+		{"", postRecords, false, []string{"Content-Encoding: br"}, 415},
+		{clients, postRecords, false, nil, 401},
+		{clients, postRecords, true, []string{asUser}, 204},
+		{clients, "POST /api/v1/silences", true, []string{asUser}, 403},
+		{both, postRecords, true, []string{asFull}, 204},
+		{both, postRecords, true, []string{asUser, "Sec-Fetch-Site: cross-site"}, 401},
+		{both, "GET /api/v1/hotlist", true, nil, 401},
+		{both, "GET /api/v1/hotlist", true, []string{asUser}, 200},
+		{both, "GET /api/v1/incidents", true, []string{asUser}, 401},
+		{both, "GET /metrics", true, []string{asUser}, 401},
+		{both, "POST /api/v1/silences", true, []string{asUser}, 401},
+	} {
+		o := takingRecords(t, c.settings, new([]string))
+		o.onLoopback = !c.beyondLoopback
+		if got := send(routes(o), c.request, aRecord, c.headers...); got.Code != c.code {
+			t.Errorf("%+v: got %d %s", c, got.Code, got.Body)
+		}
+	}
+}
+
+func TestASenderIsToldToWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o, answers := takingRecords(t, "", nil), make(chan error)
+		o.Post = func(context.Context, string, [][]byte) error { return <-answers }
+		handler, codes := routes(o), make(chan int, maxPosts)
+		for range maxPosts {
+			go func() { codes <- send(handler, postRecords, aRecord).Code }()
+		}
+		synctest.Wait()
+		if got := send(handler, postRecords, aRecord); got.Code != http.StatusTooManyRequests || got.Header().Get("Retry-After") == "" {
+			t.Errorf("one post too many got %d %v", got.Code, got.Header())
+		}
+		for answer, want := range map[error]int{batch.ErrBusy: 429, errors.New("no broker"): 503, nil: 204} {
+			answers <- answer
+			if got := <-codes; got != want {
+				t.Errorf("after %v got %d, want %d", answer, got, want)
+			}
+		}
+		close(answers)
+	})
+}
