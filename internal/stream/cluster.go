@@ -1,4 +1,4 @@
-// Package stream holds all of keyheat's Kafka code: it runs summarize, detect
+// Package stream holds all of keyheat's code that talks to brokers: it runs summarize, detect
 // and notify over topics, with transactions, so that nothing counts twice.
 package stream
 

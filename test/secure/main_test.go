@@ -38,6 +38,7 @@ func TestSecured(t *testing.T) {
 			"OAuth":                          oauth,
 			"ListedACLsAreExact":             listedACLsAreExact,
 			"OptionalTopicsWaitForTheirACLs": optionalTopicsWaitForTheirACLs,
+			"LogsAreWatchedWithoutRecords":   logsAreWatchedWithoutTheTopicOfRecords,
 			"RevokedACL":                     revokedACL,
 			"OwnerDiesBeforeItCommits":       ownerDiesBeforeItCommits,
 		}

@@ -6,10 +6,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,8 +28,37 @@ func cpuSeconds(b *testing.B, pid int) (seconds float64) {
 	return seconds / float64(time.Second)
 }
 
-// BenchmarkRedisCost gives a saturated server's CPU for each command, with a guest over without. Each
-// round measures one between two of the other, since the machine drifts by more than a collector costs.
+// meterCommands returns what gives the CPU of each command from now on.
+func meterCommands(b *testing.B, s *redisServer) (perCommand func() float64) {
+	cpu, calls := cpuSeconds(b, s.process.PID()), s.calls("get")
+	return func() float64 { return (cpuSeconds(b, s.process.PID()) - cpu) / float64(s.calls("get")-calls) }
+}
+
+// guestSeconds is the time of all commands but the load's, by the server's own count.
+func (s *redisServer) guestSeconds() (seconds float64) {
+	for line := range strings.Lines(s.do("info commandstats")) {
+		name, stats, _ := strings.Cut(line, ":")
+		var calls, micros float64
+		_, err := fmt.Sscanf(stats, "calls=%f,usec=%f", &calls, &micros)
+		if err == nil && name != "cmdstat_get" {
+			seconds += micros / 1e6
+		}
+	}
+	return seconds
+}
+
+// saturate gives a cluster's node the slots of one in three.
+func (s *redisServer) saturate(clustered bool) {
+	if clustered {
+		s.do("cluster addslotsrange 0 5460")
+		s.do("config set cluster-require-full-coverage no")
+		s.await("cluster info", "cluster_state:ok")
+	}
+	testkit.Start(s.t, exec.Command("redis-benchmark", "-p", s.port, "-c", "50", "-P", "16", "-r", "100000", "-n", "2000000000", "-q", "get", "{b}__rand_int__"))
+}
+
+// BenchmarkRedisCost gives a busy server's CPU for each command, with a guest over without. The machine
+// drifts by more than a collector costs, so two servers run at once, and take turns to have the guest.
 func BenchmarkRedisCost(b *testing.B) {
 	slotStats := []string{"--cluster-enabled", "yes", "--cluster-slot-stats-enabled", "yes"}
 	collector := func(flags ...string) func(*testing.B, *redisServer) *testkit.Process {
@@ -53,29 +84,29 @@ func BenchmarkRedisCost(b *testing.B) {
 		{"MONITOR", redis8, nil, monitor},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			s := startRedis(b, c.program, c.settings...)
-			if c.settings != nil {
-				s.do("cluster addslotsrange 0 5460")
-				s.do("config set cluster-require-full-coverage no")
-				s.await("cluster info", "cluster_state:ok")
+			var twins [2]*redisServer
+			for i := range twins {
+				twins[i] = startRedis(b, c.program, c.settings...)
+				twins[i].saturate(c.settings != nil)
 			}
-			testkit.Start(b, exec.Command("redis-benchmark", "-p", s.port, "-c", "50", "-P", "16", "-r", "100000", "-n", "2000000000", "-q", "get", "{b}__rand_int__"))
-			perCommand := func() float64 {
-				time.Sleep(collect.Period + collect.Period/4) // for a session to begin or to end
-				cpu, calls := cpuSeconds(b, s.process.PID()), s.calls("get")
-				time.Sleep(2 * collect.Period)
-				return (cpuSeconds(b, s.process.PID()) - cpu) / float64(s.calls("get")-calls)
-			}
-			var ratios []float64
-			before := perCommand()
+			var ratios, inCommands []float64
 			for b.Loop() {
-				guest := c.guest(b, s)
-				with := perCommand()
-				guest.Kill()
-				after := perCommand()
-				ratios, before = append(ratios, 2*with/(before+after)), after
+				ratio := 1.0
+				for i, host := range twins {
+					guest := c.guest(b, host)
+					time.Sleep(2 * collect.Period) // for its session to begin, and the other's to end
+					with, without := meterCommands(b, host), meterCommands(b, twins[1-i])
+					cpu, own := cpuSeconds(b, host.process.PID()), host.guestSeconds()
+					time.Sleep(2 * collect.Period)
+					ratio *= math.Sqrt(with() / without())
+					inCommands = append(inCommands, (host.guestSeconds()-own)/(cpuSeconds(b, host.process.PID())-cpu))
+					guest.Kill()
+				}
+				ratios = append(ratios, ratio)
 			}
 			slices.Sort(ratios)
+			slices.Sort(inCommands)
+			b.ReportMetric(100*inCommands[len(inCommands)/2], "%-in-its-commands")
 			b.ReportMetric(ratios[len(ratios)/4], "lower-quartile")
 			b.ReportMetric(ratios[len(ratios)/2], "median")
 			b.ReportMetric(ratios[3*len(ratios)/4], "upper-quartile")
