@@ -48,16 +48,16 @@ func TestALoopSaysWhileANodeIsOutOfSight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		began, last := time.Now(), time.Time{}
-		answerAfter := func(wait time.Duration) (Poll, error) {
+		answerAfter := func(wait time.Duration) Poll {
 			time.Sleep(wait)
 			p := Poll{From: last, Until: time.Now()}
 			last = p.Until
-			return p, nil
+			return p
 		}
 		steps := []func() (Poll, error){
-			func() (Poll, error) { return answerAfter(0) },
-			func() (Poll, error) { return answerAfter(0) },
-			func() (Poll, error) { return answerAfter(5 * time.Second) },
+			func() (Poll, error) { return answerAfter(0), nil },
+			func() (Poll, error) { return answerAfter(0), nil },
+			func() (Poll, error) { return answerAfter(5 * time.Second), nil },
 			func() (Poll, error) { return Poll{}, errors.New("refused") },
 			func() (Poll, error) {
 				stop()

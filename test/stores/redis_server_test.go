@@ -97,9 +97,9 @@ func (s *redisServer) fillList(key string) {
 	testkit.Must(s.t, s.Eval(s.t.Context(), script, []string{key}).Err())
 }
 
-// repeat has some clients call again and again, until stop or the test's end. Failures are part of some tests.
-func repeat(t testing.TB, clients int, rest time.Duration, call func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(t.Context())
+// repeat has some clients call again and again, until the test ends. Failures are part of some tests.
+func repeat(t testing.TB, clients int, rest time.Duration, call func(context.Context)) {
+	ctx := t.Context()
 	var calling sync.WaitGroup
 	for range clients {
 		calling.Go(func() {
@@ -108,16 +108,11 @@ func repeat(t testing.TB, clients int, rest time.Duration, call func(context.Con
 			}
 		})
 	}
-	stop = func() {
-		cancel()
-		calling.Wait()
-	}
-	t.Cleanup(stop)
-	return stop
+	t.Cleanup(calling.Wait)
 }
 
-func sortList(t testing.TB, client redis.Cmdable, key string) (stop func()) {
-	return repeat(t, 6, time.Millisecond, func(ctx context.Context) {
+func sortList(t testing.TB, client redis.Cmdable, key string) {
+	repeat(t, 6, time.Millisecond, func(ctx context.Context) {
 		client.Sort(ctx, key, &redis.Sort{Count: 10, Get: []string{private}})
 	})
 }

@@ -14,6 +14,9 @@ const (
 	// A session tracks about this many commands a second, however busy the server is.
 	trackedCommands = 2000
 	sessionMS       = 1000
+	// A session costs every command a little, tracked or not. From this many a second, a steady node has one in every other poll.
+	restFromCommands = 20_000
+	steadyWithin     = 1.25
 
 	// After someone else's session has ended, its results are left for five times its length, within these bounds.
 	leastHold, longestHold = 5 * time.Second, time.Minute
@@ -30,6 +33,31 @@ type hotKeys struct {
 	yieldUntil time.Time
 	free       bool // a session may be begun
 	starts     means
+
+	tracked tracking // in the last poll, if anything was
+	steady  bool     // the last poll was tracked, and like the one before
+	resting bool
+}
+
+// A tracking is what a session showed, beside the node's totals at the time. Those are a second.
+type tracking struct {
+	micros, bytes    map[string]float64
+	covered          time.Duration
+	requests, timeMS float64
+}
+
+func trackingOf(seen *sightings) tracking {
+	seconds := seen.span().Seconds()
+	return tracking{requests: float64(seen.poll.Requests) / seconds, timeMS: seen.poll.TimeMS / seconds}
+}
+
+func (t tracking) resembles(other tracking) bool {
+	near := func(a, b float64) bool { return max(a, b) <= steadyWithin*min(a, b) }
+	return t.covered > 0 && near(t.requests, other.requests) && near(t.timeMS, other.timeMS)
+}
+
+func (t tracking) show(seen *sightings) {
+	seen.track(t.micros, t.bytes, float64(seen.span())/float64(t.covered))
 }
 
 // A session is the reply to HOTKEYS GET, with its samples scaled up. Its times are the server's.
@@ -89,10 +117,24 @@ func (h *hotKeys) read(reply *goredis.Cmd, now totals, seen *sightings) {
 	if s.startMS != last.startMS {
 		last = session{}
 	}
-	covered := time.Duration(s.lengthMS-last.lengthMS) * time.Millisecond
+	h.show(s, last, sinceEnd, seen)
+}
+
+// show gives the poll what the session has gained. After a rest, the last session stands for it if the load is the same.
+func (h *hotKeys) show(s, last session, sinceEnd time.Duration, seen *sightings) {
 	const leastCovered = 100 * time.Millisecond
-	if span := seen.span(); covered >= leastCovered && covered+sinceEnd <= 2*span+leastCovered {
-		seen.track(growth(s.micros, last.micros), growth(s.bytes, last.bytes), float64(span)/float64(covered))
+	before, now := h.tracked, trackingOf(seen)
+	now.covered = time.Duration(s.lengthMS-last.lengthMS) * time.Millisecond
+	h.tracked, h.steady = tracking{}, false
+	switch {
+	case seen.span() == 0:
+	case now.covered >= leastCovered && now.covered+sinceEnd <= 2*seen.span()+leastCovered:
+		now.micros, now.bytes = growth(s.micros, last.micros), growth(s.bytes, last.bytes)
+		now.show(seen)
+		h.tracked, h.steady = now, before.resembles(now)
+	case h.resting && before.resembles(now):
+		before.show(seen)
+		h.tracked = before
 	}
 }
 
@@ -117,7 +159,8 @@ func growth(now, before map[string]float64) map[string]float64 {
 
 // start begins the next session, if the server is free. Call the result once the pipeline has run.
 func (h *hotKeys) start(ctx context.Context, pipe goredis.Pipeliner, p *collect.Poll) (started func()) {
-	if !h.free || !h.starts.offered() {
+	h.resting = h.steady && h.tracked.requests >= restFromCommands
+	if !h.free || h.resting || !h.starts.offered() {
 		return func() {}
 	}
 	const unknownRateSample = 100

@@ -99,6 +99,29 @@ func TestASessionIsBegunOnlyWhenNobodyElseWantsTheServer(t *testing.T) {
 	}
 }
 
+func TestASteadyNodeWithManyCommandsRestsBetweenSessions(t *testing.T) {
+	var (
+		h   hotKeys
+		got []string
+	)
+	pipe := goredis.NewClient(&goredis.Options{}).Pipeline() // it is never sent
+	for i, requests := range []uint64{900, 900, 9e4, 9e4, 9e4, 9e4, 2e5, 2e5} {
+		if !h.resting {
+			h.ours = float64(i+1) * sessionMS
+		}
+		seen := second()
+		seen.poll.Requests = requests
+		h.read(reply([]any{"collection-start-time-unix-ms", int64(h.ours), "collection-duration-ms", int64(sessionMS)}), totals{clockMicros: float64(i+2) * 1e6}, seen)
+		h.start(t.Context(), pipe, seen.poll)
+		got = append(got, fmt.Sprint(seen.keysTracked, h.resting))
+	}
+	// Each has whether the poll shows keys, and whether a rest follows.
+	want := []string{"true false", "true false", "true false", "true true", "true false", "true true", "false false", "true false"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestMembersAreTheNodesThatServeOrShould(t *testing.T) {
 	const nodes = `a :7000@17000 myself,master - 0 0 1 connected 0-99
 b 10.0.0.2:7000@17000,b.example,shard-id=x slave a 0 0 1 connected
