@@ -19,8 +19,9 @@ const (
 	// A busy key with sampling weights shows gaps of just over sameBeat, which are no beat.
 	shortestBeat = 2 * sameBeat
 	// A gap agrees with the beat if it is this near to it, or to a few beats: another replica may have read those between.
-	beatTolerance  = 0.05
-	maxBeatsMissed = 4
+	beatTolerance    = 0.05
+	maxBeatsMissed   = 4
+	ownBeatTolerance = 0.25
 	// After a gap that disagrees, it takes this many in a row to trust a beat.
 	gapsToTrust = 4
 )
@@ -35,8 +36,10 @@ type beat struct {
 }
 
 type lastRecord struct {
-	hash uint64
-	at   int64
+	hash  uint64
+	at    int64
+	gap   int64 // from the one before
+	quick bool  // its last two gaps were alike, and far shorter than the source's beat
 }
 
 // observe notes a summed record, and returns the beat, or 0 if there is none.
@@ -50,12 +53,16 @@ func (b *beat) observe(record *ingest.Record) int64 {
 	switch {
 	case last.hash == hash && gap >= sameBeat:
 		b.vote(gap)
-		last.at = record.UnixNano
+		last.quick = 2*gap < b.length && math.Abs(float64(gap-last.gap)) <= ownBeatTolerance*float64(gap)
+		last.at, last.gap = record.UnixNano, gap
 	case last.hash != hash && (last.at == 0 || gap >= sameBeat):
-		*last = lastRecord{hash, record.UnixNano}
+		*last = lastRecord{hash: hash, at: record.UnixNano}
 	}
-	if !b.trusted || b.length < shortestBeat {
+	switch {
+	case !b.trusted || b.length < shortestBeat:
 		return 0
+	case last.hash == hash && last.quick: // as from a sender that also writes whenever a count is large
+		return last.gap
 	}
 	return b.length
 }

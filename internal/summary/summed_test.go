@@ -109,6 +109,26 @@ func TestABeatHoldsThroughJitterAndAmongManyKeys(t *testing.T) {
 	}
 }
 
+func TestAKeyWithAQuickerBeatIsNotSpreadOverTheOthers(t *testing.T) {
+	const beat, onset = 25, 60
+	f := newFolder(t, "")
+	for half := range int64(2 * (onset + 3)) {
+		for key := range 200 {
+			if int64(key)%(2*beat) == half%(2*beat) {
+				f.Add(&ingest.Record{UnixNano: noon + half*5e8, Key: fmt.Append(nil, key), Count: 2})
+			}
+		}
+		if half >= 2*onset {
+			f.Add(&ingest.Record{UnixNano: noon + half*5e8, Key: []byte("hot"), Count: 1000})
+		}
+	}
+	sent, _ := f.Flush()
+	each, _ := loadBySecond(t, sent)
+	if before, during := each[onset-5][measure.Requests], each[onset+2][measure.Requests]; before > 100 || during < 2000 {
+		t.Errorf("got %d requests a second before the onset, and %d after it", before, during)
+	}
+}
+
 func TestSamplingWeightsAreNotSpread(t *testing.T) {
 	for name, c := range map[string]struct {
 		window, meanGap time.Duration
