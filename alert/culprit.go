@@ -37,7 +37,7 @@ func (in Incident) Culprits() []Culprit {
 	if in.Client == "" {
 		client.Field = "version"
 	}
-	groups := []Culprit{{"tenant", in.Tenant}, client, {"caller", in.Caller}, {"family", in.Family}, {"prefix", in.Prefix}}
+	groups := []Culprit{{"command", in.Command}, {"tenant", in.Tenant}, client, {"caller", in.Caller}, {"family", in.Family}, {"prefix", in.Prefix}}
 	if in.Slot != nil {
 		groups = append(groups, Culprit{"slot", strconv.Itoa(*in.Slot)})
 	}

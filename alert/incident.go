@@ -68,6 +68,7 @@ type Incident struct {
 	Client  string `json:"client,omitempty"`
 	Version string `json:"version,omitempty"`
 	Caller  string `json:"caller,omitempty"`
+	Command string `json:"command,omitempty"` // of Redis, where the server shows no key for it
 
 	Measure string `json:"measure"`
 	Unit    string `json:"unit,omitempty"` // what Rate counts, when that is not Measure
@@ -172,7 +173,7 @@ const (
 // the evidence's Scope. Rates are requests a second, and a usual value is 0 for
 // what was not seen before.
 type Blame struct {
-	Field string  `json:"field"` // the incident's field that names it: key, family, prefix, tenant, client, version, caller or slot
+	Field string  `json:"field"` // the incident's field that names it: key, family, prefix, tenant, client, version, caller, command or slot
 	By    Grounds `json:"by"`
 
 	Rate         float64 `json:"rate"`
@@ -228,7 +229,7 @@ type Evidence struct {
 	CPU                  float64 `json:"cpu,omitempty"`
 	LatencyP99MS         float64 `json:"latency_p99_ms,omitempty"`
 	BaselineLatencyP99MS float64 `json:"baseline_latency_p99_ms,omitempty"`
-	LongestWaitMS        float64 `json:"longest_wait_ms,omitempty"` // in the longest queue for a lock
+	LongestWaitMS        float64 `json:"longest_wait_ms,omitempty"` // at least, in the longest queue for a lock
 
 	HitRatio         *float64 `json:"hit_ratio,omitempty"`
 	BaselineHitRatio *float64 `json:"baseline_hit_ratio,omitempty"`

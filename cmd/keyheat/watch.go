@@ -153,7 +153,7 @@ func (f *watchFlags) meetStore(ctx context.Context, source *policy.Source, messa
 	switch {
 	case err == nil:
 		fmt.Fprint(messages, survey)
-	case f.input.config == "":
+	case f.input.config == "" && ctx.Err() == nil:
 		return nil, err
 	}
 	return collector, nil

@@ -8,8 +8,8 @@ import (
 	"github.com/keyheat/keyheat/internal/feed/metric"
 )
 
-// Timeout bounds every command. A saturated Redis answers once in a round of all its clients, which can take seconds.
-const Timeout = 10 * time.Second
+// Timeout bounds every command. A saturated Redis answers once in a round of all its clients, which can take many seconds.
+const Timeout = 30 * time.Second
 
 // A Collector watches one store as a guest. None of its errors holds a password, a value or a query.
 type Collector interface {
@@ -44,10 +44,10 @@ type Poll struct {
 // A Use is one key's part of a poll, or that of some keys which the store does not name.
 type Use struct {
 	Key string
-	// Where Key is empty, Prefix is how the unnamed keys begin, if that is known.
-	Prefix string
-	Slot   uint16 // from 1, or 0 outside Redis Cluster
-	Caller string
+	// Where Key is empty, one of these may be known: how the keys begin, up to a colon, or the command's name.
+	Prefix, Command string
+	Slot            uint16 // from 1, or 0 outside Redis Cluster
+	Caller          string
 
 	Reads, Writes uint64
 	TimeMS, Bytes float64 // sums

@@ -13,7 +13,7 @@ const (
 	// Period is the time from one poll to the next. Redis's shortest HOTKEYS session, of a second, ends within it.
 	Period = 1200 * time.Millisecond
 	// A poll that covers more than this, as after keyheat itself was suspended, would blur too much.
-	longestSpan   = 3 * Timeout
+	longestSpan   = 4 * Timeout
 	maxErrorRunes = 300
 )
 

@@ -56,7 +56,7 @@ func (p *Poll) records() iter.Seq2[ingest.Record, uint16] {
 
 func (p *Poll) blank(use Use) ingest.Record {
 	record := ingest.Record{
-		Key: []byte(cmp.Or(use.Key, use.Prefix)), Rest: use.Key == "", Partition: []byte(p.Node), Caller: []byte(use.Caller),
+		Key: []byte(cmp.Or(use.Key, use.Prefix, use.Command)), Rest: use.Key == "", Partition: []byte(p.Node), Caller: []byte(use.Caller),
 		UnixNano: p.Until.UnixNano(), SpanMS: float64(p.Until.Sub(p.From)) / float64(time.Millisecond),
 		Has: ingest.FieldTime | ingest.FieldPartition,
 	}

@@ -136,7 +136,7 @@ func TestACollectedNodeBlamesWhatTakesItsCPU(t *testing.T) {
 	flooded := func(uses ...collect.Use) pace {
 		return pace{Requests: 200_000, TimeMS: 60, Bytes: 10e6, Gauges: cpu(0.97), Uses: uses}
 	}
-	unseen := flooded()
+	unseen := flooded(collect.Use{Command: "GET", TimeMS: 59})
 	unseen.Gauges = map[metric.Kind]float64{metric.CPU: 0.97, metric.KeysUnseen: 1}
 	report := collect.Use{Key: "report", TimeMS: 300, Bytes: 1e4}
 	withReport := pace{Requests: 50_000, TimeMS: 315, Bytes: 2.5e6, Gauges: cpu(0.55), Uses: []collect.Use{report}}
@@ -151,6 +151,7 @@ func TestACollectedNodeBlamesWhatTakesItsCPU(t *testing.T) {
 		story{
 			name: "with no baseline", seconds: 10, nodes: from40(sorting, sorting), want: []string{"page hot_key n1 list"},
 		},
+		story{name: "answers that take very long", every: 25, seconds: 90, nodes: from40(idleNode, sorting), want: []string{"page hot_key n1 list"}},
 		story{name: "answers that take seconds", every: 4, seconds: 65, nodes: from40(idleNode, sorting), want: []string{"page hot_key n1 list"}},
 		story{
 			name: "a cheap key whose requests are not counted", nodes: from40(idleNode, flooded(collect.Use{Key: "hot", TimeMS: 57, Bytes: 9.6e6})),
@@ -181,6 +182,17 @@ func TestACollectedNodeBlamesWhatTakesItsCPU(t *testing.T) {
 			want: []string{"page overload 100"}, says: []string{"from slot 100", "A slot cannot be split"},
 		},
 		story{
+			name: "a command that has no key", want: []string{"page overload KEYS 10.0.0.9"}, says: []string{"from command KEYS", "Use SCAN", "!--monitor", "!Grow from"},
+			nodes: from40(idleNode, pace{Requests: 40, TimeMS: 990, Gauges: cpu(1), Uses: []collect.Use{{Command: "KEYS", Caller: "10.0.0.9", Reads: 10, TimeMS: 980}}}),
+		},
+		story{
+			name: "a cheap key that is written", want: []string{"page hot_key n1 hot"}, says: []string{"all writes", "sub-keys", "!replicas"},
+			nodes: from40(idleNode, pace{
+				Requests: 2e5, TimeMS: 60, Bytes: 10e6, Uses: []collect.Use{{Key: "hot", TimeMS: 57, Bytes: 9.6e6}},
+				Gauges: map[metric.Kind]float64{metric.CPU: 1, metric.WriteShare: 1},
+			}),
+		},
+		story{
 			name: "a caller's commands that have no key", want: []string{"page overload 10.0.0.9"},
 			nodes: from40(idleNode, pace{Requests: 40, TimeMS: 990, Gauges: cpu(1), Uses: []collect.Use{{Caller: "10.0.0.9", Reads: 10, TimeMS: 980}}}),
 		},
@@ -198,7 +210,7 @@ func TestAQueueForALockPages(t *testing.T) {
 		story{name: "unless the policy says so", store: "postgres", detect: "lock_queue: 3", nodes: from40(queued(1, 2, row), queued(4, 9, row)), want: []string{"page hot_key n1 stock:id=7"}},
 		story{
 			name: "a row", store: "postgres", nodes: from40(queued(0, 0, row), queued(14, 80, row)), want: []string{"page hot_key n1 stock:id=7"},
-			says: []string{"14 sessions on n1 queue for one lock, for up to 80 ms", "100% of the waiting is for stock:id=7", "several rows", "!pg_blocking_pids"},
+			says: []string{"14 sessions on n1 queue for one lock, for 80 ms or more", "100% of the waiting is for stock:id=7", "several rows", "!pg_blocking_pids"},
 		},
 		story{
 			name: "a lock that is not let go", store: "postgres", nodes: from40(queued(0, 0, row), queued(9, 8000, collect.Use{Key: "advisory:42"})),
@@ -206,7 +218,7 @@ func TestAQueueForALockPages(t *testing.T) {
 		},
 		story{
 			name: "a row that cannot be named", store: "postgres", nodes: from40(queued(0, 0, row), queued(9, 80, collect.Use{Prefix: "stock:"})),
-			want: []string{"page overload stock:"}, says: []string{"Lock contention", "no one row can be named"},
+			want: []string{"page overload stock:"}, says: []string{"Lock contention", "does not show which"},
 		},
 	)
 }

@@ -37,8 +37,8 @@ func (c Collect) problem() error {
 	switch {
 	case c.Store() == "":
 		return errors.New("want a URL that begins redis://, rediss:// or postgres://")
-	case strayAt.MatchString(c.URL):
-		return errors.New("percent-encode any / ? or # in the URL's password, and any @ after its host")
+	case strayAt.MatchString(c.URL), c.Store() == PostgreSQL && strings.Count(c.URL, "@") > 1:
+		return errors.New("percent-encode any / ? # or @ in the URL's password, and any @ after its host")
 	case c.Store() == PostgreSQL && c.Monitor:
 		return errors.New("monitor is for Redis and Valkey")
 	case c.Store() == PostgreSQL && c.TLS != nil:

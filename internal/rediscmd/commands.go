@@ -1,6 +1,8 @@
 // Package rediscmd knows which arguments of a Redis or Valkey command are keys, and which of those it writes.
 package rediscmd
 
+import "strings"
+
 // keyLayout says which arguments of a Redis command are keys.
 type keyLayout uint8
 
@@ -35,6 +37,11 @@ func (c Command) Known() bool { return c.keys != noKeys }
 
 // Writes reports a command that writes some key, whatever its arguments.
 func (c Command) Writes() bool { return c.write && c.keys != keyAndStore }
+
+// RunsScript takes a name in lower case.
+func RunsScript(name string) bool {
+	return strings.HasPrefix(name, "eval") || strings.HasPrefix(name, "fcall")
+}
 
 // LookupWithScripts is Lookup for where a script stands for its calls. It then has the keys that it declares.
 func LookupWithScripts(name []byte) Command {

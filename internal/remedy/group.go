@@ -17,6 +17,8 @@ func (a *advice) manyKeys() {
 		a.then("rebalance", "If its load is high and no key stands out, split this partition or move part of it. The move itself adds load.")
 	case a.NodeAtFault():
 		a.sickNode()
+	case a.Command != "":
+		a.costlyCommand()
 	case a.Evidence.KeysUnseen:
 		a.findKey("Find the key, if there is one")
 		a.shed()
@@ -27,16 +29,6 @@ func (a *advice) manyKeys() {
 	default:
 		a.tooMuchLoad()
 	}
-}
-
-func (a *advice) findKey(lead string) {
-	a.now("find_key", lead+": run keyheat top --monitor on this server. It samples with short bursts of MONITOR, which shows values to keyheat.")
-}
-
-func (a *advice) hotSlot() {
-	a.findKey("Find the key within the slot")
-	a.then("rebalance", "Move the node's other slots away from it. The move itself adds load.")
-	a.wont("add_shards", "Adding shards. A slot cannot be split.")
 }
 
 func (a *advice) blamesGroup() bool {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/reason"
 	"github.com/keyheat/keyheat/internal/wording/phrase"
 )
@@ -193,9 +194,12 @@ func (a *advice) bearable() float64 {
 // scopeLimit sizes a limit on all of the scope's requests.
 func (a *advice) scopeLimit() limit {
 	requests, kept := a.scopeRequests(), blindlyKept
-	if use := a.use(); use > a.Headroom {
+	switch use, bearable := a.use(), a.bearable(); {
+	case use > a.Headroom:
 		kept = a.Headroom / use
-	} else if bearable := a.bearable(); bearable > 0 {
+	case a.Store == policy.Redis && a.Evidence.CPU > 0: // its CPU says what it can bear better than its usual load does
+		kept = a.Headroom / a.Evidence.CPU
+	case bearable > 0:
 		kept = measure.Share(bearable, requests)
 	}
 	l := limitOf(requests, kept)

@@ -10,17 +10,24 @@ func (a *advice) waitsForLock() bool { return a.Harm != nil && a.Harm.Signal == 
 
 // lock advises on sessions that the database shows to be queued.
 func (a *advice) lock() {
-	const heldLongMS = 2000 // a queue that moves seldom has a wait as long
-	held := a.Evidence.LongestWaitMS >= heldLongMS || strings.HasPrefix(a.Key, "table:")
-	if held {
-		a.now("end_holder", "Find the session that holds the lock, with pg_blocking_pids(), and end it if it is stuck. Its transaction is rolled back.")
+	const (
+		heldLongMS = 2000 // a queue that moves seldom has a wait as long
+		findHolder = "Find the session that they wait behind, with pg_blocking_pids(), and "
+		shorten    = "Hold the lock for less time: take it last, call nothing slow meanwhile, and set a lock timeout. A caller that times out must retry."
+	)
+	switch {
+	case strings.HasPrefix(a.Key, "table:"):
+		a.now("end_holder", findHolder+"cancel it. It is often a change of schema that is itself waiting. Its transaction is rolled back.")
+		a.then("shorten_transactions", "Run changes of schema with a short lock_timeout, and retry them. They then take longer.")
+	case a.Evidence.LongestWaitMS >= heldLongMS:
+		a.now("end_holder", findHolder+"end it if it is stuck. Its transaction is rolled back.")
+		a.then("shorten_transactions", shorten)
+	default:
+		a.now("limit_key", "Let only one or two callers at a time ask for each such lock. It serves no more than that, and the others then wait without holding a connection.")
+		a.then("shorten_transactions", shorten)
+		if a.Key != "" && !strings.HasPrefix(a.Key, "advisory:") {
+			a.relieveKey()
+		}
 	}
-	a.add(alert.Remedy{Action: "limit_key", Now: !held, Text: "Let only one or two callers at a time ask for this lock. " +
-		"It serves no more than that, and the others then wait without holding a connection."})
-	a.then("shorten_transactions", "Hold the lock for less time: take it last, call nothing slow meanwhile, and set a lock timeout. A caller that times out must retry.")
-	isRow := a.Key != "" && !strings.HasPrefix(a.Key, "advisory:") && !strings.HasPrefix(a.Key, "table:")
-	if isRow && !held {
-		a.relieveKey()
-	}
-	a.wont("add_shards", "Adding CPU, connections or replicas. One lock has one holder.")
+	a.wont("add_shards", "Adding CPU or connections. The sessions wait for a lock.")
 }

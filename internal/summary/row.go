@@ -1,6 +1,8 @@
 package summary
 
 import (
+	"strings"
+
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/measure"
 )
@@ -9,6 +11,14 @@ import (
 type Row struct {
 	Facts
 	Key, Partition, Tenant, Client, Version, Caller string
+}
+
+// Command is the one that a collector names in a Rest row, or "". Such a row's key is otherwise a prefix, or empty.
+func (r *Row) Command() string {
+	if r.Is(Rest) && !strings.HasSuffix(r.Key, ":") {
+		return r.Key
+	}
+	return ""
 }
 
 // Facts are all of a Row but its names.

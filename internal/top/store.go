@@ -1,6 +1,7 @@
 package top
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -78,8 +79,10 @@ func (l *StoreLog) entryOf(record *ingest.Record, placement summary.Placement) l
 	switch {
 	case record.Rest && at.Slot != nil:
 		entry.Key = fmt.Appendf(nil, "(keys in slot %d)", *at.Slot)
-	case record.Rest && len(record.Key) > 0:
+	case record.Rest && bytes.HasSuffix(record.Key, []byte(":")):
 		entry.Key = fmt.Appendf(nil, "(keys under %s)", record.Key)
+	case record.Rest && len(record.Key) > 0:
+		entry.Key = fmt.Appendf(nil, "(%s, with no key shown)", record.Key)
 	}
 	if len(l.locations) >= exactKeys {
 		clear(l.locations) // a heavy key is back with the next poll

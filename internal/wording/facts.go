@@ -63,6 +63,7 @@ func (f *facts) diagnosis(in *alert.Incident) {
 	f.text("Client", phrase.Name(in.Client))
 	f.text("Version", phrase.Name(in.Version))
 	f.text("Caller", phrase.Name(in.Caller))
+	f.text("Command", phrase.Name(in.Command))
 	if b := e.Blame; b != nil {
 		f.text("Blamed by", phrase.Name(string(b.By)))
 		f.figure("Culprit's load", b.Rate, phrase.Requests)

@@ -10,7 +10,7 @@ import (
 
 // Loads sets the subject's rate beside its partition's and the median partition's.
 func Loads(in *alert.Incident) []Fact {
-	if in.Load() == "" {
+	if in.Load() == "" || !(wording{in, &in.Evidence}).loadTells() {
 		return nil
 	}
 	e := &in.Evidence

@@ -12,11 +12,13 @@ func (w wording) meteredBlame(subject string) string {
 	b, share := w.Blame, phrase.Percent(w.Blame.TimeShare)
 	switch {
 	case harmedBy(w.Incident, alert.SignalLocks) && w.Key == "":
-		return share + " of the waiting is for rows under " + phrase.Name(w.Culprits()[0].Name) + ", and no one row can be named."
+		return share + " of the waiting is for rows under " + phrase.Name(w.Culprits()[0].Name) + ". It is spread over several, or the database does not show which."
 	case harmedBy(w.Incident, alert.SignalLocks):
 		return share + " of the waiting is for " + subject + "."
 	case b.Rate > 0:
 		return strings.TrimSpace(subject + " takes " + share + " of that, with " + phrase.Requests(b.Rate) + ". " + w.eachRequest())
+	case w.Command != "":
+		return subject + " takes " + share + " of that."
 	case b.By == alert.ByCost:
 		return subject + " takes " + share + " of that in running its commands, which the store does not count."
 	case w.Measure == "bytes":
@@ -34,7 +36,7 @@ func (w wording) loadTells() bool {
 func (w wording) lockQueue(where string) string {
 	text := phrase.Count(int(w.Harm.Now+0.5), "session") + where + " queue for one lock"
 	if w.LongestWaitMS > 0 {
-		text += ", for up to " + phrase.Millis(w.LongestWaitMS)
+		text += ", for " + phrase.Millis(w.LongestWaitMS) + " or more"
 	}
 	return text
 }

@@ -39,7 +39,7 @@ func NoData(in *alert.Incident) string {
 	cause, known := map[string]string{
 		reason.Silent: "it has fallen silent", reason.Rejected: "most records are rejected", reason.Stalled: "Kafka partitions are stalled",
 		reason.Thin: "nearly all of its traffic has gone", reason.Behind: "some sender's records come too late", reason.Ahead: "some sender's clock is ahead",
-		reason.Unreachable: "the store does not answer",
+		reason.Unreachable: "the store cannot be read",
 	}[in.Evidence.Reason]
 	if !known {
 		return in.Headline()

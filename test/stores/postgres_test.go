@@ -60,7 +60,7 @@ func TestEachKindOfLockIsNamed(t *testing.T) {
 			`CREATE SCHEMA eu; CREATE TABLE eu."Or""ders" (id int, "Shop;" text, n int, PRIMARY KEY ("Shop;", id)) PARTITION BY RANGE (id);
 			CREATE TABLE eu."Le""af" PARTITION OF eu."Or""ders" DEFAULT; INSERT INTO eu."Or""ders" VALUES (3, 'a b', 0);
 			GRANT USAGE ON SCHEMA eu TO keyheat; GRANT SELECT (id, "Shop;", ctid) ON eu."Le""af" TO keyheat`,
-			`UPDATE eu."Or""ders" SET n = 1`, `SELECT FROM eu."Or""ders" FOR UPDATE`, `eu.Le"af:Shop;=a b,id=3`, "",
+			`UPDATE eu."Or""ders" SET n = 1`, `SELECT FROM eu."Or""ders" FOR UPDATE`, `eu.Or"ders:Shop;=a b,id=3`, "",
 		},
 	} {
 		// Each has a database of its own, so each also shows that the others' queues are not seen.

@@ -146,3 +146,14 @@ func TestAServerThatGoesAwayIsANoticeAndNoResolution(t *testing.T) {
 		w.await("resolves", func(in alert.Incident) bool { return in.ID == id && in.State == alert.Resolved })
 	}
 }
+
+func TestAScriptThatHoldsTheServerPages(t *testing.T) {
+	t.Parallel()
+	s := startRedis(t, redis8, "--busy-reply-threshold", "1000")
+	w := watch(t, s.url())
+	s.awaitCalls("slowlog|get", 2)
+	takeCores(t, 1)
+	go s.Eval(t.Context(), "while true do end", nil)
+	requireAll(t, w.firstPage().Text(), "from command EVAL", "SCRIPT KILL")
+	s.process.Kill()
+}

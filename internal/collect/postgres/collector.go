@@ -86,6 +86,7 @@ type session struct {
 	conn       *pgx.Conn
 	tables     map[uint32]*table
 	tablesFrom time.Time
+	rows       map[version]string // in the last sample
 	leader     leader
 
 	polled       time.Time

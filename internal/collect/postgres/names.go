@@ -22,9 +22,11 @@ const (
 
 // describeTables is followed by a condition. A row can be found by whoever may read its ctid and its primary key.
 const describeTables = `
-	SELECT c.oid, n.nspname::text, c.relname::text, c.relkind = 'r', coalesce(k.columns, '{}'),
+	SELECT c.oid, n.nspname::text, c.relname::text, rn.nspname::text, root.relname::text, c.relkind = 'r', coalesce(k.columns, '{}'),
 		coalesce(k.readable AND has_column_privilege(c.oid, -1::int2, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), false)
-	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (
+	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+	JOIN pg_class root ON root.oid = CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid ELSE c.oid END
+	JOIN pg_namespace rn ON rn.oid = root.relnamespace, LATERAL (
 		SELECT array_agg(a.attname::text ORDER BY array_position(p.conkey, a.attnum)) AS columns,
 			bool_and(has_column_privilege(c.oid, a.attnum, 'SELECT')) AS readable
 		FROM pg_constraint p JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY (p.conkey)
@@ -34,16 +36,18 @@ const describeTables = `
 type table struct {
 	OID          uint32
 	Schema, Name string
-	HoldsRows    bool // it is no index or view
-	PrimaryKey   []string
-	Readable     bool
+	// A partition is shown as the table that it is part of, which is the one that a policy names.
+	RootSchema, RootName string
+	HoldsRows            bool // it is no index or view
+	PrimaryKey           []string
+	Readable             bool
 }
 
 func (t *table) shown() string {
-	if t.Schema == "public" {
-		return t.Name
+	if t.RootSchema == "public" {
+		return t.RootName
 	}
-	return t.Schema + "." + t.Name
+	return t.RootSchema + "." + t.RootName
 }
 
 func (t *table) quoted() string { return pgx.Identifier{t.Schema, t.Name}.Sanitize() }
@@ -62,6 +66,13 @@ func (s *session) name(ctx context.Context, queues []queue) error {
 		return err
 	}
 	keys, err := s.findRows(ctx, waiters)
+	for _, w := range waiters {
+		// While a table is locked against reading, a version that sessions still queue on is the row that it was.
+		if t := s.tables[w.row.table]; t != nil && !t.Readable && s.rows[w.row] != "" {
+			keys[w.row] = s.rows[w.row]
+		}
+	}
+	s.rows = keys
 	nameQueues(queues, s.tables, keys)
 	if len(queues) > 0 {
 		s.leader.follow(queues, time.Now())
@@ -144,7 +155,7 @@ func nameOf(w *waiter, tables map[uint32]*table, keys map[version]string) name {
 	case w.awaited.Type == "relation" && tables[w.awaited.Relation].Name != "":
 		return name{key: "table:" + tables[w.awaited.Relation].shown()}
 	case keys[w.row] != "":
-		return name{key: keys[w.row], table: oid}
+		return name{key: keys[w.row], prefix: tables[oid].shown() + ":", table: oid}
 	case oid != 0 && tables[oid].Name != "":
 		return name{prefix: tables[oid].shown() + ":", table: oid}
 	}

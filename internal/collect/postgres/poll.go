@@ -13,7 +13,8 @@ import (
 const (
 	samplesPerPoll = 5
 	// The next sample waits this many times as long as the last one took, so that keyheat's session is idle for most of the time.
-	restFactor = 25
+	restFactor  = 25
+	longestRest = 10 * time.Second
 	// While a queue has yet to show its row, samples come this many times as often.
 	searchFactor = 4
 )
@@ -52,7 +53,7 @@ func (s *session) sampleInTurn(ctx context.Context) (queues []queue, err error) 
 		queues, err = s.sample(ctx)
 		return err
 	})
-	rest := min(max(restFactor*time.Since(began), collect.Period/samplesPerPoll), collect.Timeout)
+	rest := min(max(restFactor*time.Since(began), collect.Period/samplesPerPoll), longestRest)
 	if len(queues) > 0 && s.mayYetShowRow(queues[0]) {
 		rest /= searchFactor
 	}
@@ -83,6 +84,12 @@ func average(p *collect.Poll, samples [][]queue) {
 		for _, w := range queues[0] {
 			p.Gauges[metric.LockWait] = max(p.Gauges[metric.LockWait], w.waitedMS)
 		}
+	}
+	// A wait starts afresh whenever the lock changes hands. But a queue moves no faster than the database commits.
+	const enoughToTell = 20 // transactions
+	if p.Requests >= enoughToTell {
+		msEach := float64(p.Until.Sub(p.From).Milliseconds()) / float64(p.Requests)
+		p.Gauges[metric.LockWait] = max(p.Gauges[metric.LockWait], p.Gauges[metric.LockQueue]*msEach)
 	}
 	delete(waited, name{})
 	for _, n := range slices.SortedFunc(maps.Keys(waited), name.compare) {

@@ -13,10 +13,12 @@ const (
 	leastQueue = 3
 )
 
-// A name is a key, or else the prefix of one that could not be found. It is zero if nothing is known.
+// A name is what a session waits for. A row that could not be found has no key. It is zero if nothing is known.
 type name struct {
-	key, prefix string
-	table       uint32 // of a row
+	key string
+	// These are of a row.
+	prefix string
+	table  uint32
 }
 
 func (n name) compare(other name) int {
@@ -37,7 +39,7 @@ func (q queue) soleName() name {
 		switch {
 		case w.name.key != "" && !slices.Contains(rows, w.name):
 			rows = append(rows, w.name)
-		case w.name.prefix != "" && !slices.Contains(tables, w.name):
+		case w.name.key == "" && w.name.prefix != "" && !slices.Contains(tables, w.name):
 			tables = append(tables, w.name)
 		}
 	}
@@ -60,28 +62,53 @@ func (q queue) lend(n name) {
 	}
 }
 
-// A leader is the name that the longest queue last showed. A row that changes hands
-// fast has several queues at once, behind holders that have only just committed.
+// A leader is what the queues have lately shown. A row that changes hands fast
+// has several queues at once, behind holders that have only just committed.
 type leader struct {
-	name    name
-	waiters int // in all queues, at the time
-	at      time.Time
+	shown   []sighting // oldest first
+	waiters int        // in all queues, when one last showed a name
 }
 
-// follow lends the leader's name to the queues that show no row, unless far more sessions wait than it had.
+type sighting struct {
+	name name
+	at   time.Time
+}
+
+// follow lends a name to the queues that show no row, unless far more sessions wait than did under it.
 func (l *leader) follow(queues []queue, now time.Time) {
 	waiters := len(slices.Concat(queues...))
-	if now.Sub(l.at) >= nameKeptFor || waiters > 2*l.waiters {
-		*l = leader{}
-	}
-	shown := queues[0].soleName()
-	saysLess := shown == name{} || (shown.key == "" && l.name.key != "" && shown.table == l.name.table)
-	if !saysLess && len(queues[0]) >= leastQueue {
-		*l = leader{shown, waiters, now}
-	}
+	l.shown = slices.DeleteFunc(l.shown, func(s sighting) bool { return now.Sub(s.at) >= nameKeptFor || waiters > 2*l.waiters })
 	for _, q := range queues {
-		if !q.hasKey() {
-			q.lend(l.name)
+		if shown := q.soleName(); shown.table != 0 && len(q) >= leastQueue {
+			l.shown, l.waiters = append(l.shown, sighting{shown, now}), waiters
 		}
 	}
+	lent := l.name()
+	for _, q := range queues {
+		if !q.hasKey() {
+			q.lend(lent)
+		}
+	}
+}
+
+// name is the row that nearly all sightings of a row were of, or else the table that was last seen.
+func (l *leader) name() name {
+	const nearlyAll = 0.8
+	if len(l.shown) == 0 {
+		return name{}
+	}
+	counts, rows := map[name]float64{}, 0.0
+	for _, s := range l.shown {
+		if s.name.key != "" {
+			counts[s.name]++
+			rows++
+		}
+	}
+	for row, count := range counts {
+		if count >= nearlyAll*rows {
+			return row
+		}
+	}
+	last := l.shown[len(l.shown)-1].name
+	return name{prefix: last.prefix, table: last.table}
 }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -10,7 +11,7 @@ import (
 const stock, stockIndex, orders = 1, 2, 3
 
 var (
-	tables = map[uint32]*table{stock: {Schema: "public", Name: "stock", HoldsRows: true}, stockIndex: {}, orders: {Schema: "public", Name: "orders", HoldsRows: true}}
+	tables = map[uint32]*table{stock: {RootSchema: "public", RootName: "stock", Name: "stock", HoldsRows: true}, stockIndex: {}, orders: {RootSchema: "public", RootName: "orders", Name: "orders", HoldsRows: true}}
 	// The tuple 9 is an old version.
 	rows = map[version]string{{stock, "(0,1)"}: "stock:id=1", {stock, "(0,2)"}: "stock:id=2"}
 )
@@ -42,7 +43,7 @@ func sampleOf(l *leader, at time.Duration, waits ...wait) (got []string) {
 	for _, q := range queues {
 		var names []string
 		for _, w := range q {
-			names = append(names, w.name.key+w.name.prefix)
+			names = append(names, cmp.Or(w.name.key, w.name.prefix))
 		}
 		got = append(got, fmt.Sprint(len(q), slices.Compact(names)))
 	}
@@ -79,6 +80,7 @@ func TestAFastQueueKeepsItsNameForAWhile(t *testing.T) {
 		"not for ever":              {append(bare(3), wait{1, "y"}), bare(5), nameKeptFor, "5 []"},
 		"not once another shows":    {append(bare(3), wait{1, "y"}), append(bare(3), wait{2, "y"}), time.Second, "4 [stock:id=2]"},
 		"not for a far longer one":  {append(bare(3), wait{1, "y"}), bare(9), time.Second, "9 []"},
+		"not one of several":        {[]wait{{1, "x"}, {1, ""}, {1, ""}, {2, "y"}, {2, ""}, {2, ""}}, bare(5), time.Second, "5 [stock:]"},
 		"not from a chance meeting": {append(bare(1), wait{1, "y"}), bare(4), time.Second, "4 []"},
 	} {
 		var l leader

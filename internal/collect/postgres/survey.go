@@ -65,7 +65,7 @@ func surveyOf(tables []*table, user string) collect.Survey {
 		if t.Schema != "public" {
 			grant += fmt.Sprintf("; GRANT USAGE ON SCHEMA %s TO %s", pgx.Identifier{t.Schema}.Sanitize(), pgx.Identifier{user}.Sanitize())
 		}
-		s.Misses = append(s.Misses, "which row of "+phrase.Name(t.shown())+", without: "+phrase.Line(grant))
+		s.Misses = append(s.Misses, "which row of "+phrase.Name(t.Name)+", without: "+phrase.Line(grant))
 	}
 	if more := len(ungranted) - maxTablesListed; more > 0 {
 		s.Misses = append(s.Misses, "which row of "+phrase.Count(more, "more table")+", without the like")

@@ -29,10 +29,29 @@ type commandLog struct {
 }
 
 type logEntry struct {
-	id, amount float64
-	keys       []string
-	written    int // of the keys, from the first
-	caller     string
+	id, amount      float64
+	keys            []string
+	written         int // of the keys, from the first
+	command, caller string
+	kind            int
+	weight          float64 // the entries that it stands for
+}
+
+// sources are the keys that a command reads, or else those that it writes. Storing a result is seldom what takes the time.
+func (e logEntry) sources() []string {
+	if e.written < len(e.keys) {
+		return e.keys[e.written:]
+	}
+	return e.keys
+}
+
+func slowMicros(entries []logEntry) (sum float64) {
+	for _, entry := range entries {
+		if entry.kind == slowLog {
+			sum += entry.weight * entry.amount
+		}
+	}
+	return sum
 }
 
 func (l *commandLog) ask(ctx context.Context, pipe goredis.Pipeliner, kind int, server info) *goredis.Cmd {
@@ -47,20 +66,21 @@ func (l *commandLog) ask(ctx context.Context, pipe goredis.Pipeliner, kind int, 
 	return nil
 }
 
-func (l *commandLog) read(reply *goredis.Cmd, kind int, seen *sightings) {
+// read returns the new entries, which stand for no more than the node's requests.
+func (l *commandLog) read(reply *goredis.Cmd, kind int, requests uint64) []logEntry {
 	if !l.took(reply) {
 		l.begun = false
-		return
+		return nil
 	}
 	list, _ := reply.Val().([]any)
 	from, begun := l.nextID, l.begun
 	l.begun = true
 	if len(list) == 0 {
-		return
+		return nil
 	}
 	l.nextID = parseEntry(list[0]).id + 1 // the newest is first
 	if !begun || l.nextID <= from {
-		return
+		return nil
 	}
 	var fresh []logEntry
 	for _, item := range list {
@@ -73,11 +93,12 @@ func (l *commandLog) read(reply *goredis.Cmd, kind int, seen *sightings) {
 	// The ids tell how many entries a full log has dropped, and the others stand for them.
 	weight := 1.0
 	if len(fresh) == len(list) {
-		weight = min(l.nextID-from, max(float64(seen.poll.Requests), float64(len(fresh)))) / float64(len(fresh))
+		weight = min(l.nextID-from, max(float64(requests), float64(len(fresh)))) / float64(len(fresh))
 	}
-	for _, entry := range fresh {
-		seen.log(entry, kind, weight)
+	for i := range fresh {
+		fresh[i].kind, fresh[i].weight = kind, weight
 	}
+	return fresh
 }
 
 func parseEntry(reply any) (entry logEntry) {
@@ -97,8 +118,9 @@ func parseEntry(reply any) (entry logEntry) {
 	if len(arguments) == 0 {
 		return entry
 	}
-	keys, written := rediscmd.LookupWithScripts(bytes.ToLower(arguments[0])).Keys(arguments[1:])
-	entry.written = written
+	command := bytes.ToLower(arguments[0])
+	keys, written := rediscmd.LookupWithScripts(command).Keys(arguments[1:])
+	entry.command, entry.written = string(command), written
 	for _, key := range keys {
 		if cutShort.Match(key) { // it could slip past a rule that redacts it, so it counts with no name
 			key = nil

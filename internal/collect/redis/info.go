@@ -50,31 +50,14 @@ func (i info) product() string {
 	return "Redis " + i["redis_version"]
 }
 
-// commandMicros is the time that the commands have taken, with that of scripts and transactions apart.
-func (i info) commandMicros() (plain, nesting float64) {
-	for name, stats := range i {
-		command, isCommand := strings.CutPrefix(name, "cmdstat_")
-		_, rest, _ := strings.Cut(stats, ",usec=")
-		micros, _, _ := strings.Cut(rest, ",")
-		switch {
-		case !isCommand:
-		case command == "exec", strings.HasPrefix(command, "eval"), strings.HasPrefix(command, "fcall"):
-			nesting += parseAmount(micros)
-		default:
-			plain += parseAmount(micros)
-		}
-	}
-	return plain, nesting
-}
-
 // totals are a node's running counts at one moment.
 type totals struct {
 	run         string    // it changes with a restart, or another server behind the address
 	at          time.Time // by keyheat's clock
 	clockMicros float64   // by the server's, or 0
 
-	commands, bytes            float64
-	plainMicros, nestingMicros float64
+	commands, bytes float64
+	byCommand       commandStats
 	// busyMicros has each count of the main thread's work. Where the host is short of CPU, the clock shows more than CPU time does.
 	busyMicros [2]float64
 }
@@ -84,7 +67,7 @@ func (i info) totals(at time.Time) totals {
 		run: i["run_id"], at: at, clockMicros: i.sum("server_time_usec"),
 		commands: i.sum("total_commands_processed"), bytes: i.sum("total_net_input_bytes", "total_net_output_bytes"),
 	}
-	t.plainMicros, t.nestingMicros = i.commandMicros()
+	t.byCommand = i.commandStats()
 	switch {
 	case i["used_active_time_main_thread"] != "": // with I/O threads, Valkey's main thread spins while it waits
 		t.busyMicros[0] = microsPerSecond * i.sum("used_active_time_main_thread")
@@ -99,12 +82,7 @@ func (i info) totals(at time.Time) totals {
 
 // follows is false after a restart, and after CONFIG RESETSTAT.
 func (t totals) follows(before totals) bool {
-	return !before.at.IsZero() && t.run == before.run && t.commands >= before.commands && t.plainMicros >= before.plainMicros
-}
-
-// workSince is the least time that the commands took. A script's calls are counted with it, and again by themselves.
-func (t totals) workSince(before totals) (micros float64) {
-	return max(t.plainMicros-before.plainMicros, t.nestingMicros-before.nestingMicros, 0)
+	return !before.at.IsZero() && t.run == before.run && t.commands >= before.commands && t.byCommand.micros() >= before.byCommand.micros()
 }
 
 // busySince is the share of the time for which the main thread had work.
@@ -113,6 +91,6 @@ func (t totals) busySince(before totals) float64 {
 	if elapsed <= 0 {
 		elapsed = float64(t.at.Sub(before.at).Microseconds())
 	}
-	busy := max(t.busyMicros[0]-before.busyMicros[0], t.busyMicros[1]-before.busyMicros[1], t.workSince(before))
+	busy := max(t.busyMicros[0]-before.busyMicros[0], t.busyMicros[1]-before.busyMicros[1], t.byCommand.since(before.byCommand).micros())
 	return min(busy/max(elapsed, 1), 1)
 }

@@ -36,6 +36,7 @@ func (all members) sorted() []member {
 
 // A layout is what one node says of the cluster.
 type layout struct {
+	server    info
 	members   members
 	clustered bool
 	refusal   error // why a cluster's node does not list the others
@@ -89,22 +90,26 @@ func (c *Collector) layouts(ctx context.Context, asked member) iter.Seq2[layout,
 }
 
 func readLayout(ctx context.Context, client *goredis.Client, asked member) (layout, error) {
-	pipe := client.Pipeline()
-	reply, nodes := pipe.Info(ctx), pipe.ClusterNodes(ctx)
-	if err := exec(ctx, pipe, reply); err != nil {
+	reply, err := client.Info(ctx).Result()
+	if err != nil {
 		return layout{}, err
 	}
-	server := parseInfo(reply.Val())
+	server := parseInfo(reply)
 	if cmp.Or(server["server_mode"], server["redis_mode"]) == "sentinel" {
 		return layout{}, errors.New("it is a Sentinel: give the address of the server itself")
 	}
-	found := layout{members: members{asked: true}, clustered: server.clustered()}
+	found := layout{server: server, members: members{asked: true}, clustered: server.clustered()}
+	if !found.clustered {
+		return found, nil
+	}
+	nodes, err := client.ClusterNodes(ctx).Result()
 	switch {
-	case !found.clustered:
-	case nodes.Err() != nil:
-		found.refusal = nodes.Err()
+	case err == nil:
+		found.members = parseMembers(nodes, asked)
+	case isRefusal(err):
+		found.refusal = err
 	default:
-		found.members = parseMembers(nodes.Val(), asked)
+		return layout{}, err
 	}
 	if len(found.members) > maxMembers {
 		return layout{}, fmt.Errorf("its cluster has more than %d nodes", maxMembers)

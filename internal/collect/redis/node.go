@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -20,14 +21,16 @@ type node struct {
 	client  *goredis.Client
 	monitor bool
 
-	server info
-	before totals
-	busy   float64
-	own    int // commands that keyheat has sent since before
+	server   info
+	before   totals
+	reported time.Time // the end of the last poll, which may be later than before
+	busy     float64
+	own      int // commands that keyheat has sent since before
 
 	hotKeys hotKeys
 	logs    [len(logKinds)]commandLog
 	slots   slotStats
+	sizes   keySizes
 	bursts  means
 }
 
@@ -41,7 +44,8 @@ func (m *means) took(reply *goredis.Cmd) bool {
 	if reply == nil {
 		return false
 	}
-	if !answered(reply) {
+	// Other errors pass, such as those of a server that is loading or that has lost its primary.
+	if goredis.IsPermissionError(reply.Err()) || (reply.Err() != nil && strings.HasPrefix(reply.Err().Error(), "ERR")) {
 		m.refuse()
 	}
 	return answered(reply)
@@ -71,47 +75,80 @@ func exec(ctx context.Context, pipe goredis.Pipeliner, needed goredis.Cmder) err
 
 func isRefusal(err error) bool { return errors.As(err, new(goredis.Error)) }
 
+// poll keeps its counts through a failure, so that the next answer tells what held the server up.
 func (n *node) poll(ctx context.Context) (collect.Poll, error) {
-	pipe := n.client.Pipeline()
+	asked, pipe := time.Now(), n.client.Pipeline()
 	general, commands := pipe.Info(ctx), pipe.Info(ctx, "commandstats")
 	session := n.hotKeys.ask(ctx, pipe)
-	var entries [len(logKinds)]*goredis.Cmd
+	var logs [len(logKinds)]*goredis.Cmd
 	for kind := range n.logs {
-		entries[kind] = n.logs[kind].ask(ctx, pipe, kind, n.server)
+		logs[kind] = n.logs[kind].ask(ctx, pipe, kind, n.server)
 	}
 	slots := n.slots.ask(ctx, pipe, n.needsSlots())
 	n.own += pipe.Len()
 	if err := exec(ctx, pipe, general); err != nil {
-		*n = node{client: n.client, monitor: n.monitor, hotKeys: n.hotKeys} // the next count begins afresh
-		return collect.Poll{}, err
+		return n.heldByScript(err)
+	}
+	n.server = parseInfo(general.Val() + commands.Val())
+	if n.server["loading"] == "1" {
+		n.before = totals{}
+		return collect.Poll{}, errors.New("it is loading its data")
 	}
 
-	n.server = parseInfo(general.Val() + commands.Val())
 	now := n.server.totals(time.Now())
-	p := n.since(now)
-	seen := newSightings(&p, n.server.clustered())
+	seen := n.since(now)
+	var entries []logEntry
 	for kind := range n.logs {
-		n.logs[kind].read(entries[kind], kind, seen)
+		entries = append(entries, n.logs[kind].read(logs[kind], kind, seen.poll.Requests)...)
 	}
 	n.hotKeys.read(session, now, seen)
-	busiest := n.slots.read(slots)
+	// Where each answer takes seconds and the slow log says why, a second pipeline would only delay the page.
+	stalled := time.Since(asked) > collect.Period && 2*slowMicros(entries) > seen.poll.TimeMS*microsPerMS
+	if !stalled {
+		n.followUp(ctx, slots, entries, seen)
+	}
+	for _, entry := range entries {
+		seen.log(entry, n.sizes.heaviest(entry.sources()))
+	}
+	seen.settle()
+	return *seen.poll, nil
+}
 
-	pipe = n.client.Pipeline()
-	started := n.hotKeys.start(ctx, pipe, &p)
-	named := askSlotKeys(ctx, pipe, busiest)
+// followUp sends what depends on the first pipeline's answers. If that fails, the next poll says what is wrong.
+func (n *node) followUp(ctx context.Context, slots *goredis.Cmd, entries []logEntry, seen *sightings) {
+	pipe := n.client.Pipeline()
+	started := n.hotKeys.start(ctx, pipe, seen.poll)
+	named := askSlotKeys(ctx, pipe, n.slots.read(slots))
 	firstSlots := n.slots.ask(ctx, pipe, slots == nil && n.needsSlots()) // so that the next poll has them to compare with
+	sized := n.sizes.ask(ctx, pipe, entries)
 	n.own += pipe.Len()
-	if exec(ctx, pipe, nil) == nil { // otherwise the next poll says what is wrong
-		started()
-		named(seen)
-		if firstSlots != nil {
-			n.slots.read(firstSlots)
-		}
+	if exec(ctx, pipe, nil) != nil {
+		return
+	}
+	started()
+	named(seen)
+	sized()
+	if firstSlots != nil {
+		n.slots.read(firstSlots)
 	}
 	if n.monitor && n.bursts.offered() {
 		n.burst(ctx, seen)
 	}
-	seen.settle()
+}
+
+// heldByScript makes a poll of a BUSY answer. The server serves nobody, and does not say which key the script has.
+func (n *node) heldByScript(err error) (collect.Poll, error) {
+	if !strings.HasPrefix(err.Error(), "BUSY ") || n.reported.IsZero() {
+		return collect.Poll{}, err
+	}
+	p := collect.Poll{From: n.reported, Until: time.Now(), Gauges: map[metric.Kind]float64{metric.CPU: 1}}
+	n.reported, p.TimeMS = p.Until, float64(p.Until.Sub(p.From).Milliseconds())
+	switch {
+	case strings.Contains(err.Error(), "SCRIPT KILL"):
+		p.Uses = []collect.Use{{Command: "EVAL", TimeMS: p.TimeMS}}
+	case strings.Contains(err.Error(), "FUNCTION KILL"):
+		p.Uses = []collect.Use{{Command: "FCALL", TimeMS: p.TimeMS}}
+	}
 	return p, nil
 }
 
@@ -121,20 +158,24 @@ func (n *node) needsSlots() bool {
 	return n.server.clustered() && n.busy >= busyEnough && !n.hotKeys.offered() && !n.monitor
 }
 
-// since returns the totals from the last poll to this one. It has no From if they cannot be told.
-func (n *node) since(now totals) collect.Poll {
-	before, own := n.before, float64(n.own)
-	n.before, n.own = now, 0
-	p := collect.Poll{Until: now.at, Gauges: map[metric.Kind]float64{}}
+// since begins a poll with the totals since the last answer. It has no From if they cannot be told.
+func (n *node) since(now totals) *sightings {
+	before, from, own := n.before, n.reported, float64(n.own)
+	n.before, n.reported, n.own = now, now.at, 0
+	p := &collect.Poll{Until: now.at, Gauges: map[metric.Kind]float64{}}
+	seen := newSightings(p, n.server.clustered())
 	if !now.follows(before) {
-		return p
+		return seen
 	}
-	n.busy = now.busySince(before)
-	p.From, p.Gauges[metric.CPU] = before.at, n.busy
+	n.busy, seen.commands = now.busySince(before), now.byCommand.since(before.byCommand)
+	p.From, p.Gauges[metric.CPU] = from, n.busy
 	p.Requests = uint64(max(now.commands-before.commands-own, 0))
 	p.Bytes = max(now.bytes-before.bytes, 0)
-	p.TimeMS = min(now.workSince(before), float64(now.at.Sub(before.at).Microseconds())) / microsPerMS
-	return p
+	p.TimeMS = min(seen.commands.micros(), float64(now.at.Sub(from).Microseconds())) / microsPerMS
+	if share, known := seen.commands.writeShare(); known {
+		p.Gauges[metric.WriteShare] = share
+	}
+	return seen
 }
 
 // pairs reads a map, which RESP2 sends as a flat list.

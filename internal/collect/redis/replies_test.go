@@ -20,10 +20,21 @@ func second() *sightings {
 	return newSightings(&collect.Poll{From: time.Unix(1, 0), Until: time.Unix(2, 0), Requests: 1000, TimeMS: 1000, Gauges: map[metric.Kind]float64{}}, false)
 }
 
+func logAll(seen *sightings, entries []logEntry) {
+	sizes := keySizes{bytes: map[string]float64{"big": 1e6, "tiny": 50}}
+	for _, entry := range entries {
+		seen.log(entry, sizes.heaviest(entry.sources()))
+	}
+}
+
+func logged(entries ...any) []logEntry {
+	return (&commandLog{begun: true}).read(reply(entries...), slowLog, 0)
+}
+
 func usesOf(seen *sightings) (uses []string) {
 	seen.settle()
 	for _, use := range seen.poll.Uses {
-		uses = append(uses, fmt.Sprintf("%s r%d w%d %.0fms %s", use.Key, use.Reads, use.Writes, use.TimeMS, use.Caller))
+		uses = append(uses, fmt.Sprintf("%s r%d w%d %.0fms %s", use.Key+use.Command, use.Reads, use.Writes, use.TimeMS, use.Caller))
 	}
 	return uses
 }
@@ -43,6 +54,7 @@ func TestTheSlowLogGivesKeysAndNoValue(t *testing.T) {
 	}{
 		"only what is new":    {[]any{slow(6, 20, "SET|k|value"), slow(5, 90, "GET|old")}, []string{"k r0 w1 20ms 10.0.0.1"}},
 		"several keys":        {[]any{slow(6, 20, "MSET|a|value|b|value")}, []string{"a r0 w1 10ms 10.0.0.1", "b r0 w1 10ms 10.0.0.1"}},
+		"a stored result":     {[]any{slow(6, 20, "SORT|k|STORE|top")}, []string{"k r1 w0 20ms 10.0.0.1"}},
 		"a script":            {[]any{slow(6, 20, "EVAL|value|1|k|value")}, []string{"k r0 w1 20ms 10.0.0.1"}},
 		"an unknown command":  {[]any{slow(6, 20, "AUTH|value")}, []string{" r1 w0 20ms 10.0.0.1"}},
 		"a key that was cut":  {[]any{slow(6, 20, "GET|user:value... (9 more bytes)")}, []string{" r1 w0 20ms 10.0.0.1"}},
@@ -50,9 +62,9 @@ func TestTheSlowLogGivesKeysAndNoValue(t *testing.T) {
 		"another server's":    {[]any{slow(2, 10, "GET|k")}, nil},
 	} {
 		var log commandLog
-		log.read(reply(slow(5, 90, "GET|old")), slowLog, second())
+		log.read(reply(slow(5, 90, "GET|old")), slowLog, 1000)
 		seen := second()
-		log.read(reply(c.entries...), slowLog, seen)
+		logAll(seen, log.read(reply(c.entries...), slowLog, 1000))
 		if got := usesOf(seen); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
@@ -61,11 +73,34 @@ func TestTheSlowLogGivesKeysAndNoValue(t *testing.T) {
 
 func TestAKeyIsCountedOnlyIfMostOfItsWorkWasLogged(t *testing.T) {
 	seen := second()
-	seen.log(parseEntry(slow(1, 400, "SORT|list")), slowLog, 1)
-	seen.log(parseEntry(slow(2, 11, "GET|popular")), slowLog, 1) // the server was descheduled
+	logAll(seen, logged(slow(1, 400, "SORT|list"), slow(0, 11, "GET|popular"))) // in which the server was descheduled
 	seen.track(map[string]float64{"list": 450e3, "popular": 90e3}, nil, 1)
 	if got, want := usesOf(seen), []string{"list r1 w0 400ms 10.0.0.1", "popular r0 w0 90ms "}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestACommandOnSeveralKeysIsTheLargestOnes(t *testing.T) {
+	seen := second()
+	logAll(seen, logged(slow(0, 900, "SUNIONSTORE|out|tiny|big")))
+	seen.track(map[string]float64{"out": 300e3, "tiny": 300e3, "big": 300e3}, nil, 1)
+	if got, want := usesOf(seen), []string{"big r1 w0 900ms 10.0.0.1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestTimeThatNoKeyAccountsForIsItsCommands(t *testing.T) {
+	for want, entries := range map[string][]any{
+		"KEYS r0 w0 950ms ":         nil,
+		"KEYS r1 w0 950ms 10.0.0.1": {slow(0, 950, "KEYS|value*")},
+		"k r1 w0 950ms 10.0.0.1":    {slow(0, 950, "SORT|k")},
+	} {
+		seen := second()
+		seen.commands = commandStats{"keys": {200, 950e3}, "get": {800, 400}}
+		logAll(seen, logged(entries...))
+		if got := usesOf(seen); !slices.Equal(got, []string{want}) {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 
@@ -171,7 +206,7 @@ func TestNoReplyGivesMoreThanTheTotals(t *testing.T) {
 		seen := second()
 		for range 2 {
 			answer := goredis.NewCmdResult(anyReply(t, 3), nil)
-			n.logs[slowLog].read(answer, slowLog, seen)
+			logAll(seen, n.logs[slowLog].read(answer, slowLog, 1000))
 			n.hotKeys.read(answer, totals{}, seen)
 			n.slots.read(answer)
 		}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/keyheat/keyheat/ingest"
@@ -22,9 +23,10 @@ const (
 type sightings struct {
 	poll      *collect.Poll
 	clustered bool
+	commands  commandStats
 
 	keys    map[string]*sighting
-	unnamed map[string]*sighting // logged commands with no key, by caller
+	unnamed map[string]*sighting // logged commands with no key, by their name
 	slots   map[int]work         // those that hold several keys
 	sampled float64              // commands in a burst of MONITOR
 
@@ -32,10 +34,11 @@ type sightings struct {
 }
 
 type sighting struct {
-	tracked work // by HOTKEYS, or by its slot
-	logged  work
-	entries [len(logKinds)]requests
-	sampled requests
+	tracked    work // by HOTKEYS, or by its slot
+	logged     work
+	evenMicros float64 // of the logged commands, as HOTKEYS shares them out
+	entries    [len(logKinds)]requests
+	sampled    requests
 
 	caller       string
 	otherCallers bool
@@ -93,26 +96,28 @@ func (s *sightings) track(micros, bytes map[string]float64, scale float64) {
 	}
 }
 
-// log shares an entry evenly among its keys, as HOTKEYS does.
-func (s *sightings) log(entry logEntry, kind int, weight float64) {
-	keys := entry.keys
-	if len(keys) == 0 {
-		keys = []string{""}
-	}
-	for i, key := range keys {
-		seen := s.keys
-		name := key
-		if key == "" {
-			seen, name = s.unnamed, entry.caller
+// log shares an entry evenly among the keys that are to blame for it.
+func (s *sightings) log(entry logEntry, blamed []string) {
+	amount := entry.weight * entry.amount
+	for _, key := range entry.keys {
+		if entry.kind == slowLog && key != "" {
+			s.of(key).evenMicros += amount / float64(len(entry.keys))
 		}
-		one := entryIn(seen, name)
+	}
+	if len(blamed) == 0 {
+		blamed = []string{""}
+	}
+	for _, key := range blamed {
+		one := entryIn(s.unnamed, entry.command)
+		if key != "" {
+			one = s.of(key)
+		}
 		one.noteCaller(entry.caller)
-		one.entries[kind].add(i < entry.written, weight)
-		amount := weight * entry.amount / float64(len(keys))
-		if kind == slowLog {
-			one.logged.micros += amount
+		one.entries[entry.kind].add(entry.written == len(entry.keys) && entry.written > 0, entry.weight)
+		if entry.kind == slowLog {
+			one.logged.micros += amount / float64(len(blamed))
 		} else {
-			one.logged.bytes += amount
+			one.logged.bytes += amount / float64(len(blamed))
 		}
 	}
 }
@@ -128,7 +133,7 @@ func (s *sightings) settle() {
 	p := s.poll
 	for _, key := range slices.Sorted(maps.Keys(s.keys)) {
 		use := s.useOf(s.keys[key])
-		if key == "" || (use.TimeMS == 0 && use.Bytes == 0 && use.Reads+use.Writes == 0) {
+		if key == "" || use == (collect.Use{}) {
 			continue
 		}
 		use.Key = key
@@ -140,10 +145,18 @@ func (s *sightings) settle() {
 	for _, slot := range slices.Sorted(maps.Keys(s.slots)) {
 		p.Uses = append(p.Uses, s.restOfSlot(slot))
 	}
-	for _, caller := range slices.Sorted(maps.Keys(s.unnamed)) {
-		p.Uses = append(p.Uses, s.useOf(s.unnamed[caller]))
+	for _, command := range slices.Sorted(maps.Keys(s.unnamed)) {
+		use := s.useOf(s.unnamed[command])
+		if use == (collect.Use{}) {
+			continue
+		}
+		if s.commands[command].calls > 0 { // so it is the server's own word, and no stranger's
+			use.Command = strings.ToUpper(command)
+		}
+		p.Uses = append(p.Uses, use)
 	}
 	fitTotals(p)
+	s.addCostliestCommand()
 	p.Gauges[metric.KeysUnseen] = 1
 	if s.keysTracked || s.slotsKnown || s.sampled > 0 {
 		p.Gauges[metric.KeysUnseen] = 0
@@ -152,14 +165,15 @@ func (s *sightings) settle() {
 
 // useOf counts a key's requests only where it has seen most of them. A log shows only those that are slow or large.
 func (s *sightings) useOf(one *sighting) collect.Use {
-	use := collect.Use{TimeMS: max(one.tracked.micros, one.logged.micros) / microsPerMS, Bytes: max(one.tracked.bytes, one.logged.bytes)}
+	trackedMicros := max(one.tracked.micros-one.evenMicros, 0) + one.logged.micros
+	use := collect.Use{TimeMS: trackedMicros / microsPerMS, Bytes: max(one.tracked.bytes, one.logged.bytes)}
 	var counted requests
 	mostly := func(logged, tracked float64) bool { return logged > 0 && logged >= tracked/2 }
 	switch {
 	case one.sampled.all() >= leastSampled:
 		scale := float64(s.poll.Requests) / s.sampled
 		counted = requests{one.sampled.reads * scale, one.sampled.writes * scale}
-	case mostly(one.logged.micros, one.tracked.micros):
+	case mostly(one.logged.micros, trackedMicros):
 		counted, use.TimeMS = one.entries[slowLog], one.logged.micros/microsPerMS
 	case mostly(one.logged.bytes, one.tracked.bytes):
 		counted = slices.MaxFunc(one.entries[:], func(a, b requests) int { return int(a.all() - b.all()) })
@@ -171,6 +185,20 @@ func (s *sightings) useOf(one *sighting) collect.Use {
 		use.Caller = one.caller
 	}
 	return use
+}
+
+// addCostliestCommand names the command behind much of the time that nothing else accounts for.
+func (s *sightings) addCostliestCommand() {
+	const leastShare = 0.25
+	name := s.commands.costliest()
+	stat := s.commands[name]
+	left := min(stat.micros/microsPerMS, s.poll.TimeMS)
+	for _, use := range s.poll.Uses {
+		left -= use.TimeMS
+	}
+	if left > leastShare*s.poll.TimeMS {
+		s.poll.Uses = append(s.poll.Uses, collect.Use{Command: strings.ToUpper(name), TimeMS: left})
+	}
 }
 
 func (s *sightings) restOfSlot(slot int) collect.Use {

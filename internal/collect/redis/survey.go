@@ -22,12 +22,15 @@ func (c *Collector) Survey(ctx context.Context) (collect.Survey, error) {
 		return collect.Survey{}, c.explain(seed.address, err)
 	}
 	pipe := client.Pipeline()
-	general := pipe.Info(ctx)
-	o := offers{
-		hotKeys: pipe.Do(ctx, "hotkeys", "get"), slowLog: pipe.Do(ctx, "slowlog", "get", 1), largeLog: pipe.Do(ctx, "commandlog", "get", 1, "large-reply"),
-		slots: pipe.Do(ctx, "cluster", "slot-stats", "orderby", "cpu-usec", "limit", 1),
+	server := found.server
+	o := offers{hotKeys: pipe.Do(ctx, "hotkeys", "get"), slowLog: pipe.Do(ctx, "slowlog", "get", 1)}
+	if server.isValkey() {
+		o.largeLog = pipe.Do(ctx, "commandlog", "get", 1, "large-reply")
 	}
-	if err := exec(ctx, pipe, general); err != nil {
+	if found.clustered {
+		o.slots = pipe.Do(ctx, "cluster", "slot-stats", "orderby", "cpu-usec", "limit", 1)
+	}
+	if err := exec(ctx, pipe, nil); err != nil {
 		return collect.Survey{}, c.explain(seed.address, err)
 	}
 	if c.monitor {
@@ -35,7 +38,6 @@ func (c *Collector) Survey(ctx context.Context) (collect.Survey, error) {
 		n.burst(ctx, newSightings(&collect.Poll{}, false))
 		o.monitors, o.monitorRefused = n.bursts.offered(), !n.bursts.offered()
 	}
-	server := parseInfo(general.Val())
 	survey := o.survey(server, found)
 	survey.Server = phrase.Line(server.product()) + " at " + seed.address
 	if found.clustered && found.refusal == nil {
@@ -68,7 +70,7 @@ func (o offers) survey(server info, found layout) (s collect.Survey) {
 	} else {
 		misses("the keys of slow commands: %s", whyNot("SLOWLOG", "+slowlog|get", o.slowLog.Err()))
 	}
-	if answered(o.largeLog) {
+	if server.isValkey() && answered(o.largeLog) {
 		sees("the keys of large requests and replies (COMMANDLOG)")
 	}
 	if countsSlots && !tracks && !o.monitors {

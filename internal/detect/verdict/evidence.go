@@ -46,7 +46,7 @@ func nameSubjects(r *Reading, f *Finding, in *alert.Incident) {
 	if f.culprit == nil {
 		return
 	}
-	groups := map[string]*string{"tenant": &in.Tenant, "client": &in.Client, "caller": &in.Caller, "family": &in.Family, "prefix": &in.Prefix}
+	groups := map[string]*string{"tenant": &in.Tenant, "client": &in.Client, "caller": &in.Caller, "family": &in.Family, "prefix": &in.Prefix, "command": &in.Command}
 	for _, s := range f.culprit.names() {
 		switch name := groups[fieldNames[s.field]]; {
 		case s.field == versionField:
@@ -142,6 +142,9 @@ func addMix(r *Reading, e *alert.Evidence, f *Finding) {
 	}
 	// A collector knows the operations of only the requests that it has counted by key.
 	unseen := r.source.Collected() && (f.Key == nil || all == 0)
+	if unseen && f.Key != nil && f.Partition != nil && f.Partition.feed.known[metric.WriteShare] {
+		e.WriteShare = nodesWriteShare(f)
+	}
 	if r.summary.Has()&ingest.FieldOp != 0 && !unseen && (f.culprit != nil || r.Enough(&load)) {
 		e.WriteShare = new(rounded(measure.Share(writes, all)))
 	}

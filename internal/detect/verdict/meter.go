@@ -2,10 +2,12 @@ package verdict
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/measure"
+	"github.com/keyheat/keyheat/internal/rediscmd"
 	"github.com/keyheat/keyheat/internal/summary"
 )
 
@@ -38,8 +40,8 @@ func meterOf(e *examination) *meter {
 		m.keysUnseen = m.keysUnseen || p.feed.value[metric.KeysUnseen] > 0
 	}
 	accounted := e.rate(e.all.costs.sum)
-	if e.strain == lockQueue { // all waiting is accounted for, though a queue may have formed late in a window
-		m.strainMS = min(m.strainMS, accounted)
+	if e.strain == lockQueue { // several queues may be as long, so all waiting counts
+		m.strainMS = accounted
 	}
 	m.overheadMS = max(m.strainMS-accounted, 0)
 	return m
@@ -81,13 +83,15 @@ func byMeter(e *examination, s *counted) (suspect, bool) {
 	default:
 		found.by = alert.ByVolume
 	}
-	if s.field.isSender() { // it may be the store's only client, and is named if nothing else can be
+	if s.field.isSender() && s.example.Command() == "" { // it may be the store's only client, and is named if nothing else can be
 		found.purity /= 2
 	}
 
 	known := e.usual.rated && e.r.past.Baselines.Mix.known(e.r)
 	needed := e.r.limits.BlameShare
 	switch {
+	case s.field == commandField && found.by == alert.ByVolume: // which is no more than the load
+		return suspect{}, false
 	case s.field != keyField && found.by == alert.ByVolume && isUsualTraffic(e, s, known):
 		return suspect{}, false
 	case !known:
@@ -125,6 +129,26 @@ func meteredFault(e *examination) alert.Fault {
 		return alert.FaultLoad
 	}
 	return alert.FaultNode
+}
+
+// hidesKey reports that a key which the store does not show may be behind a culprit, or behind there being none.
+func (m *meter) hidesKey(c *culprit) bool {
+	if c == nil {
+		return m.keysUnseen
+	}
+	return m.keysUnseen && rediscmd.Lookup([]byte(strings.ToLower(c.example.Command()))).Known()
+}
+
+// nodesWriteShare stands for that of a key which has most of its node's commands' time. Otherwise it is nil.
+func nodesWriteShare(f *Finding) *float64 {
+	if f.exam == nil {
+		return nil
+	}
+	own, _ := f.exam.split(f.culprit.picks())
+	if own.costs.sum < sameCause*f.exam.all.costs.sum {
+		return nil
+	}
+	return new(rounded(f.Partition.feed.value[metric.WriteShare]))
 }
 
 // meteredBlame leaves out the requests of a culprit that the store does not count.

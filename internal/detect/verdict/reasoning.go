@@ -72,12 +72,12 @@ func addExamined(f *Finding, evidence *alert.Evidence) {
 	evidence.Scope, evidence.NoBaseline = e.scope.kind(), !e.usual.rated
 	evidence.ScopeRate, evidence.UsualScopeRate = rounded(scopeRate(e)), ifKnown(usualLoad(e), e.usual.rated)
 	evidence.ServedRate = rounded(evidence.ScopeRate * measure.Share(e.all.served(), e.all.requests()))
+	evidence.KeysUnseen = e.meter != nil && e.meter.hidesKey(f.culprit)
 	switch {
-	case e.meter != nil && f.culprit == nil:
-		evidence.KeysUnseen = e.meter.keysUnseen
+	case f.culprit == nil:
 	case e.meter != nil:
 		evidence.Blame = meteredBlame(e, f.culprit)
-	case f.culprit != nil:
+	default:
 		evidence.Blame = examinedBlame(f)
 	}
 }

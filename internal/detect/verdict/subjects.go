@@ -18,7 +18,8 @@ import (
 type field int
 
 const (
-	keyField field = iota
+	keyField     field = iota
+	commandField       // of the work for which a collector knows no key
 	tenantField
 	versionField // a client with its version
 	clientField
@@ -33,7 +34,7 @@ const (
 )
 
 // fieldNames are those of the incident, in which several fields may share one.
-var fieldNames = [fieldCount]string{"key", "tenant", "version", "client", "caller", "family", "family", "prefix", "prefix", "prefix", "slot"}
+var fieldNames = [fieldCount]string{"key", "command", "tenant", "version", "client", "caller", "family", "family", "prefix", "prefix", "prefix", "slot"}
 
 func (f field) isSender() bool { return tenantField <= f && f <= callerField }
 
@@ -102,6 +103,8 @@ func (n *namer) name(one *summary.Row, f field) []byte {
 		name, _ = prefixes(one.Key)
 	case f == longPrefixField:
 		_, name = prefixes(one.Key)
+	case f == commandField:
+		name = one.Command()
 	case f == slotField && !namesKey && one.Slot > 0:
 		name = strconv.Itoa(int(one.Slot) - 1)
 	case f == tenantField:

@@ -15,6 +15,7 @@ const (
 	LockWait                // milliseconds, of the longest wait for it
 	Unreachable             // 1 while a collector gets no answer from the partition
 	KeysUnseen              // 1 while a collector cannot see which keys the partition's cheap requests are for
+	WriteShare              // of the time of the partition's commands, 0 to 1
 	NumKinds
 
 	// FeedKinds is how many kinds, from the first, a metrics feed can give. The others come from keyheat's own collectors.
