@@ -217,6 +217,14 @@ func TestAQueueForALockPages(t *testing.T) {
 			want: []string{"page hot_key n1 advisory:42"}, says: []string{"pg_blocking_pids", "!several rows"},
 		},
 		story{
+			name: "rows that take turns to lead", store: "postgres", seconds: 70, want: []string{"page overload stock:"},
+			nodes: func(at float64) map[string]pace {
+				p := queued(17, 80, collect.Use{Key: fmt.Sprint("stock:id=", int(at/10)%2)})
+				p.TimeMS, p.Uses = p.TimeMS+12e3, append(p.Uses, collect.Use{Key: fmt.Sprint("stock:id=", 1-int(at/10)%2), TimeMS: 12e3})
+				return map[string]pace{"n1": p}
+			},
+		},
+		story{
 			name: "a row that cannot be named", store: "postgres", nodes: from40(queued(0, 0, row), queued(9, 80, collect.Use{Prefix: "stock:"})),
 			want: []string{"page overload stock:"}, says: []string{"Lock contention", "does not show which"},
 		},

@@ -22,7 +22,7 @@ func (a *advice) costlyCommand() {
 	if rediscmd.RunsScript(strings.ToLower(a.Command)) {
 		a.now("end_holder", "If the server answers BUSY, end the script with SCRIPT KILL or FUNCTION KILL. One that has written cannot be ended.")
 	}
-	a.impose("limit_command", "limit the calls of "+name, a.culpritLimit(), "Its callers get errors")
+	a.impose("limit_command", "limit "+name, a.culpritLimit(), "Its callers get errors")
 	if a.Evidence.KeysUnseen {
 		a.findKey("Find the keys that it is run on")
 	}

@@ -12,7 +12,7 @@ func (w wording) meteredBlame(subject string) string {
 	b, share := w.Blame, phrase.Percent(w.Blame.TimeShare)
 	switch {
 	case harmedBy(w.Incident, alert.SignalLocks) && w.Key == "":
-		return share + " of the waiting is for rows under " + phrase.Name(w.Culprits()[0].Name) + ". It is spread over several, or the database does not show which."
+		return share + " of the waiting is for keys under " + phrase.Name(w.Culprits()[0].Name) + ". It is spread over several, or the database does not show which."
 	case harmedBy(w.Incident, alert.SignalLocks):
 		return share + " of the waiting is for " + subject + "."
 	case b.Rate > 0:

@@ -90,6 +90,8 @@ func byMeter(e *examination, s *counted) (suspect, bool) {
 	known := e.usual.rated && e.r.past.Baselines.Mix.known(e.r)
 	needed := e.r.limits.BlameShare
 	switch {
+	case e.strain == lockQueue && !namesLock(e, s):
+		return suspect{}, false
 	case s.field == commandField && found.by == alert.ByVolume: // which is no more than the load
 		return suspect{}, false
 	case s.field != keyField && found.by == alert.ByVolume && isUsualTraffic(e, s, known):
@@ -100,6 +102,17 @@ func byMeter(e *examination, s *counted) (suspect, bool) {
 		needed = min(needed, materialShare)
 	}
 	return found, found.strainShare >= needed
+}
+
+// namesLock is true of a table, and of a key that has most of the waiting among its table's. Sessions
+// drift between rows that are equally hot, and the verdict should not follow them.
+func namesLock(e *examination, s *counted) bool {
+	if s.field != keyField {
+		return s.field == shortPrefixField
+	}
+	table := s.example.subjects[shortPrefixField]
+	named, _ := e.split(func(one *row) bool { return !one.Is(summary.Rest) && one.subjects[shortPrefixField] == table })
+	return s.costs.sum >= sameCause*named.costs.sum
 }
 
 // countsRequests is false if most of a subject's time comes with no count, so that its requests are only some of them.
