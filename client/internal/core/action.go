@@ -1,0 +1,59 @@
+package core
+
+import "time"
+
+// An Action is a remedy that a client can apply.
+type Action uint8
+
+// The actions. String gives each one's word on the wire.
+const (
+	noAction Action = iota
+	LocalCache
+	Coalesce
+	TTLJitter
+	StaleWhileRevalidate
+	EarlyRefresh
+	CacheAbsent
+	Lease
+	SplitKey
+	BatchWrites
+	LimitKey
+)
+
+var actionWords = [...]string{
+	LocalCache:           "local_cache",
+	Coalesce:             "coalesce",
+	TTLJitter:            "ttl_jitter",
+	StaleWhileRevalidate: "stale_while_revalidate",
+	EarlyRefresh:         "early_refresh",
+	CacheAbsent:          "cache_absent",
+	Lease:                "lease",
+	SplitKey:             "split_key",
+	BatchWrites:          "batch_writes",
+	LimitKey:             "limit_key",
+}
+
+func (a Action) String() string { return actionWords[a] }
+
+// Remedies are what is switched on for a key. A zero field is a remedy that is off.
+type Remedies struct {
+	LocalTTL   time.Duration // local_cache
+	StaleFor   time.Duration // stale_while_revalidate: how long past LocalTTL
+	AbsentTTL  time.Duration // cache_absent
+	BatchDelay time.Duration // batch_writes
+	Shards     int           // split_key: 2 or more
+
+	Coalesce     bool
+	Jitter       bool
+	EarlyRefresh bool
+	Lease        bool
+	Limited      bool // limit_key, which Allow enforces
+}
+
+// covers reports whether r still allows every copy and shared load made under old.
+func (r Remedies) covers(old Remedies) bool {
+	lastsAsLong := r.LocalTTL >= old.LocalTTL && r.StaleFor >= old.StaleFor && r.AbsentTTL >= old.AbsentTTL
+	stillShares := r.Coalesce || !old.Coalesce
+	stillRefreshes := r.EarlyRefresh || !old.EarlyRefresh
+	return lastsAsLong && stillShares && stillRefreshes
+}

@@ -1,0 +1,190 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// No entry outlives the last answer by more.
+	maxEntryLife = 2 * time.Minute
+	maxETagBytes = 256
+	// A Date header is cut to the second, so keyheat's clock may be this much later.
+	dateResolution = time.Second
+)
+
+// follower is the client's copy of the hotlist.
+type follower struct {
+	// The turn to poll guards the last answer.
+	turn   turn
+	etag   string
+	listed []entry
+
+	mu       sync.Mutex
+	live     []liveEntry
+	realKeys map[string]string // of the live, redacted entries, by hashed form
+	lapse    *time.Timer
+
+	// Requests read this, which is replaced and never changed.
+	hotKeys atomic.Pointer[hotKeys]
+}
+
+type liveEntry struct {
+	entry
+	lapsesAt time.Time // on the monotonic clock
+}
+
+type hotKeys map[string]*hotKey
+
+type hotKey struct {
+	remedies Remedies
+	limit    *limit // nil unless remedies.Limited
+}
+
+func (f *follower) current() hotKeys {
+	if keys := f.hotKeys.Load(); keys != nil {
+		return *keys
+	}
+	return nil
+}
+
+func (c *Client) hot(key string) *hotKey { return c.follower.current()[key] }
+
+// Remedies returns what is switched on for key: nothing, unless it is hot.
+// It takes no lock and does not allocate.
+func (c *Client) Remedies(key string) Remedies {
+	if hot := c.hot(key); hot != nil {
+		return hot.remedies
+	}
+	return Remedies{}
+}
+
+// Poll fetches the hotlist and puts it in force. After an error, the entries of
+// the last answer stay until they lapse. The client calls this twice a second.
+func (c *Client) Poll(ctx context.Context) error {
+	f := &c.follower
+	f.turn.take()
+	defer f.turn.release()
+
+	asked := time.Now()
+	serverTime, err := c.fetchHotlist(ctx)
+	if err != nil {
+		return fmt.Errorf("keyheat: reading the hotlist: %w", err)
+	}
+	live := make([]liveEntry, len(f.listed))
+	for i, e := range f.listed {
+		life := min(max(e.expiresAt.Sub(serverTime), 0), maxEntryLife)
+		live[i] = liveEntry{e, asked.Add(life)}
+	}
+	c.updateHotlist(func() { f.live = live })
+	return nil
+}
+
+// fetchHotlist updates follower.listed, and returns the latest that keyheat's clock can have read.
+func (c *Client) fetchHotlist(ctx context.Context) (time.Time, error) {
+	f := &c.follower
+	header := http.Header{}
+	if f.etag != "" {
+		header.Set("If-None-Match", f.etag)
+	}
+	answer, err := c.api.call(ctx, http.MethodGet, "hotlist", header, nil)
+	if err != nil {
+		return time.Time{}, err
+	}
+	switch answer.status {
+	case http.StatusNotModified:
+	case http.StatusOK:
+		listed, err := parseHotlist(answer.body, c.api.source)
+		if err != nil {
+			return time.Time{}, err
+		}
+		f.listed = listed
+		f.etag = answer.header.Get("ETag")
+		if len(f.etag) > maxETagBytes {
+			f.etag = ""
+		}
+	default:
+		return time.Time{}, answer.refusal()
+	}
+	return answer.serverTime(), nil
+}
+
+func (a answer) serverTime() time.Time {
+	date, err := http.ParseTime(a.header.Get("Date"))
+	if err != nil {
+		return time.Now()
+	}
+	return date.Add(dateResolution)
+}
+
+// reviewHotlist is updateHotlist for when only time has passed.
+func (c *Client) reviewHotlist() { c.updateHotlist(func() {}) }
+
+// updateHotlist makes a change under the follower's lock, drops the entries that
+// have lapsed, and puts the others in force.
+func (c *Client) updateHotlist(change func()) {
+	f := &c.follower
+	f.mu.Lock()
+	defer f.mu.Unlock()
+
+	change()
+	if c.closed.Load() {
+		f.live = nil
+	}
+	now := time.Now()
+	f.live = slices.DeleteFunc(f.live, func(e liveEntry) bool { return !now.Before(e.lapsesAt) })
+	f.forgetLapsedMatches()
+	c.switchTo(c.hotKeysOfLive())
+	c.scheduleLapse()
+}
+
+// scheduleLapse sets a timer of its own, so that entries lapse even while a poll hangs.
+func (c *Client) scheduleLapse() {
+	f := &c.follower
+	if f.lapse != nil {
+		f.lapse.Stop()
+	}
+	if len(f.live) == 0 {
+		return
+	}
+	first := slices.MinFunc(f.live, func(a, b liveEntry) int { return a.lapsesAt.Compare(b.lapsesAt) })
+	f.lapse = time.AfterFunc(time.Until(first.lapsesAt), c.reviewHotlist)
+}
+
+func (c *Client) hotKeysOfLive() hotKeys {
+	f := &c.follower
+	keys := make(hotKeys, len(f.live))
+	for _, e := range f.live {
+		key := e.key
+		if e.redacted {
+			key = f.realKeys[e.key]
+		}
+		if key == "" || keys[key] != nil {
+			continue
+		}
+		keys[key] = &hotKey{remedies: e.remedies}
+		if e.remedies.Limited {
+			keys[key].limit = c.limitFor(key, e.rate, e.demand)
+		}
+	}
+	return keys
+}
+
+// switchTo puts next in force, and drops the copies that it no longer allows.
+func (c *Client) switchTo(next hotKeys) {
+	previous := c.follower.current()
+	c.caches.switching.Store(true)
+	defer c.caches.switching.Store(false)
+
+	c.follower.hotKeys.Store(&next)
+	for key, was := range previous {
+		if !c.Remedies(key).covers(was.remedies) {
+			c.Invalidate(key)
+		}
+	}
+}

@@ -1,0 +1,45 @@
+package client
+
+import (
+	"context"
+	"fmt"
+)
+
+const maxRefreshes = 64 // at once, in one cache
+
+// serveAging answers from a copy that is stale or nearly so, and may refresh it.
+func (s *cacheState[V]) serveAging(ctx context.Context, held *localCopy[V], now instant, load loader[V]) (V, error) {
+	if now >= held.expiresAt {
+		return s.miss(ctx, held.key, load)
+	}
+	if held.claimRefresh(now) {
+		s.refresh(ctx, held, load)
+	}
+	held.countRead(now)
+	return held.value, held.err
+}
+
+// refresh loads held's key in the background, unless that is needless or over a limit.
+func (s *cacheState[V]) refresh(ctx context.Context, held *localCopy[V], load loader[V]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	current, _ := s.copies.GetIfPresent(held.key)
+	needless := current != held || s.flights[held.key] != nil
+	full := s.refreshing >= maxRefreshes || len(s.flights) >= s.settings.maxEntries
+	if needless || full || !s.client.AllowRefresh(held.key) {
+		return
+	}
+	f := s.newFlight(held.key, s.remedies(held.key))
+	f.refresh = true
+	s.refreshing++
+	s.launch(ctx, f, load)
+}
+
+// A refreshError wraps a loader's error without its text, which may hold a key.
+type refreshError struct{ cause error }
+
+func (e refreshError) Error() string {
+	return fmt.Sprintf("keyheat: a cache's background refresh failed with a %T", e.cause)
+}
+
+func (e refreshError) Unwrap() error { return e.cause }
