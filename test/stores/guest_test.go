@@ -84,7 +84,7 @@ func TestTLSAndACLUsers(t *testing.T) {
 		{0, []string{"top", "--for", "3s", "-c", as("most:"+private, "")}, []string{"TIME (MS)", "menu"}},
 		{0, []string{"top", "--for", "3s", "--by", "writes", "-c", as("most:"+private, "monitor: true")}, []string{"Sees each key's requests", "menu"}},
 		{0, []string{"check", "-c", as("least:"+private, "monitor: true")}, []string{"the user needs +slowlog|get", "+monitor"}},
-		{0, []string{"top", "--for", "3s", "-c", as("least:"+private, "")}, []string{"the user needs +hotkeys", "no key has any time"}},
+		{0, []string{"top", "--for", "3s", "-c", as("least:"+private, "")}, []string{"the user needs +hotkeys", "(SET, with no key shown)"}},
 		{1, []string{"check", "-c", as("none:"+private, "")}, []string{"the user needs +info"}},
 		{1, []string{"check", "-c", as("most:wrong-"+private, "")}, []string{"check the URL's user and password"}},
 		{1, []string{"watch", "rediss://most:" + private + "@127.0.0.1:" + tlsPort}, []string{"check collect.tls"}},

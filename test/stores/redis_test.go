@@ -5,6 +5,7 @@ package stores
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,7 +101,8 @@ func TestAClusterNamesTheNodeThroughAFailoverAndAResharding(t *testing.T) {
 	if page.Partition != primary.address() || page.Slot == nil || *page.Slot != slot {
 		t.Errorf("got slot %v of %s, want %d of %s", page.Slot, page.Partition, slot, primary.address())
 	}
-	requireAll(t, finish(t, 0, "top", other.url(), "--for", "3s"), fmt.Sprintf("%s  %s  %d", key, primary.address(), slot))
+	columns := strings.Fields(finish(t, 0, "top", other.url(), "--for", "3s"))
+	requireAll(t, strings.Join(columns, " "), fmt.Sprintf("%s %s %d", key, primary.address(), slot))
 	awaitOn := func(node *redisServer) {
 		w.await("on "+node.address(), func(in alert.Incident) bool {
 			return in.ID == page.ID && in.Key == key && in.Partition == node.address()

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -107,12 +108,17 @@ func byMeter(e *examination, s *counted) (suspect, bool) {
 // namesLock is true of a table, and of a key that has most of the waiting among its table's. Sessions
 // drift between rows that are equally hot, and the verdict should not follow them.
 func namesLock(e *examination, s *counted) bool {
+	table := tableOf(s.example)
 	if s.field != keyField {
-		return s.field == shortPrefixField
+		return s.id == table
 	}
-	table := s.example.subjects[shortPrefixField]
-	named, _ := e.split(func(one *row) bool { return !one.Is(summary.Rest) && one.subjects[shortPrefixField] == table })
+	named, _ := e.split(func(one *row) bool { return !one.Is(summary.Rest) && tableOf(one) == table })
 	return s.costs.sum >= sameCause*named.costs.sum
+}
+
+// tableOf is a key's shortest prefix. A key with one separator has that only as its longest.
+func tableOf(one *row) subjectID {
+	return cmp.Or(one.subjects[shortPrefixField], one.subjects[longPrefixField])
 }
 
 // countsRequests is false if most of a subject's time comes with no count, so that its requests are only some of them.
