@@ -1,0 +1,101 @@
+package goredis
+
+import (
+	"context"
+	"errors"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/keyheat/keyheat/client/internal/core"
+)
+
+// An outcome is how a command ended, as far as the store's health goes.
+type outcome uint8
+
+const (
+	answered  outcome = iota
+	failed            // by the store, the network or a deadline
+	abandoned         // by its caller, so it tells nothing of the store
+	notRun            // it was not sent, or go-redis sends it again elsewhere or in another form
+)
+
+func outcomeOf(cmd redis.Cmder, err error) outcome {
+	switch {
+	case err == nil, errors.Is(err, redis.Nil), errors.Is(err, redis.TxFailedErr):
+		return answered
+	case errors.Is(err, context.Canceled):
+		return abandoned
+	case errors.Is(err, context.DeadlineExceeded) && blocks(cmd):
+		return abandoned
+	case errors.Is(err, redis.ErrClosed), hasCode(err, "MOVED ", "ASK ", "NOSCRIPT"):
+		return notRun
+	}
+	return failed
+}
+
+func hasCode(err error, codes ...string) bool {
+	for _, code := range codes {
+		if redis.HasErrorPrefix(err, code) {
+			return true
+		}
+	}
+	return false
+}
+
+// describeReply adds the size of what a read returned for one of its keys, and whether a look-up found it.
+func describeReply(request *core.Request, cmd redis.Cmder, a access, err error) {
+	bytes, found := replyFor(cmd, a.place)
+	if errors.Is(err, redis.Nil) {
+		bytes, found = 0, false
+	}
+	request.Bytes += bytes
+	switch cmd.Name() {
+	case "get", "getex", "mget", "hgetall": // others find nothing for ordinary reasons, such as an empty queue
+		request.Hit, request.Miss = found, !found
+	}
+}
+
+func replyFor(cmd redis.Cmder, place int) (bytes int, found bool) {
+	switch cmd := cmd.(type) {
+	case *redis.StringCmd:
+		return len(cmd.Val()), true
+	case *redis.SliceCmd:
+		return itemsFor(cmd, cmd.Val(), place)
+	case *redis.StringSliceCmd:
+		for _, item := range cmd.Val() {
+			bytes += len(item)
+		}
+	case *redis.ZSliceCmd:
+		for _, item := range cmd.Val() {
+			member, _ := item.Member.(string)
+			bytes += len(member)
+		}
+	case *redis.MapStringStringCmd:
+		for field, value := range cmd.Val() {
+			bytes += len(field) + len(value)
+		}
+		return bytes, len(cmd.Val()) > 0
+	case *redis.Cmd:
+		return untypedReplyFor(cmd, place)
+	}
+	return bytes, true
+}
+
+func untypedReplyFor(cmd *redis.Cmd, place int) (bytes int, found bool) {
+	switch reply := cmd.Val().(type) {
+	case string:
+		return len(reply), true
+	case []any:
+		return itemsFor(cmd, reply, place)
+	case map[any]any:
+		return 0, len(reply) > 0
+	}
+	return 0, true
+}
+
+func itemsFor(cmd redis.Cmder, items []any, place int) (bytes int, found bool) {
+	if cmd.Name() == "mget" && place < len(items) {
+		return sizeOf(items[place : place+1]), items[place] != nil
+	}
+	return sizeOf(items), len(items) > 0
+}
