@@ -79,8 +79,9 @@ func NewCache[V any](c *Client, options ...CacheOption) *Cache[V] {
 }
 
 // Get returns key's value, from load unless a remedy answers. Use the key that the
-// store knows, since that is the one that the hotlist will name. Callers may be
-// given the same value, so they must not change what it points to.
+// store knows, since that is the one that the hotlist will name, and a cache for
+// each kind of thing that you read under it. Callers may be given the same value,
+// so they must not change what it points to.
 //
 // load must use the context that it is given. While a remedy applies, it runs on
 // another goroutine and may outlive the call. Its context then has ctx's values,

@@ -106,7 +106,7 @@ func (s *cacheState[V]) loadInFlight(ctx context.Context, key string, load loade
 func (s *cacheState[V]) plan(ctx context.Context, key string, load loader[V]) plan[V] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if held, ok := s.copies.GetIfPresent(key); ok {
+	if held, ok := s.copies.GetIfPresent(key); ok && s.clock.now() < held.expiresAt {
 		return plan[V]{held: held}
 	}
 	// Read under the lock, so that a remedy that switches off later finds the flight.
@@ -129,10 +129,6 @@ func (s *cacheState[V]) plan(ctx context.Context, key string, load loader[V]) pl
 	}
 	f := s.newFlight(key, remedies)
 	f.waiters = 1
-	// A load that outlasts its caller's deadline may be stuck, so later callers try afresh.
-	if deadline, ok := ctx.Deadline(); ok {
-		f.joinableUntil = min(f.joinableUntil, deadline.Sub(s.clock.start))
-	}
 	s.launch(ctx, f, load)
 	return plan[V]{lead: f}
 }
@@ -152,6 +148,10 @@ func (s *cacheState[V]) newFlight(key string, remedies core.Remedies) *flight[V]
 func (s *cacheState[V]) launch(leader context.Context, f *flight[V], load loader[V]) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(leader), flightTimeout)
 	f.cancel = cancel
+	// A load that outlasts its leader's deadline may be stuck, so later callers try afresh.
+	if deadline, ok := leader.Deadline(); ok {
+		f.joinableUntil = min(f.joinableUntil, deadline.Sub(s.clock.start))
+	}
 	s.flights[f.key] = f
 	go func() {
 		returned := false

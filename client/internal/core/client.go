@@ -117,7 +117,8 @@ func (c *Client) shutDown() error {
 	c.stop()
 	c.loops.Wait()
 	c.closed.Store(true)
-	postErr := c.Flush(context.Background()) // which also drops the hotlist, now that closed is set
+	c.reviewHotlist()
+	postErr := c.Flush(context.Background())
 	c.problems.stop()
 	return errors.Join(closersErr, postErr)
 }

@@ -36,6 +36,7 @@ type follower struct {
 
 type liveEntry struct {
 	entry
+	listedAt time.Time // when keyheat was last asked, and had it
 	lapsesAt time.Time // on the monotonic clock
 }
 
@@ -79,7 +80,7 @@ func (c *Client) Poll(ctx context.Context) error {
 	live := make([]liveEntry, len(f.listed))
 	for i, e := range f.listed {
 		life := min(max(e.expiresAt.Sub(serverTime), 0), maxEntryLife)
-		live[i] = liveEntry{e, asked.Add(life)}
+		live[i] = liveEntry{entry: e, listedAt: asked, lapsesAt: asked.Add(life)}
 	}
 	c.updateHotlist(func() { f.live = live })
 	return nil
@@ -122,7 +123,7 @@ func (a answer) serverTime() time.Time {
 	return date.Add(dateResolution)
 }
 
-// reviewHotlist is updateHotlist for when only time has passed.
+// reviewHotlist is updateHotlist for when time has passed, or the client has closed.
 func (c *Client) reviewHotlist() { c.updateHotlist(func() {}) }
 
 // updateHotlist makes a change under the follower's lock, drops the entries that
@@ -169,7 +170,7 @@ func (c *Client) hotKeysOfLive() hotKeys {
 		}
 		keys[key] = &hotKey{remedies: e.remedies}
 		if e.remedies.Limited {
-			keys[key].limit = c.limitFor(key, e.rate, e.demand)
+			keys[key].limit = c.limitFor(key, &e)
 		}
 	}
 	return keys

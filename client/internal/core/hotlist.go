@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -66,7 +67,7 @@ func parseHotlist(body []byte, source string) ([]entry, error) {
 			break
 		}
 		var wire wireEntry
-		if json.Unmarshal(raw, &wire) != nil || wire.Source != source {
+		if json.Unmarshal(raw, &wire) != nil || cmp.Or(wire.Source, source) != source {
 			continue
 		}
 		e := wire.entry()

@@ -3,6 +3,8 @@ package core
 import (
 	"context"
 	"fmt"
+	"math"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -30,69 +32,103 @@ func (e *LimitError) Error() string {
 	return fmt.Sprintf("keyheat: the key is hot and over its limit; retry after %v", e.RetryAfter)
 }
 
-// A limit is this process's share of the fleet's rate for one key.
-type limit struct {
-	fleetRate   float64
-	fleetDemand float64
-	bucket      *rate.Limiter
-}
-
 // Allow returns a *LimitError if key is over its limit, and counts the refusal as
 // absorbed. A load that a cache has let through under ctx is not charged again.
 func (c *Client) Allow(ctx context.Context, key string, write bool) error {
-	hot := c.hot(key)
-	if hot == nil || hot.limit == nil {
+	limit := c.limitOf(key)
+	if limit == nil {
 		return nil
 	}
 	load := c.loadOf(ctx)
-	if load.isOf(key) || hot.limit.bucket.Allow() {
+	if load.isOf(key) {
+		return nil
+	}
+	retryAfter, allowed := limit.take()
+	if allowed {
 		return nil
 	}
 	load.markCounted()
 	c.Absorb(key, LimitKey, write, 1)
-	return &LimitError{Key: key, RetryAfter: hot.limit.retryAfter()}
+	return &LimitError{Key: key, RetryAfter: retryAfter}
 }
 
 // AllowRefresh is Allow for a load that no request waits for: a refusal is no demand.
 func (c *Client) AllowRefresh(key string) bool {
-	hot := c.hot(key)
-	return hot == nil || hot.limit == nil || hot.limit.bucket.Allow()
-}
-
-func (l *limit) retryAfter() time.Duration {
-	seconds := (1 - l.bucket.Tokens()) / float64(l.bucket.Limit())
-	seconds = min(max(seconds, 0), maxRetryAfter.Seconds())
-	wait := time.Duration(seconds * float64(time.Second))
-	return min(wait.Truncate(time.Millisecond)+time.Millisecond, maxRetryAfter)
-}
-
-// limitFor keeps the bucket that key already has, so that a poll does not refill it.
-func (c *Client) limitFor(key string, fleetRate, fleetDemand float64) *limit {
-	l := &limit{fleetRate: fleetRate, fleetDemand: fleetDemand}
-	share := l.share(c.ownDemand(key))
-	if hot := c.hot(key); hot != nil && hot.limit != nil {
-		l.bucket = hot.limit.bucket
-		l.bucket.SetLimit(share)
-		l.bucket.SetBurst(burstOf(share))
-	} else {
-		l.bucket = rate.NewLimiter(share, burstOf(share))
+	limit := c.limitOf(key)
+	if limit == nil {
+		return true
 	}
+	_, allowed := limit.take()
+	return allowed
+}
+
+func (c *Client) limitOf(key string) *limit {
+	if hot := c.hot(key); hot != nil {
+		return hot.limit
+	}
+	return nil
+}
+
+// limitFor keeps the limit that key already has, so that a poll does not refill it.
+func (c *Client) limitFor(key string, e *liveEntry) *limit {
+	ownDemand := c.history.rate(key, e.listedAt.Add(-ownDemandFrom), e.listedAt.Add(-ownDemandTo))
+	share := rate.Limit(e.rate * shareOf(ownDemand, e.demand))
+	l := c.limitOf(key)
+	if l == nil {
+		return &limit{bucket: rate.NewLimiter(share, burstOf(share)), sizedFor: e.terms()}
+	}
+	l.resize(share, e.terms())
 	return l
 }
 
-func (c *Client) ownDemand(key string) float64 {
-	now := time.Now()
-	return c.history.rate(key, now.Add(-ownDemandFrom), now.Add(-ownDemandTo))
-}
-
-func (l *limit) share(ownDemand float64) rate.Limit {
+func shareOf(ownDemand, fleetDemand float64) float64 {
 	switch {
-	case l.fleetDemand == 0:
-		return rate.Limit(l.fleetRate)
+	case fleetDemand == 0:
+		return 1
 	case ownDemand == 0:
-		return rate.Limit(l.fleetRate * newcomerShare)
+		return newcomerShare
 	}
-	return rate.Limit(l.fleetRate * min(ownDemand/l.fleetDemand, 1))
+	return min(ownDemand/fleetDemand, 1)
 }
 
 func burstOf(share rate.Limit) int { return max(int(share*burstSeconds), 1) }
+
+// limitTerms are what one answer of keyheat's said of a limit.
+type limitTerms struct {
+	listedAt     time.Time
+	rate, demand float64
+}
+
+func (e *liveEntry) terms() limitTerms { return limitTerms{e.listedAt, e.rate, e.demand} }
+
+// A limit is this process's share of the fleet's rate for one key.
+type limit struct {
+	// The bucket reads the clock before it locks, and gains tokens when times reach it out of order.
+	mu       sync.Mutex
+	bucket   *rate.Limiter
+	sizedFor limitTerms
+}
+
+// resize takes one share for each answer. While polls fail, the fleet's demand is
+// unknown, so the share stays as it is.
+func (l *limit) resize(share rate.Limit, terms limitTerms) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if terms != l.sizedFor {
+		l.sizedFor = terms
+		l.bucket.SetLimit(share)
+		l.bucket.SetBurst(burstOf(share))
+	}
+}
+
+func (l *limit) take() (retryAfter time.Duration, allowed bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	if l.bucket.AllowN(now, 1) {
+		return 0, true
+	}
+	seconds := (1 - l.bucket.TokensAt(now)) / float64(l.bucket.Limit())
+	milliseconds := math.Ceil(min(seconds, maxRetryAfter.Seconds()) * 1000)
+	return time.Duration(milliseconds) * time.Millisecond, false
+}

@@ -41,11 +41,17 @@ func (m *Meter) Count() {
 		count = &cells[goroutineHash()>>(64-meterCellBits)].count
 	}
 	n := count.Add(1)
-	if n == 1 && !m.client.meters.add(m) {
-		m.empty()
+	if n == 1 {
+		m.enqueue()
 	}
 	if n == spreadAfter && cells == nil {
 		m.cells.CompareAndSwap(nil, new([1 << meterCellBits]meterCell))
+	}
+}
+
+func (m *Meter) enqueue() {
+	if !m.client.closed.Load() && !m.client.meters.add(m) {
+		m.empty()
 	}
 }
 

@@ -41,7 +41,6 @@ func (c *Client) Flush(ctx context.Context) error {
 	from, to := r.spanStart, time.Now()
 	r.spanStart = to
 	c.history.add(from, to, records)
-	c.reviewHotlist() // so that shares of limits follow demand, even while polls fail
 	c.caches.tidy()
 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

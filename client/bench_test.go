@@ -1,0 +1,116 @@
+package client_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/keyheat/keyheat/client"
+	"github.com/keyheat/keyheat/client/internal/keyheattest"
+)
+
+// benchClient posts and polls as usual. Its hotlist has a key, as during an incident.
+func benchClient(tb testing.TB) *client.Client {
+	keyheat := keyheattest.New(tb)
+	keyheat.Override(keyheattest.RecordsPath, func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusNoContent)
+	})
+	keyheat.Publish(mutable(hotKey, localCache(time.Hour)))
+	return keyheat.NewClient()
+}
+
+// reporter returns a function that reports its i-th request, of so many keys over 8 partitions.
+func reporter(c *client.Client, keyCount int) func(i int) {
+	keys := make([]string, keyCount)
+	for i := range keys {
+		keys[i] = "customer:" + strconv.Itoa(1e6+i)
+	}
+	partitions := [...]string{"p0", "p1", "p2", "p3", "p4", "p5", "p6", "p7"}
+	return func(i int) {
+		k := i % keyCount
+		c.Report(context.Background(), client.Request{
+			Key: keys[k], Partition: partitions[k%len(partitions)], Write: i%10 == 0, Hit: true,
+			Bytes: 100 + i%512, Latency: time.Duration(200+i%300) * time.Microsecond,
+		})
+	}
+}
+
+func TestReportingAndHitsDoNotAllocate(t *testing.T) {
+	c := benchClient(t)
+	report, i := reporter(c, 10_000), 0
+	want(t, "allocations a report", testing.AllocsPerRun(20_000, func() { report(i); i++ }), 0)
+
+	cache, load := client.NewCache[int64](c), new(store).load
+	want(t, "allocations a hit", testing.AllocsPerRun(20_000, func() { _, _ = cache.Get(t.Context(), hotKey, load) }), 0)
+}
+
+// Run these with -cpu 1,2,... to see how they scale.
+
+func BenchmarkReport(b *testing.B) {
+	for _, keyCount := range []int{1, 1000, 1_000_000} {
+		b.Run(fmt.Sprint("keys=", keyCount), func(b *testing.B) {
+			c := benchClient(b)
+			cache := client.NewCache[int64](c) // which writes must keep true
+			defer cache.Invalidate(hotKey)
+			report := reporter(c, keyCount)
+			b.ReportAllocs()
+			b.ResetTimer()
+			b.RunParallel(func(pb *testing.PB) {
+				for i := 0; pb.Next(); i++ {
+					report(i)
+				}
+			})
+		})
+	}
+}
+
+func BenchmarkHit(b *testing.B) {
+	ctx, load := context.Background(), new(store).load
+	b.Run("otter", func(b *testing.B) {
+		cache := otter.Must(&otter.Options[string, int64]{
+			MaximumSize:      10_000,
+			ExpiryCalculator: otter.ExpiryWriting[string, int64](time.Hour),
+		})
+		defer cache.StopAllGoroutines()
+		cache.Set(hotKey, 1)
+		b.ReportAllocs()
+		b.ResetTimer()
+		b.RunParallel(func(pb *testing.PB) {
+			for pb.Next() {
+				if _, ok := cache.GetIfPresent(hotKey); !ok {
+					b.Error("a miss")
+				}
+			}
+		})
+	})
+	b.Run("keyheat", func(b *testing.B) {
+		cache := client.NewCache[int64](benchClient(b))
+		kept, _ := cache.Get(ctx, hotKey, load)
+		b.ReportAllocs()
+		b.ResetTimer()
+		b.RunParallel(func(pb *testing.PB) {
+			for pb.Next() {
+				if value, _ := cache.Get(ctx, hotKey, load); value != kept {
+					b.Error("a miss")
+				}
+			}
+		})
+	})
+}
+
+func BenchmarkGetOfAKeyThatIsNotHot(b *testing.B) {
+	ctx, cache := context.Background(), client.NewCache[int64](benchClient(b))
+	load := func(context.Context) (int64, error) { return 1, nil }
+	b.ReportAllocs()
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			_, _ = cache.Get(ctx, "customer:1", load)
+		}
+	})
+}
