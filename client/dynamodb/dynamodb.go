@@ -1,0 +1,83 @@
+// Package dynamodb reports the calls of aws-sdk-go-v2's DynamoDB client to keyheat,
+// and applies limit_key to them.
+//
+//	import keyheatdynamodb "github.com/keyheat/keyheat/client/dynamodb"
+//
+//	db := dynamodb.NewFromConfig(awsConfig,
+//		keyheatdynamodb.Instrument(c, map[string]string{"orders": "customer_id"}))
+//
+// # Keys
+//
+// An item's key is its table's name, a slash and its partition key: "orders/881".
+// A number is spelt in plain decimal, and a binary value is its bytes. The sort key
+// is left out, since items that share a partition key share its limits. So under
+// that key a client.Cache must hold one thing, such as the only item or the result
+// of one Query. A write to any item with that partition key drops it.
+//
+// # What is reported
+//
+// Each attempt at GetItem, PutItem, UpdateItem, DeleteItem, Query, Scan,
+// BatchGetItem, BatchWriteItem, TransactGetItems and TransactWriteItems is one
+// request for each of its items, so every throttle that the SDK retries is seen.
+// An item that a batch leaves unprocessed is throttled. A failed condition or an
+// invalid request is no failure of the store. A Scan has no key.
+//
+// Units are the capacity consumed, less what a write consumed on global indexes.
+// The items of a batch or a transaction share its latency, and their table's
+// units, evenly. The caller's input is not changed, and its output has only the
+// consumed capacity that it asked for.
+//
+// PartiQL statements are not seen: call Invalidate on a cache after one that writes.
+//
+// # The limit
+//
+// A call that has a key over its limit is not sent, and fails with a
+// *client.LimitError, even if it is a batch with other keys. A call is charged
+// once for each key, whatever its items and its retries.
+package dynamodb
+
+import (
+	"fmt"
+	"maps"
+	"sync"
+
+	sdk "github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/smithy-go/middleware"
+
+	"github.com/keyheat/keyheat/client"
+	"github.com/keyheat/keyheat/client/internal/core"
+)
+
+// Instrument returns an option for the SDK's New or NewFromConfig, which reports
+// calls to c.
+//
+// partitionKeys gives, for the name of each table to watch, the name of its
+// partition key's attribute, which a PutItem does not tell. To watch the queries
+// and scans of an index, add "TABLE/INDEX" likewise; its keys are "TABLE/INDEX/VALUE",
+// and writes do not drop them from caches. Other tables and indexes are passed
+// over, so one SDK client can take an option for each of several sources.
+func Instrument(c *client.Client, partitionKeys map[string]string) func(*sdk.Options) {
+	h := &hook{client: (*core.Client)(c), partitionKeys: maps.Clone(partitionKeys)}
+	h.id = fmt.Sprintf("keyheat-%p", h)
+	return func(options *sdk.Options) {
+		options.APIOptions = append(options.APIOptions, h.addTo)
+	}
+}
+
+type hook struct {
+	client        *core.Client
+	partitionKeys map[string]string
+	id            string // unique among a stack's middleware
+	misnamed      sync.Once
+}
+
+// addTo is called for each call, with a stack of its own.
+func (h *hook) addTo(stack *middleware.Stack) error {
+	c := &call{hook: h}
+	// Last in Initialize, the input has been validated.
+	if err := stack.Initialize.Add(middleware.InitializeMiddlewareFunc(h.id, c.admit), middleware.After); err != nil {
+		return err
+	}
+	// Last in Finalize is inside the retries, and past the fetch of credentials.
+	return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc(h.id, c.attempt), middleware.After)
+}

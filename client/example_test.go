@@ -1,0 +1,125 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"time"
+
+	"github.com/keyheat/keyheat/client"
+)
+
+// startKeyheat stands in for a keyheat that has found product:1 and report:9 to be hot.
+func startKeyheat() *httptest.Server {
+	const hotlist = `{"keys": [
+		{"source": "shop", "key": "product:1", "class": "mutable", "expires_at": %[1]q,
+		 "apply": ["local_cache"], "remedies": [{"action": "local_cache", "ttl_ms": 60000}]},
+		{"source": "shop", "key": "report:9", "expires_at": %[1]q,
+		 "apply": ["limit_key"], "remedies": [{"action": "limit_key", "rate": 0.01}]}]}`
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /api/v1/hotlist", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, hotlist, time.Now().Add(time.Minute).Format(time.RFC3339))
+	})
+	mux.HandleFunc("POST /api/v1/records", func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusNoContent)
+	})
+	return httptest.NewServer(mux)
+}
+
+func Example() {
+	keyheat := startKeyheat()
+	defer keyheat.Close()
+
+	c, err := client.New(client.Config{URL: keyheat.URL, Source: "shop"})
+	if err != nil {
+		panic(err)
+	}
+	defer c.Close()
+
+	// Every read reaches the store, until the client hears that the key is hot.
+	products := client.NewCache[string](c)
+	for {
+		reachedStore := false
+		name, err := products.Get(context.Background(), "product:1", func(context.Context) (string, error) {
+			reachedStore = true
+			return "Teapot", nil
+		})
+		if err != nil {
+			panic(err)
+		}
+		if !reachedStore {
+			fmt.Println(name, "came from the local cache")
+			break
+		}
+	}
+	// Output: Teapot came from the local cache
+}
+
+func ExampleClient_Allow() {
+	keyheat := startKeyheat()
+	defer keyheat.Close()
+	c, err := client.New(client.Config{URL: keyheat.URL, Source: "shop"})
+	if err != nil {
+		panic(err)
+	}
+	defer c.Close()
+
+	ctx := context.Background()
+	for {
+		err := c.Allow(ctx, "report:9")
+		if limited, ok := errors.AsType[*client.LimitError](err); ok {
+			fmt.Println(limited.Key, "may be tried again in", limited.RetryAfter)
+			break
+		}
+		c.Report(ctx, client.Request{Key: "report:9"})
+	}
+	// Output: report:9 may be tried again in 1m0s
+}
+
+func ExampleClient_Report() {
+	keyheat := startKeyheat()
+	defer keyheat.Close()
+	c, err := client.New(client.Config{URL: keyheat.URL, Source: "shop", Service: "cart", Version: "v42"})
+	if err != nil {
+		panic(err)
+	}
+
+	query := func(context.Context) ([]byte, error) { return []byte("two teapots"), nil }
+	ctx, began := context.Background(), time.Now()
+	row, err := query(ctx)
+	c.Report(ctx, client.Request{
+		Key:       "cart:881",
+		Partition: "shard-3",
+		Bytes:     len(row),
+		Latency:   time.Since(began),
+		Failed:    err != nil,
+	})
+
+	fmt.Println("the last post's error:", c.Close())
+	// Output: the last post's error: <nil>
+}
+
+func ExampleAlwaysCache() {
+	keyheat := startKeyheat()
+	defer keyheat.Close()
+	c, err := client.New(client.Config{URL: keyheat.URL, Source: "shop"})
+	if err != nil {
+		panic(err)
+	}
+	defer c.Close()
+
+	countries := client.NewCache[string](c, client.AlwaysCache(time.Hour), client.MaxEntries(300))
+	for range 2 {
+		name, _ := countries.Get(context.Background(), "country:no", func(context.Context) (string, error) {
+			fmt.Println("loading")
+			return "Norway", nil
+		})
+		fmt.Println(name)
+	}
+	// Output:
+	// loading
+	// Norway
+	// Norway
+}

@@ -1,0 +1,64 @@
+// Package nethttp reports HTTP requests to keyheat, and applies limit_key to them.
+//
+//	// A service's calls to the store that c reports on:
+//	catalog := &http.Client{Transport: nethttp.Transport(c, nil, nil)}
+//
+//	// Or the requests that a service gets, when it is itself c's source:
+//	server := &http.Server{Handler: nethttp.Handler(c, mux, nil)}
+//
+// A status of 429 is a throttle, and one of 500 or more a failure. Any method but
+// GET, HEAD, OPTIONS, TRACE and QUERY is a write, and drops its key from c's caches.
+//
+// A request's key is its path, with no host or query, unless you pass a function
+// that gives another. A request whose key is empty is counted, but never named or limited.
+package nethttp
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/keyheat/keyheat/client"
+	"github.com/keyheat/keyheat/client/internal/core"
+)
+
+// A hook is what the transport and the handler have in common.
+type hook struct {
+	client *core.Client
+	key    func(*http.Request) string
+}
+
+func newHook(c *client.Client, key func(*http.Request) string) hook {
+	if key == nil {
+		key = pathOf
+	}
+	return hook{client: (*core.Client)(c), key: key}
+}
+
+func pathOf(r *http.Request) string { return cmp.Or(r.URL.Path, "/") }
+
+// begin returns the start of r's report, or the limit's refusal.
+func (h hook) begin(r *http.Request) (core.Request, error) {
+	report := core.Request{Key: h.key(r), Write: isWrite(r.Method)}
+	if err := h.client.Allow(r.Context(), report.Key, report.Write); err != nil {
+		return report, err
+	}
+	if report.Write {
+		h.client.Invalidate(report.Key)
+		report.Bytes = int(max(r.ContentLength, 0))
+	}
+	return report, nil
+}
+
+func isWrite(method string) bool {
+	switch method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "QUERY":
+		return false
+	}
+	return true
+}
+
+func addAnswer(report *core.Request, status int, bodyBytes int64) {
+	report.Throttled = status == http.StatusTooManyRequests
+	report.Failed = status >= http.StatusInternalServerError
+	report.Bytes += int(max(bodyBytes, 0))
+}

@@ -1,0 +1,307 @@
+package nethttp_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/keyheat/keyheat/client"
+	"github.com/keyheat/keyheat/client/internal/core"
+	"github.com/keyheat/keyheat/client/internal/keyheattest"
+	"github.com/keyheat/keyheat/client/nethttp"
+)
+
+type record = keyheattest.Record
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func inMemory(h http.Handler) roundTripper {
+	return func(r *http.Request) (*http.Response, error) {
+		recorder := httptest.NewRecorder()
+		h.ServeHTTP(recorder, r)
+		return recorder.Result(), nil
+	}
+}
+
+// origin answers in 5 ms with 4 bytes, and the status that the query gives.
+var origin = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	time.Sleep(5 * time.Millisecond)
+	w.Header().Set("Content-Length", "4")
+	if status, err := strconv.Atoi(r.URL.Query().Get("status")); err == nil {
+		w.WriteHeader(status)
+	}
+	_, _ = io.WriteString(w, "body")
+})
+
+type keyFunc = func(*http.Request) string
+
+// bothSides runs test with origin behind the transport, and then behind the handler.
+func bothSides(t *testing.T, key keyFunc, test func(*testing.T, *keyheattest.Server, *client.Client, http.RoundTripper)) {
+	for name, hook := range map[string]func(*client.Client) http.RoundTripper{
+		"transport": func(c *client.Client) http.RoundTripper { return nethttp.Transport(c, inMemory(origin), key) },
+		"handler":   func(c *client.Client) http.RoundTripper { return inMemory(nethttp.Handler(c, origin, key)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				keyheat := keyheattest.New(t)
+				c := keyheat.NewClient()
+				test(t, keyheat, c, hook(c))
+			})
+		})
+	}
+}
+
+func send(t *testing.T, via http.RoundTripper, method, target, body string) {
+	t.Helper()
+	response, err := via.RoundTrip(httptest.NewRequest(method, target, strings.NewReader(body)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if got, _ := io.ReadAll(response.Body); string(got) != "body" {
+		t.Errorf("%s %s: got the body %q", method, target, got)
+	}
+}
+
+// wantRecord checks the one record of want.Key, but for its times.
+func wantRecord(t *testing.T, keyheat *keyheattest.Server, want record) {
+	t.Helper()
+	got := keyheat.Records().Of(want.Key)
+	if len(got) != 1 {
+		t.Fatalf("got %+v, want %+v", got, want)
+	}
+	want.End, want.Span = got[0].End, got[0].Span
+	if got[0] != want {
+		t.Errorf("got  %+v\nwant %+v", got[0], want)
+	}
+}
+
+func TestARequestIsReportedByItsPathMethodAndStatus(t *testing.T) {
+	bothSides(t, nil, func(t *testing.T, keyheat *keyheattest.Server, _ *client.Client, via http.RoundTripper) {
+		for _, test := range []struct {
+			method, query, body string
+			want                record
+		}{
+			{"GET", "page=2", "", record{Key: "/ok", Bytes: 4}},
+			{"OPTIONS", "status=404", "", record{Key: "/absent", Bytes: 4}},
+			{"GET", "status=429", "", record{Key: "/throttled", Bytes: 4, Throttled: true}},
+			{"GET", "status=500", "", record{Key: "/failed", Bytes: 4, Failed: true}},
+			{"PUT", "", "123456", record{Key: "/put", Bytes: 10, Write: true}},
+			{"PURGE", "", "", record{Key: "/purge", Bytes: 4, Write: true}},
+		} {
+			send(t, via, test.method, test.want.Key+"?"+test.query, test.body)
+			test.want.Count, test.want.LatencyMS = 1, 5
+			wantRecord(t, keyheat, test.want)
+		}
+	})
+}
+
+func TestAKeyFunctionNamesTheKey(t *testing.T) {
+	byUser := func(r *http.Request) string { return r.URL.Query().Get("user") }
+	bothSides(t, byUser, func(t *testing.T, keyheat *keyheattest.Server, _ *client.Client, via http.RoundTripper) {
+		send(t, via, "GET", "/feed?user=7", "")
+		send(t, via, "GET", "/feed", "")
+		wantRecord(t, keyheat, record{Key: "7", Count: 1, Bytes: 4, LatencyMS: 5})
+		wantRecord(t, keyheat, record{Rest: true, Count: 1, Bytes: 4, LatencyMS: 5})
+	})
+}
+
+func hot(action core.Action, rate float64) keyheattest.Entry {
+	apply := []keyheattest.Remedy{{Action: action, TTL: time.Hour, Rate: rate}}
+	return keyheattest.Entry{Key: "/hot", Class: "mutable", Apply: apply}
+}
+
+func TestOnlyAnUnsafeMethodDropsACachedCopy(t *testing.T) {
+	bothSides(t, nil, func(t *testing.T, keyheat *keyheattest.Server, c *client.Client, via http.RoundTripper) {
+		keyheat.SetHotlist(hot(core.LocalCache, 0))
+		cache := client.NewCache[string](c)
+		_, _ = cache.Get(t.Context(), "/hot", func(context.Context) (string, error) { return "old", nil })
+		for _, step := range [][2]string{{"GET", "old"}, {"POST", "new"}} {
+			send(t, via, step[0], "/hot", "")
+			got, _ := cache.Get(t.Context(), "/hot", func(context.Context) (string, error) { return "new", nil })
+			if got != step[1] {
+				t.Errorf("after a %s: got %q", step[0], got)
+			}
+		}
+	})
+}
+
+type closeNoter struct {
+	io.Reader
+	closed bool
+}
+
+func (c *closeNoter) Close() error {
+	c.closed = true
+	return nil
+}
+
+func TestTheTransportDoesNotSendALimitedRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		keyheat := keyheattest.New(t)
+		via := nethttp.Transport(keyheat.NewClient(), inMemory(origin), nil)
+		keyheat.SetHotlist(hot(core.LimitKey, 1))
+		send(t, via, "GET", "/hot", "")
+
+		body := &closeNoter{Reader: strings.NewReader("x")}
+		_, err := (&http.Client{Transport: via}).Post("http://127.0.0.1:1/hot", "", body) //nolint:bodyclose // there is no response
+		if _, limited := errors.AsType[*client.LimitError](err); !limited || !body.closed {
+			t.Errorf("got the error %v, and a closed body: %t", err, body.closed)
+		}
+		writes := keyheat.Records().Where(func(r record) bool { return r.Write })
+		if writes.Absorbed(core.LimitKey) != 1 || writes.Load() != 0 {
+			t.Errorf("got %+v", writes)
+		}
+	})
+}
+
+func TestNoResponseIsAFailureUnlessTheCallerCancelled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		keyheat := keyheattest.New(t)
+		broken := roundTripper(func(*http.Request) (*http.Response, error) { return nil, io.ErrUnexpectedEOF })
+		via := nethttp.Transport(keyheat.NewClient(), broken, nil)
+		cancelled, cancel := context.WithCancel(t.Context())
+		cancel()
+		for path, ctx := range map[string]context.Context{"/broken": t.Context(), "/cancelled": cancelled} {
+			_, err := via.RoundTrip(httptest.NewRequestWithContext(ctx, "GET", path, nil)) //nolint:bodyclose // there is no response
+			if !errors.Is(err, io.ErrUnexpectedEOF) {
+				t.Errorf("%s: got %v", path, err)
+			}
+		}
+		wantRecord(t, keyheat, record{Key: "/broken", Count: 1, Failed: true})
+		wantRecord(t, keyheat, record{Key: "/cancelled", Count: 1})
+	})
+}
+
+func TestTheTransportPassesOverRequestsToKeyheat(t *testing.T) {
+	keyheat := keyheattest.New(t)
+	via := nethttp.Transport(keyheat.NewClient(), keyheat, nil)
+	keyheat.NewClient(func(cfg *client.Config) { cfg.HTTPClient = &http.Client{Transport: via} })
+	if records := keyheat.Records(); len(records) != 0 {
+		t.Errorf("got %+v", records)
+	}
+}
+
+func TestTheHandlerAnswersALimitedRequestWith429(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		keyheat := keyheattest.New(t)
+		handler := nethttp.Handler(keyheat.NewClient(), origin, nil)
+		keyheat.SetHotlist(hot(core.LimitKey, 0.4))
+		send(t, inMemory(handler), "GET", "/hot", "")
+
+		refused := httptest.NewRecorder()
+		handler.ServeHTTP(refused, httptest.NewRequest("GET", "/hot", nil))
+		if refused.Code != http.StatusTooManyRequests || refused.Header().Get("Retry-After") != "3" {
+			t.Errorf("got %d with %v", refused.Code, refused.Header())
+		}
+		records := keyheat.Records()
+		if records.Load() != 1 || records.Absorbed(core.LimitKey) != 1 {
+			t.Errorf("got %+v", records)
+		}
+	})
+}
+
+func TestTheHandlerReportsWhatItsCallerWasSent(t *testing.T) {
+	for name, test := range map[string]struct {
+		handle func(http.ResponseWriter)
+		want   record
+	}{
+		"nothing": {func(http.ResponseWriter) {}, record{}},
+		"a copy": {func(w http.ResponseWriter) {
+			_, _ = io.CopyN(w, strings.NewReader("12345"), 5)
+		}, record{Bytes: 5}},
+		"early hints": {func(w http.ResponseWriter) {
+			w.WriteHeader(http.StatusEarlyHints)
+			w.WriteHeader(http.StatusBadGateway)
+		}, record{Failed: true}},
+		"a status too late": {func(w http.ResponseWriter) {
+			_, _ = io.WriteString(w, "1")
+			w.WriteHeader(http.StatusBadGateway)
+		}, record{Bytes: 1}},
+		"a stream": {func(w http.ResponseWriter) {
+			time.Sleep(2 * time.Millisecond)
+			w.(http.Flusher).Flush()
+			time.Sleep(time.Minute)
+		}, record{LatencyMS: 2}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				keyheat := keyheattest.New(t)
+				next := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { test.handle(w) })
+				nethttp.Handler(keyheat.NewClient(), next, nil).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("GET", "/", nil))
+				test.want.Key, test.want.Count = "/", 1
+				wantRecord(t, keyheat, test.want)
+			})
+		})
+	}
+}
+
+func TestAPanicIsAFailureAndGoesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		keyheat := keyheattest.New(t)
+		next := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("in the handler") })
+		defer func() {
+			if got := recover(); got != "in the handler" {
+				t.Errorf("recovered %v", got)
+			}
+			wantRecord(t, keyheat, record{Key: "/", Count: 1, Failed: true})
+		}()
+		nethttp.Handler(keyheat.NewClient(), next, nil).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("GET", "/", nil))
+	})
+}
+
+func TestAHandlerCanStillFlushHijackAndSetDeadlines(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/flush", func(w http.ResponseWriter, r *http.Request) {
+		if err := http.NewResponseController(w).SetWriteDeadline(time.Time{}); err != nil {
+			t.Error(err)
+		}
+		_, _ = io.WriteString(w, "body")
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	})
+	mux.HandleFunc("/hijack", func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, err := w.(http.Hijacker).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "HTTP/1.0 200 OK\r\n\r\nbody")
+	})
+	server := httptest.NewServer(nethttp.Handler(keyheattest.New(t).NewClient(), mux, nil))
+	defer server.Close()
+
+	for _, path := range []string{"/flush", "/hijack"} {
+		response, err := server.Client().Get(server.URL + path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := io.ReadAll(io.LimitReader(response.Body, 4))
+		if string(got) != "body" {
+			t.Errorf("%s: got %q, %v", path, got, err)
+		}
+		response.Body.Close()
+	}
+}
+
+func TestAWriterThatCannotBeHijackedDoesNotClaimTo(t *testing.T) {
+	next := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, claims := w.(http.Hijacker)
+		_, _ = io.WriteString(w, strconv.FormatBool(claims))
+	})
+	recorder := httptest.NewRecorder()
+	nethttp.Handler(keyheattest.New(t).NewClient(), next, nil).ServeHTTP(recorder, httptest.NewRequest("GET", "/", nil))
+	if got := recorder.Body.String(); got != "false" {
+		t.Errorf("it is a Hijacker: %s", got)
+	}
+}
