@@ -91,6 +91,14 @@ type Incident struct {
 	Remedies []Remedy            `json:"remedies"`
 	WontHelp []Remedy            `json:"wont_help"`
 
+	// Apply lists the actions of the Remedies that clients are told to apply now, and CouldApply those that the key's rule could add.
+	Apply      []string `json:"apply,omitempty"`
+	CouldApply []string `json:"could_apply,omitempty"`
+	Switches   []Switch `json:"switches,omitempty"` // the latest changes to Apply, oldest first
+	// Mitigated says that the harm has gone because clients absorb the demand. Rate, Harm, Details and Evidence are then from before that.
+	Mitigated  bool        `json:"mitigated"`
+	Mitigation *Mitigation `json:"mitigation,omitempty"`
+
 	Previous *Previous `json:"previous,omitempty"` // the last one with the same subject
 
 	// These are added as it is delivered or served, so neither the incidents topic nor a replay has them.

@@ -52,20 +52,35 @@ func (in Incident) Onset() string {
 	return fmt.Sprintf("%s, %s %s. %s", began, when, name, phrase.Line(first.Why))
 }
 
-// Advice words each remedy as a printable line that begins "Now:", "Then:" or "Won't help:".
+// Advice words each remedy as a printable line that begins "Applied:", "Now:", "Then:" or "Won't help:".
 func (in Incident) Advice() []string {
 	var lines []string
 	for _, remedy := range in.Remedies {
 		when := "Then: "
-		if remedy.Now {
+		switch {
+		case in.Applies(remedy):
+			when = "Applied: "
+		case remedy.Now:
 			when = "Now: "
 		}
 		lines = append(lines, phrase.Line(when+remedy.Text))
+	}
+	if offer := in.Offer(); offer != "" {
+		lines = append(lines, "Then: "+offer)
 	}
 	for _, remedy := range in.WontHelp {
 		lines = append(lines, phrase.Line("Won't help: "+remedy.Text))
 	}
 	return lines
+}
+
+// Offer words CouldApply as printable text. It is empty once something is applied, and for
+// a key with no rule, whose owner may never have heard of the client library.
+func (in Incident) Offer() string {
+	if len(in.CouldApply) == 0 || len(in.Apply) > 0 || in.Rule == nil {
+		return ""
+	}
+	return phrase.Line("Services that use keyheat's client could apply " + phrase.List(in.CouldApply) + " by themselves, if the key's rule had that in its apply.")
 }
 
 // Text words the whole incident as printable lines, for a terminal or a log.
@@ -74,5 +89,8 @@ func (in Incident) Text() string {
 		return phrase.Entry(in.At, "RESOLVED", in.ID, in.Summary, nil)
 	}
 	lines := slices.Concat(in.Details, []string{in.Onset()}, in.Advice())
+	if in.Mitigated {
+		lines = slices.Insert(lines, 0, "Before the remedy:")
+	}
 	return phrase.Entry(in.At, strings.ToUpper(string(in.Severity)), in.ID, in.Summary, lines)
 }

@@ -3,6 +3,7 @@ package ingest
 import (
 	"math"
 
+	"github.com/keyheat/keyheat/internal/action"
 	"github.com/keyheat/keyheat/internal/digits"
 )
 
@@ -66,6 +67,9 @@ func (p *Parser) readSums(record *Record) error {
 		} else if err := p.refuseAmount(roleAbsorbed); err != nil {
 			return err
 		}
+	}
+	if record.Absorbed > 0 && r.filled.has(roleRemedy) {
+		record.Remedy = action.Named(r.cells[roleRemedy].text)
 	}
 	for _, which := range [...]role{roleSpan, roleCost, roleTotalCost} {
 		if !r.filled.has(which) {

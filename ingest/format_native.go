@@ -33,6 +33,7 @@ func nativeDetails() []source {
 		{role: roleTotalCost, names: "total_cost_ms", guess: true},
 		{role: roleSpan, names: "span_ms", guess: true},
 		{role: roleAbsorbed, names: "absorbed", guess: true},
+		{role: roleRemedy, names: "remedy", guess: true},
 		{role: roleRest, names: "rest", guess: true},
 	}
 }

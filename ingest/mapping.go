@@ -34,6 +34,7 @@ const (
 	roleTotalCost
 	roleSpan
 	roleAbsorbed
+	roleRemedy
 	roleRest
 	roleDate    // the day, where the time holds only the hour
 	roleQuery   // joined to a key that has none
@@ -50,7 +51,7 @@ func fieldNames() []string {
 	return []string{
 		"key", "ts", "op", "partition", "tenant", "client", "version", "caller", "bytes", "latency_ms", "throttled",
 		"cache", "count", "status", "error", "units", "consistent", "transactional",
-		"failed", "cost_ms", "total_cost_ms", "span_ms", "absorbed", "rest", "date", "query", "line",
+		"failed", "cost_ms", "total_cost_ms", "span_ms", "absorbed", "remedy", "rest", "date", "query", "line",
 	}
 }
 

@@ -25,6 +25,7 @@ type Record struct {
 	Client    []byte
 	Version   []byte
 	Caller    []byte // who asked: an address or a user agent
+	Remedy    string // what absorbed some of the requests, if it is an action that clients apply
 
 	UnixNano  int64   // meaningful when Has holds FieldTime
 	Count     uint64  // at least 1, unless the line gave a total cost and no count

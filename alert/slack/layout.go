@@ -27,23 +27,38 @@ func (l Layout) Incident(in alert.Incident) Message {
 			blocks: fitting(header(title(in)), paragraph(wording.Lasted(&in), in.Onset()), paragraph(longName(in)), l.links(in), footer(in)),
 		}
 	}
-	var now, then, wontHelp []string
+	var applied, now, then, wontHelp []string
 	for _, remedy := range in.Remedies {
-		if remedy.Now {
+		switch {
+		case in.Applies(remedy):
+			applied = append(applied, remedy.Text)
+		case remedy.Now:
 			now = append(now, remedy.Text)
-		} else {
+		default:
 			then = append(then, remedy.Text)
 		}
+	}
+	if offer := in.Offer(); offer != "" {
+		then = append(then, offer)
 	}
 	for _, remedy := range in.WontHelp {
 		wontHelp = append(wontHelp, remedy.Text)
 	}
 	reasoning, evidence := wording.Reasoning(&in)
+	if in.Mitigated {
+		return Message{
+			text: fallback(oneLine(in)),
+			blocks: fitting(
+				header(title(in)), paragraph(wording.Handling(&in)...), paragraph(wording.Mitigation(&in)), labelled("Applied", bullets(applied)),
+				paragraph(in.Onset(), wording.Recurs(&in)), l.links(in), labelled("Before the remedy", bullets(in.Details)),
+				labelled("Then", bullets(then)), labelled("Won't help", bullets(wontHelp)), paragraph(longName(in)), footer(in)),
+		}
+	}
 	return Message{
 		text: fallback(oneLine(in), strings.Join(reasoning, " "), in.Onset(), strings.Join(now, " ")),
 		blocks: fitting(
 			header(title(in)), paragraph(wording.Handling(&in)...), paragraph(reasoning...), loads(in), paragraph(in.Onset(), wording.Recurs(&in)),
-			labelled("Now", bullets(now)), l.links(in), labelled("Evidence", bullets(evidence)),
+			labelled("Applied", bullets(applied)), paragraph(wording.Mitigation(&in)), labelled("Now", bullets(now)), l.links(in), labelled("Evidence", bullets(evidence)),
 			labelled("Then", bullets(then)), labelled("Won't help", bullets(wontHelp)),
 			paragraph(longName(in)), footer(in)),
 	}
@@ -52,11 +67,15 @@ func (l Layout) Incident(in alert.Incident) Message {
 // Reply is a short note for the incident's thread. News says what is new, as in "Now a page".
 func (l Layout) Reply(in alert.Incident, news string) Message {
 	lines := []string{mark(in) + " " + news + ": " + in.Headline(), wording.Lasted(&in)}
-	if in.State == alert.Firing {
+	switch {
+	case in.State == alert.Resolved:
+	case wording.Outcome(&in) != "":
+		lines = []string{mark(in) + " " + in.Headline(), wording.Mitigation(&in)}
+	default:
 		reasoning, _ := wording.Reasoning(&in)
 		lines = slices.Concat([]string{mark(in) + " " + news + ": " + wording.Summary(&in)}, reasoning, []string{in.Onset()})
 		for _, remedy := range in.Remedies {
-			if remedy.Now {
+			if remedy.Now && !in.Applies(remedy) {
 				lines = append(lines, "Now: "+remedy.Text)
 			}
 		}
@@ -80,6 +99,8 @@ func mark(in alert.Incident) string {
 	switch {
 	case in.State == alert.Resolved:
 		return "✅"
+	case in.Mitigated:
+		return "🟢"
 	case in.Severity == alert.Page:
 		return "🔴"
 	}
@@ -87,8 +108,11 @@ func mark(in alert.Incident) string {
 }
 
 func title(in alert.Incident) string {
-	if in.State == alert.Resolved {
+	switch {
+	case in.State == alert.Resolved:
 		return mark(in) + " Resolved: " + in.Headline()
+	case in.Mitigated:
+		return mark(in) + " Mitigated: " + in.Headline()
 	}
 	return mark(in) + " " + in.Headline()
 }

@@ -96,6 +96,23 @@ keyheat page 5be1 · as of 2026-05-04 03:10:03 UTC · rule stock:* · owner inve
 	}
 }
 
+func TestAMitigatedPageLeadsWithTheProof(t *testing.T) {
+	in := incident()
+	in.Apply, in.Remedies = []string{"batch_writes"}, []alert.Remedy{{Action: "batch_writes", Text: "Clients add up its writes."}}
+	in.Mitigated, in.Mitigation = true, &alert.Mitigation{
+		Demand: 48_000, Of: "writes", Absorbed: []alert.Absorption{{Action: "batch_writes", Rate: 47_808}},
+		Harm: &alert.Harm{Signal: alert.SignalCapacity, Now: 0.22},
+	}
+	want := `🟢 Mitigated: Hot key stock:100:eu on carts
+Mitigated: batch_writes merges 99.6% of 48,000 writes/s; p7 is back to 22% of capacity.
+*Applied*
+• Clients add up its writes.
+Began`
+	if got := received(t, linked().Incident(in)).Body(); !strings.HasPrefix(got, want) || !strings.Contains(got, "*Before the remedy*\n• The key is 95%") {
+		t.Errorf("got\n%s\nwant it to begin\n%s", got, want)
+	}
+}
+
 func TestADiagnosisLeadsWithItsReasoning(t *testing.T) {
 	in := alerttest.Example("tenant")
 	in.Details = wording.Details(&in)

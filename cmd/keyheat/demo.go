@@ -27,7 +27,7 @@ func demoCommand(console console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch keyheat diagnose a simulated shop, with nothing to install",
-		Long:  "Run an embedded Kafka broker, a simulated shop and the real consumer group in one process.\nThe shop's six failures take about two minutes, and then repeat.",
+		Long:  "Run an embedded Kafka broker, a simulated shop and the real consumer group in one process.\nThe shop's seven failures take about two minutes, and then repeat.",
 		Example: `  keyheat demo
   keyheat demo --scenario stampede --duration 30s
   keyheat demo --brokers localhost:9092`,
@@ -70,7 +70,7 @@ func (f *demoFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	}
 	if len(f.brokers) > 0 {
 		say("Sending to the topics shop.access, shop.partitions, ranks.access and changes. Ctrl-C stops it.")
-		return shop.Play(ctx, f.scenario, say)
+		return shop.Play(ctx, f.scenario, "", say)
 	}
 
 	options := newOptions(shop.Policy, f.listen, metrics, live.log)
@@ -88,6 +88,6 @@ func (f *demoFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	group.Go(func() error { return server.Run(ctx) })
 	group.Go(func() error { return replica.Run(ctx) })
 	group.Go(func() error { return shop.Follow(ctx, live.printer(f.output)) })
-	group.Go(func() error { return shop.Play(ctx, f.scenario, say) })
+	group.Go(func() error { return shop.Play(ctx, f.scenario, server.URL(), say) })
 	return group.Wait()
 }

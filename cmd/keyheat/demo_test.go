@@ -19,6 +19,7 @@ import (
 func TestTheDemoDiagnosesEachScenario(t *testing.T) {
 	want := map[string]string{
 		"viral-product": "hot_key product: campaign evidence",
+		"mitigated":     "hot_key item: campaign evidence, mitigated",
 		"likes-counter": "hot_key likes:post: deploy evidence",
 		"stampede":      "stampede page:home invalidation evidence",
 		"giant-tenant":  "hot_partition  import evidence",
@@ -38,8 +39,12 @@ func TestTheDemoDiagnosesEachScenario(t *testing.T) {
 				if json.Unmarshal([]byte(line), &in) != nil || len(in.Changes) == 0 {
 					continue
 				}
-				seen = append(seen, fmt.Sprint(in.Kind, " ", strings.TrimRight(in.Key, "0123456789"), " ", in.Changes[0].Kind, " ", in.Changes[0].Link))
-				if seen[len(seen)-1] == want[scenario] {
+				verdict := fmt.Sprint(in.Kind, " ", strings.TrimRight(in.Key, "0123456789"), " ", in.Changes[0].Kind, " ", in.Changes[0].Link)
+				if in.Mitigated {
+					verdict += ", mitigated"
+				}
+				seen = append(seen, verdict)
+				if verdict == want[scenario] {
 					return nil
 				}
 			}

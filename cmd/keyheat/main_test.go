@@ -74,7 +74,10 @@ func TestEveryPolicyInTheManualRuns(t *testing.T) {
 				cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 				for _, variable := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllStringSubmatch(example, -1) {
 					value := "an-example-of-32-characters-or-more"
-					if strings.Contains(variable[1], "URL") {
+					switch {
+					case variable[1] == "REDIS_URL":
+						value = "redis://127.0.0.1:1" // a replay of a file does not dial it
+					case strings.Contains(variable[1], "URL"):
 						value = "https://hooks.example/path"
 					}
 					cmd.Env = append(cmd.Env, variable[1]+"="+value)

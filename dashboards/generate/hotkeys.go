@@ -47,10 +47,21 @@ func hotKeys() cog.Builder[model] {
 		WithPanel(hottestAgainstAverage()).
 		WithPanel(partitionHeatmap())
 
+	d.WithRow(dashboard.NewRowBuilder("Harm and remedies")).
+		WithPanel(harm("Harm: latency", "What other requests wait", units.Seconds, "seconds")).
+		WithPanel(harm("Harm: errors, throttles, capacity and CPU", "The share", units.PercentUnit, "ratio")).
+		WithPanel(absorbed()).
+		WithPanel(graph(half, "Mitigated", "1 while a remedy keeps an incident's harm away.", units.BoolYesNo,
+			series("{{id}}", `max by (id) (keyheat_incident_mitigated{`+ofSource+`})`)).Max(1))
+
 	d.WithRow(dashboard.NewRowBuilder("Keys"))
 	for _, measure := range []string{"requests", "reads", "writes", "bytes", "misses", "throttles"} {
 		d.WithPanel(topKeys(measure))
 	}
+	d.WithPanel(ranked(graph(third, "Top keys by cost", "The store's time that each takes, in milliseconds a second.", units.Short,
+		series("{{key}}", `max by (key) (keyheat_key_rate{`+ofSource+`,measure="time"})`+chosenKeys)))).
+		WithPanel(topFamilies("requests", "requests", units.RequestsPerSecond)).
+		WithPanel(topFamilies("cost", "time", units.Short))
 	d.WithPanel(graph(half, "Keys in incidents", "Their load at each update, even when they are not among the source's top keys.", units.CountsPerSecond,
 		series("{{key}} {{measure}}", `max by (key, measure) (keyheat_incident_rate{`+ofSource+`})`+chosenKeys))).
 		WithPanel(graph(half, "Distinct keys and tenants", "Estimated, in one window.", units.Short,
@@ -131,6 +142,23 @@ func topKeys(measure string) cog.Builder[dashboard.Panel] {
 	}
 	return ranked(graph(third, "Top keys by "+measure, "Lower bounds. A line breaks while its key is outside the top ten.", unit,
 		series("{{key}}", `max by (key) (keyheat_key_rate{`+ofSource+`,measure="`+measure+`"})`+chosenKeys)))
+}
+
+func topFamilies(title, measure, unit string) cog.Builder[dashboard.Panel] {
+	return ranked(graph(third, "Top families by "+title, "Estimated from a sample. Cost is in milliseconds a second.", unit,
+		series("{{name}}", `max by (name) (keyheat_group_rate{`+ofSource+`,of="family",measure="`+measure+`"})`)))
+}
+
+func harm(title, what, unit, suffix string) cog.Builder[dashboard.Panel] {
+	return graph(half, title, what+" at each incident's latest update, beside the usual value.", unit,
+		series("{{id}} {{signal}}", `max by (id, signal) (keyheat_incident_harm_`+suffix+`{`+ofSource+`})`),
+		series("{{id}} usual", `max by (id, signal) (keyheat_incident_harm_usual_`+suffix+`{`+ofSource+`})`))
+}
+
+func absorbed() cog.Builder[dashboard.Panel] {
+	return graph(half, "Demand, and what remedies absorb", "For the keys in incidents. The gap is what still reaches the store.", units.RequestsPerSecond,
+		series("{{key}} demand", `max by (key) (keyheat_incident_demand_rate{`+ofSource+`})`+chosenKeys),
+		series("{{key}} {{action}}", `max by (key, action) (keyheat_incident_absorbed_rate{`+ofSource+`})`+chosenKeys))
 }
 
 func byPartition(title, unit, selector string) cog.Builder[dashboard.Panel] {

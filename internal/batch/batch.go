@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/action"
 	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/stored"
 	"github.com/keyheat/keyheat/internal/summary"
@@ -52,6 +53,9 @@ func writeRecord(out *stored.Writer, r *ingest.Record, p *summary.Placement) {
 	for _, amount := range amountsOf(r) {
 		out.Amounts(storable(*amount))
 	}
+	if r.Absorbed > 0 {
+		out.Text(r.Remedy)
+	}
 }
 
 func readRecord(in *stored.Reader, r *ingest.Record, p *summary.Placement) {
@@ -68,6 +72,10 @@ func readRecord(in *stored.Reader, r *ingest.Record, p *summary.Placement) {
 	p.Rule, p.Slot = uint32(in.Number()), uint16(in.Below(summary.MaxSlot+1))
 	for _, amount := range amountsOf(r) {
 		*amount = float64(in.Amount())
+	}
+	r.Remedy = ""
+	if r.Absorbed > 0 && !in.Done() {
+		r.Remedy = action.Named(in.Bytes())
 	}
 }
 

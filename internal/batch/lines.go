@@ -12,6 +12,8 @@ import (
 // An Intake says what came of some lines.
 type Intake struct {
 	Accepted, Rejected int
+	// HasLoad says that some accepted request reached the store.
+	HasLoad bool
 	// Problem is with the first line that was rejected. It does not repeat the line.
 	Problem error
 }
@@ -54,6 +56,7 @@ func (w *Writer) AddLines(text []byte, throttleStatuses []string, now time.Time,
 			}
 			w.Add(record, 0)
 			intake.Accepted++
+			intake.HasLoad = intake.HasLoad || record.Count == 0 || record.Absorbed < record.Count
 		}
 		parser.Release()
 	}

@@ -1,9 +1,10 @@
-// Package demo plays a shop's traffic, with six kinds of failure in it, to an
+// Package demo plays a shop's traffic, with seven kinds of failure in it, to an
 // embedded Kafka broker or a real one.
 package demo
 
 import (
 	"context"
+	"crypto/rand"
 	_ "embed"
 	"fmt"
 	"time"
@@ -43,6 +44,7 @@ func New(ctx context.Context, brokers []string) (*Demo, error) {
 		return nil, err
 	}
 	p.Kafka.Brokers = brokers
+	p.HTTP.ClientTokens = []string{rand.Text()} // without one, posts are taken only on loopback
 	d := &Demo{Policy: p}
 	if d.cluster, err = stream.NewCluster(p.Kafka, nil); err != nil {
 		return nil, err
@@ -63,8 +65,17 @@ func (d *Demo) Close() { d.client.Close() }
 
 // Play sends traffic until ctx ends, and has say tell what the shop is doing.
 // It plays only the scenario of that name, or all of them if that is empty.
-func (d *Demo) Play(ctx context.Context, scenario string, say func(string)) error {
-	return (&traffic{client: d.client, shop: newShop(), ranks: NewRanks(1), say: say}).play(ctx, scenario)
+// With no keyheatURL, it leaves out the service that uses the client library.
+func (d *Demo) Play(ctx context.Context, scenario, keyheatURL string, say func(string)) (err error) {
+	t := &traffic{client: d.client, shop: newShop(), ranks: NewRanks(1), say: say}
+	if keyheatURL != "" {
+		t.catalog, err = newCatalog(keyheatURL, d.Policy.HTTP.ClientTokens[0])
+		if err != nil {
+			return err
+		}
+		defer t.catalog.client.Close() // keyheat is stopping too, so its last post may fail
+	}
+	return t.play(ctx, scenario)
 }
 
 // Follow calls show with each update on the incidents topic, until ctx ends.

@@ -15,5 +15,9 @@ sources:
     window: 500ms # so that it learns its baselines sooner
     keys:
       - {match: leaderboard, data: mutable, owner: loyalty}
+  - name: catalog # fed by the client library
+    capacity: {requests: 1000}
+    keys:
+      - {match: "item:*", data: mutable, apply: [local_cache]}
 changes: {topics: [changes]}
 detect: {resolve_after: 6s, baseline_after: 3s}

@@ -19,6 +19,8 @@ type scenario struct {
 	missRatio float64
 	// costly makes one key of the rankings store costly while it lasts.
 	costly bool
+	// mitigated makes one key of the catalog hot while it lasts. It needs keyheat's address.
+	mitigated bool
 	// notBefore is how long the demo must have run, for the baselines that it needs.
 	notBefore time.Duration
 }
@@ -31,6 +33,12 @@ func scenarios() []scenario {
 			key := fmt.Sprint("product:", 90210+round)
 			change := correlate.Change{Kind: "campaign", Title: "Flash sale e-mail", Keys: []string{key}}
 			return change, func() request { return s.read(key) }, 2 * requestCapacity
+		},
+	}, {
+		name: "mitigated", lasts: 16 * time.Second, mitigated: true,
+		story: "Another campaign, but this service uses the client library, and the policy allows it a local cache. Nobody has to do anything.",
+		begin: func(*shop, int) (correlate.Change, func() request, float64) {
+			return correlate.Change{Kind: "campaign", Title: "Sneaker drop", Sources: []string{"catalog"}, Keys: []string{viralItem}}, nil, 0
 		},
 	}, {
 		name: "likes-counter", lasts: 8 * time.Second,

@@ -33,20 +33,26 @@ func topics() []stream.Topic {
 
 // traffic sends the shop's logs, metrics and changes in real time.
 type traffic struct {
-	client *kgo.Client
-	shop   *shop
-	ranks  *Ranks
-	costly bool
-	say    func(string)
-	clock  time.Time
-	err    error
+	client  *kgo.Client
+	shop    *shop
+	ranks   *Ranks
+	catalog *catalog // nil where keyheat's address is not known
+	failure scenario // the one under way, if any
+	say     func(string)
+	clock   time.Time
+	err     error
 }
 
 // play runs one scenario, or all of them if only is empty, over and over until ctx ends.
 func (t *traffic) play(ctx context.Context, only string) error {
 	began := time.Now().Truncate(time.Second)
 	t.clock = began
-	chosen := slices.DeleteFunc(scenarios(), func(s scenario) bool { return only != "" && s.name != only })
+	chosen := slices.DeleteFunc(scenarios(), func(s scenario) bool {
+		return (only != "" && s.name != only) || (s.mitigated && t.catalog == nil)
+	})
+	if len(chosen) == 0 {
+		return fmt.Errorf("the scenario %s posts to the demo's own keyheat, so it cannot be played with --brokers", only)
+	}
 	calmFor := func(s scenario) time.Duration { return max(calmBefore, began.Add(s.notBefore).Sub(t.clock)) }
 	t.say(fmt.Sprintf("The shop is calm: %d requests a second over %d partitions, each of which can serve %d. The first failure begins in %.0f s.",
 		calmRate, partitions, requestCapacity, (calmFor(chosen[0]) + changeBefore).Seconds()))
@@ -64,9 +70,9 @@ func (t *traffic) play(ctx context.Context, only string) error {
 			t.say(s.story)
 			t.produce(ctx, encode(changesTopic, []correlate.Change{change}))
 			t.send(ctx, changeBefore, nil, 0)
-			t.shop.missRatio, t.costly = s.missRatio, s.costly
+			t.shop.missRatio, t.failure = s.missRatio, s
 			t.send(ctx, s.lasts, extra, rate)
-			t.shop.missRatio, t.costly = 0, false
+			t.shop.missRatio, t.failure = 0, scenario{}
 			t.send(ctx, calmAfter, nil, 0)
 		}
 	}
@@ -88,13 +94,16 @@ func (t *traffic) send(ctx context.Context, length time.Duration, extra func() r
 		}
 		t.shop.serve(requests, t.clock, tick)
 		records := encode(accessTopic, requests)
-		for _, line := range t.ranks.Log(t.clock, tick, t.costly) {
+		for _, line := range t.ranks.Log(t.clock, tick, t.failure.costly) {
 			records = append(records, &kgo.Record{Topic: ranksTopic, Value: line})
 		}
 		if t.clock.Truncate(time.Second).Equal(t.clock) {
 			records = append(records, encode(metricsTopic, t.shop.gauges(t.clock))...)
 		}
 		t.produce(ctx, records)
+		if t.catalog != nil {
+			t.catalog.serve(ctx, t.failure.mitigated)
+		}
 	}
 }
 

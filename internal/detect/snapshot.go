@@ -23,7 +23,7 @@ func (d *Detector) Status() status.Snapshot {
 		s.Incidents = append(s.Incidents, *in)
 	}
 	s.Incidents = append(s.Incidents, d.state.Ledger.Resolved...)
-	s.Cooling = d.incidents.Cooling()
+	s.Cooling, s.Demands = d.incidents.Cooling(), d.incidents.Demands()
 	for _, change := range slices.Backward(d.state.Changes) {
 		if len(s.Changes) < status.MaxChanges && (!d.options.Replay || !change.At.After(s.At)) {
 			s.Changes = append(s.Changes, change)

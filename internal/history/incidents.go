@@ -11,6 +11,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/stored"
+	"github.com/keyheat/keyheat/internal/wording"
 )
 
 const (
@@ -101,7 +102,8 @@ func (kept *incident) add(in *alert.Incident, packed []byte, written time.Time) 
 }
 
 func verdictOf(in *alert.Incident, subject string) string {
-	parts := []string{string(in.State), string(in.Severity), string(in.Kind), subject}
+	parts := []string{string(in.State), string(in.Severity), string(in.Kind), subject, wording.Outcome(in)}
+	parts = append(parts, in.Apply...)
 	if len(in.Changes) > 0 {
 		parts = append(parts, in.Changes[0].ID)
 	}

@@ -56,9 +56,12 @@ func TestALongIncidentKeepsItsTurningPointsAndLatestUpdates(t *testing.T) {
 		if seq < 40 {
 			in.Severity = alert.Notice
 		}
+		if 50 <= seq && seq < 70 {
+			in.Apply, in.Mitigated = []string{"local_cache"}, seq >= 60
+		}
 		all.Add(in, in.At)
 	}
-	for now, want := range map[time.Time][]int{after(2 * time.Hour): {1, 40, 96, 97, 98, 99, 100}, after(2 * day): {100}} {
+	for now, want := range map[time.Time][]int{after(2 * time.Hour): {1, 40, 50, 60, 70, 96, 97, 98, 99, 100}, after(2 * day): {100}} {
 		var got []int
 		for _, in := range all.Updates("a", now) {
 			got = append(got, in.Seq)

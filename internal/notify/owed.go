@@ -83,7 +83,7 @@ func (r *record) owedAsNewMessages(p *post) (debts []debt) {
 	switch {
 	case r.silenceIsOver(p):
 		debts = append(debts, debt{sink.Tell, reminder})
-	case r.Ended != p.Told.Resolved, r.escalates(p), namesKey:
+	case r.Ended != p.Told.Resolved, r.escalates(p), namesKey, gistOf(r.Latest).newsOfRemedy(p.Told) != "":
 		debts = append(debts, debt{sink.Tell, news})
 	}
 	return debts

@@ -47,10 +47,14 @@ type gist struct {
 	HasKey   bool       `json:"has_key,omitempty"`
 	Cause    string     `json:"cause,omitempty"`
 	Resolved bool       `json:"resolved,omitempty"`
+
+	Mitigated bool `json:"mitigated,omitempty"`
+	NotEnough bool `json:"not_enough,omitempty"`
 }
 
 func gistOf(in *alert.Incident) gist {
 	g := gist{Kind: in.Kind, Page: in.Severity == alert.Page, HasKey: in.Key != "", Resolved: in.State == alert.Resolved}
+	g.Mitigated, g.NotEnough = in.Mitigated, in.Mitigation != nil && in.Mitigation.NotEnough
 	if len(in.Changes) > 0 && in.Changes[0].Link == correlate.Evidence {
 		const maxCauseRunes = 64
 		g.Cause = alert.Printable(cmp.Or(in.Changes[0].ID, in.Changes[0].Title, "unnamed"), maxCauseRunes)
@@ -71,6 +75,18 @@ func (g gist) news(told gist) string {
 		return "New verdict"
 	case g.Cause != "" && g.Cause != told.Cause:
 		return "Linked to a change"
+	}
+	return g.newsOfRemedy(told)
+}
+
+func (g gist) newsOfRemedy(told gist) string {
+	switch {
+	case g.Mitigated && !told.Mitigated:
+		return "Mitigated"
+	case g.NotEnough && !told.NotEnough:
+		return "The remedy is not enough"
+	case told.Mitigated && !g.Mitigated:
+		return "The harm is back"
 	}
 	return ""
 }

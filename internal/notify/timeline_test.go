@@ -50,6 +50,37 @@ func TestSlackWebhookOpensEscalatesAndResolves(t *testing.T) {
 	})
 }
 
+func TestSlackHearsWhatComesOfARemedy(t *testing.T) {
+	absorbing := func(mitigated, notEnough bool) change {
+		return func(in *alert.Incident) {
+			in.Mitigated = mitigated
+			in.Mitigation = &alert.Mitigation{Demand: 10, Of: "reads", Absorbed: []alert.Absorption{{Action: "local_cache", Rate: 9}}, NotEnough: notEnough}
+		}
+	}
+	for section, want := range map[string][]string{
+		viaHook: {
+			"0s post #ops 🔴 Hot key a on carts", "1m0s post #ops 🔴 Hot key a on carts",
+			"2m0s post #ops 🟢 Mitigated: Hot key a on carts", "4m0s post #ops 🔴 Hot key a on carts",
+		},
+		viaBot: {
+			"0s post #ops 🔴 Hot key a on carts",
+			"1m0s reply #ops 🔴 Hot key a on carts", "1m0s edit #ops 🔴 Hot key a on carts",
+			"2m0s reply #ops 🟢 Hot key a on carts", "2m0s edit #ops 🟢 Mitigated: Hot key a on carts",
+			"3m0s edit #ops 🟢 Mitigated: Hot key a on carts",
+			"4m0s reply #ops 🔴 The harm is back: Hot key a on carts: 5 writes/s", "4m0s edit #ops 🔴 Hot key a on carts",
+		},
+	} {
+		onVirtualTime(t, section, func(r *rig) {
+			for i, changes := range [][]change{{}, {absorbing(false, true)}, {absorbing(true, false)}, {absorbing(true, false)}, {}} {
+				r.offer("a", i+1, changes...)
+				r.run(time.Minute)
+				r.handOver(section)
+			}
+			r.expect(want...)
+		})
+	}
+}
+
 func TestSignedWebhookGetsEveryUpdateOnce(t *testing.T) {
 	onVirtualTime(t, viaFeed, func(r *rig) {
 		liveALife(r, viaFeed)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/keyheat/keyheat/internal/policy"
@@ -23,6 +24,11 @@ func Key(source *policy.Source, secret []byte, key string) string {
 		return key
 	}
 	return string(redacted)
+}
+
+// IsRedacted reports that a stored key is a rule's hashed form of some other.
+func IsRedacted(source *policy.Source, key string) bool {
+	return redactedRun.MatchString(key) && slices.ContainsFunc(source.Keys, func(rule policy.Rule) bool { return rule.Redact })
 }
 
 func shapeOf(key string) string { return redactedRun.ReplaceAllString(key, "~") }

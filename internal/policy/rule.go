@@ -2,11 +2,13 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/action"
 )
 
 // The classes of data, which decide what advice is safe.
@@ -33,6 +35,7 @@ type Rule struct {
 	Expires   Moment   `yaml:"expires"`
 	MuteUntil Moment   `yaml:"mute_until"`
 	Redact    bool     `yaml:"redact"`
+	Apply     []string `yaml:"apply"`
 }
 
 // Expired reports whether the rule had stopped applying by then.
@@ -64,7 +67,38 @@ func (s *Source) validateRules(c *checker, at string) {
 			c.oneOf(r.Data, at+".data", Immutable, Mutable, Counter, Transactional)
 		}
 		r.Capacity.validate(c, at+".capacity")
+		r.validateApply(c, at+".apply")
 	}
+}
+
+func (r *Rule) validateApply(c *checker, at string) {
+	for i, name := range r.Apply {
+		at := fmt.Sprintf("%s.%d", at, i)
+		switch {
+		case !slices.Contains(action.All, name):
+			c.oneOf(name, at, action.All...)
+		case slices.Index(r.Apply, name) < i:
+			c.require(false, at, "%s is listed twice", name)
+		case SafeFor(r.Data, name):
+		case r.Data == Transactional:
+			c.require(false, at, "%s could corrupt a transactional key: only limit_key is safe for one", name)
+		case slices.Contains(action.ForWrites, name):
+			c.require(false, at, "%s adds up a key's writes, so it needs data: counter", name)
+		default:
+			c.require(false, at, "%s can serve an old value, so the rule must say that its data is immutable, mutable or a counter", name)
+		}
+	}
+}
+
+// SafeFor reports that clients may apply an action to a class of data, which may be empty.
+func SafeFor(class, name string) bool {
+	switch {
+	case slices.Contains(action.ForReads, name):
+		return class == Immutable || class == Mutable || class == Counter
+	case slices.Contains(action.ForWrites, name):
+		return class == Counter
+	}
+	return name == action.LimitKey
 }
 
 // Mark identifies the rule across replicas, whatever its place in their files. It is never 0.

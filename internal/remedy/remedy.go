@@ -21,20 +21,38 @@ type Context struct {
 
 // Advise sets the incident's remedies from its verdict, evidence, rule and changes.
 func Advise(in *alert.Incident, context Context) {
-	a := advice{Incident: in, Context: context}
+	var kept []alert.Remedy
+	if in.Mitigation != nil { // what is left of the load would size them wrongly
+		kept = in.Remedies
+	}
+	a := adviceFor(in, context)
 	in.Remedies, in.WontHelp = []alert.Remedy{}, []alert.Remedy{}
-	if in.Rule != nil {
-		// An exception lapses, but a balance stays a balance.
-		if !in.Rule.Expired || in.Rule.Data == policy.Transactional {
-			a.class = in.Rule.Data
+	a.rollBack()
+	a.byKind()
+	a.sizeApplied(kept)
+	a.offer()
+	if in.Mitigated {
+		for i := range in.Remedies {
+			in.Remedies[i].Now = false
 		}
 	}
-	a.rollBack()
+}
+
+func adviceFor(in *alert.Incident, context Context) *advice {
+	a := &advice{Incident: in, Context: context}
+	// An exception lapses, but a balance stays a balance.
+	if in.Rule != nil && (!in.Rule.Expired || in.Rule.Data == policy.Transactional) {
+		a.class = in.Rule.Data
+	}
+	return a
+}
+
+func (a *advice) byKind() {
 	if a.waitsForLock() {
 		a.lock()
 		return
 	}
-	switch in.Kind {
+	switch a.Kind {
 	case alert.HotKey:
 		a.hotKey()
 	case alert.Stampede:

@@ -58,6 +58,7 @@ type Snapshot struct {
 
 	Incidents []alert.Incident   `json:"incidents"` // the firing ones, then the latest resolved
 	Cooling   []Cooling          `json:"cooling,omitempty"`
+	Demands   []Demand           `json:"demands,omitempty"`
 	Changes   []correlate.Change `json:"changes"` // newest first
 }
 

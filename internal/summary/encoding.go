@@ -28,7 +28,7 @@ func (w *Window) Seal(start int64) flush.Part {
 	for _, distinct := range w.distincts() {
 		out.Sketch(distinct)
 	}
-	out.Sections()
+	out.Sections(w.absorbed.seal()...)
 	return flush.Part{Start: start, Records: w.records, Data: out.Data}
 }
 
@@ -65,7 +65,11 @@ func (w *Window) readVersion2(in *stored.Reader) {
 	for _, distinct := range w.distincts() {
 		in.Sketch(distinct)
 	}
-	in.Sections()
+	for _, section := range in.Sections() {
+		if section.Tag == absorbedSection && !w.absorbed.read(section.Data) {
+			in.Fail()
+		}
+	}
 }
 
 func (w *Window) writePartitions(out *stored.Writer) {

@@ -114,13 +114,15 @@ func (f *Folder) spread(record *ingest.Record, span int64) {
 	upTo := func(total uint64, at int64) uint64 {
 		return min(uint64(float64(total)*(float64(at-end+span)/float64(span))+rounding), total)
 	}
-	load := record.Count - min(record.Absorbed, record.Count)
+	absorbed := min(record.Absorbed, record.Count)
+	load := record.Count - absorbed
 	for from := end - counted; from < end; {
 		w := f.windowOf(from)
 		to := min(w.start+f.length, end)
 		f.slice = *record
-		f.slice.UnixNano, f.slice.Absorbed = from, 0
-		f.slice.Count = upTo(load, to) - upTo(load, from)
+		f.slice.UnixNano = from
+		f.slice.Absorbed = upTo(absorbed, to) - upTo(absorbed, from)
+		f.slice.Count = upTo(load, to) - upTo(load, from) + f.slice.Absorbed
 		if record.Count == 0 {
 			f.slice.Bytes = upTo(record.Bytes, to) - upTo(record.Bytes, from)
 			f.slice.CostMS *= float64(to-from) / float64(span)

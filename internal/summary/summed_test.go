@@ -1,13 +1,16 @@
 package summary_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/flush"
+	"github.com/keyheat/keyheat/internal/golden"
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/place"
 	"github.com/keyheat/keyheat/internal/summary"
@@ -210,6 +213,29 @@ func TestWhatAClientAbsorbedIsNoLoad(t *testing.T) {
 		}
 		if len(w.Keys()) != 1 || requestsWhere(rowsOf(w), anyRow) != 40 || tally.Accepted != 2 {
 			t.Errorf("with %q: %+v, %+v and %+v", span, w.Keys(), rowsOf(w), tally)
+		}
+	}
+}
+
+func TestWhatIsAbsorbedIsCountedByKeyAndRemedy(t *testing.T) {
+	f := newFolder(t, "")
+	fold(t, f,
+		`{"key":"a b","count":100,"absorbed":60,"remedy":"local_cache","span_ms":3000}`, `{"key":"a b","count":5,"absorbed":5,"remedy":"local_cache"}`,
+		`{"key":"a b","op":"write","count":7,"absorbed":7,"remedy":"limit_key"}`, `{"key":"c","count":3,"absorbed":2,"remedy":"my own"}`,
+		`{"rest":true,"count":9,"absorbed":9}`)
+	sent, _ := f.Flush()
+	stored, err := flush.Decode(golden.Frozen(t, "flush-v2-absorbed.bin", encoded(t, sent)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []summary.Absorbed{
+		{Key: "c", Requests: 2}, {Key: "a b", Remedy: "limit_key", Write: true, Requests: 7}, {Key: "a b", Remedy: "local_cache", Requests: 65},
+	}
+	for _, parts := range [][]flush.Part{sent.Parts, stored.Parts} {
+		got := merged(t, parts).Absorbed()
+		slices.SortFunc(got, func(a, b summary.Absorbed) int { return cmp.Compare(a.Requests, b.Requests) })
+		if !slices.Equal(got, want) {
+			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
 }

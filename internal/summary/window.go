@@ -21,6 +21,7 @@ type Window struct {
 	keys       *sketch.Multi[keyDetail]
 	apartKeys  *sketch.Multi[keyDetail] // those with a capacity of their own
 	sample     sample
+	absorbed   absorbedTable
 
 	distinctKeys, distinctTenants, distinctMissed, distinctWritten sketch.Distinct
 
@@ -61,6 +62,9 @@ func NewWindow() *Window {
 func (w *Window) add(r *Request) {
 	w.has |= r.Has
 	requests := r.Load[measure.Requests]
+	if r.Absorbed > 0 && !r.Rest {
+		w.absorbed.add(r)
+	}
 	if requests == 0 && r.Count > 0 { // a client absorbed them all
 		return
 	}
@@ -156,6 +160,7 @@ func (w *Window) Merge(other *Window) {
 	w.keys.Merge(other.keys, join)
 	w.apartKeys.Merge(other.apartKeys, join)
 	w.sample.merge(&other.sample)
+	w.absorbed.merge(&other.absorbed)
 	for i, distinct := range w.distincts() {
 		distinct.Merge(other.distincts()[i])
 	}
@@ -167,6 +172,7 @@ func (w *Window) reset() {
 	w.keys.Reset()
 	w.apartKeys.Reset()
 	w.sample.reset()
+	w.absorbed.reset()
 	w.folded, w.requests, w.bytes = 0, 0, 0
 	for _, distinct := range w.distincts() {
 		distinct.Reset()
@@ -174,5 +180,5 @@ func (w *Window) reset() {
 }
 
 func (w *Window) size() int {
-	return w.keys.Size() + w.apartKeys.Size() + w.sample.size() + w.partitions.size()
+	return w.keys.Size() + w.apartKeys.Size() + w.sample.size() + w.partitions.size() + w.absorbed.size()
 }

@@ -65,7 +65,7 @@ func refuse(w http.ResponseWriter, code int, format string, args ...any) {
 }
 
 type answer interface {
-	incidentList | incidentStory | topKeys | topGroups | keyStory | silenceList | policyList | alert.Silence | alert.Acknowledgement | partialPost | refusal
+	incidentList | incidentStory | topKeys | topGroups | keyStory | silenceList | policyList | alert.Silence | alert.Acknowledgement | partialPost | matchAnswer | refusal
 }
 
 func respond[T answer](w http.ResponseWriter, code int, answer T) {

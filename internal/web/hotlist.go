@@ -6,17 +6,23 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/action"
+	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/place"
+	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/summary"
 )
 
 // An entry outlives its snapshot by one to two steps. Its expiry moves a step at
-// a time, and it holds no measurement, so that the ETag does not change every second.
+// a time, and it holds no fine measurement, so that the ETag does not change every second.
 const expiryStep = 30 * time.Second
 
 type hotlist struct {
@@ -41,6 +47,12 @@ type hotKey struct {
 	Remedies  []alert.Remedy `json:"remedies"`
 	StartedAt time.Time      `json:"started_at"`
 	ExpiresAt time.Time      `json:"expires_at"`
+
+	Apply    []string `json:"apply,omitempty"`
+	Demand   float64  `json:"demand,omitempty"` // with limit_key, for each client to work out its share
+	Redacted bool     `json:"redacted,omitempty"`
+
+	exact string
 }
 
 func (h handlers) hotlist(w http.ResponseWriter, r *http.Request) {
@@ -48,7 +60,7 @@ func (h handlers) hotlist(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	body, err := json.Marshal(hotlistOf(sources, time.Now()))
+	body, err := json.Marshal(hotlistOf(sources, h.Policy.Get(), time.Now()))
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
@@ -59,7 +71,7 @@ func (h handlers) hotlist(w http.ResponseWriter, r *http.Request) {
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(append(body, '\n')))
 }
 
-func hotlistOf(sources []status.Source, now time.Time) hotlist {
+func hotlistOf(sources []status.Source, p *policy.Policy, now time.Time) hotlist {
 	list := hotlist{StaleSources: []string{}, Keys: []hotKey{}}
 	for _, s := range sources {
 		if s.State != status.Live {
@@ -69,12 +81,19 @@ func hotlistOf(sources []status.Source, now time.Time) hotlist {
 		if !now.Before(expiresAt) {
 			continue
 		}
-		listed := map[[2]string]bool{}
+		source, err := p.Source(s.Source)
+		listed := map[string]bool{}
 		for _, in := range s.Firing() {
-			if key := [2]string{in.Key, in.KeyBase64}; in.Key != "" && !listed[key] {
-				listed[key] = true
-				list.Keys = append(list.Keys, entryOf(in, expiresAt))
+			entry := entryOf(in, expiresAt)
+			if in.Key == "" || listed[entry.exact] {
+				continue
 			}
+			listed[entry.exact] = true
+			if err == nil {
+				demand, _ := s.DemandOf(in.ID)
+				entry.permit(in.Apply, demand, source, now)
+			}
+			list.Keys = append(list.Keys, entry)
 		}
 	}
 	slices.SortFunc(list.Keys, func(x, y hotKey) int {
@@ -88,10 +107,25 @@ func entryOf(in alert.Incident, expiresAt time.Time) hotKey {
 		Source: in.Source, Key: in.Key, KeyBase64: in.KeyBase64, Partition: in.Partition, Family: in.Family,
 		Incident: in.ID, Kind: in.Kind, Severity: in.Severity, Hurts: in.Evidence.Hurts, Measure: in.Measure,
 		Rule: in.Rule, Remedies: append([]alert.Remedy{}, in.Remedies...),
-		StartedAt: in.StartedAt.UTC(), ExpiresAt: expiresAt,
+		StartedAt: in.StartedAt.UTC(), ExpiresAt: expiresAt, exact: status.ExactKey(&in),
 	}
 	if in.Rule != nil && !in.Rule.Expired {
 		entry.Class = in.Rule.Data
 	}
 	return entry
+}
+
+// permit checks what the detector has switched on against this replica's policy, so that a reload switches it off with no wait for a window.
+func (k *hotKey) permit(switchedOn []string, demand status.Demand, source *policy.Source, now time.Time) {
+	k.Redacted = place.IsRedacted(source, k.exact)
+	allowed := verdict.Allowed(source, &summary.Key{Name: k.exact, RuleMark: demand.RuleMark}, now)
+	for _, name := range switchedOn {
+		if slices.Contains(allowed, name) {
+			k.Apply = append(k.Apply, name)
+		}
+	}
+	if slices.Contains(k.Apply, action.LimitKey) && demand.Rate > 0 {
+		const step = 1.05
+		k.Demand = math.Round(math.Pow(step, math.Round(math.Log(demand.Rate)/math.Log(step)))*1000) / 1000
+	}
 }

@@ -34,6 +34,10 @@ func (h handlers) records(w http.ResponseWriter, r *http.Request) {
 	}
 	writer := batch.NewWriter(place.NewPlacer(source, p.Secret()))
 	intake, err := writer.AddLines(text, source.Access.ThrottleStatuses, time.Now(), source.Horizon)
+	if source.Collected() && intake.HasLoad {
+		refuse(w, http.StatusConflict, "source %q is collected, so posts would count its requests twice: post only what was absorbed, or give posts a source of their own", source.Name)
+		return
+	}
 	if err == nil {
 		err = h.Post(r.Context(), source.Name, writer.Messages())
 	}
@@ -53,23 +57,29 @@ func (h handlers) records(w http.ResponseWriter, r *http.Request) {
 
 // postedSource answers the request itself if it names no source that takes posts.
 func (h handlers) postedSource(w http.ResponseWriter, r *http.Request, p *policy.Policy) (*policy.Source, bool) {
+	if h.Post == nil {
+		refuse(w, http.StatusNotFound, "this command takes no records")
+		return nil, false
+	}
+	source, found := namedSource(w, r, p)
+	if found && source.Logged() && h.ReadsTopics {
+		refuse(w, http.StatusConflict, "source %q reads access.topics: produce to those, or give posts a source with no topics", source.Name)
+		return nil, false
+	}
+	return source, found
+}
+
+// namedSource answers the request itself if it names none of the policy's.
+func namedSource(w http.ResponseWriter, r *http.Request, p *policy.Policy) (*policy.Source, bool) {
 	name := r.URL.Query().Get("source")
 	source, err := p.Source(name)
 	switch {
-	case h.Post == nil:
-		refuse(w, http.StatusNotFound, "this command takes no records")
 	case err != nil && name == "":
 		refuse(w, http.StatusBadRequest, "the policy has several sources: name one with ?source=")
 	case err != nil:
 		refuse(w, http.StatusNotFound, "the policy has no source %q", name)
-	case source.Collected():
-		refuse(w, http.StatusConflict, "source %q is collected, so posts would count its requests twice: give them a source of their own", source.Name)
-	case source.Logged() && h.ReadsTopics:
-		refuse(w, http.StatusConflict, "source %q reads access.topics: produce to those, or give posts a source with no topics", source.Name)
-	default:
-		return source, true
 	}
-	return nil, false
+	return source, err == nil
 }
 
 // readRecords answers the request itself if the body cannot be read whole.

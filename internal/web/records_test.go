@@ -63,6 +63,7 @@ func TestPostedRecords(t *testing.T) {
 		{exchange{"POST /api/v1/records?source=shpo", aRecord, 404, "no source"}, nil},
 		{exchange{"POST /api/v1/records?source=cdn", aRecord, 409, "access.topics"}, nil},
 		{exchange{"POST /api/v1/records?source=cache", aRecord, 409, "twice"}, nil},
+		{exchange{"POST /api/v1/records?source=cache", `{"key":"a","count":9,"absorbed":9}`, 204, ""}, []string{"a"}},
 		{exchange{postRecords + "&format=csv", aRecord, 400, "unknown parameter"}, nil},
 	} {
 		var kept []string
@@ -96,6 +97,9 @@ func TestWhoMayPostAndWhatElseAClientMayDo(t *testing.T) {
 		{both, postRecords, true, []string{asUser, "Sec-Fetch-Site: cross-site"}, 401},
 		{both, "GET /api/v1/hotlist", true, nil, 401},
 		{both, "GET /api/v1/hotlist", true, []string{asUser}, 200},
+		{both, "POST /api/v1/hotlist/match?source=shop", true, nil, 401},
+		{both, "POST /api/v1/hotlist/match?source=shop", true, []string{asUser}, 200},
+		{"", "POST /api/v1/hotlist/match?source=shop", true, nil, 401},
 		{both, "GET /api/v1/incidents", true, []string{asUser}, 401},
 		{both, "GET /metrics", true, []string{asUser}, 401},
 		{both, "POST /api/v1/silences", true, []string{asUser}, 401},

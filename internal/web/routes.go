@@ -43,6 +43,7 @@ func routes(o Options) http.Handler {
 	write("DELETE /api/v1/silences/{id}", taking(h.expire, "by"))
 	write("POST /api/v1/incidents/{id}/ack", taking(h.acknowledge))
 	mux.Handle("GET /api/v1/hotlist", h.admitClients(h.requireToken, limitInFlight(maxAPICalls, http.HandlerFunc(h.hotlist))))
+	mux.Handle("POST /api/v1/hotlist/match", h.admitClients(h.guardRecords, limitInFlight(maxAPICalls, limitBody(taking(h.match, "source")))))
 	mux.Handle("POST /api/v1/records", h.admitClients(h.guardRecords, limitInFlightWith(http.StatusTooManyRequests, maxPosts, taking(h.records, "source"))))
 	mux.Handle("POST /api/v1/changes", limitInFlight(maxPosts, limitBody(http.HandlerFunc(h.changes))))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

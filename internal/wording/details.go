@@ -70,6 +70,9 @@ func Summary(in *alert.Incident) string {
 		return NoData(in)
 	}
 	w := wording{in, &in.Evidence}
+	if outcome := Outcome(in); outcome != "" {
+		return in.Headline() + ": " + outcome + ": " + w.mitigation()
+	}
 	var parts []string
 	if in.Load() != "" && !in.NodeAtFault() && w.loadTells() {
 		parts = append(parts, in.Load())

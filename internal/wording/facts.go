@@ -132,6 +132,7 @@ func Facts(in *alert.Incident, clock phrase.Clock) []Fact {
 		f.text("Rule's reason", phrase.Line(r.Reason))
 		f.text("Rule's runbook", phrase.Line(r.Runbook))
 	}
+	f.treatment(in, clock)
 	f.text("Runbook", "docs/runbook.md#"+phrase.Name(string(in.Kind)))
 	f.text("Incident", phrase.Name(in.ID))
 	if whole := alert.Printable(in.Key, maxKeyRunes); whole != phrase.Name(in.Key) {

@@ -24,7 +24,13 @@ func Update(last, in *alert.Incident) string {
 	if chiefSuspect(last) != chiefSuspect(in) {
 		lines = append(lines, in.Onset())
 	}
-	fresh := alert.Incident{Remedies: newAdvice(last.Remedies, in.Remedies), WontHelp: newAdvice(last.WontHelp, in.WontHelp)}
+	if switches := Switches(last, in); switches != "" {
+		lines = append(lines, switches)
+	}
+	fresh := alert.Incident{Apply: in.Apply, WontHelp: newAdvice(last.WontHelp, in.WontHelp)}
+	if !in.Mitigated {
+		fresh.Remedies = newAdvice(last.Remedies, in.Remedies)
+	}
 	return phrase.Entry(in.At, "UPDATE", in.ID, in.Summary, append(lines, fresh.Advice()...))
 }
 

@@ -123,6 +123,7 @@ func TestKeyReachesPromQLOnlyEncoded(t *testing.T) {
 func TestComposePolicyFitsTheDemoWithAndWithoutSlack(t *testing.T) {
 	demo, err := policy.Parse("policy.yaml", []byte(read(t, "internal/demo/policy.yaml")), func(string) (string, bool) { return "kafka:9092", true })
 	testkit.Must(t, err)
+	logged := slices.DeleteFunc(demo.Sources, func(s *policy.Source) bool { return !s.Logged() }) // demo --brokers plays no other
 	for _, webhook := range []string{"", "https://hooks.example.com/x"} {
 		p, err := policy.Parse("compose-policy.yaml", []byte(read(t, "dashboards/compose-policy.yaml")), func(name string) (string, bool) {
 			value, set := map[string]string{"KEYHEAT_INSTANCE": "keyheat-1", "SLACK_WEBHOOK_URL": webhook}[name]
@@ -130,7 +131,7 @@ func TestComposePolicyFitsTheDemoWithAndWithoutSlack(t *testing.T) {
 		})
 		testkit.Must(t, err)
 		testkit.Must(t, p.ValidateForKafka())
-		if !reflect.DeepEqual(p.Sources, demo.Sources) || !reflect.DeepEqual(p.Changes, demo.Changes) || p.Detect != demo.Detect {
+		if !reflect.DeepEqual(p.Sources, logged) || !reflect.DeepEqual(p.Changes, demo.Changes) || p.Detect != demo.Detect {
 			t.Error("its sources, changes and detect differ from the demo's")
 		}
 		if p.Notify.Slack.Configured() != (webhook != "") {

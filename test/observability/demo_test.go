@@ -11,13 +11,35 @@ import (
 	"github.com/keyheat/keyheat/internal/testkit"
 )
 
+type scenario struct{ name, source string }
+
+var costly, mitigated = scenario{"costly-key", "ranks"}, scenario{"mitigated", "catalog"}
+
+// scenarioFor names the one that fills a panel, if the likes counter does not.
+func scenarioFor(q query) scenario {
+	switch {
+	case strings.Contains(q.Expr, "keyheat_incident_absorbed_rate"):
+		return mitigated
+	case strings.HasSuffix(q.Where, "Harm: latency"):
+		return costly
+	}
+	return scenario{}
+}
+
+func scrapeDemo(t *testing.T, name string) (addr string, prometheus server) {
+	addr = testkit.FreeAddr(t)
+	testkit.Start(t, exec.Command(testkit.Binary(t), "demo", "--listen", addr, "--scenario", name)).AwaitListening(addr)
+	return addr, startPrometheus(t, addr)
+}
+
 // The demo's incidents are brief, so each check here also holds once one has resolved.
 func TestDemo(t *testing.T) {
 	t.Parallel()
-	addr := testkit.FreeAddr(t)
-	demo := testkit.Start(t, exec.Command(testkit.Binary(t), "demo", "--listen", addr, "--scenario", "likes-counter"))
-	demo.AwaitListening(addr)
-	prometheus := startPrometheus(t, addr)
+	addr, prometheus := scrapeDemo(t, "likes-counter")
+	others := map[scenario]server{}
+	for _, other := range []scenario{costly, mitigated} {
+		_, others[other] = scrapeDemo(t, other.name)
+	}
 	hot := prometheus.await(query{Where: "rules", Expr: `ALERTS{alertname="KeyheatIncident",kind="hot_key",owner="social"}`}, "", "")[0].Metric
 	lintMetrics(t, addr)
 
@@ -28,6 +50,11 @@ func TestDemo(t *testing.T) {
 	}
 
 	for _, q := range dashboardQueries(t) {
+		if other := scenarioFor(q); other.name != "" {
+			q.Expr = strings.ReplaceAll(q.Expr, "$source", other.source)
+			others[other].await(q, ".*", "")
+			continue
+		}
 		prometheus.await(q, ".*", "")
 		if strings.HasSuffix(q.Where, "Top keys by writes") || strings.HasSuffix(q.Where, "Keys in incidents") {
 			prometheus.await(q, hot["partition"], hot["key"]) // as an alert's link asks

@@ -41,8 +41,11 @@ type incident struct {
 	// whole window has had enough of it, so that later noise blames nothing.
 	Onset      correlate.Subject `json:"onset"`
 	OnsetFixed bool              `json:"onset_fixed"`
+	Treatment  treatment         `json:"treatment,omitzero"`
 
 	// These describe one window.
+	demand    verdict.Demand
+	held      bool // only a remedy keeps its key from doing harm
 	hotLately bool // so that its key may have changed its name since
 	opened    bool
 	keyGone   bool

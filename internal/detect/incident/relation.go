@@ -48,9 +48,9 @@ func byCause(f *facts, in *incident) relation {
 	if f.isKey() && in.isKey() && f.subject != in.Subject {
 		return byName(f, in)
 	}
-	sameCulprit := overlap(f.culprits, in.Culprits)
+	sameCulprit := overlap(f.culprits, in.Culprits) && !in.held
 	// A key that keeps changing its name shows as a family in some windows.
-	sameFamily := in.hotLately && (!in.seen || in.Renamed || f.young) && (slices.Contains(in.Culprits, f.family) || slices.Contains(f.culprits, in.Family))
+	sameFamily := in.hotLately && !in.held && (!in.seen || in.Renamed || f.young) && (slices.Contains(in.Culprits, f.family) || slices.Contains(f.culprits, in.Family))
 	if f.subject != in.Subject && !sameCulprit && !sameFamily {
 		return unrelated
 	}
@@ -77,7 +77,7 @@ func byName(f *facts, in *incident) relation {
 	former := slices.Contains(in.Culprits, f.subject)
 	sibling := f.family != "" && f.family == in.Family && f.rule == in.rule() && in.hotLately
 	switch {
-	case !former && !sibling, f.pages && !in.pages():
+	case !former && !sibling, f.pages && !in.pages(), in.held:
 		return unrelated
 	case f.active && in.keyGone && f.pages == in.pages():
 		return renames
@@ -107,6 +107,8 @@ func byPlace(f *facts, in *incident) relation {
 	}
 	explained, clearer := f.clarity >= verdict.GroupNamed, f.clarity-in.clarity()
 	switch {
+	case in.held && explained: // its own key still needs its remedy
+		return unrelated
 	case !in.pages(): // a busy node's notice becomes the page for what keeps it busy
 		if f.pages && in.clarity() == verdict.NodeAtFault && !in.seen {
 			return revises

@@ -47,7 +47,8 @@ func (m *Machine) Track(r *verdict.Reading, findings []*verdict.Finding, step St
 	t.extendStreaks(sightings)
 	for _, in := range t.Ledger.Open {
 		in.hotLately = time.Duration(r.End-in.LastHot) <= max(renamedWithin, 2*t.Limits.Window)
-		in.keyGone = len(findings) > 0 && in.isKey() && verdict.Gone(r, &in.Latest, in.Subject)
+		t.weighDemand(in)
+		in.keyGone = len(findings) > 0 && in.isKey() && !in.held && verdict.Gone(r, &in.Latest, in.Subject)
 	}
 
 	for _, s := range sightings {
@@ -59,6 +60,7 @@ func (m *Machine) Track(r *verdict.Reading, findings []*verdict.Finding, step St
 		}
 	}
 	for _, in := range slices.Clone(t.Ledger.Open) {
+		t.followTreatment(in, sightings)
 		switch {
 		case r.Basis != verdict.Whole, r.Start < in.LastHot, step.Rejecting, step.Dearth == InDearth, overlap(in.Places, step.OutOfSight):
 		case step.Dearth == LongDearth:
@@ -217,7 +219,7 @@ func (t *tracker) vacant(except *incident, s *sighting) bool {
 	return t.Ledger.find(func(in *incident) bool { return in != except && in.Subject == s.subject }) == nil
 }
 
-// trouble lists what has a finding or an open incident. What has been so for long lets its places learn again.
+// trouble lists what has a finding or an open incident. What is mitigated, or has been so for long, lets its places learn again.
 func (t *tracker) trouble(sightings []*sighting) verdict.Trouble {
 	troubled := verdict.Trouble{Subjects: map[verdict.Subject]bool{}, Places: map[verdict.Place]bool{}}
 	note := func(s verdict.Subject, places []verdict.Place, in *incident) {
@@ -242,5 +244,5 @@ func (t *tracker) trouble(sightings []*sighting) verdict.Trouble {
 
 func (t *tracker) hasSettled(in *incident) bool {
 	age := moment(t.r.End).Sub(in.Latest.StartedAt)
-	return age > longestTrouble || (!in.pages() && age > t.Limits.BaselineSpan)
+	return age > longestTrouble || in.Latest.Mitigated || (!in.pages() && age > t.Limits.BaselineSpan)
 }

@@ -136,6 +136,7 @@ func (t *tracker) report(in *incident, s *sighting) {
 	last := in.Latest
 	next := verdict.Describe(t.r, s.Finding, shares)
 	next.Schema, next.ID, next.Seq, next.Source, next.StartedAt = last.Schema, last.ID, last.Seq, last.Source, last.StartedAt
+	next.Apply, next.Switches = last.Apply, last.Switches
 	if in.Renamed {
 		next.Family, _ = verdict.FamilyOf(t.r, s.Finding)
 	}
@@ -147,14 +148,26 @@ func (t *tracker) report(in *incident, s *sighting) {
 	next.Evidence.PeriodSeconds = t.Ledger.Flares.period(s, t.Limits.Window).Seconds()
 	t.stamp(&next)
 	next.Changes = t.suspects(in)
-	next.Summary, next.Details = wording.Summary(&next), wording.Details(&next)
-	if s.Key != nil {
-		if _, expired := verdict.RuleFor(t.r, s.Key); expired != nil {
-			next.Details = append(next.Details, wording.ExpiredRule(verdict.ShownMatch(expired, s.Key), expired.Expires.Time))
+	t.carryTreatment(in, s, &next)
+	in.Latest, in.Culprits = next, join(s.culprits, in.Culprits, maxCulprits)
+	t.announce(in)
+}
+
+// announce words and publishes an open incident as it stands, with the actions that the policy now allows.
+func (t *tracker) announce(in *incident) {
+	update := &in.Latest
+	switchTo(update, t.chosen(in))
+	update.Summary, update.Details = wording.Summary(update), wording.Details(update)
+	if in.isKey() {
+		if _, expired := verdict.RuleFor(t.r, in.key()); expired != nil {
+			update.Details = append(update.Details, wording.ExpiredRule(verdict.ShownMatch(expired, in.key()), expired.Expires.Time))
 		}
 	}
-	in.Latest, in.Culprits = next, join(s.culprits, in.Culprits, maxCulprits)
-	t.Publish(&in.Latest)
+	t.Publish(update)
+}
+
+func (m *Machine) adviceContext() remedy.Context {
+	return remedy.Context{Store: m.Source.Store, Headroom: m.Limits.SplitHeadroom}
 }
 
 // Publish emits an incident's next update.
@@ -162,7 +175,7 @@ func (m *Machine) Publish(in *alert.Incident) {
 	in.Seq++
 	if in.State == alert.Firing {
 		in.Previous = m.Ledger.Past.before(in)
-		remedy.Advise(in, remedy.Context{Store: m.Source.Store, Headroom: m.Limits.SplitHeadroom})
+		remedy.Advise(in, m.adviceContext())
 	}
 	m.Emit(*in)
 }
@@ -182,6 +195,7 @@ func (t *tracker) resolve(in *incident, unconfirmed string) {
 
 // Retire emits an incident's last update, and remembers it among the resolved.
 func (m *Machine) Retire(done alert.Incident) {
+	switchTo(&done, nil)
 	m.Publish(&done)
 	l := m.Ledger
 	l.Past.add(&done)

@@ -65,6 +65,7 @@ type Reading struct {
 	// Worked out when first needed.
 	sample      *Sample
 	bySubject   map[Subject]*summary.Key
+	absorbed    map[Subject][]summary.Absorbed
 	sortedRates [measure.Count][]float64
 	sortedP99   []float64
 }

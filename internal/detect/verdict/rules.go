@@ -59,7 +59,22 @@ func RuleOf(r *Reading, f *Finding) *alert.Rule {
 	if f.Key == nil {
 		return nil
 	}
-	return entryAt(r.source, f.Key, moment(r.Start))
+	return RuleOfKey(r, f.Key)
+}
+
+// RuleOfKey is RuleOf for a key that need not be in the window.
+func RuleOfKey(r *Reading, key *summary.Key) *alert.Rule {
+	return entryAt(r.source, key, moment(r.Start))
+}
+
+// Allowed returns the actions that clients may apply to a key: those of the rule in force that are safe for the key's class.
+func Allowed(source *policy.Source, key *summary.Key, at time.Time) []string {
+	rule, _ := ruleAt(source, key, at)
+	if rule == nil || len(rule.Apply) == 0 {
+		return nil
+	}
+	class := entryAt(source, key, at).Data
+	return slices.DeleteFunc(slices.Clone(rule.Apply), func(name string) bool { return !policy.SafeFor(class, name) })
 }
 
 // RuleOfTyped is RuleOf for a key as someone has typed it, and as it is stored.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/action"
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/status"
@@ -61,6 +62,28 @@ func TestSeries(t *testing.T) {
 			`keyheat_change_timestamp_seconds{id="d7",kind="deploy",source="shop",title="polls v7"} -4`,
 			`keyheat_data_age_seconds{source="shop"} 3`,
 			`keyheat_source_watched{source="shop"} 1`,
+		} {
+			if !strings.Contains(got, want+"\n") {
+				t.Errorf("missing %s", want)
+			}
+		}
+	})
+}
+
+func TestSeriesOfARemedy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := statustest.Hot("shop", time.Unix(16, 0), time.Now(), "k", 900)
+		in := &s.Incidents[0]
+		in.Apply, in.Mitigated = []string{"local_cache"}, true
+		in.Mitigation = &alert.Mitigation{Harm: &alert.Harm{Signal: alert.SignalCapacity, Now: 0.22}}
+		s.Demands = []status.Demand{{ID: in.ID, Rate: 2000, Absorbed: []alert.Absorption{{Action: "local_cache", Rate: 1990}}}}
+		got := samples(t, policy.Default("shop"), s)
+		for _, want := range []string{
+			`keyheat_incident_mitigated{id="10",source="shop"} 1`,
+			`keyheat_incident_applied_info{action="local_cache",id="10",source="shop"} 1`,
+			`keyheat_incident_demand_rate{id="10",key="k",source="shop"} 2000`,
+			`keyheat_incident_absorbed_rate{action="local_cache",id="10",key="k",source="shop"} 1990`,
+			`keyheat_incident_harm_ratio{id="10",signal="capacity",source="shop"} 0.22`,
 		} {
 			if !strings.Contains(got, want+"\n") {
 				t.Errorf("missing %s", want)
@@ -194,6 +217,12 @@ func TestSeriesAreCapped(t *testing.T) {
 			name := fmt.Sprint(i)
 			in := statustest.Costly("shop", at, at).Incidents[0]
 			in.ID, in.Key, in.Family, in.Prefix, in.Tenant, in.Caller = name, name, name, name, name, name
+			in.Apply = action.All
+			demand := status.Demand{ID: name, Absorbed: []alert.Absorption{{}}}
+			for _, name := range action.All {
+				demand.Absorbed = append(demand.Absorbed, alert.Absorption{Action: name})
+			}
+			s.Demands = append(s.Demands, demand)
 			s.Incidents = append(s.Incidents, in, alert.Incident{ID: "over" + name, State: alert.Resolved})
 			s.Changes = append(s.Changes, correlate.Change{ID: name})
 			s.Partitions = append(s.Partitions, status.Partition{
@@ -208,7 +237,7 @@ func TestSeriesAreCapped(t *testing.T) {
 		}
 		return strings.Count(samples(t, policy.Default("shop"), s), "\n")
 	}
-	const documented = 2200
+	const documented = 3400
 	if few, many := lines(100), lines(2000); few != many || many > documented {
 		t.Errorf("%d series for 100 of everything, and %d for 2,000", few, many)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/action"
 	"github.com/keyheat/keyheat/internal/status"
 )
 
@@ -32,13 +33,37 @@ func (s *scrape) addIncidents(sourceMutedUntil, now time.Time) {
 		for _, group := range status.GroupsNamedBy(in) {
 			s.gauge(s.incidentGroup, 1, id, group.Of, label(group.Name, ""))
 		}
-		if in.Harm != nil {
-			s.addHarm(id, *in.Harm, !in.Evidence.NoBaseline)
+		harm := in.Harm
+		if in.Mitigated && in.Mitigation != nil {
+			harm = in.Mitigation.Harm
 		}
+		if harm != nil {
+			s.addHarm(id, *harm, !in.Evidence.NoBaseline)
+		}
+		s.addTreatment(id, key, &in)
 	}
 	resolved := slices.DeleteFunc(slices.Clone(s.Incidents), func(in alert.Incident) bool { return in.State != alert.Resolved })
 	for _, in := range first(resolved, status.MaxResolved) {
 		s.gauge(s.incidentOpen, 0, label(in.ID, ""))
+	}
+}
+
+func (s *scrape) addTreatment(id, key string, in *alert.Incident) {
+	var mitigated float64
+	if in.Mitigated {
+		mitigated = 1
+	}
+	s.gauge(s.mitigated, mitigated, id)
+	for _, name := range first(in.Apply, len(action.All)) {
+		s.gauge(s.applied, 1, id, label(name, ""))
+	}
+	demand, known := s.DemandOf(in.ID)
+	if !known {
+		return
+	}
+	s.gauge(s.demand, demand.Rate, id, key)
+	for _, part := range first(demand.Absorbed, len(action.All)+1) {
+		s.gauge(s.absorbed, part.Rate, id, key, label(part.Action, ""))
 	}
 }
 

@@ -21,6 +21,7 @@ type card struct {
 	Headline    []clause
 	Load, When  string
 	Caveats     []string
+	Mitigation  string
 	Reasoning   string
 	Gauges      []gauge
 	Details     fold[string]
@@ -61,7 +62,7 @@ type suspect struct {
 type step struct{ Class, Label, Text string }
 
 func toneOf(in alert.Incident) tone {
-	if in.Severity == alert.Page {
+	if in.Severity == alert.Page && !in.Mitigated {
 		return tonePage
 	}
 	return toneNotice
@@ -84,7 +85,11 @@ func cardOf(in alert.Incident, clock clock) card {
 		Steps: stepsOf(in), Facts: wording.Facts(&in, clock.words()), urgency: toneOf(in), startedAt: in.StartedAt,
 	}
 	reasoning, evidence := wording.Reasoning(&in)
-	c.Reasoning = line(strings.Join(reasoning, " "))
+	c.Reasoning, c.Mitigation = line(strings.Join(reasoning, " ")), line(wording.Mitigation(&in))
+	if in.Mitigated {
+		c.Badge += ", mitigated"
+		c.Reasoning, c.Gauges = "Before the remedy: "+c.Reasoning, nil
+	}
 	var details []string
 	for _, detail := range evidence {
 		details = append(details, line(detail))
@@ -154,20 +159,26 @@ func gaugesOf(in alert.Incident) []gauge {
 }
 
 func stepsOf(in alert.Incident) []step {
-	var now, then, wont []step
+	var applied, now, then, wont []step
 	later := "To fix it"
 	if slices.ContainsFunc(in.Remedies, func(r alert.Remedy) bool { return r.Now }) {
 		later = "Then"
 	}
 	for _, r := range in.Remedies {
-		if r.Now {
+		switch {
+		case in.Applies(r):
+			applied = append(applied, step{"advised", "Applied", line(r.Text)})
+		case r.Now:
 			now = append(now, step{"now", "Now", line(r.Text)})
-		} else {
+		default:
 			then = append(then, step{"then", later, line(r.Text)})
 		}
+	}
+	if offer := in.Offer(); offer != "" {
+		then = append(then, step{"then", later, offer})
 	}
 	for _, r := range in.WontHelp {
 		wont = append(wont, step{"wont", "Won't help", line(r.Text)})
 	}
-	return append(append(now, then...), wont...)
+	return slices.Concat(applied, now, then, wont)
 }

@@ -42,8 +42,15 @@ func WriteIncident(w io.Writer, live Live, updates []alert.Incident) error {
 	doc.Card = live.card(in, source, doc.Root)
 	doc.Card.Open, doc.Card.Page = true, anchor{}
 	doc.Tone, doc.Verdict = doc.Card.Tone, "Incident "+name(in.ID)+" has resolved"
-	for _, update := range slices.Backward(updates) {
+	for i, update := range slices.Backward(updates) {
 		row := updateRow{update.Seq, live.clock().format(update.At), name(string(update.Severity)), line(update.Summary), toneOf(update)}
+		last := alert.Incident{}
+		if i > 0 {
+			last = updates[i-1]
+		}
+		if switches := wording.Switches(&last, &update); switches != "" {
+			row.Summary += ". " + line(switches)
+		}
 		if update.State == alert.Resolved {
 			row.Badge, row.Tone = "resolved", toneResolved
 		}

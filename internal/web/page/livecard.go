@@ -47,6 +47,9 @@ func (l Live) card(in alert.Incident, source status.Source, root string) card {
 // bringUpToDate sets the latest window beside an update, which comes only when there is news.
 func (c *card) bringUpToDate(in *alert.Incident, source status.Source, clock clock) {
 	cooling := slices.IndexFunc(source.Cooling, func(c status.Cooling) bool { return c.ID == in.ID })
+	if in.Mitigated {
+		c.Load = ""
+	}
 	if cooling < 0 && clock.today.Sub(in.At) <= freshFor {
 		return
 	}
@@ -64,6 +67,9 @@ func presentLoad(in *alert.Incident, source status.Source) string {
 	m, err := measure.Parse(in.Measure)
 	if err != nil || in.Key == "" || source.State != status.Live {
 		return ""
+	}
+	if demand, _ := source.DemandOf(in.ID); len(demand.Absorbed) > 0 {
+		return "Now " + line(wording.Absorbed(demand.Absorbed, demand.Rate, "requests")) + "."
 	}
 	row, listed := source.Bounds(in.Key, in.KeyBase64, m)
 	if listed || row.High == 0 {

@@ -31,6 +31,14 @@ func Percent(share float64) string {
 	return humanize.Commaf(math.Round(100*share)) + "%"
 }
 
+// FinePercent is Percent with a decimal near all, where 99% and 99.9% leave loads that differ tenfold.
+func FinePercent(share float64) string {
+	if share < 0.99 || share >= 1 {
+		return Percent(share)
+	}
+	return humanize.Ftoa(min(math.Round(1000*share), 999)/10) + "%"
+}
+
 // From this ratio up, a multiple reads better than a percentage.
 const multipleFrom = 2
 
@@ -129,3 +137,6 @@ func Capital(text string) string {
 	}
 	return strings.ToUpper(text[:1]) + text[1:]
 }
+
+// List joins words as in "a, b and c".
+func List(items []string) string { return english.WordSeries(items, "and") }

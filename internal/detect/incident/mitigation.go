@@ -1,0 +1,234 @@
+package incident
+
+import (
+	"slices"
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/remedy"
+	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/summary"
+)
+
+const (
+	// A remedy gets this long to reach every client, and the store to work off its queue.
+	timeToWork = 10 * time.Second
+	// A remedy that no rule has switched on is taken for a lasting fix after this long.
+	unaskedFor  = time.Hour
+	maxSwitches = 40
+)
+
+// A treatment follows what clients do about an incident's key.
+type treatment struct {
+	RuleMark uint32 `json:"rule_mark,omitempty"`
+	// Harmful is the demand, in requests a second, that would bring the harm back.
+	Harmful float64 `json:"harmful,omitempty"`
+	// Runs of windows: with some demand absorbed, with harm, and without.
+	Relieved time.Duration `json:"relieved,omitempty"`
+	Harmed   time.Duration `json:"harmed,omitempty"`
+	Unharmed time.Duration `json:"unharmed,omitempty"`
+	// Demand is that of the latest whole window.
+	Demand   float64            `json:"demand,omitempty"`
+	Absorbed []alert.Absorption `json:"absorbed,omitempty"`
+}
+
+// An outcome is what has come of a remedy.
+type outcome string
+
+const (
+	untreated outcome = "untreated" // or it is too soon to tell
+	mitigated outcome = "mitigated"
+	notEnough outcome = "not enough"
+)
+
+func outcomeOf(in *alert.Incident) outcome {
+	switch {
+	case in.Mitigated:
+		return mitigated
+	case in.Mitigation != nil && in.Mitigation.NotEnough:
+		return notEnough
+	}
+	return untreated
+}
+
+func (in *incident) key() *summary.Key {
+	return &summary.Key{Name: status.ExactKey(&in.Latest), RuleMark: in.Treatment.RuleMark}
+}
+
+// weighDemand holds an incident open while a remedy is all that keeps its key from doing harm.
+func (t *tracker) weighDemand(in *incident) {
+	in.demand, in.held = verdict.Demand{}, false
+	if !in.isKey() {
+		return
+	}
+	in.demand = verdict.DemandOf(t.r, in.Subject)
+	if !in.demand.Relieved() {
+		return
+	}
+	in.Treatment.RuleMark = in.demand.RuleMark
+	if in.Treatment.Harmful == 0 { // only now that clients count them are its requests known
+		const part = 0.25
+		in.Treatment.Harmful = part * in.demand.Rate
+	}
+	lasting := len(in.Latest.Apply) == 0 && in.Treatment.Relieved > unaskedFor
+	in.held = in.demand.Rate >= in.Treatment.Harmful && !lasting
+}
+
+// carryTreatment brings what is known of the remedies into a new description of the incident.
+func (t *tracker) carryTreatment(in *incident, s *sighting, next *alert.Incident) {
+	last := &in.Latest
+	if s.Key == nil {
+		in.Treatment, in.demand, in.held = treatment{}, verdict.Demand{}, false
+		return
+	}
+	if next.Key != last.Key || next.KeyBase64 != last.KeyBase64 {
+		in.demand = verdict.DemandOf(t.r, s.subject)
+		in.Treatment, in.held = treatment{Demand: in.demand.Rate}, false
+		last = &alert.Incident{}
+	}
+	in.Treatment.RuleMark = s.Key.RuleMark
+	if in.Treatment.Harmful == 0 {
+		in.Treatment.Harmful = verdict.HarmfulRate(t.r, next, &in.demand)
+	}
+	next.Remedies = last.Remedies
+	next.Mitigated = last.Mitigated && next.Severity == last.Severity
+	next.Mitigation = last.Mitigation
+	t.measureMitigation(in, next, outcomeOf(last) == notEnough)
+}
+
+// followTreatment publishes an update when a remedy has worked or failed, or the policy has switched one.
+func (t *tracker) followTreatment(in *incident, sightings []*sighting) {
+	if in.held {
+		in.heat(t.r.End)
+	}
+	if !in.isKey() || t.r.Basis == verdict.Partial {
+		return
+	}
+	in.Treatment.Demand, in.Treatment.Absorbed = in.demand.Rate, in.demand.Absorbed
+	own := t.ownSighting(in, sightings)
+	condition := verdict.ConditionOf(t.r, &in.Latest, in.Subject)
+	if !in.pages() || t.otherCulprit(in, sightings) != "" {
+		condition.Unwell, condition.Troubled = false, false
+	}
+	hurtsNow := condition.Unwell || (own != nil && own.Until == t.r.End)
+	in.Treatment.count(t.Limits.Window, in.demand.Relieved(), own != nil || condition.Troubled)
+
+	since := moment(t.r.End).Sub(in.Latest.At)
+	next := t.nextOutcome(in, hurtsNow)
+	due := in.held && since >= t.Limits.UpdateEvery
+	if since < 0 || (next == outcomeOf(&in.Latest) && !due && !t.policyHasMoved(in)) {
+		return
+	}
+	in.Latest.Mitigated = next == mitigated
+	t.measureMitigation(in, &in.Latest, next == notEnough)
+	if in.Latest.Mitigation != nil {
+		in.Latest.Mitigation.OtherCulprit = t.otherCulprit(in, sightings)
+	}
+	if own != nil && own.Until == t.r.End {
+		t.report(in, own)
+		return
+	}
+	in.Latest.Rule = verdict.RuleOfKey(t.r, in.key())
+	t.stamp(&in.Latest)
+	t.announce(in)
+}
+
+func (tr *treatment) count(window time.Duration, relieved, harmed bool) {
+	extend := func(run *time.Duration, goesOn bool) {
+		*run += window
+		if !goesOn {
+			*run = 0
+		}
+	}
+	extend(&tr.Relieved, relieved)
+	extend(&tr.Harmed, harmed)
+	extend(&tr.Unharmed, !harmed)
+}
+
+func (t *tracker) nextOutcome(in *incident, hurtsNow bool) outcome {
+	tr, lasting := &in.Treatment, t.Limits.FireAfter
+	switch last := outcomeOf(&in.Latest); {
+	case in.held && tr.Unharmed >= lasting:
+		return mitigated
+	case !hurtsNow || tr.Harmed < lasting:
+		return last
+	case min(tr.Relieved, tr.Harmed) >= timeToWork:
+		return notEnough
+	case last == notEnough && tr.Relieved > 0:
+		return last
+	}
+	return untreated
+}
+
+// ownSighting is a finding that still blames the incident's key, as gravely as the incident does.
+func (t *tracker) ownSighting(in *incident, sightings []*sighting) *sighting {
+	for _, s := range sightings {
+		if s.owner == in && s.subject == in.Subject && s.kind == in.Latest.Kind && s.pages == in.pages() {
+			return s
+		}
+	}
+	return nil
+}
+
+// otherCulprit names what else is blamed for harm in the incident's place.
+func (t *tracker) otherCulprit(in *incident, sightings []*sighting) string {
+	for _, s := range sightings {
+		if s.owner != in && s.pages && s.clarity >= verdict.GroupNamed && overlap(s.Places, in.Places) {
+			return verdict.CulpritName(t.r, s.Finding)
+		}
+	}
+	return ""
+}
+
+// measureMitigation gives an update this window's figures. A mitigated one keeps its last while nothing is absorbed.
+func (t *tracker) measureMitigation(in *incident, update *alert.Incident, failing bool) {
+	switch {
+	case in.demand.Relieved():
+		update.Mitigation = &alert.Mitigation{
+			Demand: in.demand.Rate, Of: in.demand.Of().String(), Absorbed: in.demand.Absorbed,
+			Harm: verdict.ConditionOf(t.r, update, in.Subject).Harm, NotEnough: failing,
+		}
+	case update.Mitigated:
+		update.Mitigation = new(*update.Mitigation) // the last update shares it
+	default:
+		update.Mitigation = nil
+	}
+}
+
+func (t *tracker) chosen(in *incident) []string {
+	if !in.isKey() {
+		return nil
+	}
+	return remedy.Choose(&in.Latest, t.adviceContext(), verdict.Allowed(t.Source, in.key(), moment(t.r.Start)))
+}
+
+func (t *tracker) policyHasMoved(in *incident) bool {
+	return !slices.Equal(t.chosen(in), in.Latest.Apply)
+}
+
+// switchTo records which actions an update switches on and off.
+func switchTo(in *alert.Incident, actions []string) {
+	switches := slices.Clone(in.Switches)
+	for _, name := range in.Apply {
+		if !slices.Contains(actions, name) {
+			switches = append(switches, alert.Switch{At: in.At, Action: name})
+		}
+	}
+	for _, name := range actions {
+		if !slices.Contains(in.Apply, name) {
+			switches = append(switches, alert.Switch{At: in.At, Action: name, On: true})
+		}
+	}
+	in.Apply, in.Switches = actions, switches[max(len(switches)-maxSwitches, 0):]
+}
+
+// Demands gives the latest window's demand for the key of each open incident.
+func (m *Machine) Demands() (demands []status.Demand) {
+	for _, in := range m.Ledger.Open {
+		if tr := &in.Treatment; in.isKey() {
+			demands = append(demands, status.Demand{ID: in.Latest.ID, Rate: tr.Demand, Absorbed: tr.Absorbed, RuleMark: tr.RuleMark})
+		}
+	}
+	return demands
+}

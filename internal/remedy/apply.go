@@ -1,0 +1,97 @@
+package remedy
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/action"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/wording/phrase"
+)
+
+const (
+	batchDelay = time.Second
+	// Where nothing says how many shards a counter needs, and the most that a client makes.
+	blindShards, maxShards = 8, 256
+)
+
+// Choose picks, of the actions that a key's rule allows, those that suit its incident.
+// One that is on stays on, since what it leaves of the load may look like another kind of incident.
+func Choose(in *alert.Incident, context Context, allowed []string) (chosen []string) {
+	a := adviceFor(in, context)
+	for _, name := range allowed {
+		if slices.Contains(in.Apply, name) || a.suits(name) {
+			chosen = append(chosen, name)
+		}
+	}
+	return chosen
+}
+
+func (a *advice) suits(name string) bool {
+	switch {
+	case a.Key == "" || a.Store == policy.KafkaTopic:
+		return false
+	case name == action.LimitKey: // behind a cache the limit is on fetches, and a client's would refuse hits too
+		return a.pages() && a.Kind == alert.HotKey && !a.atOrigin() && a.culpritLimit().requests > 0
+	}
+	return a.writeHot() == slices.Contains(action.ForWrites, name)
+}
+
+// offer lists the advice that clients could follow by themselves, if the key's rule allowed it.
+func (a *advice) offer() {
+	a.CouldApply = nil
+	for _, r := range a.Remedies {
+		if policy.SafeFor(a.class, r.Action) && a.suits(r.Action) && !a.Applies(r) {
+			a.CouldApply = append(a.CouldApply, r.Action)
+		}
+	}
+}
+
+// sizeApplied gives each action that is switched on its numbers, and words it as something that clients do.
+// Those in kept have theirs from before any load was absorbed.
+func (a *advice) sizeApplied(kept []alert.Remedy) {
+	for _, name := range a.Apply {
+		named := func(r alert.Remedy) bool { return r.Action == name }
+		if !slices.ContainsFunc(a.Remedies, named) {
+			a.add(alert.Remedy{Action: name})
+		}
+		r := &a.Remedies[slices.IndexFunc(a.Remedies, named)]
+		if i := slices.IndexFunc(kept, named); i >= 0 {
+			r.Rate, r.Shards, r.TTLMS = kept[i].Rate, kept[i].Shards, kept[i].TTLMS
+		}
+		a.complete(r)
+	}
+}
+
+func (a *advice) complete(r *alert.Remedy) {
+	lasts := func(otherwise time.Duration) string {
+		r.TTLMS = cmp.Or(r.TTLMS, otherwise.Milliseconds())
+		return phrase.Duration(time.Duration(r.TTLMS) * time.Millisecond)
+	}
+	switch r.Action {
+	case action.LocalCache:
+		r.Text = "Clients keep it in memory for " + lasts(a.ttl()) + ", and can be that far behind."
+	case action.Coalesce:
+		r.Text = "Concurrent reads in a client share one fetch."
+	case action.StaleWhileRevalidate:
+		r.Text = "Clients serve the old value for up to " + lasts(max(a.ttl(), leastStaleness)) + " while one request refreshes it."
+	case action.EarlyRefresh:
+		r.Text = "Clients refresh it shortly before it expires."
+	case action.TTLJitter:
+		r.Text = "Clients vary its TTL, so that their copies do not expire together."
+	case action.CacheAbsent:
+		r.Text = "If it does not exist, clients remember that for " + lasts(a.ttl()) + "."
+	case action.Lease:
+		r.Text = "One client in the fleet refills it, while the others wait."
+	case action.SplitKey:
+		r.Shards = min(max(cmp.Or(r.Shards, a.culpritParts(), blindShards), 2), maxShards)
+		r.Text = "Clients spread its writes over " + phrase.Count(r.Shards, "sub-key") + ". A read of the total costs one for each."
+	case action.BatchWrites:
+		r.Text = "Clients add up its writes for up to " + lasts(batchDelay) + ". A crash loses the batch."
+	case action.LimitKey:
+		r.Rate = cmp.Or(r.Rate, a.culpritLimit().requests)
+		r.Text = "Clients limit it to " + phrase.Requests(r.Rate) + " in all. The rest get errors."
+	}
+}
