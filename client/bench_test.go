@@ -24,26 +24,40 @@ func benchClient(tb testing.TB) *client.Client {
 	return keyheat.NewClient()
 }
 
-// reporter returns a function that reports its i-th request, of so many keys over 8 partitions.
-func reporter(c *client.Client, keyCount int) func(i int) {
-	keys := make([]string, keyCount)
+func keysOf(count int) []string {
+	keys := make([]string, count)
 	for i := range keys {
 		keys[i] = "customer:" + strconv.Itoa(1e6+i)
 	}
-	partitions := [...]string{"p0", "p1", "p2", "p3", "p4", "p5", "p6", "p7"}
-	return func(i int) {
-		k := i % keyCount
-		c.Report(context.Background(), client.Request{
-			Key: keys[k], Partition: partitions[k%len(partitions)], Write: i%10 == 0, Hit: true,
-			Bytes: 100 + i%512, Latency: time.Duration(200+i%300) * time.Microsecond,
-		})
+	return keys
+}
+
+var partitions = [...]string{"p0", "p1", "p2", "p3", "p4", "p5", "p6", "p7"}
+
+// A workload takes its keys in turn, so that none is heavier than another: the sketch's worst case.
+type workload struct {
+	client *client.Client
+	keys   []string
+	next   uint
+	sent   uint
+}
+
+func (w *workload) report() {
+	w.client.Report(context.Background(), client.Request{
+		Key: w.keys[w.next], Partition: partitions[w.next%8], Write: w.sent%16 == 0, Hit: true,
+		Bytes: int(100 + w.sent%512), Latency: time.Duration(200+w.sent%256) * time.Microsecond,
+	})
+	w.sent++
+	w.next++
+	if w.next == uint(len(w.keys)) {
+		w.next = 0
 	}
 }
 
 func TestReportingAndHitsDoNotAllocate(t *testing.T) {
 	c := benchClient(t)
-	report, i := reporter(c, 10_000), 0
-	want(t, "allocations a report", testing.AllocsPerRun(20_000, func() { report(i); i++ }), 0)
+	w := workload{client: c, keys: keysOf(10_000)}
+	want(t, "allocations a report", testing.AllocsPerRun(20_000, w.report), 0)
 
 	cache, load := client.NewCache[int64](c), new(store).load
 	want(t, "allocations a hit", testing.AllocsPerRun(20_000, func() { _, _ = cache.Get(t.Context(), hotKey, load) }), 0)
@@ -57,12 +71,13 @@ func BenchmarkReport(b *testing.B) {
 			c := benchClient(b)
 			cache := client.NewCache[int64](c) // which writes must keep true
 			defer cache.Invalidate(hotKey)
-			report := reporter(c, keyCount)
+			keys := keysOf(keyCount)
 			b.ReportAllocs()
 			b.ResetTimer()
 			b.RunParallel(func(pb *testing.PB) {
-				for i := 0; pb.Next(); i++ {
-					report(i)
+				w := workload{client: c, keys: keys}
+				for pb.Next() {
+					w.report()
 				}
 			})
 		})

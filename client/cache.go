@@ -69,6 +69,7 @@ func NewCache[V any](c *Client, options ...CacheOption) *Cache[V] {
 	state.copies = otter.Must(&otter.Options[string, *localCopy[V]]{
 		MaximumSize:      settings.maxEntries,
 		ExpiryCalculator: otter.ExpiryWritingFunc(lifeLeft[V]),
+		OnAtomicDeletion: stopAlarm[V],
 		Clock:            &state.clock,
 	})
 	state.client.AddCache(state, settings.always != core.Remedies{})
@@ -90,13 +91,12 @@ func NewCache[V any](c *Client, options ...CacheOption) *Cache[V] {
 // passed it, and the others load again; in the background it goes to OnError.
 func (c *Cache[V]) Get(ctx context.Context, key string, load func(context.Context) (V, error)) (V, error) {
 	s := c.state
-	entry, ok := s.copies.GetEntry(key)
+	held, ok := s.copies.GetIfPresent(key)
 	if !ok {
 		return s.miss(ctx, key, load)
 	}
-	held := entry.Value
-	if now := instant(entry.SnapshotAtNano); now >= held.quietUntil {
-		return s.serveAging(ctx, held, now, load)
+	if held.aging.hasRung() {
+		return s.serveAging(ctx, held, load)
 	}
 	held.freshReads.Count()
 	return held.value, held.err

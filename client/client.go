@@ -66,7 +66,9 @@ type Request struct {
 // Report counts a request to a store that has no hook. Call it once the request
 // has ended, with the request's context, so that a [Cache] whose loader made the
 // request does not count it too. A write drops the key from this client's caches.
-func (c *Client) Report(ctx context.Context, r Request) { c.core().Report(ctx, core.Request(r)) }
+func (c *Client) Report(ctx context.Context, r Request) {
+	c.core().ReportInPlace(ctx, (*core.Request)(&r))
+}
 
 // Allow returns a *[LimitError] if limit_key applies to key, and this process has
 // used up its share of the rate. Call it before a request to a store that has no

@@ -24,7 +24,7 @@ type localCopy[V any] struct {
 	value V
 	err   error // nil, or one that is ErrNotFound
 
-	quietUntil instant // before this, a read has nothing to decide
+	aging      *alarm // until it rings, a read has nothing to decide; nil if it never has
 	freshUntil instant
 	expiresAt  instant
 	freshReads *core.Meter
@@ -40,14 +40,15 @@ type localCopy[V any] struct {
 func (s *cacheState[V]) copyOf(f *flight[V]) *localCopy[V] {
 	r, now := f.remedies, s.clock.now()
 	held := &localCopy[V]{value: f.value, err: f.err, key: f.key, loadTook: now - f.began}
+	var quietUntil instant
 	switch {
 	case f.err == nil:
 		ttl := jittered(r.LocalTTL, r.Jitter)
 		held.freshUntil = f.began + ttl
 		held.expiresAt = held.freshUntil + r.StaleFor
-		held.quietUntil = held.freshUntil
+		quietUntil = held.freshUntil
 		if r.EarlyRefresh {
-			held.quietUntil -= min(ttl/2, earliestRefreshInLoads*held.loadTook)
+			quietUntil -= min(ttl/2, earliestRefreshInLoads*held.loadTook)
 		}
 		held.freshReads = s.client.NewMeter(f.key, core.LocalCache)
 		if r.StaleFor > 0 {
@@ -56,11 +57,14 @@ func (s *cacheState[V]) copyOf(f *flight[V]) *localCopy[V] {
 	case errors.Is(f.err, ErrNotFound):
 		held.freshUntil = f.began + jittered(r.AbsentTTL, r.Jitter)
 		held.expiresAt = held.freshUntil
-		held.quietUntil = held.freshUntil
+		quietUntil = held.freshUntil
 		held.freshReads = s.client.NewMeter(f.key, core.CacheAbsent)
 	}
 	if held.expiresAt <= now {
 		return nil
+	}
+	if quietUntil < held.expiresAt {
+		held.aging = newAlarm(quietUntil - now)
 	}
 	held.pause = min(refreshPause, (held.expiresAt-f.began)/4)
 	held.nextRefresh.Store(int64(f.began + held.pause))
@@ -79,6 +83,8 @@ func lifeLeft[V any](entry otter.Entry[string, *localCopy[V]]) time.Duration {
 	return max(entry.Value.expiresAt-instant(entry.SnapshotAtNano), time.Nanosecond)
 }
 
+func stopAlarm[V any](deleted otter.DeletionEvent[string, *localCopy[V]]) { deleted.Value.aging.stop() }
+
 // countRead counts a read at now under the remedy that allows it.
 func (c *localCopy[V]) countRead(now instant) {
 	if now >= c.freshUntil && c.staleReads != nil {
@@ -88,7 +94,7 @@ func (c *localCopy[V]) countRead(now instant) {
 	c.freshReads.Count()
 }
 
-// claimRefresh reports whether a read at now, past quietUntil, is the one to start a refresh.
+// claimRefresh reports whether a read at now of an aging copy is the one to start a refresh.
 func (c *localCopy[V]) claimRefresh(now instant) bool {
 	next := c.nextRefresh.Load()
 	if now < instant(next) {

@@ -8,10 +8,8 @@ import (
 const maxRefreshes = 64 // at once, in one cache
 
 // serveAging answers from a copy that is stale or nearly so, and may refresh it.
-func (s *cacheState[V]) serveAging(ctx context.Context, held *localCopy[V], now instant, load loader[V]) (V, error) {
-	if now >= held.expiresAt {
-		return s.miss(ctx, held.key, load)
-	}
+func (s *cacheState[V]) serveAging(ctx context.Context, held *localCopy[V], load loader[V]) (V, error) {
+	now := s.clock.now()
 	if held.claimRefresh(now) {
 		s.refresh(ctx, held, load)
 	}

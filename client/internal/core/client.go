@@ -68,6 +68,7 @@ func New(cfg Config) (*Client, error) {
 		follower: follower{turn: newTurn()},
 		stop:     stop,
 	}
+	c.follower.hotKeys.Store(newHotKeys(nil))
 	c.close = sync.OnceValue(c.shutDown)
 
 	// Close lets a post under way finish, or its records would be lost.

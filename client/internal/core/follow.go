@@ -30,7 +30,6 @@ type follower struct {
 	realKeys map[string]string // of the live, redacted entries, by hashed form
 	lapse    *time.Timer
 
-	// Requests read this, which is replaced and never changed.
 	hotKeys atomic.Pointer[hotKeys]
 }
 
@@ -38,31 +37,6 @@ type liveEntry struct {
 	entry
 	listedAt time.Time // when keyheat was last asked, and had it
 	lapsesAt time.Time // on the monotonic clock
-}
-
-type hotKeys map[string]*hotKey
-
-type hotKey struct {
-	remedies Remedies
-	limit    *limit // nil unless remedies.Limited
-}
-
-func (f *follower) current() hotKeys {
-	if keys := f.hotKeys.Load(); keys != nil {
-		return *keys
-	}
-	return nil
-}
-
-func (c *Client) hot(key string) *hotKey { return c.follower.current()[key] }
-
-// Remedies returns what is switched on for key: nothing, unless it is hot.
-// It takes no lock and does not allocate.
-func (c *Client) Remedies(key string) Remedies {
-	if hot := c.hot(key); hot != nil {
-		return hot.remedies
-	}
-	return Remedies{}
 }
 
 // Poll fetches the hotlist and puts it in force. After an error, the entries of
@@ -157,9 +131,9 @@ func (c *Client) scheduleLapse() {
 	f.lapse = time.AfterFunc(time.Until(first.lapsesAt), c.reviewHotlist)
 }
 
-func (c *Client) hotKeysOfLive() hotKeys {
+func (c *Client) hotKeysOfLive() *hotKeys {
 	f := &c.follower
-	keys := make(hotKeys, len(f.live))
+	keys := make(map[string]*hotKey, len(f.live))
 	for _, e := range f.live {
 		key := e.key
 		if e.redacted {
@@ -173,17 +147,16 @@ func (c *Client) hotKeysOfLive() hotKeys {
 			keys[key].limit = c.limitFor(key, &e)
 		}
 	}
-	return keys
+	return newHotKeys(keys)
 }
 
 // switchTo puts next in force, and drops the copies that it no longer allows.
-func (c *Client) switchTo(next hotKeys) {
-	previous := c.follower.current()
+func (c *Client) switchTo(next *hotKeys) {
 	c.caches.switching.Store(true)
 	defer c.caches.switching.Store(false)
 
-	c.follower.hotKeys.Store(&next)
-	for key, was := range previous {
+	previous := c.follower.hotKeys.Swap(next)
+	for key, was := range previous.byKey {
 		if !c.Remedies(key).covers(was.remedies) {
 			c.Invalidate(key)
 		}

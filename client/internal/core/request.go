@@ -33,7 +33,10 @@ type Request struct {
 
 // Report counts one request as load on the store. It tells a cache whose loader
 // has ctx that its load is counted. A write also invalidates the key.
-func (c *Client) Report(ctx context.Context, r Request) {
+func (c *Client) Report(ctx context.Context, r Request) { c.ReportInPlace(ctx, &r) }
+
+// ReportInPlace is Report without a copy of r, which it neither changes nor keeps.
+func (c *Client) ReportInPlace(ctx context.Context, r *Request) {
 	c.loadOf(ctx).markCounted()
 	hot := c.hot(r.Key) != nil
 	if r.Write {
@@ -42,8 +45,9 @@ func (c *Client) Report(ctx context.Context, r Request) {
 	if c.closed.Load() {
 		return
 	}
-	amounts := r.sums()
-	c.tally.add(series{key: r.Key, partition: r.Partition, outcome: r.outcome(amounts)}, amounts, hot)
+	var amounts sums
+	r.measure(&amounts)
+	c.tally.add(r.Key, group{partition: r.Partition, outcome: r.outcome(&amounts)}, &amounts, hot)
 }
 
 // Absorb counts n requests that action answered or refused: demand, but not load.
@@ -57,23 +61,20 @@ func (c *Client) absorb(key string, action Action, write bool, n uint64) {
 	if n == 0 {
 		return
 	}
-	s := series{key: key, outcome: flag(write, isWrite), remedy: action}
-	c.tally.add(s, sums{requests: min(n, maxAbsorbed)}, c.hot(key) != nil)
+	g := group{outcome: flag(write, isWrite), remedy: action}
+	c.tally.add(key, g, &sums{requests: min(n, maxAbsorbed)}, c.hot(key) != nil)
 }
 
-func (r *Request) sums() sums {
-	s := sums{
-		requests:  1,
-		nanos:     uint64(min(max(r.Latency, 0), maxLatency)),
-		byteCount: min(uint64(max(r.Bytes, 0)), maxRequestBytes),
-	}
+func (r *Request) measure(s *sums) {
+	s[requests] = 1
+	s[nanos] = uint64(min(max(r.Latency, 0), maxLatency))
+	s[byteCount] = min(uint64(max(r.Bytes, 0)), maxRequestBytes)
 	if r.Units > 0 {
 		s[microUnits] = uint64(min(r.Units, maxUnits)*1e6 + 0.5)
 	}
-	return s
 }
 
-func (r *Request) outcome(amounts sums) outcome {
+func (r *Request) outcome(amounts *sums) outcome {
 	return flag(r.Write, isWrite) |
 		flag(r.Hit && !r.Miss, isHit) |
 		flag(r.Miss, isMiss) |

@@ -23,33 +23,33 @@ func flag(set bool, o outcome) outcome {
 
 func (o outcome) has(flags outcome) bool { return o&flags != 0 }
 
-// A series is the like requests that one record stands for. With no key, it is
-// a group: those of every key.
-type series struct {
-	key       string
+// A group is like requests, whatever their keys.
+type group struct {
 	partition string // at most maxLabelBytes
 	outcome   outcome
 	remedy    Action
 }
 
-// A series' id is these three bytes, its partition and its key. So it starts with its group's id.
+// A series is the requests that one record stands for: those of a group that are
+// for one key, or with no key the rest.
+type series struct {
+	group
+	key string
+}
+
+// A group's id is these three bytes and its partition. A series' id is that and its key.
 const idHeaderBytes = 3
 
-func (s *series) appendGroupID(id []byte) []byte {
-	id = append(id, byte(s.outcome), byte(s.remedy), byte(len(s.partition)))
-	return append(id, s.partition...)
+func (g group) id() string {
+	return string([]byte{byte(g.outcome), byte(g.remedy), byte(len(g.partition))}) + g.partition
 }
 
 func groupID(id string) string { return id[:idHeaderBytes+int(id[2])] }
 
 func parseID(id string) series {
-	group := groupID(id)
-	return series{
-		key:       id[len(group):],
-		partition: group[idHeaderBytes:],
-		outcome:   outcome(id[0]),
-		remedy:    Action(id[1]),
-	}
+	prefix := groupID(id)
+	g := group{partition: prefix[idHeaderBytes:], outcome: outcome(id[0]), remedy: Action(id[1])}
+	return series{group: g, key: id[len(prefix):]}
 }
 
 // The measures that are summed. A key that is heavy in any of them is named.
@@ -65,9 +65,10 @@ const (
 type sums [measures]uint64
 
 func (s *sums) add(other *sums) {
-	for m := range s {
-		s[m] += other[m]
-	}
+	s[requests] += other[requests]
+	s[nanos] += other[nanos]
+	s[byteCount] += other[byteCount]
+	s[microUnits] += other[microUnits]
 }
 
 func (s *sums) subtract(other *sums) {

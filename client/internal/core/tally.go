@@ -9,13 +9,7 @@ import (
 )
 
 const (
-	maxStripes = 32
-
-	// These hold for one stripe in one span.
-	maxGroups    = 1024 // past it, a request counts under no partition
-	maxHotSeries = 4096 // past it, a hot key competes with the others
-	maxSketched  = 1024
-
+	maxStripes      = 32
 	namedPerMeasure = 100
 )
 
@@ -37,38 +31,6 @@ type stripe struct {
 	_      [112]byte // keeps each lock on its own cache line
 }
 
-// counts are one stripe's, by series id. Every request is in groups. It is also
-// in at most one of hot and heavy, which therefore never overstate a key.
-type counts struct {
-	groups sumsByID
-	hot    sumsByID
-	heavy  *sketch.Multi[sums]
-	id     []byte
-}
-
-type sumsByID map[string]*sums
-
-// add adds to id's sums, unless id is new and limit others are there.
-func (m sumsByID) add(id []byte, amounts *sums, limit int) bool {
-	total := m[string(id)]
-	if total == nil {
-		if len(m) >= limit {
-			return false
-		}
-		total = new(sums)
-		m[string(id)] = total
-	}
-	total.add(amounts)
-	return true
-}
-
-func (m sumsByID) merge(id string, amounts *sums) {
-	if m[id] == nil {
-		m[id] = new(sums)
-	}
-	m[id].add(amounts)
-}
-
 func newTally() *tally {
 	t := &tally{
 		stripes: make([]stripe, min(runtime.GOMAXPROCS(0), maxStripes)),
@@ -81,44 +43,16 @@ func newTally() *tally {
 	return t
 }
 
-func newCounts() *counts {
-	return &counts{groups: sumsByID{}, hot: sumsByID{}, heavy: sketch.NewMulti[sums](maxSketched, measures)}
-}
-
-func (t *tally) add(s series, amounts sums, hot bool) {
+func (t *tally) add(key string, g group, amounts *sums, hot bool) {
 	stripe, _ := t.nearest.Get().(*stripe)
 	if stripe == nil || !stripe.mu.TryLock() {
 		// Another processor has this one, so move on.
 		stripe = &t.stripes[t.dealt.Add(1)%uint32(len(t.stripes))]
 		stripe.mu.Lock()
 	}
-	stripe.counts.add(&s, &amounts, hot)
+	stripe.counts.add(key, g, amounts, hot)
 	stripe.mu.Unlock()
 	t.nearest.Put(stripe)
-}
-
-func (c *counts) add(s *series, amounts *sums, hot bool) {
-	if len(s.partition) > maxLabelBytes {
-		s.partition = ""
-	}
-	c.id = s.appendGroupID(c.id[:0])
-	if !c.groups.add(c.id, amounts, maxGroups) {
-		// There are few groups with no partition: one for each outcome and remedy.
-		s.partition = ""
-		c.id = s.appendGroupID(c.id[:0])
-		c.groups.merge(string(c.id), amounts)
-	}
-	if s.key == "" || len(s.key) > MaxKeyBytes {
-		return
-	}
-	c.id = append(c.id, s.key...)
-	if hot && c.hot.add(c.id, amounts, maxHotSeries) {
-		return
-	}
-	listed, _ := c.heavy.Add(c.id, amounts[:])
-	if listed != nil {
-		listed.add(amounts)
-	}
 }
 
 // drain empties the tally into a record for each named series, and one with no
@@ -127,8 +61,8 @@ func (t *tally) drain() []record {
 	groups, named := sumsByID{}, sumsByID{}
 	for i := range t.stripes {
 		counts := t.stripes[i].swap(t.spare)
-		for id, amounts := range counts.groups {
-			groups.merge(id, amounts)
+		for _, total := range counts.groups {
+			groups.merge(total.id, &total.sums)
 		}
 		for id, amounts := range counts.hot {
 			named.merge(id, amounts)
@@ -162,10 +96,4 @@ func (s *stripe) swap(empty *counts) *counts {
 	full := s.counts
 	s.counts = empty
 	return full
-}
-
-func (c *counts) reset() {
-	clear(c.groups)
-	clear(c.hot)
-	c.heavy.Reset()
 }
