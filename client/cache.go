@@ -33,8 +33,9 @@ var ErrNotFound = errors.New("keyheat: not found")
 //
 // A write that the cache's client hears of, from a hook or [Client.Report], drops
 // the key: no Get that begins after the write has returned gets the older value.
+// That holds for a loader's own write of the key too, whose result is then not kept.
 // A write by another process is seen once the copy has expired. When a remedy
-// switches off, its copies are dropped.
+// switches off, or its TTL is shortened, its copies are dropped.
 type Cache[V any] struct {
 	// The client holds only this, so that it can tell when the Cache is garbage.
 	state *cacheState[V]
@@ -48,7 +49,8 @@ type cacheState[V any] struct {
 
 	// mu also orders every change to copies against the flights.
 	mu         sync.Mutex
-	flights    map[string]*flight[V] // at most settings.maxEntries
+	flights    map[string]*flight[V] // those that may still be kept
+	flying     int                   // those and the discarded ones: at most settings.maxEntries
 	refreshing int                   // at most maxRefreshes
 }
 

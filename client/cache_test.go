@@ -10,7 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 	"weak"
 
@@ -206,10 +205,10 @@ func TestNoReadAfterAWriteGetsAnOlderValue(t *testing.T) {
 	f := newFixture(t)
 	cache := client.NewCache[int64](f.client)
 	var stored, acknowledged atomic.Int64
-	load := func(context.Context) (int64, error) {
+	load := func(ctx context.Context) (int64, error) {
 		value := stored.Load()
 		runtime.Gosched()
-		return value, nil
+		return value, ctx.Err()
 	}
 	ctx, stop := context.WithCancel(t.Context())
 	var others sync.WaitGroup
@@ -343,6 +342,5 @@ func TestMaxEntriesBoundsTheCopies(t *testing.T) {
 		readAll(new(store).load)
 		pass(time.Second)
 		wantBetween(f, "copies", readAll((&store{err: errStore}).load), 1, 50)
-		synctest.Wait()
 	})
 }

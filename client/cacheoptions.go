@@ -17,8 +17,8 @@ type cacheSettings struct {
 }
 
 // MaxEntries bounds the values that a cache keeps, and the loads that it shares at
-// once. The default is 10,000, which also stands for any n under 1. Size it by
-// your values: their bytes are not measured.
+// once, past which a read loads alone. The default is 10,000, which also stands
+// for any n under 1. Size it by your values: their bytes are not measured.
 func MaxEntries(n int) CacheOption {
 	return func(s *cacheSettings) {
 		if n > 0 {

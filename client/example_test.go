@@ -86,7 +86,7 @@ func ExampleClient_Report() {
 		panic(err)
 	}
 
-	query := func(context.Context) ([]byte, error) { return []byte("two teapots"), nil }
+	query := func(ctx context.Context) ([]byte, error) { return []byte("two teapots"), ctx.Err() }
 	ctx, began := context.Background(), time.Now()
 	row, err := query(ctx)
 	c.Report(ctx, client.Request{

@@ -115,14 +115,14 @@ func (s *cacheState[V]) plan(ctx context.Context, key string, load loader[V]) pl
 	switch {
 	case !needsFlight(remedies):
 		return plan[V]{}
-	case current == nil && len(s.flights) >= s.settings.maxEntries:
-		return plan[V]{}
 	case current != nil && s.clock.now() < current.joinableUntil:
 		if !sharesLoads(current.remedies) {
 			return plan[V]{}
 		}
 		current.waiters++
 		return plan[V]{follow: current}
+	case s.flying >= s.settings.maxEntries:
+		return plan[V]{}
 	}
 	if err := s.client.Allow(ctx, key, false); err != nil {
 		return plan[V]{refusal: err}
@@ -153,6 +153,7 @@ func (s *cacheState[V]) launch(leader context.Context, f *flight[V], load loader
 		f.joinableUntil = min(f.joinableUntil, deadline.Sub(s.clock.start))
 	}
 	s.flights[f.key] = f
+	s.flying++
 	go func() {
 		returned := false
 		defer func() {
@@ -180,6 +181,7 @@ func (s *cacheState[V]) land(f *flight[V]) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.flying--
 	if f.refresh {
 		s.refreshing--
 	}

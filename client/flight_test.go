@@ -176,3 +176,21 @@ func TestPastMaxEntriesALoadIsNotShared(t *testing.T) {
 		want(f, "the first", <-first, result{value: 1})
 	})
 }
+
+func TestAbandonedLoadsThatIgnoreTheirContextAreBounded(t *testing.T) {
+	onVirtualTime(t, func(f *fixture) {
+		cache := client.NewCache[int64](f.client, client.AlwaysCoalesce(), client.MaxEntries(3))
+		deaf := func(ctx context.Context) (int64, error) {
+			time.Sleep(time.Minute)
+			return 0, ctx.Err()
+		}
+		for _, wait := range []time.Duration{time.Second, time.Second, time.Second, time.Minute, time.Second} {
+			ctx, cancel := context.WithTimeout(f.Context(), time.Second)
+			began := time.Now()
+			_, _ = cache.Get(ctx, hotKey, deaf)
+			cancel()
+			want(f, "the wait in virtual time, which is the loader's own once it runs alone", time.Since(began), wait)
+		}
+		pass(time.Minute)
+	})
+}

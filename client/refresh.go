@@ -23,7 +23,7 @@ func (s *cacheState[V]) refresh(ctx context.Context, held *localCopy[V], load lo
 	defer s.mu.Unlock()
 	current, _ := s.copies.GetIfPresent(held.key)
 	needless := current != held || s.flights[held.key] != nil
-	full := s.refreshing >= maxRefreshes || len(s.flights) >= s.settings.maxEntries
+	full := s.refreshing >= maxRefreshes || s.flying >= s.settings.maxEntries
 	if needless || full || !s.client.AllowRefresh(held.key) {
 		return
 	}

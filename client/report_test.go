@@ -300,3 +300,15 @@ func TestAfterAConflictOnlyWhatWasAbsorbedIsSentForAMinute(t *testing.T) {
 		want(f, "errors", len(f.heard()), 0)
 	})
 }
+
+func TestMoreMetersThanTheQueueHoldsAreAllCounted(t *testing.T) {
+	onVirtualTime(t, func(f *fixture) {
+		const meters = 70_000
+		for range meters {
+			meter := (*core.Client)(f.client).NewMeter(hotKey, core.LocalCache)
+			meter.Count()
+			meter.Count()
+		}
+		want(f, "absorbed", f.keyheat.Records().Absorbed(core.LocalCache), 2*meters)
+	})
+}

@@ -10,8 +10,8 @@ import (
 	"github.com/keyheat/keyheat/client/nethttp"
 )
 
-func ExampleHandler() {
-	// This stands in for keyheat, and lists no hot key.
+func Example() {
+	// No keyheat answers here, and requests are served all the same.
 	keyheat := httptest.NewServer(http.NotFoundHandler())
 	defer keyheat.Close()
 
