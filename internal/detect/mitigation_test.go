@@ -40,6 +40,7 @@ type fleet struct {
 	// passes is the part of a key's requests that gets past its cache, if it is more than one a TTL.
 	passes  float64
 	latency func(load int) float64 // 1 ms if nil
+	resizes bool
 	// outline has a line for each change to an incident.
 	outline []string
 	says    []string // fragments of some update's text
@@ -245,6 +246,14 @@ func TestARemedyKeepsOneIncidentOpenAndSaysWhatItDoes(t *testing.T) {
 			says: []string{"limit_key refuses 88% of 2,000 writes/s; p3 is back to 68% of capacity"},
 		},
 		{
+			name: "a limit takes the room that a cache has made", resizes: true, seconds: 150, wants: during(10, 150, product, want{"balance:1", "read", 1900}),
+			rules: always(cachedProducts + `, {match: "balance:*", data: transactional, apply: [limit_key]}`),
+			outline: []string{
+				"1 product:1 [local_cache] page", "2 balance:1 [limit_key] page", "1 product:1 [local_cache] mitigated", "2 balance:1 [limit_key] mitigated",
+			},
+			says: []string{"Clients limit it to 50 requests/s", "Clients limit it to 250 requests/s"},
+		},
+		{
 			name: "a counter gets only what suits its writes", rules: always(`{match: "likes:*", data: counter, apply: [local_cache, batch_writes]}`), seconds: 60,
 			wants: during(10, 60, want{"likes:1", "write", 2000}), outline: []string{"1 likes:1 [batch_writes] page", "1 likes:1 [batch_writes] mitigated"},
 		},
@@ -282,7 +291,9 @@ func TestARemedyKeepsOneIncidentOpenAndSaysWhatItDoes(t *testing.T) {
 					t.Errorf("want %q in:\n%s", fragment, &text)
 				}
 			}
-			requireSteadySizes(t, updates)
+			if !f.resizes {
+				requireSteadySizes(t, updates)
+			}
 		})
 	}
 }

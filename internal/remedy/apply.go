@@ -7,6 +7,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/action"
+	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/wording/phrase"
 )
@@ -91,7 +92,27 @@ func (a *advice) complete(r *alert.Remedy) {
 	case action.BatchWrites:
 		r.Text = "Clients add up its writes for up to " + lasts(batchDelay) + ". A crash loses the batch."
 	case action.LimitKey:
-		r.Rate = cmp.Or(r.Rate, a.culpritLimit().requests)
+		r.Rate = a.refitted(cmp.Or(r.Rate, a.culpritLimit().requests))
 		r.Text = "Clients limit it to " + phrase.Requests(r.Rate) + " in all. The rest get errors."
 	}
+}
+
+// refitted moves a limit that is refusing requests to the room that a declared capacity now has, if that is far from it.
+func (a *advice) refitted(rate float64) float64 {
+	const far = 1.25
+	m := a.Mitigation
+	if m == nil || m.Harm == nil || m.Harm.Signal != alert.SignalCapacity || m.OtherCulprit != "" {
+		return rate
+	}
+	passed, refusing := m.Demand, false
+	for _, part := range m.Absorbed {
+		passed -= part.Rate
+		refusing = refusing || part.Action == action.LimitKey
+	}
+	capacity := a.Evidence.Capacity * measure.Share(a.culpritRequests(), a.Rate.Low) // in this key's requests
+	room := roundedDown(max(passed+(a.Headroom-m.Harm.Now)*capacity, leastRoom*capacity))
+	if !refusing || room == 0 || (room < far*rate && rate < far*room) {
+		return rate
+	}
+	return room
 }

@@ -188,17 +188,18 @@ func TestAFleetFollowsThePolicyThroughTwoReplicas(t *testing.T) {
 		balances = append(balances, startDemand(t, rate, func(ctx context.Context) error { return shop.hget(ctx, "balance:1") }))
 		likes = append(likes, startDemand(t, rate, func(ctx context.Context) error { return counter.Add(ctx, "likes:1", 1) }))
 	}
-	var limit float64
 	for _, prefix := range []string{"session:~", "balance:1", "likes:1"} {
-		in := incidents.Await("mitigates "+prefix, func(in alert.Incident) bool { return in.Mitigated && strings.HasPrefix(in.Key, prefix) })
-		t.Log(in.Summary)
-		if i := slices.IndexFunc(in.Remedies, func(r alert.Remedy) bool { return in.Applies(r) && r.Rate > 0 }); i >= 0 {
-			limit = in.Remedies[i].Rate
-		}
+		t.Log(incidents.Await("mitigates "+prefix, func(in alert.Incident) bool { return in.Mitigated && strings.HasPrefix(in.Key, prefix) }).Summary)
 	}
 	began, before := time.Now(), s.calls("hget")
 	balances[1].reaching(t, s, "hget", 4000)
 	rate := float64(s.calls("hget")-before) / time.Since(began).Seconds()
+	var limit float64 // the highest so far, since it grows as the other remedies make room
+	for _, in := range incidents.Updates() {
+		if i := slices.IndexFunc(in.Remedies, in.Applies); i >= 0 {
+			limit = max(limit, in.Remedies[i].Rate)
+		}
+	}
 	t.Logf("under a limit of %v, the fleet read the balance %.0f times a second", limit, rate)
 	if rate > 1.5*limit || balances[0].refused.Load() == 0 {
 		t.Error("the two processes did not share the limit")
