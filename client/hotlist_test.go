@@ -193,11 +193,11 @@ func TestANotModifiedAnswerDoesNotProlongAnEntry(t *testing.T) {
 
 func redacted(key string) entry {
 	e := mutable(key, coalesce)
-	e.RedactedBy = "session:*"
+	e.Redacted = true
 	return e
 }
 
-func TestARedactedKeyIsMatchedOnceAndForgottenWithItsEntry(t *testing.T) {
+func TestARedactedKeyIsMatchedForAsLongAsKeyheatSaysSo(t *testing.T) {
 	onVirtualTime(t, func(f *fixture) {
 		const secret = "session:\xffsecret"
 		f.keyheat.SetHotlist(redacted(secret))
@@ -208,19 +208,27 @@ func TestARedactedKeyIsMatchedOnceAndForgottenWithItsEntry(t *testing.T) {
 		f.report(5, client.Request{Key: secret})
 		f.report(1, client.Request{Key: "session:other"})
 		pass(time.Minute)
-		want(f, "questions", fmt.Sprintf("%q", f.keyheat.Asked()), `[["session:\xffsecret" "session:other"]]`)
+		questions := slices.CompactFunc(f.keyheat.Asked(), slices.Equal)
+		want(f, "questions", fmt.Sprintf("%q", questions), `[["product:2" "session:\xffsecret" "session:other"] ["session:\xffsecret"]]`)
 		want(f, "the real key", f.remedies(secret).Coalesce, true)
 		want(f, "another", f.remedies("session:other").Coalesce, false)
 
 		f.keyheat.SetHotlist()
 		f.keyheat.SetHotlist(redacted(secret))
 		want(f, "in a later incident", f.remedies(secret).Coalesce, false)
+
+		f.report(5, client.Request{Key: secret})
+		pass(3 * time.Second)
+		want(f, "matched again", f.remedies(secret).Coalesce, true)
+		f.keyheat.Override(keyheattest.MatchPath, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"matches":[]}`) })
+		pass(time.Second)
+		want(f, "once its own rule forbids it", f.remedies(secret).Coalesce, false)
 	})
 }
 
 func TestNothingIsAskedAboutARedactedKeyWithNoRemedy(t *testing.T) {
 	onVirtualTime(t, func(f *fixture) {
-		f.keyheat.SetHotlist(entry{Key: "session:1", Class: "mutable", RedactedBy: "session:*"})
+		f.keyheat.SetHotlist(entry{Key: "session:1", Class: "mutable", Redacted: true})
 		f.report(1, client.Request{Key: "session:1"})
 		pass(3 * time.Second)
 		want(f, "questions", len(f.keyheat.Asked()), 0)
@@ -254,7 +262,7 @@ func TestAMatchThatWasNotAskedAboutIsIgnored(t *testing.T) {
 			// "session:2" stands behind "#1".
 			_, _ = io.WriteString(w, `{"matches":[{"key_base64":"c2Vzc2lvbjoy","listed_base64":"IzE="}]}`)
 		})
-		f.answerWith(rawList(rawEntry("#1", coalescing+`,"redacted":true,"rule":{"match":"session:*"}`)))
+		f.answerWith(rawList(rawEntry("#1", coalescing+`,"redacted":true`)))
 		f.report(1, client.Request{Key: "session:1"})
 		pass(2 * time.Second)
 		want(f, "before it was asked about", f.remedies("session:2").Coalesce, false)

@@ -1,6 +1,10 @@
 package core
 
-import "time"
+import (
+	"time"
+
+	"github.com/keyheat/keyheat/internal/action"
+)
 
 // An Action is a remedy that a client can apply.
 type Action uint8
@@ -21,16 +25,16 @@ const (
 )
 
 var actionWords = [...]string{
-	LocalCache:           "local_cache",
-	Coalesce:             "coalesce",
-	TTLJitter:            "ttl_jitter",
-	StaleWhileRevalidate: "stale_while_revalidate",
-	EarlyRefresh:         "early_refresh",
-	CacheAbsent:          "cache_absent",
-	Lease:                "lease",
-	SplitKey:             "split_key",
-	BatchWrites:          "batch_writes",
-	LimitKey:             "limit_key",
+	LocalCache:           action.LocalCache,
+	Coalesce:             action.Coalesce,
+	TTLJitter:            action.TTLJitter,
+	StaleWhileRevalidate: action.StaleWhileRevalidate,
+	EarlyRefresh:         action.EarlyRefresh,
+	CacheAbsent:          action.CacheAbsent,
+	Lease:                action.Lease,
+	SplitKey:             action.SplitKey,
+	BatchWrites:          action.BatchWrites,
+	LimitKey:             action.LimitKey,
 }
 
 func (a Action) String() string { return actionWords[a] }

@@ -23,7 +23,6 @@ const (
 type entry struct {
 	key       string // the hashed form, if redacted
 	redacted  bool
-	pattern   string // which the real key of a redacted entry fits
 	expiresAt time.Time
 	remedies  Remedies
 	rate      float64 // the fleet's limit, if remedies.Limited
@@ -41,9 +40,6 @@ type wireEntry struct {
 	Remedies  [maxActionsPerEntry]wireRemedy `json:"remedies"`
 	Demand    float64                        `json:"demand"`
 	ExpiresAt time.Time                      `json:"expires_at"`
-	Rule      struct {
-		Match string `json:"match"`
-	} `json:"rule"`
 }
 
 type wireRemedy struct {
@@ -82,7 +78,6 @@ func (w *wireEntry) entry() entry {
 	e := entry{
 		key:       w.Key,
 		redacted:  w.Redacted,
-		pattern:   w.Rule.Match,
 		expiresAt: w.ExpiresAt,
 		demand:    max(w.Demand, 0),
 	}

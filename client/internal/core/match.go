@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-
-	"github.com/keyheat/keyheat/correlate"
 )
 
 const (
@@ -28,14 +26,15 @@ type matchAnswer struct {
 	} `json:"matches"`
 }
 
-// Match asks keyheat which of this process's heaviest keys stand behind the
-// hotlist's redacted entries, if any is unknown. The client calls this once a second.
+// Match asks keyheat which of this process's keys stand behind the hotlist's redacted entries.
+// It asks again about those that it knows, since only the real key shows that a changed policy
+// has put it under another rule. The client calls this once a second.
 func (c *Client) Match(ctx context.Context) error {
-	patterns := c.follower.unmatched()
-	if len(patterns) == 0 {
-		return nil
+	candidates, complete := c.follower.matched()
+	if !complete {
+		candidates = append(candidates, c.history.heaviest()...)
 	}
-	candidates := c.candidates(patterns)
+	candidates = fitting(candidates)
 	if len(candidates) == 0 {
 		return nil
 	}
@@ -43,30 +42,31 @@ func (c *Client) Match(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("keyheat: matching redacted keys: %w", err)
 	}
-	c.updateHotlist(func() {
-		for _, match := range &answer.Matches {
-			key, listed := string(match.Key), string(match.Listed)
-			pattern, wanted := patterns[listed]
-			if wanted && slices.Contains(candidates, key) && correlate.MatchKey(pattern, key) {
-				c.follower.realKeys[listed] = key
-			}
+	realKeys := map[string]string{}
+	for _, match := range &answer.Matches {
+		if slices.Contains(candidates, string(match.Key)) {
+			realKeys[string(match.Listed)] = string(match.Key)
 		}
-	})
+	}
+	c.updateHotlist(func() { c.follower.realKeys = realKeys })
 	return nil
 }
 
-// unmatched returns the patterns of the redacted entries that have a remedy and
-// no real key yet, by hashed form.
-func (f *follower) unmatched() map[string]string {
+// matched returns the real keys of the redacted entries that have a remedy, and whether it knows them all.
+func (f *follower) matched() (keys []string, complete bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	patterns := map[string]string{}
+	complete = true
 	for _, e := range f.live {
-		if e.redacted && e.remedies != (Remedies{}) && f.realKeys[e.key] == "" {
-			patterns[e.key] = e.pattern
+		switch key := f.realKeys[e.key]; {
+		case !e.redacted || e.remedies == (Remedies{}):
+		case key == "":
+			complete = false
+		default:
+			keys = append(keys, key)
 		}
 	}
-	return patterns
+	return keys, complete
 }
 
 func (f *follower) forgetLapsedMatches() {
@@ -79,31 +79,17 @@ func (f *follower) forgetLapsedMatches() {
 	f.realKeys = kept
 }
 
-// candidates returns as many of the heaviest keys that fit a pattern as one question takes.
-func (c *Client) candidates(patterns map[string]string) []string {
-	var keys []string
+// fitting returns as many of the first keys as one question takes.
+func fitting(candidates []string) (keys []string) {
 	room := maxMatchBytes - len(`{"keys_base64":[]}`)
-	for _, key := range c.history.heaviest() {
+	for _, key := range candidates {
 		size := base64.StdEncoding.EncodedLen(len(key)) + len(`"",`)
-		if size > room || !fitsAny(patterns, key) {
-			continue
-		}
-		room -= size
-		keys = append(keys, key)
-		if len(keys) == maxMatchKeys {
-			break
+		if size <= room && len(keys) < maxMatchKeys && !slices.Contains(keys, key) {
+			room -= size
+			keys = append(keys, key)
 		}
 	}
 	return keys
-}
-
-func fitsAny(patterns map[string]string, key string) bool {
-	for _, pattern := range patterns {
-		if correlate.MatchKey(pattern, key) {
-			return true
-		}
-	}
-	return false
 }
 
 func (c *Client) askForMatches(ctx context.Context, keys []string) (*matchAnswer, error) {

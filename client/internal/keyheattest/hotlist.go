@@ -22,8 +22,8 @@ type Entry struct {
 	Advice []Remedy // only prescribed
 	// Demand is the fleet's. Without it, each client takes the whole of a limit's rate.
 	Demand float64
-	// RedactedBy is the pattern of the key's rule, if the key is to be listed in a hashed form.
-	RedactedBy string
+	// Redacted has the key listed in a hashed form.
+	Redacted bool
 	// ExpiresAt, if zero, stays at least 30 s ahead.
 	ExpiresAt time.Time
 }
@@ -37,16 +37,15 @@ type Remedy struct {
 }
 
 type wireEntry struct {
-	Source    string            `json:"source"`
-	Key       string            `json:"key"`
-	KeyBase64 []byte            `json:"key_base64,omitempty"`
-	Redacted  bool              `json:"redacted,omitempty"`
-	Class     string            `json:"class,omitempty"`
-	Rule      map[string]string `json:"rule,omitempty"`
-	Apply     []string          `json:"apply,omitempty"`
-	Remedies  []wireRemedy      `json:"remedies"`
-	Demand    float64           `json:"demand,omitempty"`
-	ExpiresAt time.Time         `json:"expires_at"`
+	Source    string       `json:"source"`
+	Key       string       `json:"key"`
+	KeyBase64 []byte       `json:"key_base64,omitempty"`
+	Redacted  bool         `json:"redacted,omitempty"`
+	Class     string       `json:"class,omitempty"`
+	Apply     []string     `json:"apply,omitempty"`
+	Remedies  []wireRemedy `json:"remedies"`
+	Demand    float64      `json:"demand,omitempty"`
+	ExpiresAt time.Time    `json:"expires_at"`
 }
 
 type wireRemedy struct {
@@ -100,7 +99,7 @@ func (s *Server) ServeHotlist(w http.ResponseWriter, r *http.Request) {
 
 // ListedKey returns the key as the hotlist spells it.
 func (e Entry) ListedKey() string {
-	if e.RedactedBy == "" {
+	if !e.Redacted {
 		return e.Key
 	}
 	return fmt.Sprintf("#%.6x", sha256.Sum256([]byte(e.Key)))
@@ -108,14 +107,10 @@ func (e Entry) ListedKey() string {
 
 func (e Entry) wire() wireEntry {
 	const expiryStep = 30 * time.Second
-	wire := wireEntry{Source: Source, Key: e.ListedKey(), Class: e.Class, Demand: e.Demand, ExpiresAt: e.ExpiresAt}
+	wire := wireEntry{Source: Source, Key: e.ListedKey(), Redacted: e.Redacted, Class: e.Class, Demand: e.Demand, ExpiresAt: e.ExpiresAt}
 	if !utf8.ValidString(wire.Key) {
 		wire.KeyBase64 = []byte(wire.Key)
 		wire.Key = strings.ToValidUTF8(wire.Key, "?")
-	}
-	if e.RedactedBy != "" {
-		wire.Redacted = true
-		wire.Rule = map[string]string{"match": e.RedactedBy}
 	}
 	if e.ExpiresAt.IsZero() {
 		wire.ExpiresAt = time.Now().Truncate(expiryStep).Add(2 * expiryStep)
