@@ -1,8 +1,10 @@
-// Package docs checks the links of the README and the manual.
+// Package docs checks the links to and within the manual, and its table of packages.
 package docs
 
 import (
+	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,21 +14,26 @@ import (
 	"github.com/keyheat/keyheat/alert"
 )
 
-const root = "../.."
+const (
+	root   = "../.."
+	module = "github.com/keyheat/keyheat"
+)
 
 var (
 	codeBlock   = regexp.MustCompile("(?ms)^```.*?^```")
 	link        = regexp.MustCompile(`\]\(([^)\s]+)\)`)
+	codeSpan    = regexp.MustCompile("`([^`]+)`")
+	firstCell   = regexp.MustCompile(`(?m)^\|[^|]*`)
+	mention     = regexp.MustCompile(`\b(docs/[\w-]+\.md)(?:#([\w-]+))?`)
 	heading     = regexp.MustCompile(`(?m)^#+ (.+)$`)
 	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
 func TestEveryRelativeLinkResolves(t *testing.T) {
-	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
-	if err != nil || len(pages) == 0 {
-		t.Fatalf("found no pages: %v", err)
-	}
-	for _, page := range append(pages, filepath.Join(root, "README.md")) {
+	for _, page := range files(t) {
+		if filepath.Ext(page) != ".md" {
+			continue
+		}
 		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
 			address := match[1]
 			if strings.Contains(address, "://") {
@@ -37,11 +44,64 @@ func TestEveryRelativeLinkResolves(t *testing.T) {
 			if file != "" {
 				target = filepath.Join(filepath.Dir(page), file)
 			}
-			if _, err := os.Stat(target); err != nil {
-				t.Errorf("%s links to %s: %v", page, address, err)
-			} else if anchor != "" && !slices.Contains(anchors(t, target), anchor) {
-				t.Errorf("%s links to %s, which is no heading", page, address)
+			checkLink(t, page, target, anchor)
+		}
+	}
+}
+
+// Messages, comments and Prometheus rules name a page by its path from the root.
+func TestEveryPageThatTheCodeNamesExists(t *testing.T) {
+	found := 0
+	for _, file := range files(t) {
+		if filepath.Ext(file) == ".md" {
+			continue
+		}
+		for _, match := range mention.FindAllStringSubmatch(read(t, file), -1) {
+			found++
+			checkLink(t, file, filepath.Join(root, match[1]), match[2])
+		}
+	}
+	if found == 0 {
+		t.Error("found no mention of a page")
+	}
+}
+
+func TestReadmeLinksToEveryPage(t *testing.T) {
+	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	if err != nil || len(pages) == 0 {
+		t.Fatalf("found no pages: %v", err)
+	}
+	readme := prose(t, filepath.Join(root, "README.md"))
+	for _, page := range pages {
+		if name := "docs/" + filepath.Base(page); !strings.Contains(readme, "]("+name) {
+			t.Errorf("the README does not link to %s", name)
+		}
+	}
+}
+
+func TestArchitectureListsEveryPackageOnce(t *testing.T) {
+	_, section, _ := strings.Cut(prose(t, filepath.Join(root, "docs", "architecture.md")), "\n## Packages\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	packages := goList(t)
+	listed := map[string]int{}
+	for _, cell := range firstCell.FindAllString(section, -1) {
+		for _, match := range codeSpan.FindAllStringSubmatch(cell, -1) {
+			path, withThoseBelow := strings.CutSuffix(match[1], "/...")
+			exists := false
+			for _, name := range packages {
+				if name == path || withThoseBelow && strings.HasPrefix(name, path+"/") {
+					listed[name]++
+					exists = true
+				}
 			}
+			if !exists {
+				t.Errorf("the table lists %s, which is no package", match[1])
+			}
+		}
+	}
+	for _, name := range packages {
+		if listed[name] != 1 {
+			t.Errorf("the table lists %s %d times", name, listed[name])
 		}
 	}
 }
@@ -56,14 +116,60 @@ func TestRunbookHasAHeadingForEveryVerdict(t *testing.T) {
 	}
 }
 
-// prose is a page without its code blocks, where a comment would look like a heading.
-func prose(t *testing.T, page string) string {
+func checkLink(t *testing.T, from, target, anchor string) {
 	t.Helper()
-	text, err := os.ReadFile(page)
+	if _, err := os.Stat(target); err != nil {
+		t.Errorf("%s has a broken link: %v", from, err)
+	} else if anchor != "" && !slices.Contains(anchors(t, target), anchor) {
+		t.Errorf("%s links to %s#%s, which is no heading", from, target, anchor)
+	}
+}
+
+// files lists the tree, without history, fixtures and what a release builds.
+func files(t *testing.T) (paths []string) {
+	t.Helper()
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && slices.Contains([]string{".git", "testdata", "dist"}, entry.Name()):
+			return filepath.SkipDir
+		case entry.Type().IsRegular():
+			paths = append(paths, path)
+		}
+		return nil
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return codeBlock.ReplaceAllString(string(text), "")
+	return paths
+}
+
+// goList names the module's packages by their folders.
+func goList(t *testing.T) []string {
+	t.Helper()
+	cmd := exec.Command("go", "list", "-find", "-buildvcs=false", "-tags", "integration", "./...")
+	cmd.Dir, cmd.Stderr = root, t.Output()
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Fields(strings.ReplaceAll(string(output), module+"/", ""))
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// prose is a page without its code blocks, where a comment would look like a heading.
+func prose(t *testing.T, page string) string {
+	t.Helper()
+	return codeBlock.ReplaceAllString(read(t, page), "")
 }
 
 // anchors spells a page's headings as GitHub does.
