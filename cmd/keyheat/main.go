@@ -74,7 +74,13 @@ func noteStart(parent *cobra.Command, started *bool) {
 	}
 }
 
+// release is set by the linker, since a snapshot has no tag for Go to record.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
