@@ -1,0 +1,29 @@
+{{- if .Values.serviceMonitor.enabled -}}
+{{- if and (dig "http" "tokens" list .Values.policy) (not .Values.httpToken.secret) }}
+{{- fail "set httpToken.secret: policy.http.tokens closes /metrics, so the ServiceMonitor needs a token" }}
+{{- end -}}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata: {{- include "keyheat.metadata" (dict "root" . "labels" .Values.serviceMonitor.labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "keyheat.selector" . | nindent 6 }}
+      app.kubernetes.io/component: pods
+  # The Prometheus rules expect the job to be called keyheat.
+  jobLabel: app.kubernetes.io/name
+  endpoints:
+    - port: http
+      path: /metrics
+      scheme: {{ include "keyheat.scheme" . }}
+      interval: {{ .Values.serviceMonitor.interval }}
+      {{- with .Values.httpToken }}
+      {{- if .secret }}
+      authorization:
+        credentials: {name: {{ .secret | quote }}, key: {{ .key | quote }}}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.serviceMonitor.tlsConfig }}
+      tlsConfig: {{- toYaml . | nindent 8 }}
+      {{- end }}
+{{- end }}
