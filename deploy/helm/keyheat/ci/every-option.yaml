@@ -20,7 +20,7 @@ policy:
   notify: {status_url: "https://keyheat.example"}
 policyFiles:
   nodes.txt: |
-    a 192.0.2.1:6379@16379 master - 0 0 1 connected 0-16383
+    a 127.0.0.1:6379@16379 master - 0 0 1 connected 0-16383
 envFromSecrets: [keyheat]
 mountSecrets: [status-tls]
 httpToken: {secret: keyheat-http, key: current}
