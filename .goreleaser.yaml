@@ -14,7 +14,7 @@ builds:
 
 archives:
   - formats: [tar.gz]
-    files: [LICENSE, README.md, docs]
+    files: [LICENSE, README.md, docs, testdata] # the README's examples read testdata
 
 nfpms:
   - formats: [deb, rpm]
