@@ -122,11 +122,8 @@ func (s *cacheState[V]) remedies(key string) core.Remedies {
 	if len(key) > core.MaxKeyBytes {
 		return core.Remedies{}
 	}
-	r, always := s.client.Remedies(key), &s.settings.always
-	r.LocalTTL = max(r.LocalTTL, always.LocalTTL)
-	r.Coalesce = r.Coalesce || always.Coalesce
-	r.Jitter = r.Jitter || always.Jitter
-	r.EarlyRefresh = r.EarlyRefresh || always.EarlyRefresh
+	r := s.client.Remedies(key)
+	r.Include(&s.settings.always)
 	return r
 }
 

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	maxJitter = 0.2
 	// This many load times before expiry, XFetch would pick one read in nine million.
 	earliestRefreshInLoads = 16
 	// The least time between refreshes of a key, unless its copy lives under four times that.
@@ -43,7 +42,7 @@ func (s *cacheState[V]) copyOf(f *flight[V]) *localCopy[V] {
 	var quietUntil instant
 	switch {
 	case f.err == nil:
-		ttl := jittered(r.LocalTTL, r.Jitter)
+		ttl := r.Jittered(r.LocalTTL)
 		held.freshUntil = f.began + ttl
 		held.expiresAt = held.freshUntil + r.StaleFor
 		quietUntil = held.freshUntil
@@ -55,7 +54,7 @@ func (s *cacheState[V]) copyOf(f *flight[V]) *localCopy[V] {
 			held.staleReads = s.client.NewMeter(f.key, core.StaleWhileRevalidate)
 		}
 	case errors.Is(f.err, ErrNotFound):
-		held.freshUntil = f.began + jittered(r.AbsentTTL, r.Jitter)
+		held.freshUntil = f.began + r.Jittered(r.AbsentTTL)
 		held.expiresAt = held.freshUntil
 		quietUntil = held.freshUntil
 		held.freshReads = s.client.NewMeter(f.key, core.CacheAbsent)
@@ -69,13 +68,6 @@ func (s *cacheState[V]) copyOf(f *flight[V]) *localCopy[V] {
 	held.pause = min(refreshPause, (held.expiresAt-f.began)/4)
 	held.nextRefresh.Store(int64(f.began + held.pause))
 	return held
-}
-
-func jittered(ttl time.Duration, jitter bool) time.Duration {
-	if !jitter {
-		return ttl
-	}
-	return ttl - time.Duration(float64(ttl)*maxJitter*rand.Float64())
 }
 
 // lifeLeft tells otter when to expire a copy.

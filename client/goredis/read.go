@@ -86,7 +86,7 @@ func (r *read) fill(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	err = r.write(ctx, r.key, len(value), func(ctx context.Context) error {
-		return r.redis.SetNX(ctx, r.key, value, r.lifeUnder(r.remedies)).Err()
+		return r.redis.SetNX(ctx, r.key, value, r.valueTTL()).Err()
 	})
 	if err != nil && ctx.Err() == nil {
 		r.client.Problem(whileDoing("fill a shared cache", err))
@@ -166,8 +166,11 @@ func (r *read) store(ctx context.Context, lease *lease, a answer) (held bool) {
 	}
 	// The lease has told OnError of any failure.
 	_ = r.write(context.WithoutCancel(ctx), r.key, len(a.value), func(ctx context.Context) (err error) {
-		held, err = lease.settle(ctx, found, a.value, r.lifeUnder(r.remedies))
+		held, err = lease.settle(ctx, found, a.value, r.valueTTL())
 		return err
 	})
 	return held
 }
+
+// valueTTL is at least the millisecond that Redis counts in.
+func (r *read) valueTTL() time.Duration { return max(r.remedies.Jittered(r.ttl), time.Millisecond) }

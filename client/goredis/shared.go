@@ -3,7 +3,6 @@ package goredis
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -15,8 +14,6 @@ import (
 const (
 	defaultWait = 5 * time.Second
 	leastWait   = 100 * time.Millisecond
-	// maxJitter is the most of a TTL that ttl_jitter takes off.
-	maxJitter = 0.2
 )
 
 // Shared is a look-aside cache in Redis, which a fleet shares. A value is stored plainly under its key, so anything
@@ -99,7 +96,8 @@ func (s *Shared) Get(ctx context.Context, key string, fetch func(context.Context
 	if err := s.client.Allow(ctx, key, false); err != nil {
 		return nil, err
 	}
-	r := &read{Shared: s, key: key, origin: fetch, remedies: s.remediesFor(key), began: time.Now()}
+	r := &read{Shared: s, key: key, origin: fetch, remedies: s.client.Remedies(key), began: time.Now()}
+	r.remedies.Include(&s.always)
 	value, left, err := r.lookUp(ctx)
 	if errors.Is(err, redis.Nil) {
 		return r.fill(ctx)
@@ -133,20 +131,4 @@ func (s *Shared) write(ctx context.Context, key string, bytes int, send func(con
 	request.Key, request.Write, request.Bytes = key, true, bytes
 	s.client.Report(ctx, request)
 	return err
-}
-
-func (s *Shared) remediesFor(key string) core.Remedies {
-	r := s.client.Remedies(key)
-	r.Lease = r.Lease || s.always.Lease
-	r.Jitter = r.Jitter || s.always.Jitter
-	r.EarlyRefresh = r.EarlyRefresh || s.always.EarlyRefresh
-	return r
-}
-
-func (s *Shared) lifeUnder(remedies core.Remedies) time.Duration {
-	if !remedies.Jitter {
-		return s.ttl
-	}
-	cut := time.Duration(rand.Float64() * maxJitter * float64(s.ttl))
-	return max(s.ttl-cut, time.Millisecond)
 }

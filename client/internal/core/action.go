@@ -1,6 +1,7 @@
 package core
 
 import (
+	"math/rand/v2"
 	"time"
 
 	"github.com/keyheat/keyheat/internal/action"
@@ -60,4 +61,22 @@ func (r Remedies) covers(old Remedies) bool {
 	stillShares := r.Coalesce || !old.Coalesce
 	stillRefreshes := r.EarlyRefresh || !old.EarlyRefresh
 	return lastsAsLong && stillShares && stillRefreshes
+}
+
+// Include adds the remedies that a cache applies to every key, hot or not.
+func (r *Remedies) Include(always *Remedies) {
+	r.LocalTTL = max(r.LocalTTL, always.LocalTTL)
+	r.Coalesce = r.Coalesce || always.Coalesce
+	r.Jitter = r.Jitter || always.Jitter
+	r.EarlyRefresh = r.EarlyRefresh || always.EarlyRefresh
+	r.Lease = r.Lease || always.Lease
+}
+
+// Jittered cuts ttl by up to a fifth, at random, if ttl_jitter applies.
+func (r Remedies) Jittered(ttl time.Duration) time.Duration {
+	const maxCut = 0.2
+	if !r.Jitter {
+		return ttl
+	}
+	return ttl - time.Duration(float64(ttl)*maxCut*rand.Float64())
 }
