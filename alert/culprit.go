@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -86,3 +87,7 @@ func (in Incident) Symptom() Signal {
 	}
 	return ""
 }
+
+// KeyOrFamily returns the incident's key or, if it has none, the family or the prefix
+// that it blames. A silence's pattern and a search are tried on it.
+func (in Incident) KeyOrFamily() string { return cmp.Or(in.Key, in.Family, in.Prefix) }

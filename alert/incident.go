@@ -283,6 +283,14 @@ type Rule struct {
 	MuteUntil time.Time `json:"mute_until,omitzero"`
 }
 
+// RuleInForce returns the key's rule, or a zero one if it has none or that has expired.
+func (in Incident) RuleInForce() Rule {
+	if in.Rule == nil || in.Rule.Expired {
+		return Rule{}
+	}
+	return *in.Rule
+}
+
 // A Remedy is an action with its size and price, or the reason that it won't help.
 type Remedy struct {
 	Action string  `json:"action"`

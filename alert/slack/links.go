@@ -54,7 +54,7 @@ func (l Layout) runbook(in alert.Incident) *api.TextBlockObject {
 	if text := link(links.Runbook(l.RunbookURL, &in), "Runbook"); text != "" {
 		return markup(text)
 	}
-	return plain(maxText, "Runbook: "+cmp.Or(links.OwnRunbook(&in), "docs/runbook.md, section "+string(in.Kind)))
+	return plain(maxText, "Runbook: "+cmp.Or(in.RuleInForce().Runbook, "docs/runbook.md, section "+string(in.Kind)))
 }
 
 // link returns mrkdwn for an http(s) address, or nothing if it is anything else or too long.

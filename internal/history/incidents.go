@@ -51,7 +51,7 @@ type incident struct {
 
 type update struct {
 	written   time.Time
-	subject   string // the key or, with none, the family or the prefix
+	subject   string // its KeyOrFamily
 	milestone bool
 	packed    []byte
 }
@@ -86,7 +86,7 @@ func (all *Incidents) Add(in alert.Incident, written time.Time) {
 }
 
 func (kept *incident) add(in *alert.Incident, packed []byte, written time.Time) {
-	subject := cmp.Or(in.Key, in.Family, in.Prefix)
+	subject := in.KeyOrFamily()
 	verdict := verdictOf(in, subject)
 	kept.updates = append(kept.updates, update{written, subject, verdict != kept.verdict, packed})
 	kept.state, kept.severity, kept.seq, kept.verdict = in.State, in.Severity, in.Seq, verdict

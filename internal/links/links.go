@@ -68,17 +68,9 @@ func Dashboard(grafanaURL string, in *alert.Incident, fits func(address string) 
 // AnyLength is the fits of a medium that has room for whatever a dashboard's address holds.
 func AnyLength(string) bool { return true }
 
-// OwnRunbook returns the runbook of the key's rule, which may be text and not an address.
-func OwnRunbook(in *alert.Incident) string {
-	if in.Rule == nil || in.Rule.Expired {
-		return ""
-	}
-	return in.Rule.Runbook
-}
-
 // Runbook returns the address of the key's own runbook, or else of the verdict's section in the general one.
 func Runbook(runbookURL string, in *alert.Incident) string {
-	if own := OwnRunbook(in); own != "" {
+	if own := in.RuleInForce().Runbook; own != "" { // which may be text and not an address
 		return Web(own)
 	}
 	page, _, _ := strings.Cut(runbookURL, "#")

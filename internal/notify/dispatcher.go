@@ -167,16 +167,13 @@ func (d *Dispatcher) endedQuietly(in *alert.Incident, now time.Time) bool {
 }
 
 func (d *Dispatcher) mutedUntil(in *alert.Incident) time.Time {
-	var until time.Time
-	if source := d.sources[in.Source]; source != nil {
-		until = source.MuteUntil.Time
+	rule := in.RuleInForce()
+	until := rule.MuteUntil
+	if !rule.Expires.IsZero() && rule.Expires.Before(until) {
+		until = rule.Expires
 	}
-	if in.Rule != nil && !in.Rule.Expired {
-		ruled := in.Rule.MuteUntil
-		if expires := in.Rule.Expires; !expires.IsZero() && expires.Before(ruled) {
-			ruled = expires
-		}
-		until = later(until, ruled)
+	if source := d.sources[in.Source]; source != nil {
+		until = later(source.MuteUntil.Time, until)
 	}
 	return until
 }

@@ -88,9 +88,8 @@ func Active(s *alert.Silence, now time.Time) bool {
 	return s.ExpiredBy == "" && now.Before(s.ExpiresAt)
 }
 
-// covers tries a pattern on the incident's key or, if it has none, on the family or the prefix that it blames.
 func covers(s *alert.Silence, in *alert.Incident) bool {
-	name := cmp.Or(in.Key, in.Family, in.Prefix)
+	name := in.KeyOrFamily()
 	switch {
 	case s.Source != in.Source:
 		return false

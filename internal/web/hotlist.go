@@ -103,16 +103,12 @@ func hotlistOf(sources []status.Source, p *policy.Policy, now time.Time) hotlist
 }
 
 func entryOf(in alert.Incident, expiresAt time.Time) hotKey {
-	entry := hotKey{
+	return hotKey{
 		Source: in.Source, Key: in.Key, KeyBase64: in.KeyBase64, Partition: in.Partition, Family: in.Family,
 		Incident: in.ID, Kind: in.Kind, Severity: in.Severity, Hurts: in.Evidence.Hurts, Measure: in.Measure,
-		Rule: in.Rule, Remedies: append([]alert.Remedy{}, in.Remedies...),
+		Class: in.RuleInForce().Data, Rule: in.Rule, Remedies: append([]alert.Remedy{}, in.Remedies...),
 		StartedAt: in.StartedAt.UTC(), ExpiresAt: expiresAt, exact: status.ExactKey(&in),
 	}
-	if in.Rule != nil && !in.Rule.Expired {
-		entry.Class = in.Rule.Data
-	}
-	return entry
 }
 
 // permit checks what the detector has switched on against this replica's policy, so that a reload switches it off with no wait for a window.

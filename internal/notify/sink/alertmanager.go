@@ -99,7 +99,7 @@ func (s *alertmanager) Send(ctx context.Context, to string, call Call) ([]Ref, e
 func (s *alertmanager) alertOf(in *alert.Incident, now time.Time) postableAlert {
 	reasoning, _ := wording.Reasoning(in)
 	a := postableAlert{
-		Labels: labels{"alertname": "KeyheatIncident", "source": phrase.Name(in.Source), "id": in.ID, "severity": string(in.Severity), "owner": phrase.Name(ownerOf(in))},
+		Labels: labels{"alertname": "KeyheatIncident", "source": phrase.Name(in.Source), "id": in.ID, "severity": string(in.Severity), "owner": phrase.Name(in.RuleInForce().Owner)},
 		Annotations: labels{
 			"summary":     phrase.Line(wording.Summary(in)),
 			"description": strings.Join(printable(slices.Concat(wording.Handling(in), reasoning, []string{in.Onset()}, in.Advice())), "\n"),

@@ -105,7 +105,7 @@ func (s *pagerDuty) trigger(e event, in *alert.Incident, plain bool) event {
 	e.Action, e.Client, e.ClientURL = Trigger, "keyheat", in.URL
 	e.Payload = &eventPayload{
 		Summary: phrase.Printable(wording.Summary(in), maxSummaryRunes), Source: phrase.Name(in.Source), Severity: "warning",
-		Timestamp: in.StartedAt, Component: phrase.Name(in.Partition), Group: phrase.Name(ownerOf(in)), Class: string(in.Kind),
+		Timestamp: in.StartedAt, Component: phrase.Name(in.Partition), Group: phrase.Name(in.RuleInForce().Owner), Class: string(in.Kind),
 	}
 	if in.Severity == alert.Page {
 		e.Payload.Severity = "critical"
@@ -139,11 +139,4 @@ func (s *pagerDuty) enqueue(ctx context.Context, e event) error {
 		failed.Reason += ": check that the routing key is that of an Events API v2 integration"
 	}
 	return err
-}
-
-func ownerOf(in *alert.Incident) string {
-	if in.Rule == nil || in.Rule.Expired {
-		return ""
-	}
-	return in.Rule.Owner
 }

@@ -25,11 +25,9 @@ func (s *scrape) addIncidents(sourceMutedUntil, now time.Time) {
 		s.gauge(s.incidentOpen, 1, id)
 		s.gauge(s.incidentRate, in.Rate.Low, id, key, label(in.Measure, ""))
 		s.gauge(s.incidentStart, float64(in.StartedAt.Unix()), id)
-		owner, muted := "", now.Before(sourceMutedUntil) || in.Silenced != nil
-		if rule := in.Rule; rule != nil && !rule.Expired {
-			owner, muted = rule.Owner, muted || now.Before(rule.MuteUntil)
-		}
-		s.gauge(s.incidentInfo, 1, id, label(owner, ""), strconv.FormatBool(muted))
+		rule := in.RuleInForce()
+		muted := now.Before(sourceMutedUntil) || now.Before(rule.MuteUntil) || in.Silenced != nil
+		s.gauge(s.incidentInfo, 1, id, label(rule.Owner, ""), strconv.FormatBool(muted))
 		for _, group := range status.GroupsNamedBy(in) {
 			s.gauge(s.incidentGroup, 1, id, group.Of, label(group.Name, ""))
 		}

@@ -81,7 +81,7 @@ func (l Live) sourceOf(in *alert.Incident) status.Source {
 }
 
 func (l Live) deskFor(in *alert.Incident) *desk {
-	d := &desk{Incident: in.ID, Source: in.Source, Subject: encoded(cmp.Or(in.Key, in.Family, in.Prefix)), SubjectKind: "key"}
+	d := &desk{Incident: in.ID, Source: in.Source, Subject: encoded(in.KeyOrFamily()), SubjectKind: "key"}
 	if in.Key == "" {
 		d.SubjectKind = "group of keys"
 	}

@@ -103,7 +103,7 @@ func inHindsight(steps []step) []step {
 
 func (l Live) linksOf(in *alert.Incident) []anchor {
 	anchors := []anchor{{"Grafana", links.Dashboard(l.Policy.Notify.GrafanaURL, in, links.AnyLength)}}
-	if links.OwnRunbook(in) == "" { // or it stands with the steps
+	if in.RuleInForce().Runbook == "" { // or it stands with the steps
 		anchors = append(anchors, anchor{"Runbook", links.Runbook(l.Policy.Notify.RunbookURL, in)})
 	}
 	return slices.DeleteFunc(anchors, func(a anchor) bool { return a.Link == "" })
