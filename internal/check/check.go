@@ -12,14 +12,13 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyheat/keyheat/internal/feed/event"
 	"github.com/keyheat/keyheat/internal/feed/metric"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/stream"
+	"github.com/keyheat/keyheat/internal/wording/phrase"
 )
 
 // How many of each topic's latest records are read.
@@ -136,7 +135,7 @@ func (c *checker) feed(ctx context.Context, what string, topics []string, parse 
 		}
 	})
 	if len(read) > 0 {
-		fmt.Fprintf(c.out, "  %s: %s in the latest %s.\n", strings.Join(read, ", "), counted(items, what), counted(records, "record"))
+		fmt.Fprintf(c.out, "  %s: %s in the latest %s.\n", strings.Join(read, ", "), phrase.Count(items, what), phrase.Count(records, "record"))
 	}
 	if rejected > 0 {
 		fmt.Fprintf(c.out, "  Rejected: %d, the first as %v.\n", rejected, firstErr)
@@ -151,7 +150,7 @@ func (c *checker) needs(found map[string]int32) {
 		case found == nil:
 			return "unknown"
 		case exists:
-			return counted(int(count), "Kafka partition")
+			return phrase.Count(int(count), "Kafka partition")
 		case !errors.Is(c.missing[topic], stream.ErrNoTopic):
 			return "NOT USABLE"
 		case own:
@@ -189,10 +188,6 @@ func (c *checker) aclRows() [][]string {
 		rows = append(rows, []string{string(acl.Resource), acl.Pattern(), string(acl.Operation), state})
 	}
 	return rows
-}
-
-func counted(count int, noun string) string {
-	return humanize.Comma(int64(count)) + " " + english.PluralWord(count, noun, "")
 }
 
 func table(out io.Writer, rows [][]string) {

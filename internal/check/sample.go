@@ -23,6 +23,7 @@ import (
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/stream"
 	"github.com/keyheat/keyheat/internal/summary"
+	"github.com/keyheat/keyheat/internal/wording/phrase"
 )
 
 // maxSampled bounds the access records, of which one Kafka record may hold any number.
@@ -87,7 +88,7 @@ func (s *sample) report(out io.Writer, topics string) error {
 		return nil
 	}
 	format, advice := s.parser.Format(), s.parser.Explain()
-	fmt.Fprintf(out, "  %s: %s parsed from the latest, as %s.\n", topics, counted(s.accepted, "record"), cmp.Or(format, "no known format"))
+	fmt.Fprintf(out, "  %s: %s parsed from the latest, as %s.\n", topics, phrase.Count(s.accepted, "record"), cmp.Or(format, "no known format"))
 	for _, why := range slices.Sorted(maps.Keys(s.rejected)) {
 		fmt.Fprintf(out, "  Rejected as %s: %s.\n", why, humanize.Comma(int64(s.rejected[why])))
 	}

@@ -113,7 +113,7 @@ func (d *Dispatcher) Offer(in alert.Incident, now time.Time) {
 
 	switch {
 	case r.Ended && d.endedQuietly(&in, now):
-		d.withdraw(r, resultMuted, func(p *post) bool { return p.Seq == 0 && !p.Unsure })
+		d.withdraw(r, resultMuted, (*post).unheard)
 	case !r.Ended && d.quietUntil(&in).After(now):
 		d.count(resultMuted)
 	case !r.Ended && d.sources[in.Source] == nil && now.Sub(in.At) > recent:
@@ -255,7 +255,7 @@ func (d *Dispatcher) expire(r *record, now time.Time) {
 	case now.Sub(r.Offered) > remembered:
 		d.withdraw(r, resultDropped, func(*post) bool { return true })
 	case at.Before(d.state.Since) || now.Sub(at) > recent:
-		d.withdraw(r, resultStale, func(p *post) bool { return p.Seq == 0 && !p.Unsure })
+		d.withdraw(r, resultStale, (*post).unheard)
 	}
 }
 

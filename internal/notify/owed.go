@@ -111,7 +111,7 @@ func (r *record) owedInThread(p *post) (debts []debt) {
 // owedToPager resolves an alert that must wake someone again, and then triggers
 // it afresh: one that has been acknowledged stays quiet whatever else it is sent.
 func (r *record) owedToPager(p *post) []debt {
-	mayHaveIt := (p.Seq > 0 || p.Unsure) && !p.Told.Resolved
+	mayHaveIt := !p.unheard() && !p.Told.Resolved
 	unattended := r.silenceIsOver(p) && r.Latest.Acknowledged == nil
 	switch {
 	case r.Ended && mayHaveIt:
@@ -131,7 +131,7 @@ func (r *record) owedToPager(p *post) []debt {
 // owedOnLease goes on renewing through a silence, or the alert would seem to have resolved.
 func (r *record) owedOnLease(p *post) []debt {
 	switch {
-	case r.Ended && p.Seq == 0 && !p.Unsure:
+	case r.Ended && p.unheard():
 		return nil
 	case p.Seq == 0:
 		return []debt{{sink.Renew, news}}

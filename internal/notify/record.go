@@ -40,6 +40,9 @@ type post struct {
 	NotBefore time.Time `json:"not_before,omitzero"`
 }
 
+// unheard reports that nothing of the incident can have reached the destination.
+func (p *post) unheard() bool { return p.Seq == 0 && !p.Unsure }
+
 // A gist is the part of an incident whose change is worth a notification.
 type gist struct {
 	Kind     alert.Kind `json:"kind"`

@@ -45,7 +45,7 @@ func (b *Book) Accept(p, before *policy.Policy, now time.Time) (entry Entry, isN
 		earlier = before.Settings()
 	}
 	// Replicas that accept it at once write one entry.
-	accepted := Accepted{ID: fmt.Sprintf("%016x", xxh3.HashString(last.ID+p.Hash)), Hash: p.Hash, At: now.UTC().Truncate(time.Millisecond), Replaces: last.Hash}
+	accepted := Accepted{ID: fmt.Sprintf("%016x", xxh3.HashString(last.ID+p.Hash)), Hash: p.Hash, At: stamp(now), Replaces: last.Hash}
 	if earlier != nil {
 		changed := settings.Since(earlier)
 		accepted.Changed = changed[:min(len(changed), maxDifferences)]

@@ -8,10 +8,10 @@ import (
 	"github.com/keyheat/keyheat/alert"
 )
 
-const (
-	routingKeyBytes = 32
-	maxPeers        = 10
-)
+// RoutingKeyBytes is the length of a PagerDuty integration's key.
+const RoutingKeyBytes = 32
+
+const maxPeers = 10
 
 // PagerDuty takes the pages that no route does.
 type PagerDuty struct {
@@ -61,7 +61,7 @@ func (p *PagerDuty) validate(c *checker, at string) {
 // A key of another length is let through with a stand-in or a compatible service in mind; PagerDuty itself refuses it.
 func tidyRoutingKey(c *checker, key *string, at string) {
 	*key = strings.TrimSpace(*key)
-	c.require(!strings.ContainsAny(*key, " \t\r\n/"), at+".routing_key", "give the integration key of an Events API v2 integration, which has %d characters", routingKeyBytes)
+	c.require(!strings.ContainsAny(*key, " \t\r\n/"), at+".routing_key", "give the integration key of an Events API v2 integration, which has %d characters", RoutingKeyBytes)
 }
 
 func (a *Alertmanager) validate(c *checker, at string) {

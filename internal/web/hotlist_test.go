@@ -11,11 +11,12 @@ import (
 	"github.com/keyheat/keyheat/internal/place"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/testkit"
 )
 
 func policyWith(t *testing.T, rules string) *policy.Policy {
 	p, err := policy.Parse("policy.yaml", []byte(`{redact_secret: a-secret-of-some-length, sources: [{name: shop, keys: [`+rules+`]}]}`), nil)
-	must(t, err)
+	testkit.Must(t, err)
 	return p
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/keyheat/keyheat/internal/batch"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
+	"github.com/keyheat/keyheat/internal/testkit"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 // takingRecords collects the keys that are made safe.
 func takingRecords(t *testing.T, settings string, keys *[]string) Options {
 	p, err := policy.Parse("policy.yaml", []byte(`sources: [{name: shop}, {name: cdn, access: {topics: [a]}}, {name: cache, collect: {url: "redis://h"}}]`+"\n"+settings), nil)
-	must(t, err)
+	testkit.Must(t, err)
 	o := options()
 	o.Policy, o.ReadsTopics, o.onLoopback = policy.NewCurrent(p), true, true
 	o.Post = func(_ context.Context, _ string, messages [][]byte) (err error) {

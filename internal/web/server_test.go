@@ -18,32 +18,26 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/testkit"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func serve(t *testing.T, o Options) string {
 	t.Helper()
 	server, err := New(o)
-	must(t, err)
+	testkit.Must(t, err)
 	ended := make(chan error)
 	go func() { ended <- server.Run(t.Context()) }()
-	t.Cleanup(func() { must(t, <-ended) })
+	t.Cleanup(func() { testkit.Must(t, <-ended) })
 	return server.URL()
 }
 
 func statusOf(t *testing.T, config *tls.Config, url string, header http.Header) int {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
-	must(t, err)
+	testkit.Must(t, err)
 	request.Header = header
 	response, err := (&http.Transport{TLSClientConfig: config, DisableKeepAlives: true}).RoundTrip(request)
-	must(t, err)
+	testkit.Must(t, err)
 	defer response.Body.Close()
 	return response.StatusCode
 }
@@ -52,15 +46,15 @@ func statusOf(t *testing.T, config *tls.Config, url string, header http.Header) 
 func issue(t *testing.T, folder string) (policy.HTTPTLS, *x509.Certificate) {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	testkit.Must(t, err)
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
 	certDER, certErr := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	keyDER, keyErr := x509.MarshalPKCS8PrivateKey(private)
 	parsed, parseErr := x509.ParseCertificate(certDER)
-	must(t, errors.Join(certErr, keyErr, parseErr))
+	testkit.Must(t, errors.Join(certErr, keyErr, parseErr))
 	write := func(kind string, der []byte) policy.Path {
 		path := filepath.Join(folder, kind)
-		must(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+		testkit.Must(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
 		return policy.Path(path)
 	}
 	return policy.HTTPTLS{CertFile: write("CERTIFICATE", certDER), KeyFile: write("PRIVATE KEY", keyDER)}, parsed
@@ -103,14 +97,14 @@ func TestRenewedCertificateIsTakenUpAndABrokenOneIsNot(t *testing.T) {
 		folder := t.TempDir()
 		files, _ := issue(t, folder)
 		c, err := loadCertificate(files, slog.New(slog.DiscardHandler))
-		must(t, err)
+		testkit.Must(t, err)
 		_, renewed := issue(t, folder)
 		for _, stage := range []string{"renewed", "broken"} {
 			time.Sleep(rereadCertificateAfter)
 			if pair, err := c.get(nil); err != nil || !pair.Leaf.Equal(renewed) {
 				t.Errorf("%s: not serving the renewed certificate (%v)", stage, err)
 			}
-			must(t, os.WriteFile(string(files.KeyFile), nil, 0o600))
+			testkit.Must(t, os.WriteFile(string(files.KeyFile), nil, 0o600))
 		}
 	})
 }

@@ -20,8 +20,7 @@ const (
 	pagerDutyURL     = "https://events.pagerduty.com"
 	enqueuePath      = "/v2/enqueue"
 	pagerDutySpacing = 600 * time.Millisecond // it takes about 120 events a minute on a key
-	routingKeyBytes  = 32
-	maxSummaryRunes  = 256 // it takes 1,024 characters, and does not say that those are not bytes
+	maxSummaryRunes  = 256                    // it takes 1,024 characters, and does not say that those are not bytes
 )
 
 // An event is one of PagerDuty's Events API v2.
@@ -132,9 +131,9 @@ func (s *pagerDuty) enqueue(ctx context.Context, e event) error {
 	failed, _ := errors.AsType[*alert.DeliveryError](err)
 	switch {
 	case failed == nil || failed.Failure != alert.Refused:
-	case len(e.RoutingKey) != routingKeyBytes:
+	case len(e.RoutingKey) != policy.RoutingKeyBytes:
 		failed.Failure = alert.Denied
-		failed.Reason += fmt.Sprintf(": the routing key has %d characters, and an integration's has %d", len(e.RoutingKey), routingKeyBytes)
+		failed.Reason += fmt.Sprintf(": the routing key has %d characters, and an integration's has %d", len(e.RoutingKey), policy.RoutingKeyBytes)
 	default:
 		failed.Reason += ": check that the routing key is that of an Events API v2 integration"
 	}

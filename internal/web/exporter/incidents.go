@@ -47,11 +47,7 @@ func (s *scrape) addIncidents(sourceMutedUntil, now time.Time) {
 }
 
 func (s *scrape) addTreatment(id, key string, in *alert.Incident) {
-	var mitigated float64
-	if in.Mitigated {
-		mitigated = 1
-	}
-	s.gauge(s.mitigated, mitigated, id)
+	s.gauge(s.mitigated, oneIf(in.Mitigated), id)
 	for _, name := range first(in.Apply, len(action.All)) {
 		s.gauge(s.applied, 1, id, label(name, ""))
 	}

@@ -6,13 +6,14 @@ import (
 
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/wording"
 )
 
 // A section charts one source.
 type section struct {
 	Source     string
 	NotLive    status.State // empty while its figures are the present ones
-	Stats      []fact
+	Stats      []wording.Fact
 	Notes      []string
 	Timeline   *timeline
 	KeyLists   []keyList
@@ -47,7 +48,7 @@ func reportSection(v status.View, clock clock) section {
 	s.Partitions.Note = "per second, when the hottest peaked at " + clock.format(v.PartitionsAt.At)
 	s.GroupsNote = "per second, in the window that ended at " + clock.format(v.GroupsAt.At)
 	if peak := &v.KeysAt[measure.Requests]; !peak.At.IsZero() {
-		s.Stats = append([]fact{{"when the top key peaked", clock.format(peak.At)}}, statsOf(peak)...)
+		s.Stats = append([]wording.Fact{{Name: "when the top key peaked", Value: clock.format(peak.At)}}, statsOf(peak)...)
 	}
 	return s
 }
@@ -67,19 +68,24 @@ func sectionOf(v status.View, t *timeline) section {
 	return s
 }
 
-func statsOf(s *status.Snapshot) []fact {
-	var f facts
-	f.text("requests/s", number(s.Total[measure.Requests]))
-	f.figure("writes/s", s.Total[measure.Writes], number)
-	if lookups := s.HitRate + s.Total[measure.Misses]; lookups > 0 {
-		f.text("hit ratio", percent(s.HitRate/lookups))
+// statsOf leaves out whatever the logs could not show.
+func statsOf(s *status.Snapshot) []wording.Fact {
+	stats := []wording.Fact{{Name: "requests/s", Value: number(s.Total[measure.Requests])}}
+	add := func(label string, value float64) {
+		if value != 0 {
+			stats = append(stats, wording.Fact{Name: label, Value: number(value)})
+		}
 	}
-	f.figure("throttles/s", s.Total[measure.Throttles], number)
-	f.figure("errors/s", s.Total[measure.Errors], number)
-	f.figure("distinct keys", float64(s.DistinctKeys), number)
-	f.figure("tenants", float64(s.DistinctTenants), number)
-	f.figure("partitions", float64(s.PartitionCount), number)
-	return f
+	add("writes/s", s.Total[measure.Writes])
+	if lookups := s.HitRate + s.Total[measure.Misses]; lookups > 0 {
+		stats = append(stats, wording.Fact{Name: "hit ratio", Value: percent(s.HitRate / lookups)})
+	}
+	add("throttles/s", s.Total[measure.Throttles])
+	add("errors/s", s.Total[measure.Errors])
+	add("distinct keys", float64(s.DistinctKeys))
+	add("tenants", float64(s.DistinctTenants))
+	add("partitions", float64(s.PartitionCount))
+	return stats
 }
 
 // A fold is a list whose tail is shown on request.
