@@ -20,7 +20,6 @@ import (
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/replay"
 	"github.com/keyheat/keyheat/internal/status"
-	"github.com/keyheat/keyheat/internal/web"
 	"github.com/keyheat/keyheat/internal/web/page"
 )
 
@@ -55,14 +54,14 @@ func replayCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *replayFlags) checkArgs(cmd *cobra.Command, files []string) error {
+func (f *replayFlags) checkArgs(_ *cobra.Command, files []string) error {
 	switch {
 	case f.from.IsZero() && !f.to.IsZero():
 		return usagef("--to needs --from")
 	case f.from.IsZero() && len(files) == 0 && f.input.config != "":
 		return usagef("name at least one file, or - for standard input; or read Kafka with --from")
 	case f.from.IsZero():
-		return needFiles(cmd, files)
+		return needFiles(files)
 	case len(files) > 0:
 		return usagef("--from reads Kafka, so it takes no file")
 	case f.input.config == "":
@@ -123,7 +122,7 @@ func (f *replayFlags) run(cmd *cobra.Command, files []string) error {
 	if f.report != "" {
 		input := page.Input{Files: r.names, Losses: slices.Collect(strings.Lines(losses.String())), Notes: blindSpots}
 		var html bytes.Buffer
-		err = errors.Join(err, web.WriteReport(&html, r.job.Board, input), os.WriteFile(f.report, html.Bytes(), 0o666))
+		err = errors.Join(err, page.WriteReport(&html, r.job.Board, input), os.WriteFile(f.report, html.Bytes(), 0o666))
 	}
 	return err
 }

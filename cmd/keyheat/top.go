@@ -64,7 +64,7 @@ func (f *topFlags) run(cmd *cobra.Command, files []string) error {
 		f.input.store.url, files = files[0], nil
 	}
 	if len(files) == 0 && f.input.store.url == "" && f.input.config == "" {
-		return needFiles(cmd, files)
+		return needFiles(files)
 	}
 	p, source, err := f.input.load()
 	if err != nil {
@@ -80,7 +80,7 @@ func (f *topFlags) run(cmd *cobra.Command, files []string) error {
 	if len(files) == 0 && source.Collected() {
 		return f.sampleStore(cmd, p, source)
 	}
-	if err := needFiles(cmd, files); err != nil {
+	if err := needFiles(files); err != nil {
 		return err
 	}
 	return f.readFiles(cmd, p, source, files)
@@ -144,7 +144,7 @@ func (f *topFlags) sampleStore(cmd *cobra.Command, p *policy.Policy, source *pol
 	return top.Run(log, o, cmd.OutOrStdout())
 }
 
-func needFiles(_ *cobra.Command, files []string) error {
+func needFiles(files []string) error {
 	if len(files) == 0 {
 		return usagef("name at least one file, or - for standard input")
 	}

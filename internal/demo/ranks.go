@@ -11,7 +11,7 @@ import (
 // Two keys of the rankings store, and the node that holds both.
 const (
 	CostlyKey  = "leaderboard"
-	PopularKey = "badge:gold"
+	popularKey = "badge:gold"
 	SharedNode = "redis-2"
 )
 
@@ -66,7 +66,7 @@ func (r *Ranks) arrivals(from time.Time, length time.Duration, costly bool) (loo
 		add(anyTime(), fmt.Sprint("points:", shopper), fmt.Sprint("redis-", shopper%ranksNodes), cheapCost)
 	}
 	for range int(popularRate * length.Seconds()) {
-		add(anyTime(), PopularKey, SharedNode, cheapCost)
+		add(anyTime(), popularKey, SharedNode, cheapCost)
 	}
 	cost := cheapCost
 	if costly {

@@ -27,10 +27,10 @@ func TestThePopularKeyQueuesBehindTheCostlyOne(t *testing.T) {
 	calmCount, calmMS := play(start, false)
 	count, ms := play(start.Add(span), true)
 	slowdown := func(name string) float64 { return (ms[name] / count[name]) / (calmMS[name] / calmCount[name]) }
-	if slowdown(PopularKey) < 50 || slowdown("redis-1") > 1.1 {
-		t.Errorf("the popular key is %.1f times slower, and another node %.1f", slowdown(PopularKey), slowdown("redis-1"))
+	if slowdown(popularKey) < 50 || slowdown("redis-1") > 1.1 {
+		t.Errorf("the popular key is %.1f times slower, and another node %.1f", slowdown(popularKey), slowdown("redis-1"))
 	}
-	if count[CostlyKey] > 0.03*count[SharedNode] || ms[CostlyKey] < 0.7*float64(span.Milliseconds()) || ms[PopularKey] < 5*ms[CostlyKey] {
-		t.Errorf("the costly key has %v requests and %.0f ms; the popular one has %.0f ms", count[CostlyKey], ms[CostlyKey], ms[PopularKey])
+	if count[CostlyKey] > 0.03*count[SharedNode] || ms[CostlyKey] < 0.7*float64(span.Milliseconds()) || ms[popularKey] < 5*ms[CostlyKey] {
+		t.Errorf("the costly key has %v requests and %.0f ms; the popular one has %.0f ms", count[CostlyKey], ms[CostlyKey], ms[popularKey])
 	}
 }

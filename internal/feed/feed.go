@@ -19,10 +19,10 @@ import (
 	"github.com/keyheat/keyheat/internal/reject"
 )
 
-// MaxDocumentBytes limits one JSON object, not the file or array that holds it.
-const MaxDocumentBytes = 8 << 20
+// maxDocumentBytes limits one JSON object, not the file or array that holds it.
+const maxDocumentBytes = 8 << 20
 
-func limit([]byte) int { return MaxDocumentBytes }
+func limit([]byte) int { return maxDocumentBytes }
 
 // Counts say what became of a file's documents.
 type Counts struct {
@@ -89,7 +89,7 @@ func split(r io.Reader) *jsontext.Splitter {
 func decodeDocument[T any](doc jsontext.Document, items []T, decode Decoder[T]) ([]T, error) {
 	switch {
 	case errors.Is(doc.Err, jsontext.ErrTooLong):
-		return items, fmt.Errorf("%w: the JSON object is over %d MiB", ingest.Oversized, MaxDocumentBytes>>20)
+		return items, fmt.Errorf("%w: the JSON object is over %d MiB", ingest.Oversized, maxDocumentBytes>>20)
 	case doc.Err != nil:
 		return items, fmt.Errorf("%w: %w", reject.ReasonOf(doc.Err), doc.Err)
 	case !json.Valid(doc.Text):

@@ -92,11 +92,11 @@ func (w *heapWatcher) Read([]byte) (int, error) {
 func TestHugeLineIsSkippedWithoutBeingHeld(t *testing.T) {
 	var heap heapWatcher
 	items, tally := readAll(t, io.MultiReader(
-		strings.NewReader(`{"n":"`), io.LimitReader(endless('x'), 2*MaxDocumentBytes), &heap, strings.NewReader("\"}\n{\"n\":2}")))
+		strings.NewReader(`{"n":"`), io.LimitReader(endless('x'), 2*maxDocumentBytes), &heap, strings.NewReader("\"}\n{\"n\":2}")))
 	if fmt.Sprint(items, tally.Rejected) != "[2] [1 rejected: oversized: the JSON object is over 8 MiB (line 1)]" {
 		t.Errorf("got %v, %v", items, tally.Rejected)
 	}
-	if heap.bytes > MaxDocumentBytes {
+	if heap.bytes > maxDocumentBytes {
 		t.Errorf("%d bytes were live at the line's end", heap.bytes)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -22,7 +21,6 @@ import (
 	"github.com/keyheat/keyheat/internal/reload"
 	"github.com/keyheat/keyheat/internal/status"
 	"github.com/keyheat/keyheat/internal/telemetry"
-	"github.com/keyheat/keyheat/internal/web/page"
 )
 
 const shutdownGrace = 2 * time.Second
@@ -147,9 +145,4 @@ func (s *Server) Run(ctx context.Context) error {
 		return closed
 	}
 	return err
-}
-
-// WriteReport writes a board from status.NewReportBoard as one HTML file.
-func WriteReport(w io.Writer, board *status.Board, input page.Input) error {
-	return page.WriteReport(w, board, input)
 }

@@ -97,8 +97,8 @@ func (s *Server) ServeHotlist(w http.ResponseWriter, r *http.Request) {
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(body))
 }
 
-// ListedKey returns the key as the hotlist spells it.
-func (e Entry) ListedKey() string {
+// listedKey returns the key as the hotlist spells it.
+func (e Entry) listedKey() string {
 	if !e.Redacted {
 		return e.Key
 	}
@@ -107,7 +107,7 @@ func (e Entry) ListedKey() string {
 
 func (e Entry) wire() wireEntry {
 	const expiryStep = 30 * time.Second
-	wire := wireEntry{Source: Source, Key: e.ListedKey(), Redacted: e.Redacted, Class: e.Class, Demand: e.Demand, ExpiresAt: e.ExpiresAt}
+	wire := wireEntry{Source: Source, Key: e.listedKey(), Redacted: e.Redacted, Class: e.Class, Demand: e.Demand, ExpiresAt: e.ExpiresAt}
 	if !utf8.ValidString(wire.Key) {
 		wire.KeyBase64 = []byte(wire.Key)
 		wire.Key = strings.ToValidUTF8(wire.Key, "?")
@@ -143,7 +143,7 @@ func (s *Server) serveMatches(w http.ResponseWriter, r *http.Request) {
 	matches := []wireMatch{}
 	for _, e := range s.entries {
 		if slices.Contains(asked, e.Key) {
-			matches = append(matches, wireMatch{[]byte(e.Key), []byte(e.ListedKey())})
+			matches = append(matches, wireMatch{[]byte(e.Key), []byte(e.listedKey())})
 		}
 	}
 	_ = json.NewEncoder(w).Encode(map[string][]wireMatch{"matches": matches})

@@ -76,7 +76,7 @@ func (s *Server) Posted() Records {
 
 // TakeRecords is the usual handler of RecordsPath, for an override to call.
 func (s *Server) TakeRecords(w http.ResponseWriter, r *http.Request) {
-	records, err := ReadPost(r.Body)
+	records, err := readPost(r.Body)
 	if err != nil {
 		s.t.Errorf("keyheattest: %v", err)
 		w.WriteHeader(http.StatusBadRequest)
@@ -88,8 +88,8 @@ func (s *Server) TakeRecords(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
-// ReadPost parses the body of a post.
-func ReadPost(body io.Reader) (Records, error) {
+// readPost parses the body of a post.
+func readPost(body io.Reader) (Records, error) {
 	unzipped, err := gzip.NewReader(body)
 	if err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func (c *Collector) Survey(ctx context.Context) (collect.Survey, error) {
 		n.burst(ctx, newSightings(&collect.Poll{}, false))
 		o.monitors, o.monitorRefused = n.bursts.offered(), !n.bursts.offered()
 	}
-	survey := o.survey(server, found)
+	survey := o.survey(found)
 	survey.Server = phrase.Line(server.product()) + " at " + seed.address
 	if found.clustered && found.refusal == nil {
 		survey.Server += ", in a cluster of " + phrase.Count(len(found.members), "node")
@@ -52,7 +52,8 @@ type offers struct {
 	monitors, monitorRefused          bool
 }
 
-func (o offers) survey(server info, found layout) (s collect.Survey) {
+func (o offers) survey(found layout) (s collect.Survey) {
+	server := found.server
 	sees := func(text string) { s.Sees = append(s.Sees, text) }
 	misses := func(format, why string) { s.Misses = append(s.Misses, fmt.Sprintf(format, why)) }
 	tracks := answered(o.hotKeys) && !server.isValkey()
