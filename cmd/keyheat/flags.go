@@ -9,11 +9,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/history"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
@@ -161,4 +163,21 @@ func (l *logFlags) logger(out io.Writer) *slog.Logger {
 		return slog.New(slog.NewJSONHandler(out, options))
 	}
 	return slog.New(slog.NewTextHandler(out, options))
+}
+
+// A timeFlag takes a time, or an age.
+type timeFlag struct{ time.Time }
+
+func (*timeFlag) Type() string { return "time" }
+
+func (f *timeFlag) String() string {
+	if f.IsZero() {
+		return ""
+	}
+	return f.UTC().Format(time.RFC3339)
+}
+
+func (f *timeFlag) Set(text string) (err error) {
+	f.Time, err = history.ParseTime(text, time.Now())
+	return err
 }

@@ -106,20 +106,3 @@ func authorOf(by string) string {
 	}
 	return cmp.Or(by, os.Getenv("SUDO_USER"), login)
 }
-
-// A timeFlag takes a time, or an age.
-type timeFlag struct{ time.Time }
-
-func (*timeFlag) Type() string { return "time" }
-
-func (f *timeFlag) String() string {
-	if f.IsZero() {
-		return ""
-	}
-	return f.UTC().Format(time.RFC3339)
-}
-
-func (f *timeFlag) Set(text string) (err error) {
-	f.Time, err = history.ParseTime(text, time.Now())
-	return err
-}

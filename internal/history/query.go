@@ -1,38 +1,73 @@
 package history
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/prometheus/common/model"
-
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/place"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
-// ParseTime reads a time in RFC 3339, or an age such as 10m or 7d.
-func ParseTime(text string, now time.Time) (time.Time, error) {
-	at, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "+", 1)) // a bare + in an address is a space
-	if err == nil {
-		return at, nil
-	}
-	age, err := ParseDuration(text)
-	if err != nil {
-		return time.Time{}, errors.New("want a time such as 2026-03-01T02:30:00Z, or an age such as 10m, 6h or 7d")
-	}
-	return now.Add(-age), nil
+// A Query chooses incidents. Its empty fields choose all.
+type Query struct {
+	Since time.Time // they were going on then or later
+	State alert.State
+	// Keys has an entry for each source that is wanted: a key as that source's
+	// incidents show it, in which * matches any run of characters, or nothing.
+	Keys  map[string]string
+	Exact bool // a * is only itself
+	Limit int
 }
 
-// ParseDuration reads a length of time as Prometheus does.
-func ParseDuration(text string) (time.Duration, error) {
-	length, err := model.ParseDuration(text)
-	if err != nil {
-		return 0, errors.New("want a length of time such as 90m, 6h or 7d")
+// Find returns the latest update of each chosen incident, the last to start first, and how many the limit left out.
+func (all *Incidents) Find(q Query, now time.Time) (found []alert.Incident, omitted int) {
+	all.mutex.RLock()
+	defer all.mutex.RUnlock()
+	var chosen []*incident
+	for _, kept := range all.byID {
+		if q.chooses(kept, now) {
+			chosen = append(chosen, kept)
+		}
 	}
-	return time.Duration(length), nil
+	slices.SortFunc(chosen, func(x, y *incident) int { return cmp.Or(y.startedAt.Compare(x.startedAt), strings.Compare(x.id, y.id)) })
+	if q.Limit > 0 {
+		omitted = max(len(chosen)-q.Limit, 0)
+	}
+	found = []alert.Incident{}
+	for _, kept := range chosen[:len(chosen)-omitted] {
+		found = append(found, kept.last().unpack())
+	}
+	return found, omitted
+}
+
+// Sources names those that have a chosen incident.
+func (all *Incidents) Sources(q Query, now time.Time) (names []string) {
+	all.mutex.RLock()
+	defer all.mutex.RUnlock()
+	for _, kept := range all.byID {
+		if q.chooses(kept, now) && !slices.Contains(names, kept.source) {
+			names = append(names, kept.source)
+		}
+	}
+	return names
+}
+
+func (q Query) chooses(kept *incident, now time.Time) bool {
+	key, wanted := q.Keys[kept.source]
+	switch {
+	case q.Keys != nil && !wanted, q.State != "" && q.State != kept.state:
+		return false
+	case kept.state == alert.Resolved && kept.lastSeen.Before(q.Since):
+		return false
+	}
+	return slices.ContainsFunc(kept.current(now), func(u update) bool {
+		return key == "" || u.subject == key || (!q.Exact && u.subject != "" && correlate.MatchKey(key, u.subject))
+	})
 }
 
 // KeysOf returns a query's Keys for a source's name and a pattern as someone has typed it. Either may be empty.
