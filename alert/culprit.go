@@ -65,7 +65,7 @@ func (in Incident) NodeAtFault() bool {
 	if in.Diagnosed() {
 		return in.Evidence.Fault == FaultNode
 	}
-	return in.Kind == HotPartition && in.Severity == Notice // which then had no other meaning
+	return in.Kind == HotPartition && in.Severity == Notice // how an incident with no diagnosis says so
 }
 
 // Symptom says how the requests go wrong, be they the culprit's or the others':

@@ -80,7 +80,7 @@ type inputFlags struct {
 	fields         []string
 	access         ingest.Config
 	store          storeFlags // for the commands that can collect
-	visits         bool       // Kafka, which needs none of the sinks' secrets
+	visits         bool       // the command reads from Kafka, so it needs none of the sinks' secrets
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {

@@ -130,8 +130,11 @@ func (c *checker) feed(ctx context.Context, what string, topics []string, parse 
 		if err == nil {
 			count, err = parse(record.Value)
 		}
-		if records, items = records+1, items+count; err != nil {
-			rejected, firstErr = rejected+1, cmp.Or(firstErr, err)
+		records++
+		items += count
+		if err != nil {
+			rejected++
+			firstErr = cmp.Or(firstErr, err)
 		}
 	})
 	if len(read) > 0 {

@@ -103,7 +103,7 @@ func (d *Dispatcher) Offer(in alert.Incident, now time.Time) {
 		return
 	case r != nil && in.Seq <= r.Seq:
 		return
-	case r == nil || r.Ended && in.State != alert.Resolved:
+	case r == nil, r.Ended && in.State != alert.Resolved:
 		r = &record{ID: in.ID, First: now}
 		d.state.Records[in.ID] = r
 	}

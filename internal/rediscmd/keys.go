@@ -65,7 +65,8 @@ func (c Command) keySpan(arguments [][]byte) (from, to, step int) {
 	case triples:
 		return 0, n, 3
 	case counted, countedNext, keyCounted:
-		if from = 2; c.keys == counted {
+		from = 2
+		if c.keys == counted {
 			from = 1
 		}
 		if from <= n {

@@ -53,7 +53,7 @@ func (c *Collector) connect(ctx context.Context) (*session, error) {
 	}
 	s := &session{conn: conn, tables: map[uint32]*table{}}
 	var major int
-	_, _ = fmt.Sscan(strings.ReplaceAll(s.version(), ".", " "), &major) // one that cannot be read is tried
+	_, _ = fmt.Sscan(strings.ReplaceAll(s.serverVersion(), ".", " "), &major) // one that cannot be read is tried
 	if 0 < major && major < oldestVersion {
 		s.close()
 		return nil, fmt.Errorf("it is version %d, and keyheat needs %d or later", major, oldestVersion)
@@ -86,8 +86,8 @@ type session struct {
 	conn       *pgx.Conn
 	tables     map[uint32]*table
 	tablesFrom time.Time
-	rows       map[version]string // in the last sample
-	leader     leader
+	rows       map[rowVersion]string // in the last sample
+	recent     recentNames
 
 	polled       time.Time
 	nextSample   time.Time
@@ -95,7 +95,7 @@ type session struct {
 	own          int64 // keyheat's since then
 }
 
-func (s *session) version() string {
+func (s *session) serverVersion() string {
 	number, _, _ := strings.Cut(s.conn.PgConn().ParameterStatus("server_version"), " ")
 	return number
 }

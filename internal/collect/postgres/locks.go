@@ -35,8 +35,8 @@ type lock struct {
 	WaitedMS       float64
 }
 
-// A version is one version of a row. An update makes another.
-type version struct {
+// A rowVersion is one version of a row. An update makes another.
+type rowVersion struct {
 	table uint32
 	ctid  string
 }
@@ -45,8 +45,8 @@ type version struct {
 type waiter struct {
 	awaited  lock
 	waitedMS float64
-	row      version  // that it is queued on, if it shows one
-	written  []uint32 // tables and their indexes
+	row      rowVersion // that it is queued on, if it shows one
+	written  []uint32   // tables and their indexes
 	name     name
 }
 
@@ -73,7 +73,7 @@ func waitersOf(locks []lock) (waiters []*waiter) {
 		}
 		switch {
 		case l.Type == "tuple": // the first in line has been granted it, and waits for the row's holder
-			w.row = version{l.Relation, fmt.Sprintf("(%d,%d)", uint32(l.Page), l.Tuple)}
+			w.row = rowVersion{l.Relation, fmt.Sprintf("(%d,%d)", uint32(l.Page), l.Tuple)}
 		case l.Type == "relation" && l.Granted:
 			w.written = append(w.written, l.Relation)
 		}
@@ -95,7 +95,7 @@ func (w *waiter) contends() bool {
 
 // queuesOf puts the longest first. One row's queue is in pieces: on each of its versions, and on its holder's transaction.
 func queuesOf(waiters []*waiter) []queue {
-	holders := map[version]string{}
+	holders := map[rowVersion]string{}
 	for _, w := range waiters {
 		if w.awaited.Type == "transactionid" && w.row.table != 0 {
 			holders[w.row] = w.awaited.Transaction

@@ -75,7 +75,7 @@ func (s *session) name(ctx context.Context, queues []queue) error {
 	s.rows = keys
 	nameQueues(queues, s.tables, keys)
 	if len(queues) > 0 {
-		s.leader.follow(queues, time.Now())
+		s.recent.follow(queues, time.Now())
 	}
 	return err
 }
@@ -104,8 +104,8 @@ func (s *session) learnTables(ctx context.Context, waiters []*waiter) error {
 }
 
 // findRows has no key for a version that an update has replaced. It reads in the snapshot that the locks were listed in.
-func (s *session) findRows(ctx context.Context, waiters []*waiter) (map[version]string, error) {
-	keys := map[version]string{}
+func (s *session) findRows(ctx context.Context, waiters []*waiter) (map[rowVersion]string, error) {
+	keys := map[rowVersion]string{}
 	for _, w := range waiters {
 		t := s.tables[w.row.table]
 		if _, tried := keys[w.row]; tried || t == nil || !t.Readable || len(keys) == maxRowsLookedUp {
@@ -137,7 +137,7 @@ func rowKey(t *table, values [][]byte) string {
 	return t.shown() + ":" + strings.Join(parts, ",")
 }
 
-func nameQueues(queues []queue, tables map[uint32]*table, keys map[version]string) {
+func nameQueues(queues []queue, tables map[uint32]*table, keys map[rowVersion]string) {
 	for _, q := range queues {
 		for _, w := range q {
 			w.name = nameOf(w, tables, keys)
@@ -147,7 +147,7 @@ func nameQueues(queues []queue, tables map[uint32]*table, keys map[version]strin
 }
 
 // nameOf goes by what the waiter itself shows.
-func nameOf(w *waiter, tables map[uint32]*table, keys map[version]string) name {
+func nameOf(w *waiter, tables map[uint32]*table, keys map[rowVersion]string) name {
 	oid := tableOf(w, tables)
 	switch {
 	case w.awaited.Type == "advisory":

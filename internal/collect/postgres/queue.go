@@ -62,9 +62,9 @@ func (q queue) lend(n name) {
 	}
 }
 
-// A leader is what the queues have lately shown. A row that changes hands fast
+// recentNames are what the queues have lately shown. A row that changes hands fast
 // has several queues at once, behind holders that have only just committed.
-type leader struct {
+type recentNames struct {
 	shown   []sighting // oldest first
 	waiters int        // in all queues, when one last showed a name
 }
@@ -75,15 +75,15 @@ type sighting struct {
 }
 
 // follow lends a name to the queues that show no row, unless far more sessions wait than did under it.
-func (l *leader) follow(queues []queue, now time.Time) {
+func (r *recentNames) follow(queues []queue, now time.Time) {
 	waiters := len(slices.Concat(queues...))
-	l.shown = slices.DeleteFunc(l.shown, func(s sighting) bool { return now.Sub(s.at) >= nameKeptFor || waiters > 2*l.waiters })
+	r.shown = slices.DeleteFunc(r.shown, func(s sighting) bool { return now.Sub(s.at) >= nameKeptFor || waiters > 2*r.waiters })
 	for _, q := range queues {
 		if shown := q.soleName(); shown.table != 0 && len(q) >= leastQueue {
-			l.shown, l.waiters = append(l.shown, sighting{shown, now}), waiters
+			r.shown, r.waiters = append(r.shown, sighting{shown, now}), waiters
 		}
 	}
-	lent := l.name()
+	lent := r.name()
 	for _, q := range queues {
 		if !q.hasKey() {
 			q.lend(lent)
@@ -92,13 +92,13 @@ func (l *leader) follow(queues []queue, now time.Time) {
 }
 
 // name is the row that nearly all sightings of a row were of, or else the table that was last seen.
-func (l *leader) name() name {
+func (r *recentNames) name() name {
 	const nearlyAll = 0.8
-	if len(l.shown) == 0 {
+	if len(r.shown) == 0 {
 		return name{}
 	}
 	counts, rows := map[name]float64{}, 0.0
-	for _, s := range l.shown {
+	for _, s := range r.shown {
 		if s.name.key != "" {
 			counts[s.name]++
 			rows++
@@ -109,6 +109,6 @@ func (l *leader) name() name {
 			return row
 		}
 	}
-	last := l.shown[len(l.shown)-1].name
+	last := r.shown[len(r.shown)-1].name
 	return name{prefix: last.prefix, table: last.table}
 }

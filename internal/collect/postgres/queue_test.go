@@ -13,7 +13,7 @@ const stock, stockIndex, orders = 1, 2, 3
 var (
 	tables = map[uint32]*table{stock: {RootSchema: "public", RootName: "stock", Name: "stock", HoldsRows: true}, stockIndex: {}, orders: {RootSchema: "public", RootName: "orders", Name: "orders", HoldsRows: true}}
 	// The tuple 9 is an old version.
-	rows = map[version]string{{stock, "(0,1)"}: "stock:id=1", {stock, "(0,2)"}: "stock:id=2"}
+	rows = map[rowVersion]string{{stock, "(0,1)"}: "stock:id=1", {stock, "(0,2)"}: "stock:id=2"}
 )
 
 // A wait is a session's: on a tuple of stock, for a transaction, or both. Each has written both tables.
@@ -22,7 +22,7 @@ type wait struct {
 	holder string
 }
 
-func sampleOf(l *leader, at time.Duration, waits ...wait) (got []string) {
+func sampleOf(l *recentNames, at time.Duration, waits ...wait) (got []string) {
 	var locks []lock
 	for i, w := range waits {
 		pid := int32(i + 1)
@@ -62,7 +62,7 @@ func TestWaitersFormQueues(t *testing.T) {
 		"no row, and several tables":   {[]wait{{0, "x"}, {0, "x"}}, []string{"2 []"}},
 		"behind one that has just got": {[]wait{{1, ""}, {1, ""}}, []string{"2 [stock:id=1]"}},
 	} {
-		if got := sampleOf(&leader{}, 0, c.waits...); !slices.Equal(got, c.want) {
+		if got := sampleOf(&recentNames{}, 0, c.waits...); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
@@ -83,7 +83,7 @@ func TestAFastQueueKeepsItsNameForAWhile(t *testing.T) {
 		"not one of several":        {[]wait{{1, "x"}, {1, ""}, {1, ""}, {2, "y"}, {2, ""}, {2, ""}}, bare(5), time.Second, "5 [stock:]"},
 		"not from a chance meeting": {append(bare(1), wait{1, "y"}), bare(4), time.Second, "4 []"},
 	} {
-		var l leader
+		var l recentNames
 		sampleOf(&l, 0, c.first...)
 		if got := sampleOf(&l, c.after, c.next...); got[0] != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

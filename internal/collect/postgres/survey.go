@@ -42,7 +42,7 @@ func (c *Collector) Survey(ctx context.Context) (collect.Survey, error) {
 		return collect.Survey{}, c.explain(err)
 	}
 	survey := surveyOf(tables, user)
-	survey.Server = fmt.Sprintf("PostgreSQL %s at %s, database %s", phrase.Line(s.version()), phrase.Line(c.node), phrase.Name(database))
+	survey.Server = fmt.Sprintf("PostgreSQL %s at %s, database %s", phrase.Line(s.serverVersion()), phrase.Line(c.node), phrase.Name(database))
 	return survey, nil
 }
 
