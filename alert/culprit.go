@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,7 +65,7 @@ func (in Incident) NodeAtFault() bool {
 	if in.Diagnosed() {
 		return in.Evidence.Fault == FaultNode
 	}
-	return in.Kind == HotPartition && in.Severity == Notice // which then had no other meaning
+	return in.Kind == HotPartition && in.Severity == Notice // how an incident with no diagnosis says so
 }
 
 // Symptom says how the requests go wrong, be they the culprit's or the others':
@@ -86,3 +87,7 @@ func (in Incident) Symptom() Signal {
 	}
 	return ""
 }
+
+// KeyOrFamily returns the incident's key or, if it has none, the family or the prefix
+// that it blames. A silence's pattern and a search are tried on it.
+func (in Incident) KeyOrFamily() string { return cmp.Or(in.Key, in.Family, in.Prefix) }

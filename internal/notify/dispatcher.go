@@ -103,7 +103,7 @@ func (d *Dispatcher) Offer(in alert.Incident, now time.Time) {
 		return
 	case r != nil && in.Seq <= r.Seq:
 		return
-	case r == nil || r.Ended && in.State != alert.Resolved:
+	case r == nil, r.Ended && in.State != alert.Resolved:
 		r = &record{ID: in.ID, First: now}
 		d.state.Records[in.ID] = r
 	}
@@ -113,7 +113,7 @@ func (d *Dispatcher) Offer(in alert.Incident, now time.Time) {
 
 	switch {
 	case r.Ended && d.endedQuietly(&in, now):
-		d.withdraw(r, resultMuted, func(p *post) bool { return p.Seq == 0 && !p.Unsure })
+		d.withdraw(r, resultMuted, (*post).unheard)
 	case !r.Ended && d.quietUntil(&in).After(now):
 		d.count(resultMuted)
 	case !r.Ended && d.sources[in.Source] == nil && now.Sub(in.At) > recent:
@@ -167,16 +167,13 @@ func (d *Dispatcher) endedQuietly(in *alert.Incident, now time.Time) bool {
 }
 
 func (d *Dispatcher) mutedUntil(in *alert.Incident) time.Time {
-	var until time.Time
-	if source := d.sources[in.Source]; source != nil {
-		until = source.MuteUntil.Time
+	rule := in.RuleInForce()
+	until := rule.MuteUntil
+	if !rule.Expires.IsZero() && rule.Expires.Before(until) {
+		until = rule.Expires
 	}
-	if in.Rule != nil && !in.Rule.Expired {
-		ruled := in.Rule.MuteUntil
-		if expires := in.Rule.Expires; !expires.IsZero() && expires.Before(ruled) {
-			ruled = expires
-		}
-		until = later(until, ruled)
+	if source := d.sources[in.Source]; source != nil {
+		until = later(source.MuteUntil.Time, until)
 	}
 	return until
 }
@@ -258,7 +255,7 @@ func (d *Dispatcher) expire(r *record, now time.Time) {
 	case now.Sub(r.Offered) > remembered:
 		d.withdraw(r, resultDropped, func(*post) bool { return true })
 	case at.Before(d.state.Since) || now.Sub(at) > recent:
-		d.withdraw(r, resultStale, func(p *post) bool { return p.Seq == 0 && !p.Unsure })
+		d.withdraw(r, resultStale, (*post).unheard)
 	}
 }
 

@@ -20,8 +20,7 @@ const (
 	pagerDutyURL     = "https://events.pagerduty.com"
 	enqueuePath      = "/v2/enqueue"
 	pagerDutySpacing = 600 * time.Millisecond // it takes about 120 events a minute on a key
-	routingKeyBytes  = 32
-	maxSummaryRunes  = 256 // it takes 1,024 characters, and does not say that those are not bytes
+	maxSummaryRunes  = 256                    // it takes 1,024 characters, and does not say that those are not bytes
 )
 
 // An event is one of PagerDuty's Events API v2.
@@ -105,7 +104,7 @@ func (s *pagerDuty) trigger(e event, in *alert.Incident, plain bool) event {
 	e.Action, e.Client, e.ClientURL = Trigger, "keyheat", in.URL
 	e.Payload = &eventPayload{
 		Summary: phrase.Printable(wording.Summary(in), maxSummaryRunes), Source: phrase.Name(in.Source), Severity: "warning",
-		Timestamp: in.StartedAt, Component: phrase.Name(in.Partition), Group: phrase.Name(ownerOf(in)), Class: string(in.Kind),
+		Timestamp: in.StartedAt, Component: phrase.Name(in.Partition), Group: phrase.Name(in.RuleInForce().Owner), Class: string(in.Kind),
 	}
 	if in.Severity == alert.Page {
 		e.Payload.Severity = "critical"
@@ -132,18 +131,11 @@ func (s *pagerDuty) enqueue(ctx context.Context, e event) error {
 	failed, _ := errors.AsType[*alert.DeliveryError](err)
 	switch {
 	case failed == nil || failed.Failure != alert.Refused:
-	case len(e.RoutingKey) != routingKeyBytes:
+	case len(e.RoutingKey) != policy.RoutingKeyBytes:
 		failed.Failure = alert.Denied
-		failed.Reason += fmt.Sprintf(": the routing key has %d characters, and an integration's has %d", len(e.RoutingKey), routingKeyBytes)
+		failed.Reason += fmt.Sprintf(": the routing key has %d characters, and an integration's has %d", len(e.RoutingKey), policy.RoutingKeyBytes)
 	default:
 		failed.Reason += ": check that the routing key is that of an Events API v2 integration"
 	}
 	return err
-}
-
-func ownerOf(in *alert.Incident) string {
-	if in.Rule == nil || in.Rule.Expired {
-		return ""
-	}
-	return in.Rule.Owner
 }
