@@ -126,7 +126,7 @@ func (b *Baselines) Learn(r *Reading, troubled Trouble) {
 	b.Decay = 1 - 1/float64(spanOf(r.limits))
 	b.Weight = b.Weight*b.Decay + 1
 	if general := generalLookups(r); general.count() > 0 && !troubled.Subjects[missesSubject] {
-		b.Lookups = lookups{b.Lookups.Hits*b.Decay + general.Hits, b.Lookups.Misses*b.Decay + general.Misses}
+		b.Lookups = b.Lookups.times(b.Decay).plus(general)
 		b.LookupsSince, b.LookupsWeight = b.LookupsSince+1, b.LookupsWeight*b.Decay+1
 	}
 	b.learnSource(r, troubled)
@@ -223,4 +223,20 @@ func (b *Baselines) healthOf(place Place) *health {
 		return b.Origin
 	}
 	return cmp.Or(b.Partitions[place.partition()], &partitionBaseline{}).Health
+}
+
+// keepHeaviest cuts a map down to so many entries. Ties go by id, so that every replica keeps the same.
+func keepHeaviest[ID cmp.Ordered, V any](all map[ID]V, kept int, weightOf func(V) float64) {
+	type weighed struct {
+		id     ID
+		weight float64
+	}
+	byWeight := make([]weighed, 0, len(all))
+	for id, value := range all {
+		byWeight = append(byWeight, weighed{id, weightOf(value)})
+	}
+	slices.SortFunc(byWeight, func(x, y weighed) int { return cmp.Or(cmp.Compare(y.weight, x.weight), cmp.Compare(x.id, y.id)) })
+	for _, light := range byWeight[kept:] {
+		delete(all, light.id)
+	}
 }

@@ -49,6 +49,22 @@ func blame(e *examination, suspects []suspect) []*culprit {
 	return []*culprit{group}
 }
 
+// chiefCulprit is the first that blame finds among all of an examination's subjects, or nil.
+func chiefCulprit(e *examination) *culprit {
+	if culprits := blame(e, suspectsOf(e)); len(culprits) > 0 {
+		return culprits[0]
+	}
+	return nil
+}
+
+// chiefGroup is chiefCulprit for a verdict that names no key.
+func chiefGroup(e *examination) *culprit {
+	if c := chiefCulprit(e); c.isGroup() {
+		return c
+	}
+	return nil
+}
+
 // within returns the share of one subject's requests that another has too.
 func within(e *examination, part, whole filter) float64 {
 	var all, shared float64

@@ -29,6 +29,15 @@ type lookups struct {
 func (l lookups) count() float64     { return l.Hits + l.Misses }
 func (l lookups) missRatio() float64 { return measure.Share(l.Misses, l.count()) }
 
+func (l lookups) plus(more lookups) lookups {
+	return lookups{l.Hits + more.Hits, l.Misses + more.Misses}
+}
+
+func (l lookups) times(factor float64) lookups { return lookups{l.Hits * factor, l.Misses * factor} }
+
+// served reports that these are the lookups of a key that the cache serves.
+func (l lookups) served() bool { return l.Hits >= servedHits && 1-l.missRatio() >= servedShare }
+
 func lookupsOf(key *summary.Key) lookups {
 	return lookups{float64(key.Hits), float64(key.Low[measure.Misses])}
 }
@@ -47,7 +56,7 @@ func lookupsWithHerds(r *Reading, herds []*summary.Key) lookups {
 	general := generalLookups(r)
 	for _, key := range herds {
 		if len(herds) >= r.limits.MassExpiryKeys && !ownMatter(r, key) {
-			general = lookups{general.Hits + float64(key.Hits), general.Misses + float64(key.Low[measure.Misses])}
+			general = general.plus(lookupsOf(key))
 		}
 	}
 	return general
@@ -84,11 +93,7 @@ func missFindings(r *Reading) (found []*Finding) {
 	e = examineOrigin(r, signs{}, func(one *row) bool {
 		return slices.ContainsFunc(herds, func(key *summary.Key) bool { return key.Name == one.Key })
 	})
-	var cause *culprit
-	if culprits := blame(e, suspectsOf(e)); len(culprits) > 0 && culprits[0].isGroup() {
-		cause = culprits[0]
-	}
-	f := missFinding(e, cause)
+	f := missFinding(e, chiefGroup(e))
 	f.nameMisses(e)
 	return append(found, f)
 }
@@ -139,7 +144,7 @@ func stampeding(r *Reading, key *summary.Key) bool {
 		return false
 	}
 	past := r.past.Baselines.key(key.Name).lookups
-	ever := lookups{past.Hits + now.Hits, past.Misses + now.Misses}
+	ever := past.plus(now)
 	switch {
 	case ever.Hits < servedHits:
 		return false

@@ -22,7 +22,7 @@ func loggedCost(e *examination, s *counted) (costing, bool) {
 	if s.costSurprise < costSurprise || lead(s.costs, rest) < rest.mean() {
 		return costing{}, false
 	}
-	all, _ := usagesFor(e)
+	all := usagesFor(e)
 	slowdown := max(measure.Share(rest.mean(), all[everyone].meanCostMS()), 1)
 	return costing{each: s.costs.mean(), usual: slowdown * usualUsage(e, s).meanCostMS(), work: s.costs.sum}, true
 }

@@ -69,9 +69,14 @@ func (e *examination) span() (from, until int64) {
 	case e.episode.suspected && (e.strain == "" || e.episode.until == r.End):
 		return e.episode.from, e.episode.until
 	case e.strain != "":
-		return r.End - int64(max(min(r.limits.FireAfter, examinedFor), r.limits.Window)), r.End
+		return strainExaminedFrom(r), r.End
 	}
 	return r.Start, r.End
+}
+
+// strainExaminedFrom goes back as far as a strain must last to fire, since it has no episode to say when it began.
+func strainExaminedFrom(r *Reading) int64 {
+	return r.End - int64(max(min(r.limits.FireAfter, examinedFor), r.limits.Window))
 }
 
 func (e *examination) gather(leftOut filter) *examination {

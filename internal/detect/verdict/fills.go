@@ -48,10 +48,7 @@ func unfilledInWindow(r *Reading) harm {
 
 // diagnoseFills is diagnose for a look-aside cache, whose victims are the other keys that go unfilled.
 func diagnoseFills(e *examination) []*Finding {
-	var c *culprit
-	if culprits := blame(e, suspectsOf(e)); len(culprits) > 0 {
-		c = culprits[0]
-	}
+	c := chiefCulprit(e)
 	f := newFinding(e)
 	f.accuse(e, c, alert.SignalMisses)
 

@@ -1,10 +1,7 @@
 package verdict
 
 import (
-	"cmp"
-	"maps"
 	"math"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -44,7 +41,7 @@ func (k keyBaseline) aged(decay float64, now int64) keyBaseline {
 	if now-k.Seen != 1 {
 		factor = math.Pow(decay, float64(now-k.Seen))
 	}
-	return keyBaseline{k.Requests * factor, lookups{k.Hits * factor, k.Misses * factor}, now}
+	return keyBaseline{k.Requests * factor, k.times(factor), now}
 }
 
 // hold keeps a key's rate as it was, through a window that teaches it nothing.
@@ -83,20 +80,9 @@ func (b *Baselines) learnKeys(r *Reading, troubled Trouble) {
 			usual.Misses = 0 // those were its first fill
 		}
 		usual.Requests += r.rate(&key.Low, measure.Requests)
-		usual.lookups = lookups{usual.Hits + now.Hits, usual.Misses + now.Misses}
+		usual.lookups = usual.plus(now)
 	}
 	if len(b.Keys) > maxKeyBaselines {
-		b.forgetLightKeys()
-	}
-}
-
-func (b *Baselines) forgetLightKeys() {
-	weights := make(map[uint64]float64, len(b.Keys))
-	for hash, k := range b.Keys {
-		weights[hash] = k.aged(b.Decay, b.Windows).Requests
-	}
-	byWeight := slices.SortedFunc(maps.Keys(weights), func(x, y uint64) int { return cmp.Or(cmp.Compare(weights[y], weights[x]), cmp.Compare(x, y)) })
-	for _, hash := range byWeight[maxKeyBaselines/2:] {
-		delete(b.Keys, hash)
+		keepHeaviest(b.Keys, maxKeyBaselines/2, func(k *keyBaseline) float64 { return k.aged(b.Decay, b.Windows).Requests })
 	}
 }

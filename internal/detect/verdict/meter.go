@@ -98,7 +98,7 @@ func byMeter(e *examination, s *counted) (suspect, bool) {
 	case s.field != keyField && found.by == alert.ByVolume && isUsualTraffic(e, s, known):
 		return suspect{}, false
 	case !known:
-		needed *= 2.0 / 3 // so that two keys can share the blame
+		needed *= sharedBlame
 	case hasRisen(e, s, found.measure):
 		needed = min(needed, materialShare)
 	}

@@ -1,10 +1,7 @@
 package verdict
 
 import (
-	"cmp"
-	"maps"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/keyheat/keyheat/internal/measure"
@@ -62,6 +59,7 @@ func (u usage) load(m measure.Measure) float64 {
 	return float64(u.Requests)
 }
 
+func (u usage) meanBytes() float64  { return measure.Share(float64(u.Bytes), float64(u.Requests)) }
 func (u usage) meanMS() float64     { return measure.Share(float64(u.MS), float64(u.Timed)) }
 func (u usage) meanCostMS() float64 { return measure.Share(float64(u.CostMS), float64(u.Costed)) }
 
@@ -138,23 +136,8 @@ func (all usages) absorb(lesson usages, decay float64) usages {
 		}
 	}
 	if len(all) > maxUsages {
-		all.forgetLight()
+		total := all[everyone]
+		keepHeaviest(all, maxUsages/2, func(u usage) float64 { return u.weight(total) })
 	}
 	return all
-}
-
-func (all usages) forgetLight() {
-	type weighed struct {
-		id     subjectID
-		weight float64
-	}
-	total := all[everyone]
-	byWeight := make([]weighed, 0, len(all))
-	for id := range maps.Keys(all) {
-		byWeight = append(byWeight, weighed{id, all[id].weight(total)})
-	}
-	slices.SortFunc(byWeight, func(x, y weighed) int { return cmp.Or(cmp.Compare(y.weight, x.weight), cmp.Compare(x.id, y.id)) })
-	for _, light := range byWeight[maxUsages/2:] {
-		delete(all, light.id)
-	}
 }

@@ -46,8 +46,7 @@ func missHarm(e *examination) *alert.Harm {
 func (f *Finding) placeAtOrigin(e *examination) {
 	switch {
 	case f.Key != nil:
-		now := lookupsOf(f.Key)
-		served := hasHitBefore(e.r, f.Key.Name) || (now.Hits >= servedHits && 1-now.missRatio() >= servedShare)
+		served := hasHitBefore(e.r, f.Key.Name) || lookupsOf(f.Key).served()
 		if served && f.culprit.example.Is(summary.Miss) && f.culprit.by != alert.ByOwnHarm {
 			f.Kind, f.Reason, f.Measure = alert.Stampede, reason.KeyMisses, measure.Misses
 		}

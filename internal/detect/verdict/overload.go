@@ -67,10 +67,7 @@ func blameSource(r *Reading, worst *Finding, whole []*Finding, blamedKeys filter
 		return whole[0].exam, whole[0].culprit
 	}
 	source := examineSource(r, worst.exam.signs, blamedKeys)
-	if culprits := blame(source, suspectsOf(source)); len(culprits) > 0 {
-		return source, culprits[0]
-	}
-	return source, nil
+	return source, chiefCulprit(source)
 }
 
 // tipsFirst reports a partition that is only the first to feel a load that is everywhere.
@@ -138,11 +135,7 @@ func tableAtCapacity(r *Reading, found []*Finding) []*Finding {
 	f := newFinding(e)
 	f.Proof, f.hurts, f.harm = IfItLasts, alert.HurtsUnknown, &alert.Harm{Signal: alert.SignalCapacity, Now: used}
 	f.affected = r.total.rates[measure.Requests]
-	var cause *culprit
-	if culprits := blame(e, suspectsOf(e)); len(culprits) > 0 && culprits[0].isGroup() {
-		cause = culprits[0]
-	}
-	f.accuse(e, cause, "")
+	f.accuse(e, chiefGroup(e), "")
 	f.Reason, f.Measure = reason.TableCapacity, m
 	return []*Finding{f}
 }

@@ -14,8 +14,7 @@ func pilesUp(e *examination, s *counted) bool {
 }
 
 func hasHitBefore(r *Reading, key string) bool {
-	past := r.past.Baselines.key(key).lookups
-	return past.Hits >= servedHits && 1-past.missRatio() >= servedShare
+	return r.past.Baselines.key(key).lookups.served()
 }
 
 // onlyPilesUp reports a subject that is mostly such a key, whose herd came after the harm.

@@ -2,7 +2,6 @@ package verdict
 
 import (
 	"math"
-	"slices"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/measure"
@@ -59,23 +58,12 @@ func PresentRate(r *Reading, in *alert.Incident, about Subject) alert.Rate {
 		absent := r.summary.Absent()
 		return bounds(0, r.rate(&absent, m))
 	case in.Key == "" && in.Evidence.Blame != nil:
-		rate := r.total.rates[m] * presentShare(r, about, m)
+		rate := r.total.rates[m] * r.ownSample().identify(r.source).shareOf(m, about)
 		return bounds(rate, rate)
 	case f.Kind == alert.HotPartition && f.Partition == nil:
 		return bounds(0, 0)
 	}
 	return RateOf(r, f, m)
-}
-
-func presentShare(r *Reading, group Subject, m measure.Measure) float64 {
-	var own, all float64
-	for _, one := range r.ownSample().identify(r.source).rows {
-		all += one.Load(m)
-		if slices.ContainsFunc(one.subjects[:], func(id subjectID) bool { return groupSubject(id) == group }) {
-			own += one.Load(m)
-		}
-	}
-	return measure.Share(own, all)
 }
 
 func bounds(low, high float64) alert.Rate {

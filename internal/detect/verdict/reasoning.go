@@ -57,7 +57,7 @@ func addKeyFigures(r *Reading, f *Finding, e *alert.Evidence) {
 		Rate: rounded(own[measure.Requests]), UsualRate: rounded(r.past.Baselines.key(f.Key.Name).rate),
 		RequestShare: rounded(min(measure.Share(own[measure.Requests], p.rates[measure.Requests]), 1)),
 		Bytes:        rounded(measure.Share(own[measure.Bytes], own[measure.Requests])),
-		UsualBytes:   rounded(measure.Share(float64(usual.Bytes), float64(usual.Requests))),
+		UsualBytes:   rounded(usual.meanBytes()),
 	}
 }
 
@@ -85,14 +85,14 @@ func addExamined(f *Finding, evidence *alert.Evidence) {
 func examinedBlame(f *Finding) *alert.Blame {
 	e, c := f.exam, f.culprit
 	own, _ := e.split(c.picks())
-	all, _ := usagesFor(e)
+	all := usagesFor(e)
 	usual := all[c.id]
 	b := &alert.Blame{
 		Field: fieldNames[c.field], By: c.by,
 		Rate: rounded(e.rate(own.requests())), UsualRate: rounded(usualRate(e, c.subject, own, measure.Requests)),
 		RequestShare: rounded(measure.Share(own.requests(), e.all.requests())),
 		Bytes:        rounded(servedBytes(e, c)),
-		UsualBytes:   rounded(measure.Share(float64(usual.Bytes), float64(usual.Requests))),
+		UsualBytes:   rounded(usual.meanBytes()),
 	}
 	cost := c.costMS
 	if f.hurts == alert.HurtsItself && f.Measure == measure.Time {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
 )
@@ -57,6 +58,20 @@ func (s *Sample) identify(source *policy.Source) *Sample {
 		}
 	}
 	return s
+}
+
+// shareOf returns the part of an identified sample's load that is in any of some groups.
+func (s *Sample) shareOf(m measure.Measure, groups ...Subject) float64 {
+	isNamed := func(id subjectID) bool { return slices.Contains(groups, groupSubject(id)) }
+	var own, all float64
+	for i := range s.rows {
+		one := &s.rows[i]
+		all += one.Load(m)
+		if slices.ContainsFunc(one.subjects[:], isNamed) {
+			own += one.Load(m)
+		}
+	}
+	return measure.Share(own, all)
 }
 
 // fullRows is the size of a bad window's sample. Short windows are many, and so keep fewer.

@@ -85,7 +85,7 @@ func SharesOf(r *Reading, f *Finding) Shares {
 
 func compare(r *Reading, f *Finding) *comparison {
 	c := &comparison{own: side{byID: map[subjectID]float64{}}, rest: side{byID: map[subjectID]float64{}}, subjects: map[subjectID]subject{}, r: r}
-	samples := samplesOf(r, r.End-int64(max(min(r.limits.FireAfter, examinedFor), r.limits.Window)), r.End)
+	samples := samplesOf(r, strainExaminedFrom(r), r.End)
 	if f.exam != nil {
 		samples = f.exam.samples
 	}

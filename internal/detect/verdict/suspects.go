@@ -64,7 +64,7 @@ func suspectsOf(e *examination) (suspects []suspect) {
 
 // usualMS is what an ordinary request counts for, as work.
 func usualMS(e *examination) float64 {
-	all, _ := usagesFor(e)
+	all := usagesFor(e)
 	switch {
 	case all[everyone].meanCostMS() > 0:
 		return all[everyone].meanCostMS()

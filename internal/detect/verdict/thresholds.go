@@ -47,6 +47,8 @@ const (
 
 	materialShare = 0.25 // of the load, for a subject that has risen
 	leapShare     = 0.1  // for one that has leapt
+	// A key needs only this part of blame_share, so that two can share the blame.
+	sharedBlame = 2.0 / 3
 	// A group that is this much of the usual traffic is the traffic, and never a suspect.
 	everyoneShare = 0.75
 

@@ -36,15 +36,7 @@ func shareOfGroups(merged *summary.Window, source *policy.Source, culprits []Sub
 	if !slices.ContainsFunc(culprits, Subject.isGroup) {
 		return 0
 	}
-	blamed := func(id subjectID) bool { return slices.Contains(culprits, groupSubject(id)) }
-	var own, all float64
-	for _, one := range TakeSample(0, 0, merged, summary.SampleRows/calmShare).identify(source).rows {
-		all += one.Load(measure.Requests)
-		if slices.ContainsFunc(one.subjects[:], blamed) {
-			own += one.Load(measure.Requests)
-		}
-	}
-	return measure.Share(own, all)
+	return TakeSample(0, 0, merged, summary.SampleRows/calmShare).identify(source).shareOf(measure.Requests, culprits...)
 }
 
 // LongRunTraffic returns the logged requests of a window, as they have been for about an hour of calm.

@@ -4,17 +4,17 @@ import (
 	"github.com/keyheat/keyheat/internal/measure"
 )
 
-// usagesFor returns the baselines of the subjects that an examination meets, and the usual rate of them all.
-func usagesFor(e *examination) (usages, float64) {
+// usagesFor returns the baselines of the subjects that an examination meets.
+func usagesFor(e *examination) usages {
 	if e.atOrigin() {
-		return e.r.past.Baselines.Mix.Origin, e.usual.rate
+		return e.r.past.Baselines.Mix.Origin
 	}
-	return e.r.past.Baselines.Mix.Store, e.r.total.usual.rate
+	return e.r.past.Baselines.Mix.Store
 }
 
 // perRequest returns a subject's usual load for each of everyone's requests.
 func perRequest(e *examination, id subjectID, m measure.Measure) float64 {
-	all, _ := usagesFor(e)
+	all := usagesFor(e)
 	if id == everyone && m == measure.Requests {
 		return 1
 	}
@@ -38,7 +38,10 @@ func usualScopeRate(e *examination, m measure.Measure) float64 {
 // usualRate estimates a subject's usual load within the scope. Baselines are of the whole source,
 // so in a partition it is the subject's usual share or, if more, what it does not send elsewhere.
 func usualRate(e *examination, s subject, own *tally, m measure.Measure) float64 {
-	_, everyones := usagesFor(e)
+	everyones := e.r.total.usual.rate
+	if e.atOrigin() {
+		everyones = e.usual.rate
+	}
 	total := perRequest(e, s.id, m) * everyones
 	if s.field == keyField && m == measure.Requests && !e.atOrigin() {
 		total = max(total, e.r.past.Baselines.key(s.example.Key).rate)
@@ -100,7 +103,7 @@ func inherited(e *examination, version *counted, m measure.Measure) float64 {
 // usualUsage returns the baseline for what each of a subject's requests costs. A version
 // that is still taking over is held to its client's, and a new subject to everyone's.
 func usualUsage(e *examination, s *counted) usage {
-	all, _ := usagesFor(e)
+	all := usagesFor(e)
 	own := all[s.id]
 	if s.field == versionField && inherited(e, s, measure.Requests) > risenFactor*usualRate(e, s.subject, &s.tally, measure.Requests) {
 		own = all[s.example.subjects[clientField]]

@@ -30,7 +30,7 @@ func byVolume(e *examination, s *counted, m measure.Measure) (suspect, bool) {
 	adds := scopeRise >= max(rise/4, leastNetRise*c.scopeUsual) || local
 	needed := e.r.limits.BlameShare
 	if s.field == keyField {
-		needed *= 2.0 / 3 // so that two keys can share the blame
+		needed *= sharedBlame
 	}
 	risen := c.now >= risenFactor*c.expected && share >= materialShare && rise >= needed*scopeRise
 	leapt := c.now >= leapFactor*c.expected && c.growth < risenFactor
