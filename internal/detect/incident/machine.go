@@ -35,14 +35,15 @@ type Step struct {
 // Dearth says whether the traffic of the other keys has all but gone, so that calm proves nothing.
 type Dearth int
 
-// After LongestDearth, an incident ends although its cause has not been seen to.
+// The stages of a dearth.
 const (
 	NoDearth Dearth = iota
 	InDearth
-	LongDearth
-
-	LongestDearth = 15 * time.Minute
+	LongDearth // it has outlasted LongestDearth
 )
+
+// LongestDearth is how long an incident waits for the traffic. Then it ends, although its cause has not been seen to.
+const LongestDearth = 15 * time.Minute
 
 // Freshness says how old and how complete a window's data is.
 type Freshness struct {

@@ -16,7 +16,7 @@ const (
 	maxCalmGap = 10 * time.Second
 	// A hot key that changes its name is found again within this time.
 	renamedWithin = 15 * time.Second
-	// and is reported under a new name no more often than this.
+	// An incident tells of a new name, or of a new node, no more often than this.
 	renameEvery = 4 * time.Second
 	// After this long, even what pages is what is usual.
 	longestTrouble = 24 * time.Hour
@@ -62,7 +62,7 @@ func (m *Machine) Track(r *verdict.Reading, findings []*verdict.Finding, step St
 	for _, in := range slices.Clone(t.Ledger.Open) {
 		t.followTreatment(in, sightings)
 		switch {
-		case r.Basis != verdict.Whole, r.Start < in.LastHot, step.Rejecting, step.Dearth == InDearth, overlap(in.Places, step.OutOfSight):
+		case r.Start < in.LastHot, !t.canShowCalm(in):
 		case step.Dearth == LongDearth:
 			t.resolve(in, reason.Thin)
 		default:
@@ -155,7 +155,7 @@ func (t *tracker) assignByPlace(s *sighting) {
 func (t *tracker) apply(how relation, in *incident, s *sighting) {
 	s.owner = in
 	lasted := t.streaks.lasted(t.r, s)
-	since := func(moment int64) time.Duration { return time.Duration(t.r.End - moment) }
+	since := func(at int64) time.Duration { return time.Duration(t.r.End - at) }
 	sinceUpdate := since(in.Latest.At.UnixNano())
 	newsOfName := lasted && (!in.Renamed || sinceUpdate >= renameEvery)
 	outdated := t.r.Basis == verdict.Whole && since(in.Upheld) >= max(t.Limits.ResolveAfter, renamedWithin)
@@ -199,6 +199,11 @@ func (t *tracker) echo(s *sighting) bool {
 		return p.FedSince == 0 || (!open && !resolved)
 	}
 	return !news(s.Partition) && !slices.ContainsFunc(s.Strained, news)
+}
+
+// canShowCalm is false where the trouble may go on in records that this window lacks.
+func (t *tracker) canShowCalm(in *incident) bool {
+	return t.r.Basis == verdict.Whole && !t.Rejecting && t.Dearth != InDearth && !overlap(in.Places, t.OutOfSight)
 }
 
 // cool counts a window towards an incident's end. Trouble that has outlasted its cause then takes it over.

@@ -79,10 +79,10 @@ func NewBaselines() Baselines {
 
 // Usable reports that stored baselines have no null for a value, and that they fade rather than grow.
 func (b *Baselines) Usable() bool {
-	return filled(b.Partitions) && filled(b.Keys) && 0 <= b.Decay && b.Decay <= 1
+	return hasNoNil(b.Partitions) && hasNoNil(b.Keys) && 0 <= b.Decay && b.Decay <= 1
 }
 
-func filled[K comparable, V any](m map[K]*V) bool {
+func hasNoNil[K comparable, V any](m map[K]*V) bool {
 	return m != nil && !slices.Contains(slices.Collect(maps.Values(m)), nil)
 }
 

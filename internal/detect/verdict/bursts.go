@@ -80,8 +80,10 @@ func lookbackOf(fireAfter, window time.Duration) time.Duration {
 func (all Bursts) Age(r *Reading, troubled Trouble) {
 	oldest := r.End - int64(lookbackOf(r.limits.FireAfter, r.limits.Window))
 	for place, recent := range all {
-		for i := 0; i < len(recent) && troubled.covers(place); i++ {
-			recent[i].Reported = true
+		if troubled.covers(place) {
+			for i := range recent {
+				recent[i].Reported = true
+			}
 		}
 		usual := r.past.Baselines.healthOf(place)
 		for ; len(recent) > 0 && recent[0].End < oldest; recent = recent[1:] {

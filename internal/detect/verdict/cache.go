@@ -169,7 +169,7 @@ func atypical(r *Reading, key *summary.Key) bool {
 	case lookupsOf(key).missRatio() >= r.limits.StampedeShare:
 		return missesOften(r, misses) || (misses >= r.limits.MinRecords && ownMatter(r, key))
 	}
-	return !key.Apart && measure.Share(key.Hits, r.total.logged.Hits) >= ownMatterShare && fills(r, &key.Low, &r.capacity)
+	return !key.Apart && measure.Share(key.Hits, r.total.logged.Hits) >= ownMatterShare && fillsCapacity(r, &key.Low, &r.capacity)
 }
 
 // neverServed reports a key that keeps missing, and that the cache has never had.

@@ -179,14 +179,14 @@ func reasonOf(why strain, signal alert.Signal) string {
 	return reason.Latency
 }
 
-func keyReason(e *examination, c *culprit, scopes string) string {
+func keyReason(e *examination, c *culprit, scopeReason string) string {
 	own, _ := e.split(c.picks())
 	most := e.r.limits.BlameShare
 	switch {
 	case e.partition == nil && e.strain == throttling && own.throttled >= most*e.all.throttled:
 		return reason.KeyThrottleShare
 	case c.by == alert.ByOwnHarm, e.strain == lockQueue:
-		return scopes
+		return scopeReason
 	case c.by == alert.ByCost:
 		return reason.KeyCost
 	case c.by == alert.ByShare, int(c.measure) < volumes && e.strain != "" && own.load[c.measure] >= most*e.all.load[c.measure]:

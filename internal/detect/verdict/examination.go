@@ -88,7 +88,7 @@ func (e *examination) gather(leftOut filter) *examination {
 	e.seconds = seconds(e.samples[len(e.samples)-1].End - e.samples[0].Start)
 	for window, s := range e.samples {
 		take := func(one *row) {
-			if e.inLane(one) && (leftOut == nil || !leftOut(one)) {
+			if e.inScope(one) && (leftOut == nil || !leftOut(one)) {
 				judged := one.Is(summary.ToOrigin) == e.atOrigin()
 				e.rows = append(e.rows, exhibit{one, window, tallyOf(one, judged, &e.usual)})
 			}
@@ -109,8 +109,8 @@ func (e *examination) gather(leftOut filter) *examination {
 	return e
 }
 
-// inLane reports a row that is of the origin, if that is the scope.
-func (e *examination) inLane(one *row) bool { return !e.atOrigin() || one.Is(summary.ToOrigin) }
+// inScope is false of a row that never reached the origin, if that is the scope.
+func (e *examination) inScope(one *row) bool { return !e.atOrigin() || one.Is(summary.ToOrigin) }
 
 // rate turns a sum over the rows into one a second, of all requests and not only the logged ones.
 func (e *examination) rate(sum float64) float64 { return sum / e.seconds / e.r.source.SampleRate }

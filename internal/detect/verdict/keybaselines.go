@@ -76,7 +76,9 @@ func (b *Baselines) learnKeys(r *Reading, troubled Trouble) {
 		if expiring && usual.count() > 0 { // it teaches the key's load, at the ratio that it had
 			now = lookups{now.count() * (1 - usual.missRatio()), now.count() * usual.missRatio()}
 		}
-		if usual.Hits < firstWindows*now.Hits && now.Hits >= servedHits && usual.missRatio() > 4*now.missRatio() && usual.missRatio() >= r.limits.StampedeShare {
+		newlyServed := usual.Hits < firstWindows*now.Hits && now.Hits >= servedHits
+		missedFarMore := usual.missRatio() > 4*now.missRatio() && usual.missRatio() >= r.limits.StampedeShare
+		if newlyServed && missedFarMore {
 			usual.Misses = 0 // those were its first fill
 		}
 		usual.Requests += r.rate(&key.Low, measure.Requests)

@@ -48,8 +48,8 @@ func onOwner(r *Reading, key *summary.Key) measure.Load {
 func keysAtCapacity(r *Reading) (found []*Finding) {
 	for i := range r.keys {
 		key := &r.keys[i]
-		if capacity := capacityFor(r, key); fills(r, &key.Low, &capacity) {
-			if load := onOwner(r, key); fills(r, &load, &capacity) {
+		if capacity := capacityFor(r, key); fillsCapacity(r, &key.Low, &capacity) {
+			if load := onOwner(r, key); fillsCapacity(r, &load, &capacity) {
 				found = append(found, keyFinding(r, key, reason.KeyAtCapacity))
 			}
 		}
@@ -66,7 +66,7 @@ func popularKeys(r *Reading, found []*Finding) (popular []*Finding) {
 	for i := range r.keys {
 		key := &r.keys[i]
 		part := measure.Share(key.Low[measure.Requests], r.total.logged.Load[measure.Requests])
-		if key.Apart || mayBeHarmed(r, key) || part < r.limits.PopularShare || !r.often(key.Low[measure.Requests], r.limits.PopularRate) || names(found, key) {
+		if key.Apart || mayBeHarmed(r, key) || part < r.limits.PopularShare || !r.often(key.Low[measure.Requests], r.limits.PopularRate) || namesKey(found, key) {
 			continue
 		}
 		// When all traffic leaps together, no key has.
@@ -80,7 +80,7 @@ func popularKeys(r *Reading, found []*Finding) (popular []*Finding) {
 	return heaviest(popular)
 }
 
-func names(found []*Finding, key *summary.Key) bool {
+func namesKey(found []*Finding, key *summary.Key) bool {
 	return slices.ContainsFunc(found, func(f *Finding) bool { return f.Key != nil && f.Key.Name == key.Name })
 }
 

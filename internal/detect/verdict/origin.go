@@ -15,7 +15,8 @@ func originFindings(r *Reading) []*Finding {
 	var found []*Finding
 	if r.origin.episode.suspected {
 		e := examineOrigin(r, r.origin.signs(), nil)
-		if found = diagnose(e); !slices.ContainsFunc(found, (*Finding).pages) && fillsVisible(r) {
+		found = diagnose(e)
+		if !slices.ContainsFunc(found, (*Finding).pages) && fillsVisible(r) {
 			found = append(diagnoseFills(e), found...)
 		}
 	}

@@ -99,8 +99,8 @@ func (f *Finding) blameWidely(source *examination, cause *culprit, shared []*Fin
 		return
 	}
 	f.Kind = alert.Overload
-	loadedThere := func(other *Finding) bool { return other.Fault == alert.FaultLoad }
-	if cause == nil && (faultOf(source) == alert.FaultLoad || !slices.ContainsFunc(shared, func(other *Finding) bool { return !loadedThere(other) })) {
+	allLoaded := !slices.ContainsFunc(shared, func(other *Finding) bool { return other.Fault != alert.FaultLoad })
+	if cause == nil && (faultOf(source) == alert.FaultLoad || allLoaded) {
 		f.Fault = alert.FaultLoad
 	}
 }
@@ -123,11 +123,14 @@ func tableAtCapacity(r *Reading, found []*Finding) []*Finding {
 		if f.Subject() == Subject(alert.Overload) {
 			return nil
 		}
-		for m := 0; m < len(rest) && f.Key != nil && f.pages(); m++ {
+		if f.Key == nil || !f.pages() {
+			continue
+		}
+		for m := range rest {
 			rest[m] -= min(f.Key.High[m], rest[m])
 		}
 	}
-	if !fills(r, &rest, &limit) {
+	if !fillsCapacity(r, &rest, &limit) {
 		return nil
 	}
 	m, used := fullest(&r.total.rates, &limit)

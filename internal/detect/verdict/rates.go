@@ -38,7 +38,8 @@ func RateOf(r *Reading, f *Finding, m measure.Measure) alert.Rate {
 func groupRate(r *Reading, f *Finding, m measure.Measure) float64 {
 	own := trafficOf(f)
 	var now side
-	for i, rows := 0, r.ownSample().identify(r.source).rows; i < len(rows); i++ {
+	rows := r.ownSample().identify(r.source).rows
+	for i := range rows {
 		if own(&rows[i]) {
 			now.addLoad(&rows[i], m)
 		}

@@ -189,7 +189,7 @@ func (r *Reading) partitionOf(key *summary.Key) *Partition {
 
 // confidence discounts a rate that was scaled up from a sample by some standard
 // errors, and to nothing when only a handful of records stand behind it.
-func confidence(r *Reading, load *measure.Load, errors float64) float64 {
+func confidence(r *Reading, load *measure.Load, spare float64) float64 {
 	records := load[measure.Requests]
 	switch {
 	case r.source.SampleRate == 1:
@@ -197,7 +197,7 @@ func confidence(r *Reading, load *measure.Load, errors float64) float64 {
 	case 2*records < r.limits.MinRecords:
 		return 0
 	}
-	return 1 - errors*math.Sqrt((1-r.source.SampleRate)/float64(records))
+	return 1 - spare*math.Sqrt((1-r.source.SampleRate)/float64(records))
 }
 
 func seconds(nanos int64) float64 { return time.Duration(nanos).Seconds() }

@@ -117,14 +117,14 @@ func trafficOf(f *Finding) filter {
 	case f.Key != nil:
 		return f.culprit.picks()
 	case f.culprit != nil:
-		return func(one *row) bool { return f.exam.inLane(one) && f.culprit.has(one) }
+		return func(one *row) bool { return f.exam.inScope(one) && f.culprit.has(one) }
 	case f.Kind == alert.HotPartition:
 		return func(one *row) bool {
 			name, _ := alert.SpellKey(one.Partition)
 			return name == f.Partition.Name && !one.Is(summary.Apart)
 		}
 	}
-	return f.exam.inLane
+	return f.exam.inScope
 }
 
 // leaders returns the heaviest subjects of some fields.

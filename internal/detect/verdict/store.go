@@ -76,8 +76,10 @@ func keysToLeaveOut(found []*Finding) filter {
 			diagnosed = append(diagnosed, f.Key.Name)
 		}
 	}
-	for i := 0; i < len(diagnosed) && len(diagnosed) < manyKeys; i++ {
-		keys[diagnosed[i]] = true
+	if len(diagnosed) < manyKeys {
+		for _, name := range diagnosed {
+			keys[name] = true
+		}
 	}
 	return func(one *row) bool { return keys[one.Key] }
 }

@@ -24,9 +24,9 @@ func (s strain) refusesWork() bool { return s == atCapacity || s == throttling |
 
 func strainOf(r *Reading, p *Partition) (why strain, fedSince int64) {
 	// Every partition is tried in every window, and may run near its limit all day, so a sample must be surer.
-	const errors = 2
+	const spare = 2
 	switch {
-	case reaches(r, &p.logged.Load, &r.capacity, errors):
+	case reaches(r, &p.logged.Load, &r.capacity, spare):
 		return atCapacity, 0
 	case measure.Share(p.feed.value[metric.NetBytes], r.capacity[measure.Bytes]) >= r.limits.HotAt:
 		return atCapacity, p.feed.since[metric.NetBytes]
@@ -70,15 +70,15 @@ func fullest(rates, capacity *measure.Rates) (worst measure.Measure, ratio float
 	return worst, ratio
 }
 
-func fills(r *Reading, load *measure.Load, capacity *measure.Rates) bool {
+func fillsCapacity(r *Reading, load *measure.Load, capacity *measure.Rates) bool {
 	return reaches(r, load, capacity, 1)
 }
 
 // reaches reports a load at hot_at of capacity, with so many standard errors of sampling to spare.
-func reaches(r *Reading, load *measure.Load, capacity *measure.Rates, errors float64) bool {
+func reaches(r *Reading, load *measure.Load, capacity *measure.Rates, spare float64) bool {
 	rates := r.rates(load)
 	_, ratio := fullest(&rates, capacity)
-	return ratio >= r.limits.HotAt && ratio*confidence(r, load, errors) >= r.limits.HotAt
+	return ratio >= r.limits.HotAt && ratio*confidence(r, load, spare) >= r.limits.HotAt
 }
 
 func throttles(r *Reading, load *measure.Load, usual *norm) bool {
