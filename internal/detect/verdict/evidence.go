@@ -32,6 +32,16 @@ func Describe(r *Reading, f *Finding, s Shares) alert.Incident {
 	return in
 }
 
+// CulpritName returns the name of the key or group that a finding blames, or nothing.
+func CulpritName(r *Reading, f *Finding) string {
+	var in alert.Incident
+	nameSubjects(r, f, &in)
+	if culprits := in.Culprits(); len(culprits) > 0 {
+		return culprits[0].Name
+	}
+	return ""
+}
+
 func nameSubjects(r *Reading, f *Finding, in *alert.Incident) {
 	if f.Key != nil {
 		in.Key, in.KeyBase64 = alert.SpellKey(f.Key.Name)

@@ -11,29 +11,6 @@ import (
 	"github.com/keyheat/keyheat/internal/wording/phrase"
 )
 
-// Over words an incident that has ended.
-func Over(in *alert.Incident, length time.Duration) string {
-	text := fmt.Sprintf("%s: over after %v", in.Headline(), length)
-	if peak := in.Evidence.PeakRate; peak > 0 {
-		text += ", having peaked at " + in.LoadOf(peak)
-	}
-	if why := Unconfirmed(in); why != "" {
-		text += ". " + why
-	}
-	return text
-}
-
-// Unconfirmed says why an incident has ended although its cause was not seen to, if it has.
-func Unconfirmed(in *alert.Incident) string {
-	if in.Evidence.Unconfirmed == reason.Unwatched {
-		return "It was not seen to end: its source was taken out of keyheat's policy."
-	}
-	if in.Evidence.Unconfirmed != reason.Thin {
-		return ""
-	}
-	return fmt.Sprintf("It was not seen to cool: nearly all other traffic went with it, and has stayed away for %s.", phrase.Duration(in.At.Sub(in.EndedAt).Round(time.Minute)))
-}
-
 // NoData gives the summary of a no_data notice.
 func NoData(in *alert.Incident) string {
 	cause, known := map[string]string{
