@@ -26,12 +26,12 @@ func (a *advice) bulky() bool {
 	if a.Measure == "bytes" {
 		return true
 	}
+	return a.costly() && (a.valueHasGrown() || a.Evidence.Blame.Bytes >= largeBytes)
+}
+
+func (a *advice) valueHasGrown() bool {
 	b := a.Evidence.Blame
-	if !a.costly() {
-		return false
-	}
-	grown := b.UsualBytes > 0 && b.Bytes >= grownBytes*b.UsualBytes
-	return grown || b.Bytes >= largeBytes
+	return b != nil && b.UsualBytes > 0 && b.Bytes >= grownBytes*b.UsualBytes
 }
 
 func (a *advice) writeHot() bool {
@@ -62,7 +62,7 @@ func (a *advice) cheapen() {
 
 // queuesOnALock reports writes that must take turns, while others wait.
 func (a *advice) queuesOnALock() bool {
-	return a.class == policy.Transactional && a.Harm != nil && a.Harm.Signal == alert.SignalLatency
+	return a.class == policy.Transactional && a.harmedBy(alert.SignalLatency)
 }
 
 func (a *advice) usualCost() string {
@@ -76,8 +76,8 @@ func (a *advice) usualCost() string {
 func (a *advice) shrinkValue() {
 	size, e := "", &a.Evidence
 	room := e.Capacity * a.Headroom
-	if b := e.Blame; b != nil && b.UsualBytes > 0 && b.Bytes >= grownBytes*b.UsualBytes {
-		size = " back to " + phrase.Bytes(b.UsualBytes)
+	if a.valueHasGrown() {
+		size = " back to " + phrase.Bytes(e.Blame.UsualBytes)
 	} else if a.Measure == "bytes" && a.Key != "" && room > 0 && a.Rate.Low > room {
 		size = " by " + a.atLeast(phrase.Percent(1-room/a.Rate.Low))
 	}

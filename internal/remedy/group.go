@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/action"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/wording/phrase"
 )
@@ -72,7 +73,7 @@ func (a *advice) group() {
 	case a.culpritLimit().enough:
 		a.wont("add_shards", "Adding shards, for now. Moving data adds load, and the cause stays.")
 	}
-	a.wont("limit_key", "Limiting or caching one key. The load is spread over many.")
+	a.wont(action.LimitKey, "Limiting or caching one key. The load is spread over many.")
 }
 
 // limitGroups limits the chief culprit. A tenant can always be given a quota, whichever name is the chief one.
@@ -114,10 +115,10 @@ func (a *advice) tooMuchLoad() {
 		a.wont("add_shards", "Adding cache nodes. It is the origin that is short.")
 	case a.Kind == alert.HotPartition:
 		a.spread("rebalance", "Split this partition or move part of it", parts(a.scopeParts(), 1), "The move itself adds load.")
-		a.wont("limit_key", "Limiting or caching one key. No key is to blame.")
+		a.wont(action.LimitKey, "Limiting or caching one key. No key is to blame.")
 	default:
 		a.addShards()
-		a.wont("split_key", "Splitting or limiting a key. No key is to blame.")
+		a.wont(action.SplitKey, "Splitting or limiting a key. No key is to blame.")
 	}
 }
 
@@ -146,7 +147,7 @@ func (a *advice) addShards() {
 	remedy := alert.Remedy{Action: "add_shards", Text: "Add capacity."}
 	growth := a.scopeParts()
 	tableLoad := a.Rate.Low
-	if a.Harm != nil && a.Harm.Signal == alert.SignalCapacity { // the rate may be one group's
+	if a.harmedBy(alert.SignalCapacity) { // the rate may be one group's
 		tableLoad = max(tableLoad, a.Harm.Now*e.Capacity)
 	}
 	switch {

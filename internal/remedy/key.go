@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/action"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/slots"
 	"github.com/keyheat/keyheat/internal/wording/phrase"
@@ -39,7 +40,7 @@ func (a *advice) limitKey() {
 	if a.Family != "" {
 		lead = "limit keys like " + phrase.Name(a.Family)
 	}
-	a.impose("limit_key", lead, a.culpritLimit(), "Its callers get errors")
+	a.impose(action.LimitKey, lead, a.culpritLimit(), "Its callers get errors")
 }
 
 // relieveKey advises how to send fewer requests to the key's one owner, as far as its data allows.
@@ -51,7 +52,7 @@ func (a *advice) relieveKey() {
 		if a.writeHot() || !a.costly() {
 			a.then("serialize", "Send this key's operations through one queue, in order. Callers wait their turn, and one writer's speed is the limit.")
 		}
-		a.wont("split_key", "Splitting, batching or caching it. This key is transactional, and those can corrupt it.")
+		a.wont(action.SplitKey, "Splitting, batching or caching it. This key is transactional, and those can corrupt it.")
 	case a.writeHot():
 		a.spreadWrites()
 	case a.atOrigin():
@@ -64,17 +65,17 @@ func (a *advice) relieveKey() {
 // spreadMessages is for a key of a Kafka topic, which keeps its messages in order by keeping them on one partition.
 func (a *advice) spreadMessages() {
 	if a.class == policy.Transactional {
-		a.wont("split_key", "Splitting it. That gives up ordering, and this key is transactional.")
+		a.wont(action.SplitKey, "Splitting it. That gives up ordering, and this key is transactional.")
 		return
 	}
-	split := alert.Remedy{Action: "split_key", Text: "Add a suffix to the key, to spread it over several partitions."}
+	split := alert.Remedy{Action: action.SplitKey, Text: "Add a suffix to the key, to spread it over several partitions."}
 	if parts := a.culpritParts(); parts > 0 {
 		split.Shards = max(parts, 2)
 		split.Text = "Add a suffix to the key, to spread it over " + phrase.Count(split.Shards, "partition") + "."
 	}
 	split.Text += " That gives up ordering: its messages may be read out of order, and compaction keeps one for each suffix."
 	a.add(split)
-	a.then("batch_writes", "If several of its messages can be merged, merge them in the producer. That keeps their order, and delays them.")
+	a.then(action.BatchWrites, "If several of its messages can be merged, merge them in the producer. That keeps their order, and delays them.")
 }
 
 func (a *advice) makeCacheable() {
@@ -89,13 +90,13 @@ func (a *advice) spreadReads() {
 	if a.class == policy.Immutable {
 		keep := phrase.Duration(immutableTTL)
 		a.cache("cdn", immutableTTL, "Serve it from a CDN or regional copies, under a versioned key, for "+keep+" or more. A new value then needs a new key.")
-		a.cache("local_cache", immutableTTL, "Keep it in each client's memory for "+keep+" or more. It never changes, so that costs only the memory.")
+		a.cache(action.LocalCache, immutableTTL, "Keep it in each client's memory for "+keep+" or more. It never changes, so that costs only the memory.")
 		return
 	}
 	ttl := a.ttl()
-	a.cache("local_cache", ttl, a.ifStale("cache it in each client with a "+phrase.Duration(ttl)+" TTL")+
+	a.cache(action.LocalCache, ttl, a.ifStale("cache it in each client with a "+phrase.Duration(ttl)+" TTL")+
 		". Each process then reads it once a TTL, and can be that far behind.")
-	a.then("coalesce", "Let concurrent reads share one fetch. That is one fetch a process, not one for the fleet.")
+	a.then(action.Coalesce, "Let concurrent reads share one fetch. That is one fetch a process, not one for the fleet.")
 	if a.ownTrouble() == alert.SignalThrottles { // a quota follows its callers to any replica
 		return
 	}
@@ -119,13 +120,13 @@ func (a *advice) spreadWrites() {
 		split = "If these writes commute (a count, not a balance), split it"
 		batch = "If these writes commute and a few may be lost, add them up in each client and send them once a second"
 	default:
-		a.then("batch_writes", "If only the last write matters, send each client's latest once a second. A crash loses what was waiting.")
+		a.then(action.BatchWrites, "If only the last write matters, send each client's latest once a second. A crash loses what was waiting.")
 		a.then("serialize", "If every write matters, send them through one queue, in order. Callers wait their turn.")
-		a.wont("split_key", "Splitting it. The policy does not call it a counter, so its parts could not be added up.")
+		a.wont(action.SplitKey, "Splitting it. The policy does not call it a counter, so its parts could not be added up.")
 		return
 	}
 	a.splitKey(split)
-	a.then("batch_writes", batch+". A crash loses the batch.")
+	a.then(action.BatchWrites, batch+". A crash loses the batch.")
 }
 
 func (a *advice) splitKey(lead string) {
@@ -148,5 +149,5 @@ func (a *advice) splitKey(lead string) {
 	} else if a.inRedisCluster() {
 		text += fmt.Sprintf(" Name them %s#0 and so on, with no braces.", phrase.Name(a.Key))
 	}
-	a.add(alert.Remedy{Action: "split_key", Shards: shards, Text: text})
+	a.add(alert.Remedy{Action: action.SplitKey, Shards: shards, Text: text})
 }

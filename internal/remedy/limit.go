@@ -103,7 +103,7 @@ func (a *advice) countsRequests() bool {
 func (a *advice) use() float64 {
 	e := &a.Evidence
 	switch {
-	case a.Harm != nil && a.Harm.Signal == alert.SignalCapacity:
+	case a.harmedBy(alert.SignalCapacity):
 		return a.Harm.Now
 	case e.Capacity == 0 || a.atOrigin(): // the capacity is the cache's
 		return 0
@@ -210,7 +210,7 @@ func (a *advice) scopeLimit() limit {
 }
 
 // impose advises a limit. Only a page needs it at once.
-func (a *advice) impose(action, lead string, l limit, price string) {
+func (a *advice) impose(name, lead string, l limit, price string) {
 	text := lead + l.words + ". " + price
 	switch {
 	case !a.pages():
@@ -222,7 +222,7 @@ func (a *advice) impose(action, lead string, l limit, price string) {
 	default:
 		text += "."
 	}
-	a.add(alert.Remedy{Action: action, Now: a.pages(), Rate: l.requests, Text: phrase.Capital(text)})
+	a.add(alert.Remedy{Action: name, Now: a.pages(), Rate: l.requests, Text: phrase.Capital(text)})
 }
 
 // roundedDown keeps two significant digits.

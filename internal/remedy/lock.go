@@ -4,9 +4,10 @@ import (
 	"strings"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/action"
 )
 
-func (a *advice) waitsForLock() bool { return a.Harm != nil && a.Harm.Signal == alert.SignalLocks }
+func (a *advice) waitsForLock() bool { return a.harmedBy(alert.SignalLocks) }
 
 // lock advises on sessions that the database shows to be queued.
 func (a *advice) lock() {
@@ -23,7 +24,7 @@ func (a *advice) lock() {
 		a.now("end_holder", findHolder+"end it if it is stuck. Its transaction is rolled back.")
 		a.then("shorten_transactions", shorten)
 	default:
-		a.now("limit_key", "Let only one or two callers at a time ask for each such lock. It serves no more than that, and the others then wait without holding a connection.")
+		a.now(action.LimitKey, "Let only one or two callers at a time ask for each such lock. It serves no more than that, and the others then wait without holding a connection.")
 		a.then("shorten_transactions", shorten)
 		if a.Key != "" && !strings.HasPrefix(a.Key, "advisory:") {
 			a.relieveKey()

@@ -84,12 +84,12 @@ type advice struct {
 
 func (a *advice) add(remedy alert.Remedy) { a.Remedies = append(a.Remedies, remedy) }
 
-func (a *advice) now(action, text string) { a.add(alert.Remedy{Action: action, Now: true, Text: text}) }
+func (a *advice) now(name, text string) { a.add(alert.Remedy{Action: name, Now: true, Text: text}) }
 
-func (a *advice) then(action, text string) { a.add(alert.Remedy{Action: action, Text: text}) }
+func (a *advice) then(name, text string) { a.add(alert.Remedy{Action: name, Text: text}) }
 
-func (a *advice) wont(action, text string) {
-	a.WontHelp = append(a.WontHelp, alert.Remedy{Action: action, Text: text})
+func (a *advice) wont(name, text string) {
+	a.WontHelp = append(a.WontHelp, alert.Remedy{Action: name, Text: text})
 }
 
 func (a *advice) rollBack() {
@@ -110,14 +110,16 @@ func (a *advice) rollBack() {
 }
 
 // ifStale makes a sentence of advice that serves old values, with its condition where the key has no class.
-func (a *advice) ifStale(action string) string {
+func (a *advice) ifStale(advised string) string {
 	if a.class == "" {
-		return "If readers can take a stale value (not a balance), " + action
+		return "If readers can take a stale value (not a balance), " + advised
 	}
-	return phrase.Capital(action)
+	return phrase.Capital(advised)
 }
 
 func (a *advice) pages() bool { return a.Severity == alert.Page }
+
+func (a *advice) harmedBy(signal alert.Signal) bool { return a.Harm != nil && a.Harm.Signal == signal }
 
 func (a *advice) atOrigin() bool { return a.Evidence.Scope == alert.ScopeOrigin }
 

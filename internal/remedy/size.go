@@ -72,13 +72,13 @@ func (a *advice) about(size string) string {
 }
 
 // spread advises an action that spreads a load, with the number of partitions that it needs.
-func (a *advice) spread(action, lead string, needed int, price string) {
+func (a *advice) spread(name, lead string, needed int, price string) {
 	if needed <= 1 {
-		a.then(action, lead+". "+price)
+		a.then(name, lead+". "+price)
 		return
 	}
 	text := lead + " (the load needs " + a.atLeast(phrase.Count(needed, "partition")) + "). " + price
-	a.add(alert.Remedy{Action: action, Shards: needed, Text: text})
+	a.add(alert.Remedy{Action: name, Shards: needed, Text: text})
 }
 
 // ttl is the shortest round TTL under which a cache answers most of the key's requests, and outlasts a fetch.
@@ -97,6 +97,6 @@ func (a *advice) ttl() time.Duration {
 	return longest
 }
 
-func (a *advice) cache(action string, ttl time.Duration, text string) {
-	a.add(alert.Remedy{Action: action, TTLMS: ttl.Milliseconds(), Text: text})
+func (a *advice) cache(name string, ttl time.Duration, text string) {
+	a.add(alert.Remedy{Action: name, TTLMS: ttl.Milliseconds(), Text: text})
 }

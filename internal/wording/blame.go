@@ -3,8 +3,6 @@ package wording
 import (
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/reason"
 	"github.com/keyheat/keyheat/internal/wording/phrase"
@@ -111,7 +109,7 @@ func (w wording) aliases() statement {
 	for _, group := range groups[1:] {
 		names = append(names, group.String())
 	}
-	return fixed("The same traffic shows as " + english.WordSeries(names, "and") + ".")
+	return fixed("The same traffic shows as " + phrase.List(names) + ".")
 }
 
 // fault says, with no culprit, whether the load or the node is at fault.
@@ -126,7 +124,7 @@ func (w wording) fault() statement {
 	load, usual := phrase.Requests(w.ScopeRate), phrase.RequestsBeside(w.UsualScopeRate, w.ScopeRate)
 	var text string
 	switch {
-	case w.Fault == "" || w.ScopeRate == 0 && w.Fault == alert.FaultLoad:
+	case w.Fault == "", w.ScopeRate == 0 && w.Fault == alert.FaultLoad:
 		text = nobody
 	case w.Fault == alert.FaultNode && w.UsualScopeRate == 0:
 		text = nobody + ", and no rise in load is seen, so suspect " + w.server()

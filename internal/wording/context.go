@@ -134,7 +134,7 @@ func notable(s *alert.Share) bool {
 	if s.OfRest == nil {
 		return most <= s.Share && s.Share < 1
 	}
-	return s.Share >= most && *s.OfRest <= 0.9*s.Share || s.Share-*s.OfRest >= lead
+	return (s.Share >= most && *s.OfRest <= 0.9*s.Share) || s.Share-*s.OfRest >= lead
 }
 
 // mix says whether a culprit reads or writes, on which its remedies turn.

@@ -16,6 +16,8 @@ type wording struct {
 	*alert.Evidence
 }
 
+func wordingOf(in *alert.Incident) wording { return wording{in, &in.Evidence} }
+
 // Details words an incident's evidence, weightiest first.
 func Details(in *alert.Incident) []string {
 	var details []string
@@ -35,7 +37,7 @@ func Reasoning(in *alert.Incident) (reasoning, rest []string) {
 }
 
 func statements(in *alert.Incident) []statement {
-	w := wording{in, &in.Evidence}
+	w := wordingOf(in)
 	opening := []statement{{"verdict " + w.Reason, w.undiagnosedVerdict()}}
 	if in.Diagnosed() {
 		opening = w.diagnosis()
@@ -69,7 +71,7 @@ func Summary(in *alert.Incident) string {
 	if in.Kind == alert.NoData {
 		return NoData(in)
 	}
-	w := wording{in, &in.Evidence}
+	w := wordingOf(in)
 	if outcome := Outcome(in); outcome != "" {
 		return in.Headline() + ": " + outcome + ": " + w.mitigation()
 	}

@@ -12,9 +12,12 @@ func harmedBy(in *alert.Incident, signal alert.Signal) bool {
 	return in.Harm != nil && in.Harm.Signal == signal
 }
 
+// describedPartition is the one that the evidence gives figures for, if there is one.
+func (w wording) describedPartition() string { return cmp.Or(w.Partition, w.WorstPartition) }
+
 // place names the scope in which harm and blame are measured.
 func (w wording) place() string {
-	partition := cmp.Or(w.Partition, w.WorstPartition)
+	partition := w.describedPartition()
 	switch {
 	case w.Scope == alert.ScopeOrigin:
 		return "the origin"
@@ -116,7 +119,7 @@ func (w wording) reach() statement {
 
 // otherSigns gives the readings that the sentence on harm did not.
 func (w wording) otherSigns() statement {
-	partition := cmp.Or(w.Partition, w.WorstPartition)
+	partition := w.describedPartition()
 	if partition == "" || w.OwnCapacity {
 		return joined("Across the source, ", "; ", w.signs())
 	}

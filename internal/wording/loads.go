@@ -1,7 +1,6 @@
 package wording
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/keyheat/keyheat/alert"
@@ -10,7 +9,7 @@ import (
 
 // Loads sets the subject's rate beside its partition's and the median partition's.
 func Loads(in *alert.Incident) []Fact {
-	if in.Load() == "" || !(wording{in, &in.Evidence}).loadTells() {
+	if in.Load() == "" || !wordingOf(in).loadTells() {
 		return nil
 	}
 	e := &in.Evidence
@@ -52,7 +51,7 @@ func CulpritLabel(in *alert.Incident) string {
 
 // PartitionLabel names the partition that the evidence describes.
 func PartitionLabel(in *alert.Incident) string {
-	return strings.TrimSpace("Partition " + phrase.Name(cmp.Or(in.Partition, in.Evidence.WorstPartition)))
+	return strings.TrimSpace("Partition " + phrase.Name(wordingOf(in).describedPartition()))
 }
 
 func partitionLoad(in *alert.Incident, rate float64) string {

@@ -16,7 +16,7 @@ func Mitigation(in *alert.Incident) string {
 	if in.Mitigation == nil {
 		return ""
 	}
-	return cmp.Or(phrase.Capital(Outcome(in)), "So far") + ": " + wording{in, &in.Evidence}.mitigation() + "."
+	return cmp.Or(phrase.Capital(Outcome(in)), "So far") + ": " + wordingOf(in).mitigation() + "."
 }
 
 // Outcome is "mitigated", "the remedy is not enough", or empty while neither is known.
