@@ -136,7 +136,8 @@ func withoutQuery(key []byte) []byte {
 
 func (p *placer) placeInSlot(r *summary.Request) {
 	slot := slots.Of(r.Key)
-	if r.Slot = uint16(slot + 1); len(r.Partition) > 0 {
+	r.Slot = uint16(slot + 1)
+	if len(r.Partition) > 0 {
 		return
 	}
 	if owners := p.source.SlotOwners; owners != nil && owners[slot] != "" {

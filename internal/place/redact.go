@@ -54,7 +54,8 @@ func (r *redactor) appendKey(out []byte, pattern, key string) []byte {
 	out, key = append(out, literal...), key[len(literal):]
 	for wild {
 		var hidden string
-		if literal, pattern, wild = strings.Cut(pattern, "*"); wild {
+		literal, pattern, wild = strings.Cut(pattern, "*")
+		if wild {
 			hidden, key, _ = strings.Cut(key, literal)
 		} else {
 			hidden = strings.TrimSuffix(key, literal)

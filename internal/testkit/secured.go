@@ -12,8 +12,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
-	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 )
@@ -53,11 +51,7 @@ func SecuredBroker(t testing.TB) *SecuredKafka {
 		"listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",
 	}
 	k.settings = append(k.settings, k.oauthSettings()...)
-	// A first download may outlast Patience.
-	output, err := k.script("fetch").CombinedOutput()
-	if err != nil {
-		t.Fatalf("fetching Apache Kafka: %v\n%s", err, output)
-	}
+	fetchKafka(t)
 	k.AdminAddr, k.SCRAMAddr, k.MutualTLSAddr, k.OAuthAddr = FreeAddr(t), FreeAddr(t), FreeAddr(t), FreeAddr(t)
 	listeners := securedListeners(k.AdminAddr, k.SCRAMAddr, k.MutualTLSAddr, k.OAuthAddr)
 	process := k.run(t.TempDir(), "listeners="+listeners+",CONTROLLER://127.0.0.1:"+k.controllerPort, "advertised.listeners="+listeners)
@@ -89,13 +83,9 @@ func securedListeners(admin, scram, mutualTLS, oauth string) string {
 func (k *SecuredKafka) run(folder string, settings ...string) *Process {
 	const portThatListenersReplace = "0"
 	args := append([]string{"run", folder, portThatListenersReplace, k.controllerPort}, k.settings...)
-	node := k.script(append(args, settings...)...)
+	node := kafkaScript(append(args, settings...)...)
 	node.Env = append(node.Environ(), "KAFKA_OPTS=-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+k.tokenKeysURL)
 	return Start(k.t, node)
-}
-
-func (k *SecuredKafka) script(args ...string) *exec.Cmd {
-	return exec.Command(filepath.Join(Root(), "scripts", "kafka"), args...)
 }
 
 // issue returns a certificate and its key as PEM. The first one signs itself and all the rest.
