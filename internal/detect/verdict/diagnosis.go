@@ -180,7 +180,7 @@ func reasonOf(why strain, signal alert.Signal) string {
 }
 
 func keyReason(e *examination, c *culprit, scopeReason string) string {
-	own, _ := e.split(c.picks())
+	own := e.sum(c.picks())
 	most := e.r.limits.BlameShare
 	switch {
 	case e.partition == nil && e.strain == throttling && own.throttled >= most*e.all.throttled:

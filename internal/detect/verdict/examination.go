@@ -1,6 +1,8 @@
 package verdict
 
 import (
+	"slices"
+
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/summary"
 )
@@ -86,6 +88,7 @@ func (e *examination) gather(leftOut filter) *examination {
 		e.samples = samplesOf(e.r, e.r.Start, e.r.End)
 	}
 	e.seconds = seconds(e.samples[len(e.samples)-1].End - e.samples[0].Start)
+	e.rows = make([]exhibit, 0, e.mostRows()) // exhibits are large, and costly to move
 	for window, s := range e.samples {
 		take := func(one *row) {
 			if e.inScope(one) && (leftOut == nil || !leftOut(one)) {
@@ -109,6 +112,17 @@ func (e *examination) gather(leftOut filter) *examination {
 	return e
 }
 
+func (e *examination) mostRows() (rows int) {
+	for _, s := range e.samples {
+		if e.partition != nil {
+			rows += len(s.byPartition[e.partition.Name])
+		} else {
+			rows += len(s.rows)
+		}
+	}
+	return rows
+}
+
 // inScope is false of a row that never reached the origin, if that is the scope.
 func (e *examination) inScope(one *row) bool { return !e.atOrigin() || one.Is(summary.ToOrigin) }
 
@@ -117,20 +131,26 @@ func (e *examination) rate(sum float64) float64 { return sum / e.seconds / e.r.s
 
 func (e *examination) windows() float64 { return e.seconds / e.r.limits.Window.Seconds() }
 
-// split parts the rows into those that a filter picks, and the rest.
-func (e *examination) split(picks filter) (own *tally, rest []exhibit) {
-	own = new(tally)
+// sum tallies the rows that a filter picks.
+func (e *examination) sum(picks filter) *tally {
+	own := new(tally)
 	if picks == nil {
-		return own, e.rows
+		return own
 	}
 	for i := range e.rows {
 		if picks(e.rows[i].row) {
 			own.add(&e.rows[i].tally, 1)
-		} else {
-			rest = append(rest, e.rows[i])
 		}
 	}
-	return own, rest
+	return own
+}
+
+// rowsWithout returns the rows that a filter does not pick.
+func (e *examination) rowsWithout(picks filter) []exhibit {
+	if picks == nil {
+		return e.rows
+	}
+	return slices.DeleteFunc(slices.Clone(e.rows), func(one exhibit) bool { return picks(one.row) })
 }
 
 // everywhere returns the rate of the rows that a filter picks, within the scope and outside it.

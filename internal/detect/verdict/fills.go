@@ -56,7 +56,7 @@ func diagnoseFills(e *examination) []*Finding {
 	for _, s := range e.samples {
 		missed, filled = missed+s.missed, filled+s.filled
 	}
-	own, _ := e.split(c.picks())
+	own := e.sum(c.picks())
 	switch {
 	case f.Kind == alert.MassExpiry:
 	case c != nil:

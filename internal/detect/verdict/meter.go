@@ -112,7 +112,7 @@ func namesLock(e *examination, s *counted) bool {
 	if s.field != keyField {
 		return s.id == table
 	}
-	named, _ := e.split(func(one *row) bool { return !one.Is(summary.Rest) && tableOf(one) == table })
+	named := e.sum(func(one *row) bool { return !one.Is(summary.Rest) && tableOf(one) == table })
 	return s.costs.sum >= sameCause*named.costs.sum
 }
 
@@ -163,7 +163,7 @@ func nodesWriteShare(f *Finding) *float64 {
 	if f.exam == nil {
 		return nil
 	}
-	own, _ := f.exam.split(f.culprit.picks())
+	own := f.exam.sum(f.culprit.picks())
 	if own.costs.sum < sameCause*f.exam.all.costs.sum {
 		return nil
 	}
@@ -173,7 +173,7 @@ func nodesWriteShare(f *Finding) *float64 {
 // meteredBlame leaves out the requests of a culprit that the store does not count.
 func meteredBlame(e *examination, c *culprit) *alert.Blame {
 	b := &alert.Blame{Field: fieldNames[c.field], By: c.by, TimeShare: rounded(c.strainShare), Metered: true}
-	own, _ := e.split(c.picks())
+	own := e.sum(c.picks())
 	if !countsRequests(own) {
 		return b
 	}

@@ -116,7 +116,7 @@ func hitsTurnedToMisses(e *examination, c *culprit) bool {
 	case c.field == versionField && usual.Hits-now.Hits >= extra/2: // it has renamed its keys
 		return true
 	}
-	own, _ := e.split(c.has)
+	own := e.sum(c.has)
 	usualRequests := measure.Share(float64(b.Mix.Store[c.id].Requests), float64(b.Mix.Store[everyone].Requests)) * e.r.total.usual.rate
 	return e.everywhere(c.has, measure.Requests)-usualRequests < e.rate(own.requests())/2
 }

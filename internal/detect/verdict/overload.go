@@ -17,7 +17,7 @@ func mayBeShared(r *Reading, f *Finding) bool {
 	if f.culprit == nil || r.Known == 1 {
 		return true
 	}
-	own, _ := f.exam.split(f.culprit.has)
+	own := f.exam.sum(f.culprit.has)
 	return f.exam.rate(own.requests()) < localShare*f.exam.everywhere(f.culprit.has, measure.Requests)
 }
 

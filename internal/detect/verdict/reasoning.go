@@ -84,7 +84,7 @@ func addExamined(f *Finding, evidence *alert.Evidence) {
 
 func examinedBlame(f *Finding) *alert.Blame {
 	e, c := f.exam, f.culprit
-	own, _ := e.split(c.picks())
+	own := e.sum(c.picks())
 	all := usagesFor(e)
 	usual := all[c.id]
 	b := &alert.Blame{
@@ -114,6 +114,6 @@ func examinedBlame(f *Finding) *alert.Blame {
 // servedBytes is the mean size of a culprit's requests that succeeded.
 func servedBytes(e *examination, c *culprit) float64 {
 	own := c.picks()
-	served, _ := e.split(func(one *row) bool { return own(one) && !one.Is(summary.Refused) })
+	served := e.sum(func(one *row) bool { return own(one) && !one.Is(summary.Refused) })
 	return measure.Share(served.load[measure.Bytes], served.requests())
 }

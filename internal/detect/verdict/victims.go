@@ -19,7 +19,7 @@ type victims struct {
 }
 
 func victimsOf(e *examination, c *culprit, suspects []suspect) victims {
-	own, rows := e.split(c.picks())
+	own, rows := e.sum(c.picks()), e.rowsWithout(c.picks())
 	rest := e.census
 	if c != nil {
 		rest = censusOf(rows)
