@@ -21,7 +21,10 @@ type examination struct {
 	*census
 	meter       *meter // nil unless the store gives its own account of the strain
 	typicalJump float64
-	sourceRate  float64 // worked out when first needed
+
+	// Worked out when first needed.
+	sourceRate    float64
+	sourceVolumes map[subjectID][volumes]float64
 }
 
 // signs are what shows a scope to be in trouble.
@@ -106,6 +109,7 @@ func (e *examination) gather(leftOut filter) *examination {
 			take(&s.rows[i])
 		}
 	}
+	e.sourceVolumes = map[subjectID][volumes]float64{}
 	e.measureJumps()
 	e.census = censusOf(e.rows)
 	e.meter = meterOf(e)
@@ -164,6 +168,29 @@ func (e *examination) everywhere(picks filter, m measure.Measure) float64 {
 		}
 	}
 	return e.rate(sum)
+}
+
+// volumesEverywhere is everywhere for one subject in each volume. A suspect is asked for them many times.
+func (e *examination) volumesEverywhere(of subject) [volumes]float64 {
+	rates, known := e.sourceVolumes[of.id]
+	if known {
+		return rates
+	}
+	for _, s := range e.samples {
+		for i := range s.rows {
+			if !of.has(&s.rows[i]) {
+				continue
+			}
+			for m := range rates {
+				rates[m] += s.rows[i].Load(measure.Measure(m))
+			}
+		}
+	}
+	for m, sum := range rates {
+		rates[m] = e.rate(sum)
+	}
+	e.sourceVolumes[of.id] = rates
+	return rates
 }
 
 func anyRow(*row) bool { return true }

@@ -49,7 +49,7 @@ func usualRate(e *examination, s subject, own *tally, m measure.Measure) float64
 	if e.partition == nil || total == 0 {
 		return total
 	}
-	elsewhere := (e.everywhere(s.has, m) - e.rate(own.load[m])) / max(growthElsewhere(e), 1)
+	elsewhere := (e.volumesEverywhere(s)[m] - e.rate(own.load[m])) / max(growthElsewhere(e), 1)
 	return min(max(total-elsewhere, perRequest(e, s.id, m)*e.usual.rate), usualScopeRate(e, m))
 }
 
