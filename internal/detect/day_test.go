@@ -9,20 +9,12 @@ import (
 
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/feed/metric"
+	"github.com/keyheat/keyheat/internal/testkit"
 )
-
-// dayLength is 24 hours of 1 s windows. Under -short or -race, the same
-// cycle and deploys are packed into half an hour.
-func dayLength() int {
-	if testing.Short() || underRace() {
-		return 1800
-	}
-	return 86_400
-}
 
 func TestCalmDayRaisesNothing(t *testing.T) {
 	const deploys = 24
-	day := float64(dayLength())
+	day := testkit.ShortOrLong(1800.0, 86_400) // the short form packs the same cycle and deploys into half an hour
 	// From 2% of the peak at night, with a long evening peak in which p3 runs at half of its capacity.
 	cycle := func(at float64) float64 { return 0.02 + 0.98*math.Pow(math.Sin(math.Pi*at/day), 4) }
 	line := timeline{

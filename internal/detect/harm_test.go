@@ -15,6 +15,7 @@ import (
 	"github.com/keyheat/keyheat/internal/flush"
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/status"
+	"github.com/keyheat/keyheat/internal/testkit"
 )
 
 // The queueing package has the cases in which harm comes from a queue. These stage it, to pin down one rule each.
@@ -176,10 +177,7 @@ func TestRestoreInTheMiddleOfHarmChangesNothing(t *testing.T) {
 	line.flows = even(flow{key: "board", partition: "p3", from: 15, to: 30, rate: 5})
 	line.effects = []effect{waits("p3", 40, 15, 17), waits("p3", 40, 20, 30), costs("board", 150, false)}
 	f, flushes := &flusher{TB: t, policy: line.policy(t)}, slices.Collect(line.flushes(t, 0))
-	step := 2
-	if underRace() {
-		step = 10
-	}
+	step := testkit.ShortOrLong(10, 2)
 	var before detect.Outcome
 	for at := 14; at < len(flushes); at += step {
 		before = expectSameAfterRestore(t, f, flushes, at)
@@ -219,7 +217,7 @@ func TestHarmPagesWhileAKafkaPartitionIsStalled(t *testing.T) {
 	if len(later) == 0 || slices.ContainsFunc(later, other) || secondsOf(later[len(later)-1].EndedAt) != 40 {
 		t.Errorf("after it:\n%s", outline(later))
 	}
-	for at := 28; at < 60 && (at == 28 || !underRace()); at += 5 {
+	for _, at := range testkit.ShortOrLong([]int{33}, []int{28, 33, 38, 43, 48, 53, 58}) {
 		expectSameAfterRestore(t, f, flushes, at)
 	}
 }

@@ -2,13 +2,13 @@ package detect_test
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"iter"
 	"math/rand/v2"
 	"os"
 	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +22,7 @@ import (
 	"github.com/keyheat/keyheat/internal/place"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
+	"github.com/keyheat/keyheat/internal/testkit"
 )
 
 // A timeline is some traffic and every incident that it must raise. Trouble
@@ -71,23 +72,24 @@ func instant(seconds float64) time.Time {
 
 func secondsOf(at time.Time) float64 { return at.Sub(instant(0)).Seconds() }
 
-func underRace() bool {
-	build, _ := debug.ReadBuildInfo()
-	return build != nil && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+var seeds = flag.Uint64("seeds", 1, "how many seeds to play each timeline with")
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // a timeline makes much garbage, and keeps little
+	m.Run()
 }
 
-// play checks each timeline with one seed, or with as many as KEYHEAT_SEEDS says. Under -race, which is
+// play checks each timeline with one seed, or with as many as -seeds says. Under -race, which is
 // some 15 times slower and has no goroutines to watch in a detector, it checks the first two of each test.
 func play(t *testing.T, timelines ...timeline) {
 	t.Parallel()
-	seeds, _ := strconv.ParseUint(os.Getenv("KEYHEAT_SEEDS"), 10, 64)
-	if underRace() {
+	if testkit.UnderRace() {
 		timelines = timelines[:min(len(timelines), 2)]
 	}
 	for _, line := range timelines {
 		t.Run(line.name, func(t *testing.T) {
 			t.Parallel()
-			for seed := range max(seeds, 1) {
+			for seed := range max(*seeds, 1) {
 				updates := line.run(t, seed)
 				if faults := line.faults(updates); len(faults) > 0 {
 					t.Fatalf("seed %d: %s\n%s", seed, strings.Join(faults, "; "), outline(updates))

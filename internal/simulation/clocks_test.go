@@ -24,7 +24,8 @@ func TestWildTimestampsMoveNoClock(t *testing.T) {
 }
 
 func TestOneHostOfTwentyWithAWrongClock(t *testing.T) {
-	for name, c := range map[string]struct {
+	short := []string{"slow, over 128 lanes", "fast"}
+	for name, c := range sweep(t, short, map[string]struct {
 		off, sticks time.Duration
 		lanes       int
 		notice      string
@@ -38,7 +39,7 @@ func TestOneHostOfTwentyWithAWrongClock(t *testing.T) {
 		"slow by two minutes":          {-2 * minute, 4 * second, 128, "behind", "Some sender is 2 min behind"},
 		"fast":                         {10 * minute, 4 * second, 128, "ahead", "Some sender is over 5 min ahead"},
 		"fast, but within the horizon": {2 * minute, 4 * second, 128, "", ""},
-	} {
+	}) {
 		t.Run(name, func(t *testing.T) {
 			timeline(t, settings{lanes: c.lanes}, func(w *world) {
 				f := w.newFleet(20, 3, span{80 * second, 100 * second})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/testkit"
 )
 
 // eventfulHour has one key that is hot as the outage begins, twelve that come and
@@ -25,10 +26,11 @@ func (w *world) eventfulHour() {
 }
 
 func TestHourOfOutageEndsInThePresentState(t *testing.T) {
-	if underRace {
+	if testkit.UnderRace() {
 		t.Skip("it runs on one goroutine, and takes a minute under the race detector")
 	}
-	for name, c := range map[string]struct {
+	short := []string{"lanes at different speeds"}
+	for name, c := range sweep(t, short, map[string]struct {
 		speeds    [laneCount]int
 		foundBy   time.Duration // after the outage
 		caughtUp  time.Duration
@@ -37,7 +39,7 @@ func TestHourOfOutageEndsInThePresentState(t *testing.T) {
 		"read in one flush":         {speeds: [...]int{unlimited, unlimited, unlimited, unlimited}, foundBy: 10 * second, caughtUp: 3 * minute},
 		"lanes at different speeds": {speeds: [...]int{2000, 500, 200, 18}, foundBy: 70 * second, caughtUp: 14 * minute},
 		"of Slack's duty alone":     {speeds: [...]int{unlimited, unlimited, unlimited, unlimited}, foundBy: second, caughtUp: 3 * minute, sinkAlone: true},
-	} {
+	}) {
 		t.Run(name, func(t *testing.T) {
 			timeline(t, settings{notify: toSlack, detect: "window: 5s"}, func(w *world) {
 				const back = 61 * minute
@@ -136,8 +138,8 @@ func TestKeyInLogsThatFallEverFurtherBehindPagesAtOnce(t *testing.T) {
 }
 
 func TestLanesThatRunAheadInALongCatchUpWait(t *testing.T) {
-	if underRace {
-		t.Skip("it runs on one goroutine, and takes a minute under the race detector")
+	if !testkit.Long() || testkit.UnderRace() {
+		t.Skip("no shorter outage reaches the limit; KEYHEAT_LONG_TESTS=1 runs it, without -race")
 	}
 	// 80 minutes are 48,000 such windows, which is more than may be open.
 	timeline(t, settings{source: "horizon: 1m", detect: "window: 100ms"}, func(w *world) {

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -15,11 +14,6 @@ import (
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/feed/metric"
-)
-
-var (
-	seeds    = flag.Uint64("seeds", defaultSeeds, "how many seeds to simulate")
-	onlySeed = flag.Uint64("seed", 0, "simulate this seed alone")
 )
 
 const (
@@ -157,10 +151,7 @@ func (w *world) strike() {
 }
 
 func TestSeededFaultsChangeNothingThatIsGuaranteed(t *testing.T) {
-	first, last := uint64(1), *seeds
-	if *onlySeed != 0 {
-		first, last = *onlySeed, *onlySeed
-	}
+	first, last := seedRange(1)
 	var p *plot
 	var steady *world
 	for seed := first; seed <= last; seed++ {

@@ -17,10 +17,7 @@ const seedsPerSenderSeed = 20
 
 // The senders misbehave while one key stays hot, and keyheat has its own faults meanwhile.
 func TestSeededSendersSplitNoIncident(t *testing.T) {
-	first, last := uint64(1), max(*seeds/seedsPerSenderSeed, 1)
-	if *onlySeed != 0 {
-		first, last = *onlySeed, *onlySeed
-	}
+	first, last := seedRange(seedsPerSenderSeed)
 	for seed := first; seed <= last; seed++ {
 		if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { synctest.Test(t, func(t *testing.T) { runSenders(t, seed) }) }) {
 			t.Fatalf("to run it again: go test ./internal/simulation -run SeededSenders -seed %d", seed)

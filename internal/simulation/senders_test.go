@@ -11,7 +11,8 @@ import (
 
 func TestHostsThatBufferAndReturnOneByOne(t *testing.T) {
 	const from = 30 * second
-	for name, c := range map[string]struct {
+	short := []string{"four, for 30 s", "while one host goes on", "one alone, which sends that key"}
+	for name, c := range sweep(t, short, map[string]struct {
 		hosts, buffering, lanes int
 		length, apart           time.Duration
 		healthCheck             bool
@@ -26,7 +27,7 @@ func TestHostsThatBufferAndReturnOneByOne(t *testing.T) {
 		"while a health check goes on":    {hosts: 4, buffering: 4, length: 3 * minute, apart: 4 * second, healthCheck: true},
 		"while one host goes on":          {hosts: 4, buffering: 3, length: 40 * second, apart: 4 * second},
 		"one alone, which sends that key": {hosts: 4, buffering: 1, length: 50 * second},
-	} {
+	}) {
 		t.Run(name, func(t *testing.T) {
 			timeline(t, settings{detect: c.detect, lanes: c.lanes}, func(w *world) {
 				back := from + c.length + time.Duration(c.buffering)*c.apart

@@ -1,7 +1,5 @@
 package queueing
 
-import "container/heap"
-
 // A clock runs events in order of virtual time. All times in the model are seconds.
 type clock struct {
 	now    float64
@@ -13,28 +11,49 @@ type event struct {
 	do func()
 }
 
-func (c *clock) at(when float64, do func()) { heap.Push(&c.events, &event{when, do}) }
+func (c *clock) at(when float64, do func()) { c.events.push(event{when, do}) }
 
 func (c *clock) after(delay float64, do func()) { c.at(c.now+delay, do) }
 
 func (c *clock) advanceTo(when float64) {
 	for len(c.events) > 0 && c.events[0].at < when {
-		next := heap.Pop(&c.events).(*event)
+		next := c.events.pop()
 		c.now = next.at
 		next.do()
 	}
 	c.now = when
 }
 
-type events []*event
+// events is a binary heap, the earliest first. Unlike container/heap, it allocates nothing for an event.
+type events []event
 
-func (e events) Len() int           { return len(e) }
-func (e events) Less(i, j int) bool { return e[i].at < e[j].at }
-func (e events) Swap(i, j int)      { e[i], e[j] = e[j], e[i] }
-func (e *events) Push(x any)        { *e = append(*e, x.(*event)) }
+func (e *events) push(added event) {
+	*e = append(*e, added)
+	heap, hole := *e, len(*e)-1
+	for hole > 0 {
+		parent := (hole - 1) / 2
+		if heap[parent].at <= added.at {
+			break
+		}
+		heap[hole], hole = heap[parent], parent
+	}
+	heap[hole] = added
+}
 
-func (e *events) Pop() any {
-	last := (*e)[len(*e)-1]
-	*e = (*e)[:len(*e)-1]
-	return last
+func (e *events) pop() event {
+	heap, size := *e, len(*e)-1
+	first, last := heap[0], heap[size]
+	hole := 0
+	for child := 1; child < size; child = 2*hole + 1 {
+		if child+1 < size && heap[child+1].at < heap[child].at {
+			child++
+		}
+		if last.at <= heap[child].at {
+			break
+		}
+		heap[hole], hole = heap[child], child
+	}
+	heap[hole] = last
+	*e = heap[:size]
+	return first
 }

@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"testing"
+
+	"github.com/keyheat/keyheat/internal/testkit"
 )
 
 var (
@@ -18,15 +20,15 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// examine runs a case on the chosen shapes, or with -seeds on all of them.
+// examine runs a case on the first of the chosen shapes, in the long form on each of them, and with -seeds on all.
 func examine(t *testing.T, all, chosen []shape, stage func(*world)) {
 	t.Parallel()
 	switch {
 	case *seeds > 0:
 		chosen = all
-	case underRace(): // many times slower, and a detector has no goroutines
+	case testkit.UnderRace(): // many times slower, and a detector has no goroutines
 		chosen = slices.DeleteFunc(chosen, func(s shape) bool { return s.name != api3.name })
-	case testing.Short():
+	case !testkit.Long():
 		chosen = chosen[:1]
 	}
 	if len(chosen) == 0 {
@@ -43,8 +45,3 @@ func examine(t *testing.T, all, chosen []shape, stage func(*world)) {
 }
 
 func on(chosen ...shape) []shape { return chosen }
-
-func underRace() bool {
-	build, _ := debug.ReadBuildInfo()
-	return build != nil && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}

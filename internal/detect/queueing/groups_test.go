@@ -71,7 +71,7 @@ func TestHarmlessRollout(t *testing.T) {
 
 // One address scrapes ordinary keys on every partition, with requests that are somewhat heavier than most.
 func TestAbusiveCaller(t *testing.T) {
-	examine(t, stores, on(web3, hidden3), func(w *world) {
+	examine(t, stores, on(hidden3, web3), func(w *world) {
 		w.logs |= withCaller
 		caller, work := []byte("203.0.113.9"), max(2*w.meanWork(), 0.002)
 		w.sendInTrouble(float64(w.partitions)*w.rateToFill(work), func(r *request) {

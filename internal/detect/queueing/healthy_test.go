@@ -3,6 +3,8 @@ package queueing
 import (
 	"math"
 	"testing"
+
+	"github.com/keyheat/keyheat/internal/testkit"
 )
 
 // wantQuiet runs a case in which the others must stay well and nothing may page. It needs no time to resolve.
@@ -129,7 +131,7 @@ func TestCalmNoisyDay(t *testing.T) {
 	examine(t, on(web3, sql, redis3), on(web3), func(w *world) {
 		const day = 24 * 3600
 		w.ends = day
-		if testing.Short() {
+		if *seeds == 0 && !testkit.Long() {
 			w.ends = 3600
 		}
 		w.addTail()

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/testkit"
 )
 
 func hotKey(key []byte, victims *tally) page {
@@ -90,7 +91,7 @@ func TestHotKeyChangesItsName(t *testing.T) {
 
 // Requests for the slow partition come to hold all of the connections that the partitions share.
 func TestHarmSpreadsThroughASharedPool(t *testing.T) {
-	examine(t, stores, on(redis3, web3), func(w *world) {
+	examine(t, stores, on(web3, redis3), func(w *world) {
 		w.needs(w.partitions > 1, "several partitions")
 		w.gateway = w.newNode(int(3*w.rate*w.latency) + 20)
 		w.gateway.queueLimit = 0
@@ -114,7 +115,7 @@ func TestHarmSpreadsThroughASharedPool(t *testing.T) {
 
 // Clients that find the key's owner slow turn to its replicas, one after the other.
 func TestHarmSpreadsToReplicas(t *testing.T) {
-	examine(t, stores, on(redis3, docs64), func(w *world) {
+	examine(t, stores, on(docs64, redis3), func(w *world) {
 		w.needs(w.partitions >= 3, "three partitions")
 		key := w.newKey("ranking")
 		w.sendInTrouble(3*w.rateToFill(w.heavyWork()), func(r *request) {
@@ -147,8 +148,8 @@ func TestTwoKeysHotAtOnce(t *testing.T) {
 // work. That needs no events, which would take most of the time at this rate.
 func TestOneCostlyRequestAmong200000ASecond(t *testing.T) {
 	busy := shape{name: "redis16-50us", latency: 50e-6, partitions: 16, workers: 1, rate: 200_000, keys: hashTags, logs: withPartition}
-	if testing.Short() {
-		t.Skip("millions of records")
+	if *seeds == 0 && !testkit.Long() { // a quarter of the partitions, each as busy
+		busy.name, busy.partitions, busy.rate = "redis4-50us", busy.partitions/4, busy.rate/4
 	}
 	examine(t, on(busy), on(busy), func(w *world) {
 		w.troubleEnds = troubleBegins + pagesWithin

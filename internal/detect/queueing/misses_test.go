@@ -27,7 +27,7 @@ func TestStampede(t *testing.T) {
 }
 
 func TestMassExpiry(t *testing.T) {
-	examine(t, caches, on(proxyWeb, aside), func(w *world) {
+	examine(t, caches, on(aside, proxyWeb), func(w *world) {
 		w.at(troubleBegins, func() { clear(w.expiries) })
 		w.troubleEnds = troubleBegins + refillSeconds/2
 		w.ends += 10

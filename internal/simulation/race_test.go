@@ -1,5 +1,0 @@
-//go:build race
-
-package simulation
-
-const defaultSeeds, underRace = 10, true
