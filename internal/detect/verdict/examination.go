@@ -1,6 +1,8 @@
 package verdict
 
 import (
+	"slices"
+
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/summary"
 )
@@ -19,7 +21,10 @@ type examination struct {
 	*census
 	meter       *meter // nil unless the store gives its own account of the strain
 	typicalJump float64
-	sourceRate  float64 // worked out when first needed
+
+	// Worked out when first needed.
+	sourceRate    float64
+	sourceVolumes map[subjectID][volumes]float64
 }
 
 // signs are what shows a scope to be in trouble.
@@ -69,9 +74,14 @@ func (e *examination) span() (from, until int64) {
 	case e.episode.suspected && (e.strain == "" || e.episode.until == r.End):
 		return e.episode.from, e.episode.until
 	case e.strain != "":
-		return r.End - int64(max(min(r.limits.FireAfter, examinedFor), r.limits.Window)), r.End
+		return strainExaminedFrom(r), r.End
 	}
 	return r.Start, r.End
+}
+
+// strainExaminedFrom goes back as far as a strain must last to fire, since it has no episode to say when it began.
+func strainExaminedFrom(r *Reading) int64 {
+	return r.End - int64(max(min(r.limits.FireAfter, examinedFor), r.limits.Window))
 }
 
 func (e *examination) gather(leftOut filter) *examination {
@@ -81,9 +91,10 @@ func (e *examination) gather(leftOut filter) *examination {
 		e.samples = samplesOf(e.r, e.r.Start, e.r.End)
 	}
 	e.seconds = seconds(e.samples[len(e.samples)-1].End - e.samples[0].Start)
+	e.rows = make([]exhibit, 0, e.mostRows()) // exhibits are large, and costly to move
 	for window, s := range e.samples {
 		take := func(one *row) {
-			if e.inLane(one) && (leftOut == nil || !leftOut(one)) {
+			if e.inScope(one) && (leftOut == nil || !leftOut(one)) {
 				judged := one.Is(summary.ToOrigin) == e.atOrigin()
 				e.rows = append(e.rows, exhibit{one, window, tallyOf(one, judged, &e.usual)})
 			}
@@ -98,34 +109,52 @@ func (e *examination) gather(leftOut filter) *examination {
 			take(&s.rows[i])
 		}
 	}
+	e.sourceVolumes = map[subjectID][volumes]float64{}
 	e.measureJumps()
 	e.census = censusOf(e.rows)
 	e.meter = meterOf(e)
 	return e
 }
 
-// inLane reports a row that is of the origin, if that is the scope.
-func (e *examination) inLane(one *row) bool { return !e.atOrigin() || one.Is(summary.ToOrigin) }
+func (e *examination) mostRows() (rows int) {
+	for _, s := range e.samples {
+		if e.partition != nil {
+			rows += len(s.byPartition[e.partition.Name])
+		} else {
+			rows += len(s.rows)
+		}
+	}
+	return rows
+}
+
+// inScope is false of a row that never reached the origin, if that is the scope.
+func (e *examination) inScope(one *row) bool { return !e.atOrigin() || one.Is(summary.ToOrigin) }
 
 // rate turns a sum over the rows into one a second, of all requests and not only the logged ones.
 func (e *examination) rate(sum float64) float64 { return sum / e.seconds / e.r.source.SampleRate }
 
 func (e *examination) windows() float64 { return e.seconds / e.r.limits.Window.Seconds() }
 
-// split parts the rows into those that a filter picks, and the rest.
-func (e *examination) split(picks filter) (own *tally, rest []exhibit) {
-	own = new(tally)
+// sum tallies the rows that a filter picks.
+func (e *examination) sum(picks filter) *tally {
+	own := new(tally)
 	if picks == nil {
-		return own, e.rows
+		return own
 	}
 	for i := range e.rows {
 		if picks(e.rows[i].row) {
 			own.add(&e.rows[i].tally, 1)
-		} else {
-			rest = append(rest, e.rows[i])
 		}
 	}
-	return own, rest
+	return own
+}
+
+// rowsWithout returns the rows that a filter does not pick.
+func (e *examination) rowsWithout(picks filter) []exhibit {
+	if picks == nil {
+		return e.rows
+	}
+	return slices.DeleteFunc(slices.Clone(e.rows), func(one exhibit) bool { return picks(one.row) })
 }
 
 // everywhere returns the rate of the rows that a filter picks, within the scope and outside it.
@@ -139,6 +168,29 @@ func (e *examination) everywhere(picks filter, m measure.Measure) float64 {
 		}
 	}
 	return e.rate(sum)
+}
+
+// volumesEverywhere is everywhere for one subject in each volume. A suspect is asked for them many times.
+func (e *examination) volumesEverywhere(of subject) [volumes]float64 {
+	rates, known := e.sourceVolumes[of.id]
+	if known {
+		return rates
+	}
+	for _, s := range e.samples {
+		for i := range s.rows {
+			if !of.has(&s.rows[i]) {
+				continue
+			}
+			for m := range rates {
+				rates[m] += s.rows[i].Load(measure.Measure(m))
+			}
+		}
+	}
+	for m, sum := range rates {
+		rates[m] = e.rate(sum)
+	}
+	e.sourceVolumes[of.id] = rates
+	return rates
 }
 
 func anyRow(*row) bool { return true }

@@ -15,7 +15,8 @@ func originFindings(r *Reading) []*Finding {
 	var found []*Finding
 	if r.origin.episode.suspected {
 		e := examineOrigin(r, r.origin.signs(), nil)
-		if found = diagnose(e); !slices.ContainsFunc(found, (*Finding).pages) && fillsVisible(r) {
+		found = diagnose(e)
+		if !slices.ContainsFunc(found, (*Finding).pages) && fillsVisible(r) {
 			found = append(diagnoseFills(e), found...)
 		}
 	}
@@ -46,8 +47,7 @@ func missHarm(e *examination) *alert.Harm {
 func (f *Finding) placeAtOrigin(e *examination) {
 	switch {
 	case f.Key != nil:
-		now := lookupsOf(f.Key)
-		served := hasHitBefore(e.r, f.Key.Name) || (now.Hits >= servedHits && 1-now.missRatio() >= servedShare)
+		served := hasHitBefore(e.r, f.Key.Name) || lookupsOf(f.Key).served()
 		if served && f.culprit.example.Is(summary.Miss) && f.culprit.by != alert.ByOwnHarm {
 			f.Kind, f.Reason, f.Measure = alert.Stampede, reason.KeyMisses, measure.Misses
 		}
@@ -116,7 +116,7 @@ func hitsTurnedToMisses(e *examination, c *culprit) bool {
 	case c.field == versionField && usual.Hits-now.Hits >= extra/2: // it has renamed its keys
 		return true
 	}
-	own, _ := e.split(c.has)
+	own := e.sum(c.has)
 	usualRequests := measure.Share(float64(b.Mix.Store[c.id].Requests), float64(b.Mix.Store[everyone].Requests)) * e.r.total.usual.rate
 	return e.everywhere(c.has, measure.Requests)-usualRequests < e.rate(own.requests())/2
 }

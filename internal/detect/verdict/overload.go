@@ -17,7 +17,7 @@ func mayBeShared(r *Reading, f *Finding) bool {
 	if f.culprit == nil || r.Known == 1 {
 		return true
 	}
-	own, _ := f.exam.split(f.culprit.has)
+	own := f.exam.sum(f.culprit.has)
 	return f.exam.rate(own.requests()) < localShare*f.exam.everywhere(f.culprit.has, measure.Requests)
 }
 
@@ -67,10 +67,7 @@ func blameSource(r *Reading, worst *Finding, whole []*Finding, blamedKeys filter
 		return whole[0].exam, whole[0].culprit
 	}
 	source := examineSource(r, worst.exam.signs, blamedKeys)
-	if culprits := blame(source, suspectsOf(source)); len(culprits) > 0 {
-		return source, culprits[0]
-	}
-	return source, nil
+	return source, chiefCulprit(source)
 }
 
 // tipsFirst reports a partition that is only the first to feel a load that is everywhere.
@@ -102,8 +99,8 @@ func (f *Finding) blameWidely(source *examination, cause *culprit, shared []*Fin
 		return
 	}
 	f.Kind = alert.Overload
-	loadedThere := func(other *Finding) bool { return other.Fault == alert.FaultLoad }
-	if cause == nil && (faultOf(source) == alert.FaultLoad || !slices.ContainsFunc(shared, func(other *Finding) bool { return !loadedThere(other) })) {
+	allLoaded := !slices.ContainsFunc(shared, func(other *Finding) bool { return other.Fault != alert.FaultLoad })
+	if cause == nil && (faultOf(source) == alert.FaultLoad || allLoaded) {
 		f.Fault = alert.FaultLoad
 	}
 }
@@ -126,11 +123,14 @@ func tableAtCapacity(r *Reading, found []*Finding) []*Finding {
 		if f.Subject() == Subject(alert.Overload) {
 			return nil
 		}
-		for m := 0; m < len(rest) && f.Key != nil && f.pages(); m++ {
+		if f.Key == nil || !f.pages() {
+			continue
+		}
+		for m := range rest {
 			rest[m] -= min(f.Key.High[m], rest[m])
 		}
 	}
-	if !fills(r, &rest, &limit) {
+	if !fillsCapacity(r, &rest, &limit) {
 		return nil
 	}
 	m, used := fullest(&r.total.rates, &limit)
@@ -138,11 +138,7 @@ func tableAtCapacity(r *Reading, found []*Finding) []*Finding {
 	f := newFinding(e)
 	f.Proof, f.hurts, f.harm = IfItLasts, alert.HurtsUnknown, &alert.Harm{Signal: alert.SignalCapacity, Now: used}
 	f.affected = r.total.rates[measure.Requests]
-	var cause *culprit
-	if culprits := blame(e, suspectsOf(e)); len(culprits) > 0 && culprits[0].isGroup() {
-		cause = culprits[0]
-	}
-	f.accuse(e, cause, "")
+	f.accuse(e, chiefGroup(e), "")
 	f.Reason, f.Measure = reason.TableCapacity, m
 	return []*Finding{f}
 }

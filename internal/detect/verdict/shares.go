@@ -85,7 +85,7 @@ func SharesOf(r *Reading, f *Finding) Shares {
 
 func compare(r *Reading, f *Finding) *comparison {
 	c := &comparison{own: side{byID: map[subjectID]float64{}}, rest: side{byID: map[subjectID]float64{}}, subjects: map[subjectID]subject{}, r: r}
-	samples := samplesOf(r, r.End-int64(max(min(r.limits.FireAfter, examinedFor), r.limits.Window)), r.End)
+	samples := samplesOf(r, strainExaminedFrom(r), r.End)
 	if f.exam != nil {
 		samples = f.exam.samples
 	}
@@ -117,14 +117,14 @@ func trafficOf(f *Finding) filter {
 	case f.Key != nil:
 		return f.culprit.picks()
 	case f.culprit != nil:
-		return func(one *row) bool { return f.exam.inLane(one) && f.culprit.has(one) }
+		return func(one *row) bool { return f.exam.inScope(one) && f.culprit.has(one) }
 	case f.Kind == alert.HotPartition:
 		return func(one *row) bool {
 			name, _ := alert.SpellKey(one.Partition)
 			return name == f.Partition.Name && !one.Is(summary.Apart)
 		}
 	}
-	return f.exam.inLane
+	return f.exam.inScope
 }
 
 // leaders returns the heaviest subjects of some fields.
