@@ -113,7 +113,7 @@ func reloadMovesToAnotherTopic(t *testing.T, site *rig.Site) {
 	for i, replica := range replicas {
 		r.Policy.Kafka = fmt.Sprint("instance_id: pod-", i)
 		r.Rewrite(replica)
-		replica.AwaitOutput("other sources, topics")
+		replica.AwaitOutput("other sources, stores, topics")
 		replica.AwaitReady()
 	}
 	traffic := r.Traffic(rig.Load{})
