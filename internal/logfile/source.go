@@ -16,8 +16,8 @@ import (
 const (
 	// The limit on lines bounds the entries of one batch when lines are short.
 	chunkBytes, chunkLines = 128 << 10, 8192
-	// When many files are open together:
-	sharedChunkBytes, sharedChunkLines = 32 << 10, 256
+	// When many files are open together. Three such chunks just cover a stray's look-ahead.
+	sharedChunkBytes, sharedChunkLines = 32 << 10, 176
 
 	maxWorkers = 4
 )
