@@ -60,9 +60,13 @@ func (b backlog) fill(t *testing.T, r *rig.Rig) {
 	}
 	r.Eventually(func() error { return r.Admin.CommitAllOffsets(r.Context(), r.Group, start) })
 	for _, l := range b.loads {
-		producer := r.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(l.codec),
-			kgo.ManualFlushing(), kgo.MaxBufferedRecords(1<<20), kgo.ProducerBatchMaxBytes(64<<20))
+		var producer *kgo.Client
 		for batch := range l.batches {
+			// One that has flushed may still be draining, and so split the next batch.
+			if producer == nil || b.oversized > 0 {
+				producer = r.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(l.codec),
+					kgo.ManualFlushing(), kgo.MaxBufferedRecords(1<<20), kgo.ProducerBatchMaxBytes(64<<20))
+			}
 			sent := kgo.AbortingFirstErrPromise(producer)
 			for i := range l.perBatch {
 				record := &kgo.Record{Topic: r.Access, Partition: int32(batch % b.lanes), Value: l.value(batch*l.perBatch + i)}

@@ -137,6 +137,11 @@ func TestTwoReplicasWithAwkwardKeys(t *testing.T) {
 	for _, key := range statustest.AwkwardKeys() {
 		s.Keys[measure.Writes] = slices.Insert(s.Keys[measure.Writes], 0, statustest.Hot("shop", now, now, key, 900).Keys[measure.Writes][0])
 	}
+	// So that the panels of harm, cost and remedies have series too.
+	costly, hot := statustest.Costly("shop", now.Add(-time.Minute), now), &s.Incidents[0]
+	hot.Harm = &alert.Harm{Signal: alert.SignalCapacity, Usual: 0.2, Now: 1.9}
+	s.Demands = []status.Demand{{ID: hot.ID, Rate: 1000, Absorbed: []alert.Absorption{{Action: "limit_key", Rate: 100}}}}
+	s.Incidents, s.Groups, s.Keys[measure.Time] = append(s.Incidents, costly.Incidents...), costly.Groups, costly.Keys[measure.Time]
 	s.Expires = now.Add(time.Hour)
 	board.Put(s)
 	first := serve(t, board)

@@ -210,7 +210,7 @@ func TestAFleetFollowsThePolicyThroughTwoReplicas(t *testing.T) {
 				return nil
 			}
 		}
-		return errors.New("Slack has not heard of the cache") //nolint:staticcheck // a name
+		return errors.New("Slack has not heard of the cache")
 	})
 
 	r.Policy.Sources = strings.Join(strings.Fields(fmt.Sprintf(sources, "")), " ")
