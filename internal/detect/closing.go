@@ -178,6 +178,7 @@ func (d *Detector) track(r *verdict.Reading, w *openWindow, harm *recentHarm, de
 	troubled := d.incidents.Track(r, verdict.Findings(r), incident.Step{
 		Freshness: d.freshness(w, r.Basis), Watermark: c.Watermark, Ahead: c.PartialBefore > c.Watermark,
 		Rejecting: d.state.Supply.Rejecting, Dearth: dearth, OutOfSight: d.state.Outages.outOfSight(w.start),
+		KeysAhead: d.lookAhead(w, r.Basis),
 	})
 	harm.keepSample(r, w, d.state.Applied)
 	return troubled

@@ -236,7 +236,7 @@ func (d *Detector) noteLate(part flush.Part) {
 // window leaves a hole, which must not be taken for calm.
 func (d *Detector) unusable(part flush.Part, f *flush.Flush) ingest.Reason {
 	switch c := &d.state.Clock; {
-	case part.Start < c.Watermark && d.limits.Window%f.Window == 0:
+	case part.Start+int64(f.Window) <= c.Watermark && d.limits.Window%f.Window == 0:
 		return ingest.Late
 	case d.limits.Window%f.Window != 0, summary.WindowStart(part.Start, d.limits.Window) < c.Watermark:
 		c.damage(part.Start + int64(f.Window))

@@ -243,7 +243,7 @@ func TestARemedyKeepsOneIncidentOpenAndSaysWhatItDoes(t *testing.T) {
 		{
 			name: "a limit keeps its size", rules: always(`{match: "balance:*", data: transactional, apply: [limit_key]}`), seconds: 200,
 			wants: during(10, 200, want{"balance:1", "write", 2000}), outline: []string{"1 balance:1 [limit_key] page", "1 balance:1 [limit_key] mitigated"},
-			says: []string{"limit_key refuses 88% of 2,000 writes/s; p3 is back to 68% of capacity"},
+			says: []string{"limit_key refuses 88% of 2,000 writes/s; p3 is back to 70% of capacity"},
 		},
 		{
 			name: "a limit takes the room that a cache has made", resizes: true, seconds: 150, wants: during(10, 150, product, want{"balance:1", "read", 1900}),
@@ -251,7 +251,7 @@ func TestARemedyKeepsOneIncidentOpenAndSaysWhatItDoes(t *testing.T) {
 			outline: []string{
 				"1 product:1 [local_cache] page", "2 balance:1 [limit_key] page", "1 product:1 [local_cache] mitigated", "2 balance:1 [limit_key] mitigated",
 			},
-			says: []string{"Clients limit it to 50 requests/s", "Clients limit it to 250 requests/s"},
+			says: []string{"Clients limit it to 50 requests/s", "Clients limit it to 240 requests/s"},
 		},
 		{
 			name: "a counter gets only what suits its writes", rules: always(`{match: "likes:*", data: counter, apply: [local_cache, batch_writes]}`), seconds: 60,

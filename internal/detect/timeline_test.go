@@ -21,6 +21,7 @@ import (
 	"github.com/keyheat/keyheat/internal/flush"
 	"github.com/keyheat/keyheat/internal/place"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/reason"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/testkit"
 )
@@ -51,7 +52,7 @@ type posted struct {
 // An expected incident. Its facts are fragments of what factsOf gives, and one that starts with ! must be absent.
 type expected struct {
 	verdicts     string   // each that it passes through, such as "notice hot_key k > page hot_key k"
-	fires, slack float64  // the time of its first update, and how much later that may be
+	fires, slack float64  // the time by which it has lasted, and how much later its first update may be
 	resolves     float64  // to within slack; 0 if it must stay firing
 	facts        []string // of the first update with its last verdict
 	finally      []string // of its last update while firing
@@ -71,6 +72,9 @@ func instant(seconds float64) time.Time {
 }
 
 func secondsOf(at time.Time) float64 { return at.Sub(instant(0)).Seconds() }
+
+// sentAt is the wall time of an update, which tells of an earlier window.
+func sentAt(in alert.Incident) float64 { return secondsOf(in.At) + in.Evidence.DataAgeSeconds }
 
 var seeds = flag.Uint64("seeds", 1, "how many seeds to play each timeline with")
 
@@ -238,7 +242,9 @@ func (want expected) faults(history []alert.Incident) (faults []string) {
 	near := func(at time.Time, earliest float64) bool {
 		return earliest <= secondsOf(at) && secondsOf(at) <= earliest+want.slack
 	}
-	require(near(history[0].At, want.fires), "fired at %v, want %v", secondsOf(history[0].At), want.fires)
+	first := history[0]
+	foreseen := first.Evidence.Reason == reason.KeyAtCapacity && secondsOf(first.At) < want.fires && sentAt(first) >= want.fires
+	require(near(first.At, want.fires) || foreseen, "fired at %v, want %v", secondsOf(first.At), want.fires)
 	require(want.updates == 0 || want.updates == len(history), "%d updates, want %d", len(history), want.updates)
 	if last := history[len(history)-1]; last.State == alert.Resolved {
 		require(near(last.At, want.resolves), "resolved at %v, want %v", secondsOf(last.At), want.resolves)

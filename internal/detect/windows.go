@@ -110,15 +110,19 @@ func (d *Detector) merge(w *openWindow) {
 
 func (d *Detector) decode(w *openWindow) (corrupt uint64) {
 	d.mergedFrom = nil
+	return d.decodeInto(d.merged, w)
+}
+
+func (d *Detector) decodeInto(merged *summary.Window, w *openWindow) (corrupt uint64) {
 	for i, part := range w.parts {
 		into := d.decoded
 		if i == 0 {
-			into = d.merged
+			into = merged
 		}
 		if into.Decode(part) != nil {
 			corrupt++
 		} else if i > 0 {
-			d.merged.Merge(into)
+			merged.Merge(into)
 		}
 	}
 	return corrupt

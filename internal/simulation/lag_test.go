@@ -276,7 +276,7 @@ func TestBurstOfOldLogs(t *testing.T) {
 			burst(w)
 			w.runUntil(2*minute, traffic)
 			w.expectFirstUpdateBy(24 * second)
-			w.expect("firing no_data rejected", "firing hot_key hot", "resolved no_data rejected", "resolved hot_key hot")
+			w.expect("firing hot_key hot", "firing no_data rejected", "resolved no_data rejected", "resolved hot_key hot")
 			w.expectRejected(map[ingest.Reason]uint64{ingest.Late: 3800})
 		})
 	})

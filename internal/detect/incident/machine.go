@@ -8,6 +8,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/summary"
 )
 
 // A Machine keeps the incidents of one source. Its Ledger and Changes are stored in the checkpoint.
@@ -30,6 +31,8 @@ type Step struct {
 	Dearth    Dearth
 	// OutOfSight are the places that a collector could not read.
 	OutOfSight []verdict.Place
+	// KeysAhead returns the keys so far of the nth window after this one, if any.
+	KeysAhead func(nth int) []summary.Key
 }
 
 // Dearth says whether the traffic of the other keys has all but gone, so that calm proves nothing.

@@ -85,6 +85,11 @@ func (all streaks) lasted(r *verdict.Reading, s *sighting) bool {
 	return run.Windows >= windowsToFire(r.Limits())
 }
 
+// windowsLeft is how many more windows a page must last to fire.
+func (all streaks) windowsLeft(r *verdict.Reading, s *sighting) int {
+	return windowsToFire(r.Limits()) - all[s.streakName()].Pages
+}
+
 // steady reports that a verdict has held for long enough to replace an incident's.
 // A clearer one needs less, but more than the one window that chance could give it.
 func (all streaks) steady(r *verdict.Reading, s *sighting, in *incident) bool {

@@ -145,11 +145,25 @@ func (t *tracker) assignByPlace(s *sighting) {
 	started, wavers := t.streaks.wavers(t.r, s)
 	switch {
 	case s.Until < t.r.End: // in a lull, it may be over
-	case t.streaks.lasted(t.r, s):
+	case t.streaks.lasted(t.r, s), t.willLast(s):
 		t.begin(s, t.streaks.start(s))
 	case wavers && accounted == nil:
 		t.begin(s, started)
 	}
+}
+
+// willLast reports that the windows which still wait for late records already make up the rest of a finding's streak.
+func (t *tracker) willLast(s *sighting) bool {
+	if !s.Foreseeable() {
+		return false
+	}
+	// The furthest window is the likeliest to be missing, which costs nothing to find.
+	for nth := t.streaks.windowsLeft(t.r, s); nth > 0; nth-- {
+		if !verdict.HoldsIn(t.r, s.Finding, t.KeysAhead(nth)) {
+			return false
+		}
+	}
+	return true
 }
 
 func (t *tracker) apply(how relation, in *incident, s *sighting) {

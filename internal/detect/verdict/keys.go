@@ -31,7 +31,7 @@ func keyFinding(r *Reading, key *summary.Key, why string) *Finding {
 // onOwner is the least of a key's load that falls on one partition. A key that
 // is read from several is not judged as if one served it all.
 func onOwner(r *Reading, key *summary.Key) measure.Load {
-	if key.OnOwner >= 0.5 || key.Apart || !r.Placed {
+	if hasOneOwner(r, key) {
 		return key.Low
 	}
 	load, part := key.Low, max(key.OnOwner, 1/float64(r.Known))
@@ -43,6 +43,10 @@ func onOwner(r *Reading, key *summary.Key) measure.Load {
 		}
 	}
 	return load
+}
+
+func hasOneOwner(r *Reading, key *summary.Key) bool {
+	return key.OnOwner >= 0.5 || key.Apart || !r.Placed
 }
 
 func keysAtCapacity(r *Reading) (found []*Finding) {
