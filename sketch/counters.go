@@ -2,14 +2,15 @@ package sketch
 
 import (
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 )
 
 const (
-	maxCapacity     = 1 << 22
-	maxMeasures     = 16
-	cellsPerCounter = 4
+	maxCapacity = 1 << 22
+	maxMeasures = 16
+	fullCell    = math.MaxUint32
 	// Keys may average this long before their bytes, and not their number, force an eviction.
 	keyBytesPerCounter = 512
 	minKeyBytes        = 1 << 20
@@ -20,15 +21,15 @@ const (
 //
 //   - a listed key's weight is from low to low+slack;
 //   - any other key's weight is at most the filter cell that it hashes to;
-//   - no cell is above absent. Until the first eviction there is no filter,
-//     and every cell is taken to equal absent.
+//   - no cell is above absent, for which a full cell stands. Until the first
+//     eviction there is no filter, and every cell is taken to equal absent.
 type counters struct {
 	keyIndex
 	capacity, measures int
 
 	rows     []uint64 // for each slot: low in every measure, then slack in every measure
 	absent   []uint64
-	cells    []uint64
+	cells    []uint32 // narrow, since a light key costs one cache miss here and little else
 	cellMask uint64
 
 	retained func(slots []uint32) // tells Multi to renumber its details
@@ -48,12 +49,29 @@ func (c *counters) row(slot int) (low, slack []uint64) {
 	return row[:c.measures], row[c.measures:]
 }
 
-// cell bounds the weight of an unlisted key with this hash.
-func (c *counters) cell(hash uint64) []uint64 {
-	if len(c.cells) == 0 {
-		return c.absent
-	}
+// cell needs a filter.
+func (c *counters) cell(hash uint64) []uint32 {
 	return c.cells[int(hash>>24&c.cellMask)*c.measures:][:c.measures]
+}
+
+// cellsPerCounter is lower where cells are wide, or the filter would outgrow a core's cache.
+func (c *counters) cellsPerCounter() int { return max(4/c.measures, 2) }
+
+func narrow(weight uint64) uint32 { return uint32(min(weight, fullCell)) }
+
+// unlisted bounds the weight of an unlisted key with this hash.
+func (c *counters) unlisted(hash uint64, m int) uint64 {
+	if len(c.cells) > 0 {
+		if bound := c.cell(hash)[m]; bound != fullCell {
+			return uint64(bound)
+		}
+	}
+	return c.absent[m]
+}
+
+// fits reports that a cell can take a weight, and stay within absent without becoming full.
+func fits(cell uint32, weight, absent uint64) bool {
+	return uint64(cell)+weight <= min(absent, fullCell-1)
 }
 
 // admit lists a key with no weight of its own yet, and returns its slot.
@@ -63,8 +81,8 @@ func (c *counters) admit(hash uint64, key []byte) int {
 	}
 	end := len(c.rows)
 	c.rows = slices.Grow(c.rows, 2*c.measures)[:end+2*c.measures]
-	for m, bound := range c.cell(hash) {
-		c.rows[end+m], c.rows[end+c.measures+m] = 0, bound
+	for m := range c.measures {
+		c.rows[end+m], c.rows[end+c.measures+m] = 0, c.unlisted(hash, m)
 	}
 	return c.insert(hash, key)
 }
@@ -77,9 +95,12 @@ func (c *counters) evict() {
 		return
 	}
 	if len(c.cells) == 0 {
-		count := 1 << bits.Len(uint(c.capacity*cellsPerCounter-1))
+		count := 1 << bits.Len(uint(c.capacity*c.cellsPerCounter()-1))
 		c.cellMask = uint64(count - 1)
-		c.cells = append(slices.Grow(c.cells, count*c.measures), c.absent...)
+		c.cells = slices.Grow(c.cells, count*c.measures)
+		for _, bound := range c.absent {
+			c.cells = append(c.cells, narrow(bound))
+		}
 		for len(c.cells) < count*c.measures {
 			c.cells = append(c.cells, c.cells...)
 		}
@@ -120,14 +141,25 @@ func (c *counters) trim(n int) {
 			count++
 			continue
 		}
-		low, slack := c.row(slot)
-		cell := c.cell(c.entries[slot].hash)
-		for m := range low {
-			cell[m] = max(cell[m], low[m]+slack[m])
-			c.absent[m] = max(c.absent[m], cell[m])
-		}
+		c.overlook(slot)
 	}
 	c.retainSlots(c.kept[:count])
+}
+
+// overlook raises the bounds on unlisted keys to cover one that is about to leave.
+func (c *counters) overlook(slot int) {
+	low, slack := c.row(slot)
+	slack, absent := slack[:len(low)], c.absent[:len(low)]
+	for m := range low {
+		absent[m] = max(absent[m], low[m]+slack[m])
+	}
+	if len(c.cells) == 0 {
+		return
+	}
+	cell := c.cell(c.entries[slot].hash)[:len(low)]
+	for m := range low {
+		cell[m] = max(cell[m], narrow(low[m]+slack[m]))
+	}
 }
 
 // markHeaviest flags in c.kept up to n slots that lead in measure m. Ties go to
@@ -176,7 +208,7 @@ func (c *counters) merge(other *counters, each func(to, from int)) {
 		}
 		c.absent[m] += overlooked
 		for i := m; i < len(c.cells); i += c.measures {
-			c.cells[i] += overlooked
+			c.cells[i] = narrow(uint64(c.cells[i]) + overlooked)
 		}
 		for i := c.measures + m; i < len(c.rows); i += 2 * c.measures {
 			c.rows[i] += overlooked
@@ -205,5 +237,5 @@ func (c *counters) reset() {
 }
 
 func (c *counters) size() int {
-	return c.keyIndex.size() + 8*(cap(c.rows)+cap(c.cells)+cap(c.values)) + 4*cap(c.kept)
+	return c.keyIndex.size() + 8*(cap(c.rows)+cap(c.values)) + 4*(cap(c.cells)+cap(c.kept))
 }

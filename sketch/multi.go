@@ -53,13 +53,13 @@ func (c *counters) filter(hash uint64, weights []uint64) bool {
 	cell, absent := c.cell(hash)[:len(weights)], c.absent[:len(weights)]
 	var room uint64 // its sign bit is set by any measure that does not fit
 	for m, weight := range weights {
-		room |= absent[m] - cell[m] - weight
+		room |= min(absent[m], fullCell-1) - uint64(cell[m]) - weight
 	}
 	if int64(room) < 0 {
 		return false
 	}
 	for m, weight := range weights {
-		cell[m] += weight
+		cell[m] += uint32(weight)
 	}
 	return true
 }

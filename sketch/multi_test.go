@@ -17,7 +17,7 @@ func TestMultiBoundsEveryMeasureAndKeepsDetailsWithTheirKeys(t *testing.T) {
 		for range 4 {
 			part := NewMulti[detail](12+rng.IntN(100), 3)
 			for i := range 1000 {
-				key, weights := randomKey(rng, 3000), [3]uint64{1, rng.Uint64N(1000), uint64(bit(rng.IntN(50) == 0))}
+				key, weights := randomKey(rng, 3000), [3]uint64{1, rng.Uint64N(1000), uint64(bit(rng.IntN(50) == 0)) << (seed % 34)}
 				if i == 900 {
 					key, weights[1] = "rare but huge", 1e9
 				}

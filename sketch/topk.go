@@ -39,8 +39,8 @@ func (t *TopK) Add(key []byte, weight uint64) {
 				c.rows[2*slot] += weight
 				return
 			}
-		} else if cell := &c.cells[hash>>24&c.cellMask]; !isFull(tags) && *cell+weight <= c.absent[0] {
-			*cell += weight
+		} else if cell := &c.cells[hash>>24&c.cellMask]; !isFull(tags) && fits(*cell, weight, c.absent[0]) {
+			*cell += uint32(weight)
 			return
 		}
 	}
@@ -52,8 +52,8 @@ func (t *TopK) add(hash uint64, key []byte, weight uint64) {
 	slot := c.find(hash, key)
 	if slot < 0 {
 		if len(c.cells) > 0 {
-			if cell := &c.cells[hash>>24&c.cellMask]; *cell+weight <= c.absent[0] {
-				*cell += weight
+			if cell := &c.cells[hash>>24&c.cellMask]; fits(*cell, weight, c.absent[0]) {
+				*cell += uint32(weight)
 				return
 			}
 		}
@@ -71,7 +71,7 @@ func (t *TopK) Bounds(key []byte) (low, high uint64) {
 	if slot := t.c.find(hash, key); slot >= 0 {
 		return t.bounds(slot)
 	}
-	return 0, t.c.cell(hash)[0]
+	return 0, t.c.unlisted(hash, 0)
 }
 
 func (t *TopK) bounds(slot int) (low, high uint64) {

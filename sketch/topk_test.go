@@ -88,7 +88,7 @@ func TestBoundsHoldThroughAddsMergesTrimsAndEncoding(t *testing.T) {
 					other.sketch.Reset()
 					clear(other.exact)
 				default:
-					heaviest := uint64(2) << rng.IntN(30)
+					heaviest := uint64(2) << rng.IntN(36) // some overflow a cell of the filter
 					for range rng.IntN(600) {
 						key, weight := randomKey(rng, 2000), rng.Uint64N(heaviest)
 						p.sketch.Add([]byte(key), weight)
