@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/keyheat/keyheat/internal/measure"
 	"github.com/keyheat/keyheat/internal/slots"
@@ -30,7 +31,7 @@ const (
 )
 
 // A # numbers the pieces of a checkpoint, which is stored under its source's name.
-var sourceName = regexp.MustCompile(`^[^\pC#]{1,100}$`)
+var sourceName = regexp.MustCompile(`^[^\pC#]+$`)
 
 // A Source is one watched store.
 type Source struct {
@@ -90,7 +91,7 @@ func (s *Source) setDefaults() {
 }
 
 func (s *Source) validate(c *checker, at string) {
-	c.require(sourceName.MatchString(s.Name), at+".name", "give the source a name of up to 100 printable characters, with no #")
+	c.require(sourceName.MatchString(s.Name) && utf8.RuneCountInString(s.Name) <= 100, at+".name", "give the source a name of up to 100 printable characters, with no #")
 	c.oneOf(s.Store, at+".store", Generic, RedisCluster, DynamoDB)
 	s.Access.validate(c, at+".access")
 	s.validateCollect(c, at)

@@ -159,8 +159,9 @@ func TestVersion2OpensWhole(t *testing.T) {
 		t.Errorf("got %+v", key)
 	}
 	p := w.Partitions()[0]
-	if p.Load != load || p.Origin.Requests != 40 || p.Origin.Errors != 40 || p.Origin.Latency.Quantile(0.5) != 2.25 || w.Filled() != 1 {
-		t.Errorf("got %+v, %+v and %d filled", p, p.Origin, w.Filled())
+	_, filled := w.Fills()
+	if p.Load != load || p.Origin.Requests != 40 || p.Origin.Errors != 40 || p.Origin.Latency.Quantile(0.5) != 2.25 || filled != 1 {
+		t.Errorf("got %+v, %+v and %d filled", p, p.Origin, filled)
 	}
 	// The flags are numbers here, since it is their values that are stored.
 	wantRows := []summary.Row{
@@ -253,7 +254,7 @@ func checkCorruptOrUsable(t *testing.T, part flush.Part, sound []flush.Part) {
 	w.Merge(merged(t, append(slices.Clone(sound), part)))
 	w.Keys()
 	w.Distinct()
-	w.Filled()
+	w.Fills()
 	w.Total()
 	for _, row := range w.Sample(2) {
 		if row.Weight <= 0 || math.IsNaN(row.Weight) {

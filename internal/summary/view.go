@@ -72,13 +72,13 @@ func (w *Window) Sample(rows int) []Row {
 	return thinned.view()
 }
 
-// Filled estimates how many of the keys that missed were also written.
-func (w *Window) Filled() uint64 {
+// Fills estimates how many keys missed, and how many of those were also written.
+func (w *Window) Fills() (missed, filled uint64) {
 	var either sketch.Distinct
 	either.Merge(&w.distinctMissed)
 	either.Merge(&w.distinctWritten)
 	missed, written := w.distinctMissed.Estimate(), w.distinctWritten.Estimate()
-	return min(missed+written-min(either.Estimate(), missed+written), missed, written)
+	return missed, min(missed+written-min(either.Estimate(), missed+written), missed, written)
 }
 
 // Has returns the optional fields that any record had.

@@ -39,8 +39,8 @@ func TestAReusedWindowKeepsNothingOfTheLast(t *testing.T) {
 	for range 2 {
 		fold(t, f, `{"key":"k","partition":"p","cache":"miss"}`)
 		w := flushed(t, f)
-		if w.Total().Origin.Requests != 1 || w.Filled() != 0 || len(rowsOf(w)) != 1 {
-			t.Errorf("got %+v, %d filled and %+v", w.Total().Origin, w.Filled(), rowsOf(w))
+		if _, filled := w.Fills(); w.Total().Origin.Requests != 1 || filled != 0 || len(rowsOf(w)) != 1 {
+			t.Errorf("got %+v, %d filled and %+v", w.Total().Origin, filled, rowsOf(w))
 		}
 		fold(t, f, `{"key":"k","partition":"p","cache":"miss","op":"write"}`)
 		f.Flush()
@@ -58,7 +58,7 @@ func TestFilledCountsTheKeysThatMissedAndWereWritten(t *testing.T) {
 			}
 			return ingest.Record{UnixNano: noon, Key: fmt.Append(nil, i-c.both), Count: 1, Write: true}
 		}))
-		if got := w.Filled(); math.Abs(float64(got)-float64(c.both)) > float64(c.within) {
+		if _, got := w.Fills(); math.Abs(float64(got)-float64(c.both)) > float64(c.within) {
 			t.Errorf("%+v: got %d", c, got)
 		}
 	}

@@ -21,8 +21,8 @@ func usualFills(r *Reading) float64 {
 }
 
 func missedAndFilled(w *summary.Window) (missed, filled float64) {
-	_, _, distinct := w.Distinct()
-	return float64(distinct), float64(w.Filled())
+	missedKeys, filledKeys := w.Fills()
+	return float64(missedKeys), float64(filledKeys)
 }
 
 // unfilled returns the share of the fills that were due and did not come, if that is too many.

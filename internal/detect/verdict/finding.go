@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"encoding/hex"
 	"cmp"
 	"fmt"
 	"slices"
@@ -74,8 +75,8 @@ type Subject string
 const missesSubject = Subject(alert.MassExpiry)
 
 func keySubject(key string) Subject {
-	hash := xxh3.HashString128(key)
-	return Subject(fmt.Sprintf("key:%016x%016x", hash.Hi, hash.Lo))
+	hash := xxh3.HashString128(key).Bytes()
+	return Subject("key:" + hex.EncodeToString(hash[:]))
 }
 
 func groupSubject(id subjectID) Subject { return Subject(fmt.Sprintf("group:%016x", uint64(id))) }

@@ -34,9 +34,13 @@ type row struct {
 func TakeSample(start, end int64, merged *summary.Window, rows int) *Sample {
 	taken := merged.Sample(rows)
 	s := &Sample{Start: start, End: end, rows: make([]row, len(taken))}
-	slices.SortStableFunc(taken, func(a, b summary.Row) int { return cmp.Compare(a.At, b.At) })
-	for i := range taken {
-		s.rows[i].Row = taken[i]
+	order := make([]int, len(taken)) // since rows are slow to move
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(taken[a].At, taken[b].At), a-b) })
+	for to, from := range order {
+		s.rows[to].Row = taken[from]
 	}
 	s.missed, s.filled = missedAndFilled(merged)
 	return s
