@@ -28,7 +28,14 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	os.Exit(execute(ctx))
+	stopProfile, err := startProfile()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "keyheat: KEYHEAT_CPU_PROFILES:", err)
+		os.Exit(1)
+	}
+	exitCode := execute(ctx)
+	stopProfile()
+	os.Exit(exitCode)
 }
 
 func execute(ctx context.Context) (exitCode int) {
