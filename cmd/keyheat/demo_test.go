@@ -17,6 +17,7 @@ import (
 )
 
 func TestTheDemoDiagnosesEachScenario(t *testing.T) {
+	t.Parallel()
 	want := map[string]string{
 		"viral-product": "hot_key product: campaign evidence",
 		"mitigated":     "hot_key item: campaign evidence, mitigated",

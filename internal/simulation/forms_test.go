@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	seeds    = flag.Uint64("seeds", 0, "how many seeds to simulate (default 40, or 300 in the long form)")
+	seeds    = flag.Uint64("seeds", 0, "how many seeds to simulate (default 20, or 300 in the long form)")
 	onlySeed = flag.Uint64("seed", 0, "simulate this seed alone")
 )
 
@@ -24,7 +24,7 @@ func seedRange(oneIn uint64) (first, last uint64) {
 	if *onlySeed != 0 {
 		return *onlySeed, *onlySeed
 	}
-	count := cmp.Or(*seeds, testkit.ShortOrLong[uint64](40, 300))
+	count := cmp.Or(*seeds, testkit.ShortOrLong[uint64](20, 300))
 	return 1, max(count/oneIn, 1)
 }
 

@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"testing"
 )
 
 // Long reports that KEYHEAT_LONG_TESTS=1 asks for the long form of each sweep: more seeds,
@@ -16,6 +17,14 @@ func ShortOrLong[T any](short, long T) T {
 		return long
 	}
 	return short
+}
+
+// SkipUnlessLong leaves a test that waits for long to the long form.
+func SkipUnlessLong(t *testing.T) {
+	t.Helper()
+	if !Long() {
+		t.Skip("KEYHEAT_LONG_TESTS=1 runs it")
+	}
 }
 
 // UnderRace reports that the race detector is on, which makes code some 15 times slower.

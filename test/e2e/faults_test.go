@@ -55,6 +55,7 @@ func TestKafkaPartitionWithoutLeaderWaitsAlone(t *testing.T) {
 }
 
 func TestStaleMetadataDeletesNoTopic(t *testing.T) {
+	testkit.SkipUnlessLong(t)
 	t.Parallel()
 	for name, stale := range map[string]struct {
 		brokers int

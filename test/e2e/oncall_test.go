@@ -102,6 +102,7 @@ func reloadAddsASink(t *testing.T, site *rig.Site) {
 
 // Kafka lets a member with an instance id come back without a rebalance, even if it wants other topics.
 func reloadMovesToAnotherTopic(t *testing.T, site *rig.Site) {
+	testkit.SkipUnlessLong(t)
 	r := site.Rig(t, 2)
 	var replicas []*rig.Replica
 	for i := range 2 {

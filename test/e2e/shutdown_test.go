@@ -13,6 +13,7 @@ import (
 )
 
 func TestSIGTERMWhileKafkaIsAway(t *testing.T) {
+	testkit.SkipUnlessLong(t)
 	t.Parallel()
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
 	testkit.Must(t, err)
