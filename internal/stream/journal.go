@@ -72,6 +72,9 @@ const (
 // One from a newer release is left alone, for a replica of that release.
 func (j *journal) restore(ctx context.Context, load func([]byte) error) (restored, error) {
 	checkpoints, err := j.latestCheckpoints(ctx)
+	if errors.Is(err, errNothingCame) {
+		err = errors.Join(err, j.abortHanging())
+	}
 	if err != nil {
 		return noCheckpoint, fmt.Errorf("reading the checkpoint: %w", err)
 	}
@@ -109,6 +112,21 @@ func (j *journal) latestCheckpoints(ctx context.Context) (checkpoints [][]byte, 
 		}
 	})
 	return checkpoints, err
+}
+
+// abortHanging writes to the checkpoints, and aborts. A broker that is killed can keep a record of a transaction
+// that its coordinator has forgotten. That hides all later records until the same producer ends a transaction there.
+func (j *journal) abortHanging() error {
+	return j.line.within(stepTimeout, func(ctx context.Context) error {
+		if err := j.client.BeginTransaction(); err != nil {
+			return err
+		}
+		record := &kgo.Record{Topic: j.cluster.checkpoints(), Partition: j.partition, Key: []byte(j.name + "#aborted"), Value: []byte{}}
+		if err := produce(ctx, j.client, []*kgo.Record{record}); err != nil {
+			return err
+		}
+		return j.client.EndTransaction(ctx, kgo.TryAbort)
+	})
 }
 
 // commit stores a checkpoint together with the records that it accounts for.

@@ -3,11 +3,14 @@ package stream
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
+
+var errNothingCame = errors.New("nothing came")
 
 // extent returns a Kafka partition's first offset and its high watermark.
 func extent(ctx context.Context, client *kgo.Client, topic string, partition int32) (start, end int64, err error) {
@@ -35,7 +38,7 @@ func scan(ctx context.Context, client *kgo.Client, topic string, partition int32
 	for next = start; next < end; {
 		fetches, err := poll(ctx, client, time.Now().Add(stepTimeout))
 		if fetches.NumRecords() == 0 {
-			return 0, cmp.Or(err, ctx.Err(), fmt.Errorf("nothing came from %s in %v", topic, stepTimeout))
+			return 0, cmp.Or(err, ctx.Err(), fmt.Errorf("%w from %s in %v", errNothingCame, topic, stepTimeout))
 		}
 		for record := range fetches.RecordsAll() {
 			next = record.Offset + 1

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/test/rig"
 )
@@ -51,6 +53,43 @@ func TestKafkaPartitionWithoutLeaderWaitsAlone(t *testing.T) {
 	leaderless.Remove()
 	if got := r.AwaitMetric(second, 2, recordsTotal); got != 2 {
 		t.Errorf("counted %v records, want the two that came after the group began", got)
+	}
+}
+
+// kfake cannot leave a transaction hanging, so here it is a fault that hides the checkpoints until the abort.
+func TestCheckpointsThatCannotBeReadDrawAnAbort(t *testing.T) {
+	testkit.SkipUnlessLong(t)
+	t.Parallel()
+	cluster, site := faultyCluster(t, 1)
+	r := site.Rig(t, 1)
+	first := r.Start(1)[0]
+	r.Traffic(rig.Load{}).Heat(hot, overloaded)
+	page := r.Incidents().Await("a page", func(in alert.Incident) bool { return in.Key == hotKey })
+	first.Stop()
+
+	hidden := cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: r.Own("checkpoints"), Err: kerr.OffsetNotAvailable, Count: untilRemoved})
+	detectAborts := func(request kmsg.Request) bool {
+		end := request.(*kmsg.EndTxnRequest)
+		return !end.Commit && strings.HasSuffix(end.TransactionalID, detectDuty)
+	}
+	aborts := cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, When: detectAborts, Observe: true, Count: untilRemoved})
+	second := r.Launch()
+	second.AwaitOutput("nothing came from " + r.Own("checkpoints"))
+	second.Await(func() error {
+		if aborts.Hits() == 0 {
+			return errors.New("the detector has aborted nothing")
+		}
+		return nil
+	})
+	hidden.Remove()
+	second.Await(func() error {
+		if second.Metric("keyheat_transactions_total", "detect", "committed") == 0 {
+			return errors.New("the detector has committed nothing")
+		}
+		return nil
+	})
+	if log := second.Stderr(); strings.Contains(log, "corrupt") || strings.Count(log, `"msg":"incident"`) != strings.Count(log, `"id":"`+page.ID) {
+		t.Errorf("it did not go on from its checkpoint:\n%s", log)
 	}
 }
 
