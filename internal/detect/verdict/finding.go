@@ -1,8 +1,8 @@
 package verdict
 
 import (
-	"encoding/hex"
 	"cmp"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
