@@ -89,5 +89,9 @@ func (f *demoFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	group.Go(func() error { return replica.Run(ctx) })
 	group.Go(func() error { return shop.Follow(ctx, live.printer(f.output)) })
 	group.Go(func() error { return shop.Play(ctx, f.scenario, server.URL(), say) })
-	return group.Wait()
+	err = group.Wait()
+	if cmd.Context().Err() != nil { // a stop can catch a part still connecting, which is no failure
+		return nil
+	}
+	return err
 }
