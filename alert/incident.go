@@ -14,7 +14,7 @@ const Schema = 1
 // State says whether an incident is still going on.
 type State string
 
-// An incident is firing until its subject has been seen calm for long enough.
+// An incident is firing until its subject has been seen calm for long enough. It fires again if its cause soon returns.
 const (
 	Firing   State = "firing"
 	Resolved State = "resolved"
@@ -69,6 +69,7 @@ type Incident struct {
 	Version string `json:"version,omitempty"`
 	Caller  string `json:"caller,omitempty"`
 	Command string `json:"command,omitempty"` // of Redis, where the server shows no key for it
+	Op      string `json:"op,omitempty"`      // the operation, such as DELETE, alone or beside another name
 
 	Measure string `json:"measure"`
 	Unit    string `json:"unit,omitempty"` // what Rate counts, when that is not Measure
@@ -78,7 +79,9 @@ type Incident struct {
 	StartedAt time.Time `json:"started_at"`
 	At        time.Time `json:"at"`                // the end of the window judged, in event time
 	EndedAt   time.Time `json:"ended_at,omitzero"` // on resolving, when the trouble was last seen
-	Partial   bool      `json:"partial"`
+	// ReopenedAt is when it last fired again after resolving, because its cause came back.
+	ReopenedAt time.Time `json:"reopened_at,omitzero"`
+	Partial    bool      `json:"partial"`
 	// Backfill marks an update from old logs, made while catching up on a backlog.
 	Backfill bool `json:"backfill,omitempty"`
 
@@ -144,6 +147,7 @@ const (
 	ScopePartition Scope = "partition"
 	ScopeSource    Scope = "source"
 	ScopeOrigin    Scope = "origin"
+	ScopeObjective Scope = "objective" // the requests that one of the policy's objectives matches
 )
 
 // Victims says who suffers.
@@ -182,7 +186,7 @@ const (
 // the evidence's Scope. Rates are requests a second, and a usual value is 0 for
 // what was not seen before.
 type Blame struct {
-	Field string  `json:"field"` // the incident's field that names it: key, family, prefix, tenant, client, version, caller, command or slot
+	Field string  `json:"field"` // the incident's field that names it: key, family, prefix, tenant, client, version, caller, op, command or slot
 	By    Grounds `json:"by"`
 
 	Rate         float64 `json:"rate"`
@@ -208,6 +212,8 @@ type Evidence struct {
 	Hurts Victims `json:"hurts,omitempty"`
 	Blame *Blame  `json:"blame,omitempty"`
 	Fault Fault   `json:"fault,omitempty"` // only without Blame
+	// Objective is the one that is missed, if that is the Scope.
+	Objective *Objective `json:"objective,omitempty"`
 
 	// The scope's requests a second, whatever the measure: all, as a rule, and those that succeed.
 	ScopeRate      float64 `json:"scope_rate,omitempty"`
@@ -263,6 +269,15 @@ type Evidence struct {
 	// Unconfirmed says why a resolved incident's cause was not seen to end: "thin", if the other traffic went too,
 	// or "unwatched", if its source has left the policy.
 	Unconfirmed string `json:"unconfirmed,omitempty"`
+}
+
+// An Objective is an entry of the policy, with how its requests have fared over 2 minutes.
+type Objective struct {
+	Match       string  `json:"match,omitempty"` // absent for every request
+	LatencyMS   float64 `json:"latency_ms,omitempty"`
+	Errors      float64 `json:"errors,omitempty"`
+	SlowShare   float64 `json:"slow_share"`
+	FailedShare float64 `json:"failed_share"`
 }
 
 // A Share is the part of the subject's load that one tenant, version or prefix has.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/detect/incident"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
@@ -33,6 +34,8 @@ type Options struct {
 // An Outcome is what came of some input.
 type Outcome struct {
 	Updates []alert.Incident
+	// Spells are the stretches of harm that have ended, whether or not they paged.
+	Spells []decision.Spell
 	// Rejected counts records that were summarized, but could not be used.
 	Rejected map[ingest.Reason]uint64
 	// NeededLateness is the least lateness that would have kept the late ones, of those that the horizon allows.

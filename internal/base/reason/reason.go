@@ -24,6 +24,7 @@ const (
 	NewMisses        = "new_misses"
 	MostStrained     = "most_partitions_strained"
 	TableCapacity    = "table_capacity"
+	Objective        = "objective"
 )
 
 // Why a source has no usable data.

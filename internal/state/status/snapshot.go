@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/measure"
 )
 
@@ -52,6 +53,13 @@ type Snapshot struct {
 	Partitions     []Partition          `json:"partitions"`       // the strained, then the busiest in each measure
 	PartitionCount int                  `json:"partition_count"`
 	Mean           measure.Rates        `json:"mean"` // over all partitions
+
+	// Work is in milliseconds a second, without the waiting that the time measure holds. It is estimated from the sample.
+	Work     float64 `json:"work,omitempty"`
+	WorkKeys []Key   `json:"work_keys,omitempty"` // heaviest first
+
+	Usual  decision.Usual   `json:"usual,omitzero"`
+	Spells []decision.Spell `json:"spells,omitempty"` // those that still last; the ones that have not paged are pending
 
 	OpenWindows int      `json:"open_windows"`
 	WaitingFor  []string `json:"waiting_for,omitempty"` // some Kafka partitions that hold detection back
