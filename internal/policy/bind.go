@@ -112,6 +112,7 @@ func (b *binder) bindMapping(node *yaml.Node, into reflect.Value, path string) {
 }
 
 func (b *binder) bindScalar(node *yaml.Node, into reflect.Value, path string) {
+	b.given[path] = true
 	text := variable.ReplaceAllStringFunc(node.Value, func(reference string) string {
 		if strings.HasPrefix(reference, "$$") {
 			return reference[1:]
@@ -140,6 +141,8 @@ func describe(value reflect.Value) string {
 	switch {
 	case value.Type() == reflect.TypeFor[time.Duration]():
 		return "a duration with its unit, such as 2s or 5m"
+	case value.Type() == reflect.TypeFor[LatencyLimit]():
+		return "a duration with its unit, such as 300ms, or none"
 	case value.Type() == reflect.TypeFor[Moment]():
 		return "a date such as 2026-03-01, or a time such as 2026-03-01T14:00:00Z"
 	case value.Kind() == reflect.Bool:

@@ -18,9 +18,13 @@ type checker struct {
 	unused   []string // the paths to pass over, which may have a *
 	file     string
 	root     *yaml.Node
-	texts    hash.Hash // of each file that has been read
+	texts    hash.Hash       // of each file that has been read
+	given    map[string]bool // the paths of the single values in the file
 	problems []error
 }
+
+// gave reports whether the file has a value at a dotted path, even one that is zero or the default.
+func (c *checker) gave(path string) bool { return c.given[path] }
 
 // require records a problem at a dotted path, such as "sources.0.name", unless ok.
 func (c *checker) require(ok bool, path, format string, args ...any) {

@@ -51,7 +51,7 @@ func parse(file string, text []byte, lookupEnv func(string) (string, bool), unus
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s", file, syntaxProblem(text, err))
 	}
-	c := &checker{file: file, root: root, texts: sha256.New(), unused: unused}
+	c := &checker{file: file, root: root, texts: sha256.New(), unused: unused, given: map[string]bool{}}
 	c.texts.Write(text)
 	p := defaults()
 	p.checker = c

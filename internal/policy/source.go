@@ -48,6 +48,7 @@ type Source struct {
 	TableCapacity Capacity      `yaml:"table_capacity"`
 	Keys          []Rule        `yaml:"keys"`
 	Families      []string      `yaml:"families"`
+	Objectives    []Objective   `yaml:"objectives"`
 	IgnoreQuery   bool          `yaml:"ignore_query"`
 	RedactCallers bool          `yaml:"redact_callers"`
 	RedactTenants bool          `yaml:"redact_tenants"`
@@ -108,6 +109,7 @@ func (s *Source) validate(c *checker, at string) {
 	}
 	s.validateRules(c, at+".keys")
 	s.validateFamilies(c, at+".families")
+	s.validateObjectives(c, at+".objectives")
 	if len(s.Slots) > 0 || s.NodesFile != "" {
 		c.require(s.Store == RedisCluster, at+".store", "slots and nodes_file need store: %s", RedisCluster)
 		s.placeSlots(c, at)

@@ -12,6 +12,9 @@ import (
 type Row struct {
 	Facts
 	Key, Partition, Tenant, Client, Version, Caller string
+
+	Op    string // the operation's name, such as GET or HGETALL; empty if the record gave none
+	Route string // the key's family, where the log knows it
 }
 
 // Command is the one that a collector names in a Rest row, or "". Such a row's key is otherwise
