@@ -10,6 +10,8 @@ type Acknowledgement struct {
 	At       time.Time `json:"at"`
 	// Severity is the incident's at the time. That of a notice lapses if the notice becomes a page.
 	Severity Severity `json:"severity"`
+	// ReopenedAt is the incident's at the time. The acknowledgement lapses if the incident comes back after that.
+	ReopenedAt time.Time `json:"reopened_at,omitzero"`
 }
 
 // A Silence keeps a source's incidents from the sinks for a while: all of them,

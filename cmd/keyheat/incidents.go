@@ -79,6 +79,9 @@ func printIncidents(out io.Writer, incidents []alert.Incident) error {
 		if in.State == alert.Firing {
 			ended = time.Now()
 		}
+		if !in.ReopenedAt.IsZero() {
+			state += ", came back at " + phrase.Date(in.ReopenedAt)
+		}
 		if in.Acknowledged != nil {
 			state += ", acknowledged by " + in.Acknowledged.By
 		}

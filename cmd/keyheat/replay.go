@@ -120,6 +120,9 @@ func (f *replayFlags) run(cmd *cobra.Command, files []string) error {
 	err = errors.Join(err, r.samples.report(said), r.changes.report(said))
 	reportLosses(said, result, p.DetectFor(source.ForFormat(counts.Format)).Window)
 	fmt.Fprintf(stderr, "%s and %s in %s records.\n", english.Plural(result.Pages, "page", ""), english.Plural(result.Notices, "notice", ""), humanize.Comma(counts.Accepted))
+	if result.Reopenings > 0 {
+		fmt.Fprintf(stderr, "An incident came back %s, and would have alerted again.\n", english.Plural(result.Reopenings, "time", ""))
+	}
 	var blindSpots []string
 	if counts.Accepted > 0 {
 		blindSpots = verdict.BlindSpots(source, counts.Has, r.job.Samples != nil)

@@ -79,12 +79,17 @@ func hotKeys() cog.Builder[model] {
 
 // incidents covers the whole time range, so that a link from an old alert still shows its incident.
 func incidents() cog.Builder[dashboard.Panel] {
-	column := func(aggregate, overTime, metric string) query {
-		return prometheus.NewDataqueryBuilder().Instant().Format(prometheus.PromQueryFormatTable).Expr(fmt.Sprintf(
-			`max by (id, severity, kind, key, partition) (max_over_time(keyheat_incident_firing{%[1]s}[$__range]))`+
-				` * on (id) group_left () (%s by (id) (%s(%s{%[1]s}[$__range])))`, ofSource, aggregate, overTime, metric))
+	inRange := func(aggregate, overTime, metric string) string {
+		return fmt.Sprintf(`%s by (id) (%s(%s{%s}[$__range]))`, aggregate, overTime, metric, ofSource)
 	}
-	began := column("1000 * max", "last_over_time", "keyheat_incident_start_timestamp_seconds")
+	column := func(byID string) query {
+		return prometheus.NewDataqueryBuilder().Instant().Format(prometheus.PromQueryFormatTable).Expr(fmt.Sprintf(
+			`max by (id, severity, kind, key, partition) (max_over_time(keyheat_incident_firing{%s}[$__range]))`+
+				` * on (id) group_left () (%s)`, ofSource, byID))
+	}
+	// The present comes first, since a replica that has gone may last have seen a reopened incident resolved.
+	state := column(`max by (id) (keyheat_incident_open{` + ofSource + `}) or ` + inRange("min", "last_over_time", "keyheat_incident_open"))
+	began := column(inRange("1000 * max", "last_over_time", "keyheat_incident_start_timestamp_seconds"))
 	type organize struct {
 		Exclude map[string]bool   `json:"excludeByName"`
 		Index   map[string]int    `json:"indexByName"`
@@ -96,7 +101,7 @@ func incidents() cog.Builder[dashboard.Panel] {
 	return table.NewPanelBuilder().Title("Incidents").Span(whole).Height(6).NoValue("-").
 		Description("Open ones first, then others in this time range. One whose verdict sharpened has a row for each.").
 		Datasource(datasource()).
-		Targets(lettered(column("min", "last_over_time", "keyheat_incident_open"), began, column("max", "max_over_time", "keyheat_incident_rate"))).
+		Targets(lettered(state, began, column(inRange("max", "max_over_time", "keyheat_incident_rate")))).
 		WithTransformation(dashboard.DataTransformerConfig{Id: "merge", Options: struct{}{}}).
 		WithTransformation(dashboard.DataTransformerConfig{Id: "organize", Options: organize{
 			Exclude: map[string]bool{"Time": true},

@@ -112,6 +112,11 @@ func (p *post) paid(owed debt, r *record, now time.Time) {
 		p.Seq, p.Outdated = r.Seq, false
 	case owed.act == sink.Note, owed.act == sink.Acknowledge:
 		p.Heard, p.Outdated = handling{heard.Ack, cmp.Or(heard.Silence, p.Heard.Silence)}, true
+	case owed.why == reopened:
+		p.Told, p.Reopened = told, false
+		if heard.Silence == "" { // this reply does for the end of a silence too
+			p.Outdated, p.Heard.Silence = p.Outdated || p.Heard.Silence != "", ""
+		}
 	case owed.act == sink.Reply && owed.why == reminder:
 		p.Told, p.Heard.Silence, p.Outdated = told, "", true
 	case owed.act == sink.Reply:

@@ -105,17 +105,23 @@ func (d *Dispatcher) Offer(in alert.Incident, now time.Time) {
 		return
 	case r != nil && in.Seq <= r.Seq:
 		return
-	case r == nil, r.Ended && in.State != alert.Resolved:
+	case r == nil:
 		r = &record{ID: in.ID, First: now}
 		d.state.Records[in.ID] = r
 	}
 	in = d.setup.Decisions.Annotate(in, now)
+	cameBack := !unknown && r.reopenedBy(&in)
 	r.Seq, r.Ended, r.Offered, r.Latest = in.Seq, in.State == alert.Resolved, now, &in
+	r.ReopenedAt = later(r.ReopenedAt, in.ReopenedAt)
+	if cameBack {
+		d.reopen(r, now)
+	}
 	d.route(r)
 
 	switch {
 	case r.Ended && d.endedQuietly(&in, now):
 		d.withdraw(r, resultMuted, (*post).unheard)
+		r.passOverReopening()
 	case !r.Ended && d.quietUntil(&in).After(now):
 		d.count(resultMuted)
 	case !r.Ended && d.sources[in.Source] == nil && now.Sub(in.At) > recent:
@@ -259,6 +265,7 @@ func (d *Dispatcher) expire(r *record, now time.Time) {
 		d.withdraw(r, resultDropped, func(*post) bool { return true })
 	case at.Before(d.state.Since) || now.Sub(at) > recent:
 		d.withdraw(r, resultStale, (*post).unheard)
+		r.passOverReopening()
 	}
 }
 
@@ -282,6 +289,9 @@ func (d *Dispatcher) withdraw(r *record, result string, which func(*post) bool) 
 // settle frees an incident's last update once no destination is owed it.
 func (d *Dispatcher) settle(r *record) {
 	if r.Ended && !d.owes(r) {
+		if threads := d.threadsOf(r); len(threads) > 0 {
+			r.Threads = threads
+		}
 		r.Latest, r.Posts = nil, nil
 	}
 }

@@ -42,7 +42,8 @@ func (j *job) edits() bool {
 
 func (d *Dispatcher) call(j *job, now time.Time) sink.Call {
 	statusURL := cmp.Or(d.policy.Notify.StatusURL, d.setup.StatusURL)
-	call := sink.Call{Act: j.act, Now: now, Heading: j.heading(), Loud: j.rank == rankPage, Plain: j.post().Refusals > 0}
+	loud := j.rank == rankPage || (j.why == reopened && !j.records[0].Ended)
+	call := sink.Call{Act: j.act, Now: now, Heading: j.heading(), Loud: loud, Plain: j.post().Refusals > 0}
 	for _, r := range j.records {
 		item := sink.Item{Incident: *r.Latest, Ref: r.Posts[j.to.Key].Ref}
 		item.Strands = r.leavesStranded() && !r.Posts[j.to.Key].Former && !d.sink.Lapses()
@@ -57,6 +58,10 @@ func (d *Dispatcher) call(j *job, now time.Time) sink.Call {
 
 func (j *job) heading() string {
 	switch {
+	case j.why == reopened && j.records[0].Ended:
+		return "Came back, and resolved again"
+	case j.why == reopened:
+		return "Back again"
 	case j.why == reminder:
 		return "Still firing after its silence"
 	case j.act == sink.Reply:

@@ -25,7 +25,8 @@ type cause int
 const (
 	news     cause = iota // the incident has changed; a mute or a silence holds this back
 	handled               // someone has acknowledged or silenced it
-	reminder              // it must wake someone again: its silence is over, or it has become a page
+	reminder              // it must wake someone again: its silence is over, it has become a page, or a pager still has it from before it came back
+	reopened              // it has come back since it resolved
 	routine               // the destination would forget it
 	moved                 // the incident is open at another destination
 )
@@ -67,11 +68,11 @@ func (r *record) owedInChat(p *post, manner sink.Manner) []debt {
 		return []debt{{sink.Tell, news}}
 	case p.Seq == 0 && r.Ended:
 		return []debt{{sink.CatchUp, news}}
-	case p.Seq == 0, p.InDigest && r.escalates(p):
+	case p.Seq == 0, p.InDigest && r.escalates(p), p.Reopened && !r.Ended && p.Ref == nil:
 		return []debt{{sink.Open, news}}
 	case p.InDigest && r.silenceIsOver(p):
 		return []debt{{sink.Open, reminder}}
-	case p.InDigest && r.Ended && !p.Told.Resolved:
+	case p.InDigest && r.Ended && (!p.Told.Resolved || p.Reopened):
 		return []debt{{sink.Digest, news}}
 	case p.InDigest:
 		return nil
@@ -94,7 +95,7 @@ func (r *record) owedAsNewMessages(p *post) (debts []debt) {
 	switch {
 	case r.silenceIsOver(p):
 		debts = append(debts, debt{sink.Tell, reminder})
-	case r.Ended != p.Told.Resolved, r.escalates(p), namesKey, gistOf(r.Latest).newsOfRemedy(p.Told) != "":
+	case r.Ended != p.Told.Resolved, p.Reopened, r.escalates(p), namesKey, gistOf(r.Latest).newsOfRemedy(p.Told) != "":
 		debts = append(debts, debt{sink.Tell, news})
 	}
 	return debts
@@ -111,6 +112,8 @@ func (r *record) owedInThread(p *post) (debts []debt) {
 		debts = append(debts, debt{sink.Edit, news})
 	}
 	switch {
+	case p.Reopened:
+		debts = append(debts, debt{sink.Reply, reopened})
 	case r.silenceIsOver(p):
 		debts = append(debts, debt{sink.Reply, reminder})
 	case gistOf(r.Latest).news(p.Told) != "":
@@ -129,11 +132,13 @@ func (r *record) owedToPager(p *post) []debt {
 		return []debt{{sink.Resolve, news}}
 	case r.Ended:
 		return nil
+	case p.Seq == 0 && p.Reopened:
+		return []debt{{sink.Resolve, reminder}}
 	case p.Seq == 0:
 		return []debt{{sink.Trigger, news}}
 	case p.Heard == handling{} && handlingOf(r.Latest).adds(p.Heard):
 		return []debt{{sink.Acknowledge, handled}}
-	case !p.Former && (unattended || r.escalates(p)):
+	case !p.Former && (unattended || r.escalates(p) || p.Reopened):
 		return []debt{{sink.Resolve, reminder}}
 	}
 	return nil

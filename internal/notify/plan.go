@@ -169,7 +169,7 @@ func (d *Dispatcher) heldUntil(r *record, p *post) time.Time {
 	switch {
 	case r.Ended:
 		return time.Time{}
-	case r.Latest.Backfill && p.Seq == 0:
+	case r.Latest.Backfill && (p.Seq == 0 || p.Reopened):
 		wait := min(r.Offered.Sub(r.First)+holdBackfill, maxCatchUp)
 		return later(d.quietUntil(r.Latest), r.First.Add(wait))
 	}
@@ -178,7 +178,8 @@ func (d *Dispatcher) heldUntil(r *record, p *post) time.Time {
 
 func single(owed debt, to *destination, r *record, ready time.Time) *job {
 	j := &job{debt: owed, to: to, records: []*record{r}, rank: rankNotice, due: ready}
-	unattended := owed.why == reminder && r.pages() && r.Latest.Acknowledged == nil
+	wakesAgain := owed.why == reminder || j.post().Reopened
+	unattended := wakesAgain && r.pages() && r.Latest.Acknowledged == nil
 	switch p := j.post(); {
 	case owed.why == routine, r.Ended && p.Seq == 0:
 		j.rank = rankCatchUp

@@ -16,12 +16,16 @@ type record struct {
 	ID      string    `json:"id"`
 	Seq     int       `json:"seq"`
 	Ended   bool      `json:"ended,omitempty"`
-	First   time.Time `json:"first"`   // when it was first offered
+	First   time.Time `json:"first"`   // when it was first offered, or first since it came back
 	Offered time.Time `json:"offered"` // when it was last offered
 	// Latest is kept while it fires, and then while some destination is owed it.
 	Latest *alert.Incident `json:"latest,omitempty"`
 	// Posts is by destination key. There are several for a cluster of peers, or when the route has changed.
 	Posts map[string]*post `json:"posts,omitempty"`
+
+	ReopenedAt time.Time `json:"reopened_at,omitzero"` // the latest that it has been offered, in event time
+	// Threads holds the Posts that have a message to edit, once all have heard the end.
+	Threads map[string]*post `json:"threads,omitempty"`
 }
 
 // A post is what one destination has heard of one incident.
@@ -35,6 +39,7 @@ type post struct {
 	Former   bool      `json:"former,omitempty"`    // the incident's route has moved on
 	InDigest bool      `json:"in_digest,omitempty"` // it has a line there, and no message of its own
 	Unsure   bool      `json:"unsure,omitempty"`    // an attempt may have arrived
+	Reopened bool      `json:"reopened,omitempty"`  // it has yet to hear that the incident came back
 
 	// These are only of a Former post.
 	Peer     bool `json:"peer,omitempty"`     // its cluster still has the incident, and would pass on an end

@@ -130,7 +130,7 @@ func decodeState(saved []byte) (state, error) {
 		return s, errors.New("its incidents or destinations are malformed")
 	}
 	for id, r := range s.Records {
-		if r.ID != id || hasNil(r.Posts) || r.Latest != nil && (r.Seq < 1 || r.Latest.Seq != r.Seq || gistOf(r.Latest).Resolved != r.Ended) {
+		if r.ID != id || hasNil(r.Posts) || hasNil(r.Threads) || r.Latest != nil && (r.Seq < 1 || r.Latest.Seq != r.Seq || gistOf(r.Latest).Resolved != r.Ended) {
 			return s, errors.New("an incident's record contradicts itself")
 		}
 	}

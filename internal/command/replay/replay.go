@@ -51,6 +51,7 @@ type Job struct {
 // A Result is what a replay found, besides the updates that it emitted.
 type Result struct {
 	Pages, Notices int
+	Reopenings     int // how many times one of those came back
 	// NeededHorizon would have kept the records that were rejected as late.
 	NeededHorizon time.Duration
 	Limits        map[string]uint64 // that were reached, and how often
@@ -60,7 +61,7 @@ type Result struct {
 // still judged, and the error is returned with the result.
 func Run(job Job) (Result, error) {
 	r := &replayer{
-		Job: job, severities: map[string]alert.Severity{}, result: Result{Limits: map[string]uint64{}},
+		Job: job, counter: counter{open: map[string]alert.Severity{}}, result: Result{Limits: map[string]uint64{}},
 		samples: newAhead(job.Samples, samplesAhead, func(s series.Sample) int64 { return s.UnixNano }),
 		changes: newAhead(job.Changes, changesAhead, func(c correlate.Change) int64 { return c.At.UnixNano() }),
 		newest:  math.MinInt64,
@@ -73,6 +74,7 @@ func Run(job Job) (Result, error) {
 	}
 	r.Pipeline = pipeline.New(job.Policy, job.Source, options)
 	err := r.run()
+	r.result.Pages, r.result.Notices, r.result.Reopenings = r.counter.pages, r.counter.notices, r.counter.reopenings
 	if r.result.NeededHorizon == 0 { // closing windows early has cost nothing
 		delete(r.result.Limits, "open_windows")
 	}
@@ -85,12 +87,12 @@ type replayer struct {
 	samples *ahead[series.Sample]
 	changes *ahead[correlate.Change]
 
-	newest     int64
-	nextFlush  int64
-	severities map[string]alert.Severity // of the open incidents
-	result     Result
-	skipped    uint64 // windows
-	panicked   error
+	newest    int64
+	nextFlush int64
+	counter   counter
+	result    Result
+	skipped   uint64 // windows
+	panicked  error
 }
 
 func (r *replayer) run() error {
@@ -193,26 +195,10 @@ func (r *replayer) emit() error {
 		r.result.Limits[name] += times
 	}
 	for _, in := range outcome.Updates {
-		r.count(in)
+		r.counter.add(&in)
 		if err := r.Emit(in); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (r *replayer) count(in alert.Incident) {
-	switch was := r.severities[in.ID]; {
-	case was == in.Severity:
-	case in.Severity == alert.Notice:
-		r.result.Notices++
-	case was == alert.Notice:
-		r.result.Notices--
-		fallthrough
-	default:
-		r.result.Pages++
-	}
-	if r.severities[in.ID] = in.Severity; in.State == alert.Resolved {
-		delete(r.severities, in.ID)
-	}
 }

@@ -11,7 +11,7 @@ import (
 
 // Over words an incident that has ended.
 func Over(in *alert.Incident, length time.Duration) string {
-	text := fmt.Sprintf("%s: over after %v", Headline(in), length)
+	text := fmt.Sprintf("%s: over after %v%s", Headline(in), length, onAndOff(in))
 	if peak := in.Evidence.PeakRate; peak > 0 {
 		text += ", having peaked at " + LoadOf(in, peak)
 	}

@@ -11,7 +11,7 @@ import (
 
 // Onset says when the incident began and which changes came before.
 func Onset(in *alert.Incident) string {
-	began := "Began " + phrase.Moment(in.StartedAt)
+	began := beginning(in)
 	if in.Kind == alert.NoData {
 		return began + "."
 	}

@@ -17,5 +17,5 @@ func Text(in *alert.Incident) string {
 	if in.Mitigated {
 		lines = slices.Insert(lines, 0, "Before the remedy:")
 	}
-	return phrase.Entry(in.At, strings.ToUpper(string(in.Severity)), in.ID, in.Summary, lines)
+	return phrase.Entry(in.At, strings.ToUpper(string(in.Severity)), in.ID, Again(in, in.Summary), lines)
 }

@@ -13,7 +13,7 @@ import (
 // Lasted says how long an incident that is over went on.
 func Lasted(in *alert.Incident) string {
 	ended := cmp.Or(in.EndedAt, in.At)
-	text := fmt.Sprintf("Lasted %v, until %s.", max(ended.Sub(in.StartedAt), 0).Round(time.Second), phrase.Moment(ended))
+	text := fmt.Sprintf("Lasted %v%s, until %s.", max(ended.Sub(in.StartedAt), 0).Round(time.Second), onAndOff(in), phrase.Moment(ended))
 	return strings.TrimSpace(text + " " + Unconfirmed(in))
 }
 
@@ -40,7 +40,7 @@ func Unresolved(in *alert.Incident, logEnd time.Time, clock phrase.Clock) string
 
 // Caveats lists, in a few words each, what to bear in mind about an update.
 func Caveats(in *alert.Incident, clock phrase.Clock) []string {
-	var caveats []string
+	caveats := CameBack(in, clock)
 	if in.Partial {
 		caveats = append(caveats, "partial data")
 	}

@@ -12,7 +12,7 @@ import (
 // Update words an incident for a terminal that has shown its last update. Under the
 // same verdict it gives the first line, and those that are new in more than their figures.
 func Update(last, in *alert.Incident) string {
-	if in.State == alert.Resolved || !sameVerdict(last, in) {
+	if in.State == alert.Resolved || !sameVerdict(last, in) || !last.ReopenedAt.Equal(in.ReopenedAt) {
 		return Text(in)
 	}
 	var lines []string

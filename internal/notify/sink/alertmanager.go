@@ -108,13 +108,16 @@ func (s *alertmanager) alertOf(in *alert.Incident, now time.Time) postableAlert 
 	a := postableAlert{
 		Labels: labels{"alertname": "KeyheatIncident", "source": phrase.Name(in.Source), "id": in.ID, "severity": string(in.Severity), "owner": phrase.Name(alertinfo.RuleInForce(in).Owner)},
 		Annotations: labels{
-			"summary":     phrase.Line(wording.Summary(in)),
+			"summary":     phrase.Line(wording.Again(in, wording.Summary(in))),
 			"description": strings.Join(printable(slices.Concat(wording.Handling(in), reasoning, []string{wording.Onset(in)}, wording.Advice(in))), "\n"),
 			"kind":        string(in.Kind), "key": phrase.Line(in.Key), "partition": phrase.Name(in.Partition),
 			"incident_url": in.URL, "runbook_url": links.Runbook(s.notify.RunbookURL, in),
 			"dashboard_url": links.Dashboard(s.notify.GrafanaURL, in, links.AnyLength),
 		},
-		StartsAt: earliest(in.StartedAt, now), EndsAt: now.Add(Lease), GeneratorURL: in.URL, // a log's clock may be ahead
+		StartsAt: earliest(alertinfo.LastOpened(in), now), EndsAt: now.Add(Lease), GeneratorURL: in.URL, // a log's clock may be ahead
+	}
+	if !in.ReopenedAt.IsZero() { // with the same labels, an alert that returns within a group_interval notifies nobody
+		a.Labels["reopened_at"] = in.ReopenedAt.UTC().Format(time.RFC3339)
 	}
 	if in.State == alert.Resolved {
 		a.EndsAt = earliest(cmp.Or(in.EndedAt, in.At), now)

@@ -113,8 +113,8 @@ func (s *pagerDuty) Send(ctx context.Context, to string, call Call) ([]Ref, erro
 func (s *pagerDuty) trigger(e event, in *alert.Incident, plain bool) event {
 	e.Action, e.Client, e.ClientURL = Trigger, "keyheat", in.URL
 	e.Payload = &eventPayload{
-		Summary: phrase.Printable(wording.Summary(in), maxSummaryRunes), Source: phrase.Name(in.Source), Severity: "warning",
-		Timestamp: in.StartedAt, Component: phrase.Name(in.Partition), Group: phrase.Name(alertinfo.RuleInForce(in).Owner), Class: string(in.Kind),
+		Summary: phrase.Printable(wording.Again(in, wording.Summary(in)), maxSummaryRunes), Source: phrase.Name(in.Source), Severity: "warning",
+		Timestamp: alertinfo.LastOpened(in), Component: phrase.Name(in.Partition), Group: phrase.Name(alertinfo.RuleInForce(in).Owner), Class: string(in.Kind),
 	}
 	if in.Severity == alert.Page {
 		e.Payload.Severity = "critical"

@@ -76,6 +76,9 @@ func (l Layout) Reply(in alert.Incident, news string) slack.Message {
 	case in.State == alert.Resolved:
 	case wording.Outcome(&in) != "":
 		lines = []string{mark(in) + " " + wording.Headline(&in), wording.Mitigation(&in)}
+		if !in.ReopenedAt.IsZero() {
+			lines = append(lines, wording.Onset(&in))
+		}
 	default:
 		reasoning, _ := wording.Reasoning(&in)
 		lines = slices.Concat([]string{mark(in) + " " + news + ": " + wording.Summary(&in)}, reasoning, []string{wording.Onset(&in)})
@@ -125,14 +128,14 @@ func title(in alert.Incident) string {
 	case in.Mitigated:
 		return mark(in) + " Mitigated: " + wording.Headline(&in)
 	}
-	return mark(in) + " " + wording.Headline(&in)
+	return mark(in) + " " + wording.Again(&in, wording.Headline(&in))
 }
 
 func oneLine(in alert.Incident) string {
 	if in.State == alert.Resolved {
 		return title(in)
 	}
-	return mark(in) + " " + wording.Summary(&in)
+	return mark(in) + " " + wording.Again(&in, wording.Summary(&in))
 }
 
 func loads(in alert.Incident) []api.Block {

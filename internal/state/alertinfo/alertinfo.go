@@ -4,6 +4,7 @@ package alertinfo
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/reason"
@@ -44,6 +45,9 @@ func Symptom(in *alert.Incident) alert.Signal {
 // KeyOrFamily returns the incident's key or, if it has none, the family or the prefix
 // that it blames. A silence's pattern and a search are tried on it.
 func KeyOrFamily(in *alert.Incident) string { return cmp.Or(in.Key, in.Family, in.Prefix) }
+
+// LastOpened returns when the incident last came back or, if it never has, when it began.
+func LastOpened(in *alert.Incident) time.Time { return cmp.Or(in.ReopenedAt, in.StartedAt) }
 
 // RuleInForce returns the key's rule, or a zero one if it has none or that has expired.
 func RuleInForce(in *alert.Incident) alert.Rule {

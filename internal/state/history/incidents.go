@@ -103,7 +103,7 @@ func (kept *incident) add(in *alert.Incident, packed []byte, written time.Time) 
 
 func verdictOf(in *alert.Incident, subject string) string {
 	notEnough := !in.Mitigated && in.Mitigation != nil && in.Mitigation.NotEnough
-	parts := []string{string(in.State), string(in.Severity), string(in.Kind), subject, fmt.Sprint(in.Mitigated, notEnough)}
+	parts := []string{string(in.State), string(in.Severity), string(in.Kind), subject, fmt.Sprint(in.Mitigated, notEnough, in.ReopenedAt.Unix())}
 	parts = append(parts, in.Apply...)
 	if len(in.Changes) > 0 {
 		parts = append(parts, in.Changes[0].ID)

@@ -116,3 +116,21 @@ func TestAFullHistoryTakesNoMoreThan32MiB(t *testing.T) {
 		t.Errorf("it takes %d bytes", taken)
 	}
 }
+
+func TestAReopeningIsKeptThoughItsResolutionWasMissed(t *testing.T) {
+	all := New().Incidents
+	for seq := 1; seq <= 20; seq++ {
+		in := updateAt("a", "cart:1", seq, alert.Firing, after(time.Duration(seq)*time.Minute))
+		if seq >= 8 {
+			in.ReopenedAt = after(8 * time.Minute)
+		}
+		all.Add(in, in.At)
+	}
+	var seqs []int
+	for _, in := range all.Updates("a", after(time.Hour)) {
+		seqs = append(seqs, in.Seq)
+	}
+	if want := []int{1, 8, 16, 17, 18, 19, 20}; !slices.Equal(seqs, want) {
+		t.Errorf("kept %v, want %v", seqs, want)
+	}
+}

@@ -130,7 +130,9 @@ func (d Actions) Expire(ctx context.Context, id, by string, now time.Time) (aler
 // Acknowledge records that someone is on a firing incident, in place of whoever was.
 func (d Actions) Acknowledge(ctx context.Context, id, by, reason string, now time.Time) (alert.Acknowledgement, error) {
 	in, err := d.firing(id)
-	ack := alert.Acknowledgement{Incident: id, By: strings.TrimSpace(by), Reason: strings.TrimSpace(reason), At: stamp(now), Severity: in.Severity}
+	ack := alert.Acknowledgement{
+		Incident: id, By: strings.TrimSpace(by), Reason: strings.TrimSpace(reason), At: stamp(now), Severity: in.Severity, ReopenedAt: in.ReopenedAt,
+	}
 	if err != nil {
 		return ack, err
 	}

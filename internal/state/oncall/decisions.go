@@ -152,8 +152,9 @@ func (b *Decisions) ackOf(in *alert.Incident) *alert.Acknowledgement {
 	b.mutex.RLock()
 	defer b.mutex.RUnlock()
 	ack, found := b.acks[in.ID]
-	lapsed := ack.Severity == alert.Notice && in.Severity == alert.Page
-	if !found || lapsed {
+	escalated := ack.Severity == alert.Notice && in.Severity == alert.Page
+	cameBack := in.ReopenedAt.After(ack.ReopenedAt) // both are event time, which ack.At is not
+	if !found || escalated || cameBack {
 		return nil
 	}
 	return &ack

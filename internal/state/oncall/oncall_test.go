@@ -209,3 +209,26 @@ func TestEntriesOfVersion1StillOpen(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAcknowledgementLapsesOnReopeningWhateverTheLogsClockSays(t *testing.T) {
+	for _, skew := range []time.Duration{-3 * time.Hour, 0, 3 * time.Hour} {
+		d, in := newActions(t), incident("cart:1")
+		d.Find = func(string) (alert.Incident, bool) { return in, true }
+		for n := 1; n < 30; n += 10 {
+			ack, err := d.Acknowledge(t.Context(), in.ID, "rota", "", minute(n))
+			testkit.Must(t, err)
+			record, err := oncall.Entry{Ack: &ack}.Encode()
+			testkit.Must(t, err)
+			stored, err := oncall.Decode(record)
+			testkit.Must(t, err)
+			d.Decisions.Add(stored)
+			if got := d.Decisions.Annotate(in, minute(n)).Acknowledged; got == nil || !got.At.Equal(minute(n)) {
+				t.Errorf("skew %v: acknowledged at minute %d, yet it has %+v", skew, n, got)
+			}
+			in.ReopenedAt = minute(n + 5).Add(skew)
+			if got := d.Decisions.Annotate(in, minute(n+5)).Acknowledged; got != nil {
+				t.Errorf("skew %v: %+v has outlived a reopening", skew, got)
+			}
+		}
+	}
+}

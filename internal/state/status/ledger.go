@@ -90,7 +90,7 @@ func atWorst(kept, update alert.Incident) alert.Incident {
 	if update.State == alert.Firing && (sharpened || worse(update, kept)) {
 		return update
 	}
-	kept.State, kept.EndedAt = update.State, update.EndedAt
+	kept.State, kept.EndedAt, kept.ReopenedAt = update.State, update.EndedAt, update.ReopenedAt
 	if update.Measure == kept.Measure {
 		kept.Evidence.PeakRate = max(kept.Evidence.PeakRate, update.Evidence.PeakRate)
 	}

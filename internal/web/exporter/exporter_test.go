@@ -49,6 +49,7 @@ func samples(t *testing.T, p *policy.Policy, s status.Snapshot) string {
 func TestSeries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := statustest.Hot("shop", time.Unix(16, 0), time.Now().Add(-3*time.Second), "votes:1 (a)", 900)
+		s.Incidents[0].ReopenedAt = time.Unix(99, 0)
 		got := samples(t, policy.Default("shop"), s)
 		for _, want := range []string{
 			`keyheat_key_rate{key="votes:1 (a)",measure="writes",source="shop"} 900`,
@@ -59,6 +60,7 @@ func TestSeries(t *testing.T) {
 			`keyheat_partition_hit_ratio{partition="p0",source="shop"} 0.9375`,
 			`keyheat_incident_firing{id="10",key="votes:1 (a)",kind="hot_key",partition="p3",severity="page",source="shop"} 1`,
 			`keyheat_incident_info{id="10",muted="false",owner="polls-team",source="shop"} 1`,
+			`keyheat_incident_reopened_timestamp_seconds{id="10",source="shop"} 99`,
 			`keyheat_incidents{severity="notice",source="shop"} 0`,
 			`keyheat_change_timestamp_seconds{id="d7",kind="deploy",source="shop",title="polls v7"} -4`,
 			`keyheat_data_age_seconds{source="shop"} 3`,

@@ -5,13 +5,13 @@ import "github.com/prometheus/client_golang/prometheus"
 type families struct {
 	all []*prometheus.Desc
 
-	build, watched, snapshotAge, dataAge, usualDataAge, openWindows, imprecise         *prometheus.Desc
-	sourceRate, sourceHitRatio, distinctKeys, distinctTenants                          *prometheus.Desc
-	keyRate, keyRateUpper, keyError, keyInfo                                           *prometheus.Desc
-	partitions, capacity, meanRate, partitionRate, hitRatio, latency, cpu, strained    *prometheus.Desc
-	incidents, incidentFiring, incidentOpen, incidentRate, incidentStart, incidentInfo *prometheus.Desc
-	groupRate, meanLatency, usualLatency, incidentGroup, affected, changeStart         *prometheus.Desc
-	mitigated, demand, absorbed, offered, applied                                      *prometheus.Desc
+	build, watched, snapshotAge, dataAge, usualDataAge, openWindows, imprecise                           *prometheus.Desc
+	sourceRate, sourceHitRatio, distinctKeys, distinctTenants                                            *prometheus.Desc
+	keyRate, keyRateUpper, keyError, keyInfo                                                             *prometheus.Desc
+	partitions, capacity, meanRate, partitionRate, hitRatio, latency, cpu, strained                      *prometheus.Desc
+	incidents, incidentFiring, incidentOpen, incidentRate, incidentStart, incidentReopened, incidentInfo *prometheus.Desc
+	groupRate, meanLatency, usualLatency, incidentGroup, affected, changeStart                           *prometheus.Desc
+	mitigated, demand, absorbed, offered, applied                                                        *prometheus.Desc
 
 	harmSeconds, harmRatio, harmRate, harmSessions harmFamily
 }
@@ -61,6 +61,7 @@ func newFamilies() families {
 	f.incidentOpen = family("incident_open", "1 while an incident fires, and 0 for a while after it resolves.", "source", "id")
 	f.incidentRate = family("incident_rate", "Lower bound on the load a second of a firing incident's subject.", "source", "id", "key", "measure")
 	f.incidentStart = family("incident_start_timestamp_seconds", "When a firing incident began.", "source", "id")
+	f.incidentReopened = family("incident_reopened_timestamp_seconds", "When a firing incident last came back, if it has.", "source", "id")
 	f.incidentInfo = family("incident_info", "1 for each firing incident, with its key's owner and whether it is muted.", "source", "id", "owner", "muted")
 	f.incidentGroup = family("incident_group_info", "1 for each group that a firing incident names.", "source", "id", "of", "name")
 	f.affected = family("incident_affected_ratio", "The share of the source's other traffic that a firing incident harms.", "source", "id", "signal")

@@ -26,6 +26,9 @@ func (s *scrape) addIncidents(sourceMutedUntil, now time.Time) {
 		s.gauge(s.incidentOpen, 1, id)
 		s.gauge(s.incidentRate, in.Rate.Low, id, key, label(in.Measure, ""))
 		s.gauge(s.incidentStart, float64(in.StartedAt.Unix()), id)
+		if !in.ReopenedAt.IsZero() {
+			s.gauge(s.incidentReopened, float64(in.ReopenedAt.Unix()), id)
+		}
 		rule := alertinfo.RuleInForce(&in)
 		muted := now.Before(sourceMutedUntil) || now.Before(rule.MuteUntil) || in.Silenced != nil
 		s.gauge(s.incidentInfo, 1, id, label(rule.Owner, ""), strconv.FormatBool(muted))

@@ -49,6 +49,9 @@ func WriteIncident(w io.Writer, live Live, updates []alert.Incident) error {
 		if i > 0 {
 			last = updates[i-1]
 		}
+		if !update.ReopenedAt.Equal(last.ReopenedAt) {
+			row.Summary = wording.Again(&update, row.Summary)
+		}
 		if switches := wording.Switches(&last, &update); switches != "" {
 			row.Summary += ". " + line(switches)
 		}
@@ -97,7 +100,8 @@ func (l Live) actionsFor(in *alert.Incident) *actions {
 
 // sectionDuring shows the source as it was in the middle of an incident, if that is still on record.
 func (l Live) sectionDuring(in *alert.Incident) []section {
-	middle := in.StartedAt.Add(cmp.Or(in.EndedAt, in.At).Sub(in.StartedAt) / 2)
+	opened := alertinfo.LastOpened(in) // the middle of the whole may be calm
+	middle := opened.Add(cmp.Or(in.EndedAt, in.At).Sub(opened) / 2)
 	rollUp := l.Loads.At(in.Source, middle, l.Now)
 	if rollUp == nil {
 		return nil

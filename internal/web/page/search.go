@@ -37,7 +37,8 @@ func WriteSearch(w io.Writer, live Live, search Search) error {
 	for _, in := range search.Found {
 		row := foundRow{
 			ID: name(in.ID), Link: incidentLink(doc.Root, in.ID), Badge: name(string(in.Severity)), Tone: toneOf(in),
-			When: "firing " + wording.Since(&in, live.clock().words()), Headline: headlineOf(in), Caveats: handlingOf(&in),
+			When: "firing " + wording.Since(&in, live.clock().words()), Headline: headlineOf(in),
+			Caveats: append(wording.CameBack(&in, live.clock().words()), handlingOf(&in)...),
 		}
 		if in.State == alert.Resolved {
 			row.Tone, row.When = toneResolved, wording.Period(&in, live.clock().words())
