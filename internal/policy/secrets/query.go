@@ -19,12 +19,31 @@ func IsMasked(key string) bool {
 	if start, end, found := findUserinfo(path); found && path[start:end] == mask {
 		return true
 	}
+	return holdsMask(query) || holdsMask(path[encodedQueryStart(path):])
+}
+
+func holdsMask(query string) bool {
 	for parameter := range strings.SplitSeq(query, "&") {
 		if parameter == mask || strings.HasSuffix(parameter, "="+mask) {
 			return true
 		}
 	}
 	return false
+}
+
+// encodedQueryStart returns the index after the first %3F or %253F in a path, or else the path's length.
+// A client that escapes a whole URL sends its query that way.
+func encodedQueryStart(path string) int {
+	for rest, found := path, true; found; {
+		_, rest, found = strings.Cut(rest, "%")
+		for strings.HasPrefix(rest, "25") {
+			rest = rest[len("25"):]
+		}
+		if strings.HasPrefix(rest, "3F") || strings.HasPrefix(rest, "3f") {
+			return len(path) - len(rest) + len("3F")
+		}
+	}
+	return len(path)
 }
 
 // A masker finds the parameters that are credentials, signatures or personal data.
@@ -76,7 +95,7 @@ func (m *masker) shownBytes(path, parameter string, isPlain bool) int {
 	name, value, _ := strings.Cut(parameter, "=")
 	named := len(name) + len("=")
 	if plainBytes(name) < len(name) {
-		if name = m.decode(name); holdsEmail(name) || holdsJWT(name) {
+		if name = m.decode(name); holdsEmail(name) || holdsJWT(name) || holdsSecretParameter(name) {
 			return 0
 		}
 	}

@@ -101,3 +101,28 @@ func TestAHostsNameMayHoldItsAddress(t *testing.T) {
 		t.Error("only the first name holds an address")
 	}
 }
+
+func TestAQueryIsMaskedThoughItIsPercentEncoded(t *testing.T) {
+	for key, want := range map[string]string{
+		"/login?next=%2Fa%3Ftoken%3Dhunter2":            "/login?next=REDACTED",
+		"/login?next=%252Fa%253Ftoken%253Dhunter2":      "/login?next=REDACTED",
+		"/login?%2Fa%3Ftoken%3Dhunter2":                 "/login?REDACTED",
+		"/a?id=7&token%3Dhunter2":                       "/a?id=7&REDACTED",
+		"/a%3Ftoken=hunter2":                            "/a%3Ftoken=REDACTED",
+		"/a%3fid=7&token=hunter2&page=2":                "/a%3fid=7&token=REDACTED&page=2",
+		"/a%3Fid%3D7%26token%3Dhunter2":                 "/a%3FREDACTED",
+		"/a%253Ftoken%253Dhunter2":                      "/a%253FREDACTED",
+		"/a%20b%3Fq%3Dann%40example.com?id=7":           "/a%20b%3FREDACTED?id=7",
+		"https://ann:pw@x.example/a%3Fpin=12?pwd=hunt":  "https://REDACTED@x.example/a%3Fpin=REDACTED?pwd=REDACTED",
+		"https://ann:p%3Fpin=12@x.example/a%3Fpin=1234": "https://REDACTED@x.example/a%3Fpin=REDACTED",
+	} {
+		if got := shownAs(t, key); got != want || !IsMasked(got) || shownAs(t, got) != got {
+			t.Errorf("%s became %s, want %s", key, got, want)
+		}
+	}
+	for _, key := range []string{"/wiki/Who%3F", "/a%3Fpage=2", "/a%3Fpage%3D2?id=7", "/100%25", "/a%3", "/a%", "/reset-token%3F/help"} {
+		if got := shownAs(t, key); got != key || IsMasked(key) {
+			t.Errorf("%s became %s", key, got)
+		}
+	}
+}

@@ -7,13 +7,14 @@ import "strings"
 // A Hider hides secret query parameters, userinfo and tokens. Its zero value is ready. It
 // allocates only to grow its buffers, and takes time in proportion to a key's length.
 type Hider struct {
-	masker            masker
-	path, query, name []byte
+	masker                     masker
+	path, encoded, query, name []byte
 }
 
 // MayHide is a quick test, which most keys fail, that Hide has work to do.
 func MayHide(key string) bool {
-	return strings.IndexByte(key, '?') >= 0 || mayHoldUserinfo(key) || (len(key) > minTokenBytes && afterPrefix(key) >= 0)
+	return strings.IndexByte(key, '?') >= 0 || encodedQueryStart(key) < len(key) || mayHoldUserinfo(key) ||
+		(len(key) > minTokenBytes && afterPrefix(key) >= 0)
 }
 
 // Hide returns the name of a key that has something to hide. It is valid until the next call.
@@ -28,6 +29,12 @@ func (h *Hider) Hide(key string) (name []byte, hidden bool) {
 	if start, end, found := findUserinfo(path); found {
 		h.path = append(append(append(h.path[:0], path[:start]...), mask...), path[end:]...)
 		path, masked = asText(h.path), true
+	}
+	if i := encodedQueryStart(path); i < len(path) {
+		var found bool
+		if h.encoded, found = h.masker.appendMasked(append(h.encoded[:0], path[:i]...), path[:i], path[i:]); found {
+			path, masked = asText(h.encoded), true
+		}
 	}
 	switch prefix := afterPrefix(path); {
 	case prefix >= 0:
