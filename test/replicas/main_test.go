@@ -31,6 +31,7 @@ func TestKafka(t *testing.T) {
 		"OneHostOfTwentyIsTenMinutesSlow":      oneHostOfTwentyIsTenMinutesSlow,
 		"PartitionsThatRunAheadInACatchUpWait": partitionsThatRunAheadInACatchUpWait,
 		"ANightOnCall":                         aNightOnCall,
+		"AReopeningOutlivesAReplica":           aReopeningOutlivesAReplica,
 		"ARemovedSourcesIncidentIsClosed":      aRemovedSourcesIncidentIsClosed,
 		"OnCallTopicsMadeAnew":                 onCallTopicsMadeAnew,
 		"UpgradeDetectorFirst":                 upgradeDetectorFirst,
