@@ -76,6 +76,7 @@ func show(r Record) string {
 	add(has(FieldClient), "client=%s", r.Client)
 	add(has(FieldVersion), "version=%s", r.Version)
 	add(has(FieldCaller), "caller=%s", r.Caller)
+	add(len(r.Route) > 0, "route=%s", r.Route)
 	add(has(FieldBytes), "%dB", r.Bytes)
 	add(has(FieldLatency), "%.6gms", r.LatencyMS)
 	add(has(FieldCost), "cost=%.6gms", r.CostMS)

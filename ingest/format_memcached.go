@@ -24,10 +24,10 @@ type memcachedReader struct {
 }
 
 type memcachedEvent struct {
-	line                                    []byte
-	at, kind, key, status, size, connection []byte
-	internal                                bool  // a look-up that a write began with
-	micros                                  int64 // 0 if its time is bad
+	line                                             []byte
+	at, kind, command, key, status, size, connection []byte
+	internal                                         bool  // a look-up that a write began with
+	micros                                           int64 // 0 if its time is bad
 }
 
 func newMemcachedReader(s *settings) reader {
@@ -45,6 +45,8 @@ func parseMemcachedEvent(line []byte) memcachedEvent {
 			e.at = value
 		case "type":
 			e.kind = value
+		case "cmd":
+			e.command = value
 		case "key":
 			e.key = value
 		case "status":
@@ -161,7 +163,22 @@ func (r *memcachedReader) build(p *Parser, e *memcachedEvent, records []Record) 
 	r.fill(p, [][]byte{at, p.unpercent(e.key), op, status, size})
 	found, err := p.build(records)
 	if err == nil {
-		found[len(records)].Internal = e.internal
+		record := &found[len(records)]
+		record.Internal = e.internal
+		if p.choice(roleOp) == nil && p.choice(roleOpName) == nil {
+			record.Op = e.opName()
+		}
 	}
 	return found, err
+}
+
+// opName is empty for memcached's own look-up, which no client asked for.
+func (e *memcachedEvent) opName() []byte {
+	switch {
+	case e.internal:
+		return nil
+	case e.is("item_get"):
+		return e.kind[len("item_"):]
+	}
+	return unknownVerb(e.command)
 }

@@ -28,6 +28,8 @@ func nativeDetails() []source {
 		{role: roleTransactional, names: "transactional"},
 		// Logs often use these names for other things.
 		{role: roleCaller, names: "caller", guess: true},
+		{role: roleOpName, names: "op_name", guess: true},
+		{role: roleRoute, names: "route", guess: true},
 		{role: roleFailed, names: "failed", guess: true},
 		{role: roleCost, names: "cost_ms", guess: true},
 		{role: roleTotalCost, names: "total_cost_ms", guess: true},
@@ -53,6 +55,7 @@ func details() []source {
 		{role: roleTime, names: "msec time_iso8601 time_local"},
 	}, nativeDetails(), []source{
 		{role: roleOp, names: "request_method method http_method http.request.method http.method operation command cmd verb"},
+		{role: roleRoute, names: "http.route http_route", guess: true},
 		{role: roleStatus, names: "status_code statusCode response_code http.response.status_code http.status_code"},
 		{role: roleThrottled, names: "limit_req_status", guess: true},
 		{role: roleCache, names: "upstream_cache_status cache_status"},

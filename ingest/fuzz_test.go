@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -48,6 +49,8 @@ func fuzzExamples(f *testing.F, name string) {
 	})
 }
 
+var plainName = regexp.MustCompile(`^[\w.-]+$`)
+
 func checkRecord(t *testing.T, r Record) {
 	if (len(r.Key) == 0) != r.Rest || (r.Count == 0 && r.Has&FieldCost == 0) || (r.Failed && (r.Throttled || r.Has&FieldFailed == 0)) ||
 		(len(r.Caller) > 0) != (r.Has&FieldCaller != 0) || (r.Bypassed && r.Cache != CacheNone) {
@@ -56,6 +59,9 @@ func checkRecord(t *testing.T, r Record) {
 	if len(r.Caller) > MaxLabelBytes || r.Absorbed > r.Count || !(r.CostMS >= 0 && r.SpanMS >= 0) || len(r.Key) > MaxKeyBytes || r.Count > MaxCount || r.Bytes > MaxBytes ||
 		r.UnixNano < 0 || r.UnixNano > clock.LatestSecond*1e9 || r.LatencyMS < 0 || r.Units < 0 || math.IsNaN(r.LatencyMS+r.Units) {
 		t.Fatalf("out of range: %+v", r)
+	}
+	if len(r.Op) > MaxOpBytes || len(r.Route) > MaxRouteBytes || len(r.Op) > 0 && !plainName.Match(r.Op) {
+		t.Fatalf("the operation %q, on the route %q", r.Op, r.Route)
 	}
 }
 
@@ -73,6 +79,7 @@ func FuzzPrefixes(f *testing.F) { fuzzExamples(f, "prefixes") }
 func FuzzCache(f *testing.F)    { fuzzExamples(f, "cache") }
 func FuzzLogfmt(f *testing.F)   { fuzzExamples(f, "logfmt") }
 func FuzzW3C(f *testing.F)      { fuzzExamples(f, "w3c") }
+func FuzzRoutes(f *testing.F)   { fuzzExamples(f, "routes") }
 
 func FuzzLogFormat(f *testing.F) {
 	for _, e := range readExamples(f, "nginx") {

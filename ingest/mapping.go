@@ -14,11 +14,13 @@ const (
 	roleKey role = iota
 	roleTime
 	roleOp
+	roleOpName
 	rolePartition
 	roleTenant
 	roleClient
 	roleVersion
 	roleCaller
+	roleRoute
 	roleBytes
 	roleLatency
 	roleThrottled
@@ -49,7 +51,7 @@ const (
 // fieldNames are the names in Config.Fields, in the order of the roles.
 func fieldNames() []string {
 	return []string{
-		"key", "ts", "op", "partition", "tenant", "client", "version", "caller", "bytes", "latency_ms", "throttled",
+		"key", "ts", "op", "op_name", "partition", "tenant", "client", "version", "caller", "route", "bytes", "latency_ms", "throttled",
 		"cache", "count", "status", "error", "units", "consistent", "transactional",
 		"failed", "cost_ms", "total_cost_ms", "span_ms", "absorbed", "remedy", "rest", "date", "query", "line",
 	}
@@ -59,7 +61,7 @@ type roles uint64
 
 func (r role) bit() roles       { return 1 << (r & 63) }
 func (s roles) has(r role) bool { return s&r.bit() != 0 }
-func (r role) isLabel() bool    { return (rolePartition <= r && r <= roleCaller) || r == roleAddress }
+func (r role) isLabel() bool    { return (rolePartition <= r && r <= roleRoute) || r == roleAddress }
 
 // field returns the role by which the user maps r.
 func (r role) field() role {
@@ -163,6 +165,9 @@ type binding struct {
 	next      *binding // another role of the same name
 }
 
+// chosen reports that the user has mapped the name, or given a constant.
+func (b *binding) chosen() bool { return b.rank == 0 }
+
 // A mapping holds the bindings of each name.
 type mapping map[string]*binding
 
@@ -184,6 +189,9 @@ func newMapping(table []source, s *settings) mapping {
 			continue
 		}
 		for name := range strings.FieldsSeq(src.names) {
+			if src.role == roleRoute && name == s.keyPath() { // a key is not its own family
+				continue
+			}
 			rank++
 			m.add(binding{name: name, role: src.role, unit: src.unit, rank: rank, guess: src.guess, dropQuery: usualKey})
 		}

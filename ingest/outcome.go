@@ -11,6 +11,7 @@ const (
 	flagRoles roles = 1<<roleThrottled | 1<<roleConsistent | 1<<roleTransactional | 1<<roleFailed | 1<<roleRest
 
 	leastFailingStatus = 500
+	switchingProtocols = 101
 )
 
 func (p *Parser) readOutcome(record *Record) error {
@@ -53,7 +54,7 @@ func (p *Parser) readOutcome(record *Record) error {
 
 // readStatus takes "503", "503.0" and "503 Service Unavailable" for failures. A word cannot show one.
 func (record *Record) readStatus(text []byte) {
-	if len(text) == 3 && text[0]-'1' < 4 && digits.Is(text[1]) && digits.Is(text[2]) { // the usual case
+	if len(text) == 3 && text[0]-'2' < 3 && digits.Is(text[1]) && digits.Is(text[2]) { // the usual case
 		record.Has |= FieldFailed
 		return
 	}
@@ -61,6 +62,10 @@ func (record *Record) readStatus(text []byte) {
 	if n > 0 && (n == len(text) || text[n] == ' ' || text[n] == '.') {
 		record.Failed = status >= leastFailingStatus
 		record.Has |= FieldFailed
+		if status == switchingProtocols { // what is logged is the life of a WebSocket, for which nobody waited
+			record.LatencyMS = 0
+			record.Has &^= FieldLatency
+		}
 	}
 }
 

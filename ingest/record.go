@@ -11,6 +11,12 @@ const (
 	MaxBytes      = 1 << 48 // bytes times count
 )
 
+// Limits on the names that only describe a record. One that is longer is left out, and its record is kept.
+const (
+	MaxOpBytes    = 48
+	MaxRouteBytes = 256
+)
+
 // A Record is one request, or Count like requests, to the watched store.
 // Its byte slices point into the parsed line or into the parser's own buffer.
 type Record struct {
@@ -20,6 +26,8 @@ type Record struct {
 	Client    []byte
 	Version   []byte
 	Caller    []byte // who asked: an address or a user agent
+	Op        []byte // the operation's name as logged, without arguments; empty if it could be a stranger's text or a secret
+	Route     []byte // the key's family, where the log knows it: /users/{id}
 	Remedy    string // what absorbed some of the requests, if it is an action that clients apply
 
 	UnixNano  int64   // meaningful when Has holds FieldTime
@@ -41,6 +49,11 @@ type Record struct {
 	Rest        bool // it has no key, and carries the traffic on the keys that its sender left out
 	Consistent  bool // the log says that this read was strongly consistent
 	Transaction bool // a DynamoDB Transact* call
+}
+
+// Texts lists the record's byte slices, for a caller that must copy them to keep it.
+func (r *Record) Texts() [8]*[]byte {
+	return [...]*[]byte{&r.Key, &r.Partition, &r.Tenant, &r.Client, &r.Version, &r.Caller, &r.Op, &r.Route}
 }
 
 // Cache is the outcome of a cache lookup.

@@ -109,7 +109,12 @@ func (p *Parser) readNames(record *Record) error {
 		}
 	}
 	if r.filled.has(roleOp) {
-		record.setVerb(r.cells[roleOp].text)
+		if op := &r.cells[roleOp]; !record.setVerb(op.text) && r.serviceNamesOp() {
+			record.Op = unknownVerb(op.text)
+		}
+	}
+	if r.filled&(roleOpName.bit()|roleRoute.bit()) != 0 {
+		r.readDescription(record)
 	}
 	if r.filled.has(rolePartition) {
 		record.Partition = r.cells[rolePartition].text
@@ -135,4 +140,19 @@ func (p *Parser) readNames(record *Record) error {
 		return p.readCaller(record)
 	}
 	return nil
+}
+
+// serviceNamesOp is false for an HTTP log's method, in which any visitor can write anything.
+func (r *row) serviceNamesOp() bool {
+	return r.cells[roleOp].by.chosen() || !r.filled.has(roleKey) || r.cells[roleKey].by.unit == plain
+}
+
+// readDescription reads the names that say what kind of request a record is. A bad one costs only itself.
+func (r *row) readDescription(record *Record) {
+	if name := r.cells[roleOpName].text; r.filled.has(roleOpName) {
+		record.Op = unknownVerb(name)
+	}
+	if route := r.cells[roleRoute].text; r.filled.has(roleRoute) && len(route) <= MaxRouteBytes {
+		record.Route = route
+	}
 }

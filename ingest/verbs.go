@@ -3,45 +3,83 @@ package ingest
 import (
 	"bytes"
 
+	"github.com/keyheat/keyheat/internal/base/digits"
+	"github.com/keyheat/keyheat/internal/base/family"
 	"github.com/keyheat/keyheat/internal/base/rediscmd"
 )
 
-// setVerb records whether an operation reads or writes. One that is unknown
-// counts as a read, without FieldOp.
-func (r *Record) setVerb(text []byte) {
+// maxOpDigits allows for a version, as in ListObjectsV2, and not for an id.
+const maxOpDigits = 2
+
+// setVerb records a known operation's name, and whether it reads or writes. One
+// that is unknown counts as a read, without FieldOp.
+func (r *Record) setVerb(text []byte) (known bool) {
 	switch string(text) {
 	case "read", "GET":
+		r.Op = text
 		r.Has |= FieldOp
-		return
+		return true
 	case "write":
+		r.Op, r.Write = text, true
 		r.Has |= FieldOp
-		r.Write = true
-		return
+		return true
 	}
 	var w word
-	verb := w.lower(bytes.TrimSpace(text))
+	name := bytes.TrimSpace(text)
+	verb := w.lower(name)
 	if command := rediscmd.Lookup(verb); command.Known() {
+		r.Op, r.Write = name, command.Writes()
 		r.Has |= FieldOp
-		r.Write = command.Writes()
-		return
+		return true
 	}
 	// DynamoDB_20120810.GetItem, dynamodb:GetItem, get_item and "SELECT 1" name their verb too.
-	verb, _, _ = bytes.Cut(verb, []byte(" "))
+	name, _, _ = bytes.Cut(name, []byte(" "))
 	if bytes.HasPrefix(verb, []byte("dynamodb")) {
-		verb = w.lower(text[bytes.LastIndexAny(text, ".:")+1:])
+		name = name[bytes.LastIndexAny(name, ".:")+1:]
+		verb = w.lower(name)
+	}
+	if len(name) > len(verb) {
+		return false
 	}
 	n := 0
-	for _, c := range verb {
+	for _, c := range verb[:len(name)] {
 		if c != '_' && c != '-' {
 			verb[n] = c
 			n++
 		}
 	}
-	if write, known := classifyVerb(verb[:n]); known {
+	write, known := classifyVerb(verb[:n])
+	if known {
+		r.Op, r.Write = name, write
 		r.Has |= FieldOp
-		r.Write = write
 		r.Transaction = bytes.HasPrefix(verb, []byte("transact")) || string(verb[:n]) == "executetransaction"
 	}
+	return known
+}
+
+// IsKnownOp reports whether a record's Op is a verb of HTTP or of a store, and so says nothing private.
+func IsKnownOp(name []byte) bool { return new(Record).setVerb(name) }
+
+// unknownVerb returns text if it reads as a name that a programmer gave, such as createOrder
+// or REST.GET.OBJECT. It returns nil for what could be a key, an id, a token or a sentence.
+func unknownVerb(text []byte) []byte {
+	if len(text) > MaxOpBytes {
+		return nil
+	}
+	digitCount := 0
+	for i, c := range text {
+		switch {
+		case c|0x20-'a' < 26:
+		case i > 0 && digits.Is(c):
+			digitCount++
+		case i == 0 || c != '_' && c != '-' && c != '.':
+			return nil
+		}
+	}
+	if digitCount > maxOpDigits || family.HasGeneratedPart(text) {
+		return nil
+	}
+	return text
 }
 
 // classifyVerb knows the verbs that are not Redis commands.

@@ -8,10 +8,7 @@ import (
 	"github.com/keyheat/keyheat/sketch"
 )
 
-const (
-	absorbedCounters = 1024
-	absorbedSection  = 1
-)
+const absorbedCounters = 1024
 
 // Absorbed counts one key's reads or writes that one remedy kept from the store.
 type Absorbed struct {

@@ -13,6 +13,12 @@ import (
 	"github.com/keyheat/keyheat/sketch"
 )
 
+// The tags of the sections that end a summary.
+const (
+	absorbedSection     = 1
+	descriptionsSection = 2
+)
+
 // Seal trims the window to its heaviest keys and its sample's size, and encodes it.
 func (w *Window) Seal(start int64) flush.Part {
 	w.keys.Trim(keysShipped)
@@ -29,7 +35,7 @@ func (w *Window) Seal(start int64) flush.Part {
 	for _, distinct := range w.distincts() {
 		out.Sketch(distinct)
 	}
-	out.Sections(w.absorbed.seal()...)
+	out.Sections(append(w.absorbed.seal(), w.sample.sealDescriptions()...)...)
 	return flush.Part{Start: start, Records: w.records, Data: out.Data}
 }
 
@@ -67,7 +73,14 @@ func (w *Window) readVersion2(in *stored.Reader) {
 		in.Sketch(distinct)
 	}
 	for _, section := range in.Sections() {
-		if section.Tag == absorbedSection && !w.absorbed.read(section.Data) {
+		whole := true
+		switch section.Tag {
+		case absorbedSection:
+			whole = w.absorbed.read(section.Data)
+		case descriptionsSection:
+			whole = w.sample.readDescriptions(section.Data)
+		}
+		if !whole {
 			in.Fail()
 		}
 	}
@@ -136,7 +149,7 @@ func (w *Window) writeSample(out *stored.Writer, start int64) {
 		out.Numbers(uint64(r.Flags), uint64(r.Rule), uint64(r.Slot))
 		out.Amounts(float32(r.Weight), r.Count, r.LatencyMS, r.CostMS, r.Bytes)
 		text := w.sample.text[r.textAt:]
-		for _, length := range r.lengths {
+		for _, length := range r.lengths[:inlineNames] {
 			out.Bytes(text[:length])
 			text = text[length:]
 		}
@@ -150,7 +163,7 @@ func (w *Window) readSample(in *stored.Reader) {
 		facts.Weight, facts.Count = float64(in.Amount()), in.Amount()
 		facts.LatencyMS, facts.CostMS, facts.Bytes = in.Amount(), in.Amount(), in.Amount()
 		var given names
-		for i := range given {
+		for i := range inlineNames {
 			given[i] = in.Bytes()
 		}
 		if facts.Weight == 0 {

@@ -190,7 +190,9 @@ func TestUnknownSectionsAreSkippedAndKnownOnesChecked(t *testing.T) {
 	sent, record := sampleFlush(t)
 	unknown := stored.Section{Tag: 99, Data: []byte("from a later release")}
 	_, want := opened(t, record)
-	sent.Parts[0].Data = withSections(sent.Parts[0].Data, 1, unknown)
+	descriptions := stored.Section{Tag: 2, Data: []byte("\x05write\x00" + strings.Repeat("\x00\x00", 3))}
+	const countTagAndLength = 3
+	sent.Parts[0].Data = withSections(sent.Parts[0].Data, countTagAndLength+len(descriptions.Data), unknown, descriptions)
 	ending := func(sections ...stored.Section) []byte {
 		const checksumBytes, noSpanBytes = 4, 4
 		return stored.Finish(withSections(encoded(t, sent), checksumBytes+noSpanBytes, sections...))

@@ -111,8 +111,7 @@ func (f *Folder) fold(w *liveWindow, record *ingest.Record) {
 	w.lastUsed = f.added
 	r := &f.request
 	if f.placed {
-		r.Record, r.Key, r.Partition, r.Tenant, r.Caller = record, record.Key, record.Partition, record.Tenant, record.Caller
-		r.Client = record.Client
+		r.Take(record)
 		f.placer.Weigh(r)
 	} else {
 		f.placer.Place(r, record)

@@ -59,9 +59,9 @@ type row struct {
 	lengths [nameCount]uint32
 }
 
-const nameCount = 6
+const nameCount = 8
 
-// names are a row's key, partition, tenant, client, version and caller.
+// names are a row's key, partition, tenant, client, version, caller, operation and route.
 type names [nameCount][]byte
 
 func (s *sample) stratumOf(f *Facts) *stratum {
@@ -219,7 +219,7 @@ func (s *sample) view() []Row {
 		from, to := &s.rows[i], &rows[i]
 		to.Facts = from.Facts
 		rest := text[from.textAt:]
-		for j, name := range [nameCount]*string{&to.Key, &to.Partition, &to.Tenant, &to.Client, &to.Version, &to.Caller} {
+		for j, name := range [nameCount]*string{&to.Key, &to.Partition, &to.Tenant, &to.Client, &to.Version, &to.Caller, &to.Op, &to.Route} {
 			*name, rest = rest[:from.lengths[j]], rest[from.lengths[j]:]
 		}
 	}

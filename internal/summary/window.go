@@ -129,7 +129,7 @@ func (w *Window) addToSample(r *place.Request, flags Flags, p *Partition) {
 		flagIf(p.Load[measure.Requests]*uint64(len(w.Partitions())) > crowdedFactor*w.requests, crowded)
 	p.lastLatencyMS = facts.LatencyMS
 	if kept := w.sample.place(&facts); kept != nil {
-		w.sample.name(kept, &names{r.Key, r.Partition, r.Tenant, r.Client, r.Version, r.Caller})
+		w.sample.name(kept, &names{r.Key, r.Partition, r.Tenant, r.Client, r.Version, r.Caller, r.Op, r.Route})
 		w.sample.makeRoom()
 	}
 }

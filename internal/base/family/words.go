@@ -140,3 +140,15 @@ var likelyAfter = func() (table [26]uint32) {
 	}
 	return table
 }()
+
+// HasGeneratedPart reports whether some run of letters and digits in text is a number, hex or random.
+func HasGeneratedPart(text []byte) bool {
+	for len(text) > 0 {
+		token := text[:span(text, alphanumeric)]
+		if kinds := kindsIn(token); len(token) > 0 && (isHex(token, kinds) || looksRandom(token, kinds)) && !isKnownWord(token) {
+			return true
+		}
+		text = text[min(len(token)+1, len(text)):]
+	}
+	return false
+}

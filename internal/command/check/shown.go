@@ -89,6 +89,9 @@ func (s *shown) add(record *ingest.Record) {
 		return
 	}
 	newest := row{at: r.UnixNano, key: printable(r.Key), family: printable(s.families.Append(nil, r.Key))}
+	if len(r.Route) > 0 {
+		newest.family = printable(r.Route)
+	}
 	for _, c := range recordColumns {
 		cell := "-"
 		if c.has(r) {

@@ -16,17 +16,16 @@ const (
 	Tenants
 	Clients
 	Callers
+	Ops
 )
 
 // SubjectNames lists the words for the subjects, in order.
-func SubjectNames() []string { return []string{"key", "family", "tenant", "client", "caller"} }
+func SubjectNames() []string { return []string{"key", "family", "tenant", "client", "caller", "op"} }
 
 func (s Subject) String() string { return SubjectNames()[s] }
 
-// field is what a record needs to have such a name, or 0 if it needs only its key.
-func (s Subject) field() ingest.Field {
-	return [...]ingest.Field{Tenants: ingest.FieldTenant, Clients: ingest.FieldClient, Callers: ingest.FieldCaller}[s]
-}
+// optional reports that a log may lack such names altogether.
+func (s Subject) optional() bool { return s != Keys && s != Families }
 
 // A namer finds the name under which each record is counted.
 type namer struct {
@@ -35,6 +34,7 @@ type namer struct {
 	families family.Namer
 	request  place.Request
 	buffer   []byte
+	found    bool // some record has had a derived name
 }
 
 // name is empty if the record has none, and is valid until the next call.
@@ -46,22 +46,28 @@ func (n *namer) name(record *ingest.Record) []byte {
 }
 
 func (n *namer) derive(record *ingest.Record) []byte {
-	key, tenant, client, caller := record.Key, record.Tenant, record.Client, record.Caller
+	r := &n.request
 	if n.placer != nil {
-		n.placer.Place(&n.request, record)
-		key, tenant, client, caller = n.request.Key, n.request.Tenant, n.request.Client, n.request.Caller
+		n.placer.Place(r, record)
+	} else {
+		r.Take(record)
 	}
+	name := r.Key
 	switch n.of {
 	case Families:
-		n.buffer = n.families.Append(n.buffer[:0], key)
-		return n.buffer
+		if name = r.Route; len(name) == 0 {
+			n.buffer = n.families.Append(n.buffer[:0], r.Key)
+			name = n.buffer
+		}
 	case Tenants:
-		return tenant
+		name = r.Tenant
 	case Clients:
-		return client
+		name = r.Client
 	case Callers:
-		return caller
-	default:
-		return key
+		name = r.Caller
+	case Ops:
+		name = r.Op
 	}
+	n.found = n.found || len(name) > 0
+	return name
 }

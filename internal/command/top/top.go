@@ -95,17 +95,17 @@ func Run(reader Log, opts Options, out io.Writer) error {
 	}
 	err := errors.Join(readErr, c.finish(tally.Rejected.Total()), printer.flush())
 	if tally.Accepted > 0 && opts.Warnings != nil {
-		warnOfLackingFields(opts, tally.Has)
+		warnOfLackingFields(opts, tally.Has, namer.found)
 	}
 	return err
 }
 
-func warnOfLackingFields(opts Options, has ingest.Field) {
+func warnOfLackingFields(opts Options, has ingest.Field, anyNamed bool) {
 	const warning = "no record has %s, so this log cannot show %s: map it with --field %[1]s=NAME\n"
 	if name := lacking(opts.By, has); name != "" {
 		fmt.Fprintf(opts.Warnings, warning, name, opts.By)
 	}
-	if need := opts.Of.field(); need != 0 && has&need == 0 {
+	if opts.Of.optional() && !anyNamed {
 		fmt.Fprintf(opts.Warnings, warning, opts.Of, opts.Of.String()+"s")
 	}
 }

@@ -71,6 +71,10 @@ func writeRecord(out *stored.Writer, r *ingest.Record, p *place.Placement) {
 	if r.Absorbed > 0 {
 		out.Text(r.Remedy)
 	}
+	if len(r.Op)+len(r.Route) > 0 {
+		out.Bytes(r.Op)
+		out.Bytes(r.Route)
+	}
 }
 
 func readRecord(in *stored.Reader, r *ingest.Record, p *place.Placement) {
@@ -90,9 +94,12 @@ func readRecord(in *stored.Reader, r *ingest.Record, p *place.Placement) {
 	for _, amount := range amountsOf(r) {
 		*amount = float64(in.Amount())
 	}
-	r.Remedy = ""
+	r.Remedy, r.Op, r.Route = "", nil, nil
 	if r.Absorbed > 0 && !in.Done() {
 		r.Remedy = action.Named(in.Bytes())
+	}
+	if !in.Done() {
+		r.Op, r.Route = in.Bytes(), in.Bytes()
 	}
 }
 

@@ -67,6 +67,39 @@ func TestVersion1StillOpens(t *testing.T) {
 	}
 }
 
+func TestOperationsAndRoutesFollowWhatVersion1Had(t *testing.T) {
+	pack := func(records ...ingest.Record) []byte {
+		w := batch.NewWriter(place.NewPlacer(sourceOf(t, ""), secret))
+		for i := range records {
+			w.Add(&records[i], 0)
+		}
+		return w.Messages()[0]
+	}
+	plain := ingest.Record{Key: []byte("/u/7"), Count: 3, Absorbed: 1, Remedy: "local_cache"}
+	described := plain
+	described.Op, described.Route = []byte("DELETE"), []byte("/u/{id}")
+
+	var got []string
+	err := batch.Reader{Record: func(r *ingest.Record, _ place.Placement) {
+		got = append(got, fmt.Sprintf("%s %s on %s", r.Op, r.Key, r.Route))
+	}}.Read(golden.Frozen(t, "batch-v1-described", pack(described, plain)))
+	if want := []string{"DELETE /u/7 on /u/{id}", " /u/7 on "}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q and %v, want %q", got, err, want)
+	}
+
+	// An earlier release reads the fields that it knows, and skips what follows them.
+	recordIn := func(message []byte) []byte {
+		body, err := stored.Format{Letter: 'B', Version: 1}.Open(message)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return stored.NewReader(body).Sections()[0].Data
+	}
+	if with, without := recordIn(pack(described)), recordIn(pack(plain)); !bytes.HasPrefix(with, without) {
+		t.Errorf("%q does not begin with %q", with, without)
+	}
+}
+
 func TestABatchFoldsAsItsRecordsWouldAndHidesWhatIsRedacted(t *testing.T) {
 	sources := []*policy.Source{sourceOf(t, redacting), sourceOf(t, "store: dynamodb, ignore_query: true")}
 	rapid.Check(t, func(t *rapid.T) {
@@ -102,6 +135,7 @@ func anyRecord(t *rapid.T) ingest.Record {
 	flag := func() bool { return rapid.Bool().Draw(t, "flag") }
 	return ingest.Record{
 		Key: text("user:1private", "user:{private}", "item?a=1", "\xff"), Partition: text("", "p1"), Tenant: text("", "private"), Caller: text("", "private"),
+		Op: text("", "GET", "HGETALL"), Route: text("", "/by/{id}", "user:private", "item?a={a}"),
 		Client: text("", "cart"), Version: text("", "v2"), UnixNano: now.UnixNano() - int64(small())*1e6,
 		Count: small(), Absorbed: small() / 4, Bytes: small(), LatencyMS: float64(small()) / 8, CostMS: float64(small()) / 8, SpanMS: float64(small()), Units: float64(small()) / 2,
 		Has: ingest.Field(rapid.Uint16().Draw(t, "fields")) | ingest.FieldTime, Cache: ingest.Cache(small() % 3),

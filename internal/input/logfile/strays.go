@@ -104,13 +104,13 @@ func (f *strayFilter) hold(entries []Entry, owned int) {
 	f.held = append(f.held, entries...)
 	for i := max(owned, 0); i < len(f.held); i++ {
 		e := &f.held[i]
-		for _, text := range [...]*[]byte{&e.Key, &e.Partition, &e.Tenant, &e.Client, &e.Version, &e.Caller} {
+		for _, text := range e.Texts() {
 			*text = bytes.Clone(*text)
 		}
 	}
 	f.cloned = 0
 	for i := range f.held {
 		e := &f.held[i]
-		f.cloned += len(e.Key) + len(e.Partition) + len(e.Tenant) + len(e.Client) + len(e.Version) + len(e.Caller)
+		f.cloned += len(e.Key) + len(e.Partition) + len(e.Tenant) + len(e.Client) + len(e.Version) + len(e.Caller) + len(e.Op) + len(e.Route)
 	}
 }

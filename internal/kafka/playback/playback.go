@@ -120,7 +120,7 @@ func (b *Playback) decode(record *kgo.Record, q *queue[logfile.Entry]) {
 // detach copies a record out of its parser's memory, and says how much the copy takes.
 func detach(record *ingest.Record) (entry logfile.Entry, bytes int) {
 	entry.Record = *record
-	texts := [...]*[]byte{&entry.Key, &entry.Partition, &entry.Tenant, &entry.Client, &entry.Version, &entry.Caller}
+	texts := entry.Texts()
 	for _, text := range texts {
 		bytes += len(*text)
 	}

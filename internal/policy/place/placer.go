@@ -27,7 +27,7 @@ type placer struct {
 	apartKeys     map[string]bool
 	apartPatterns []string
 
-	partition, tenant, client, caller []byte
+	partition, tenant, client, caller, key, route []byte
 }
 
 // NewPlacer returns what a source's folder does to each record before it is counted.
@@ -63,13 +63,15 @@ func (p *placer) Change(change correlate.Change) (correlate.Change, bool) {
 }
 
 func (p *placer) Place(r *Request, record *ingest.Record) {
-	r.Record, r.Key, r.Partition, r.Tenant = record, record.Key, record.Partition, record.Tenant
-	r.Client, r.Caller = record.Client, record.Caller
+	r.Take(record)
 	r.Placement = Placement{}
 	p.Weigh(r)
 	how := notHidden
 	if !record.Rest {
 		how = p.placeKey(r)
+	}
+	if how != notHidden || len(r.Route) > 0 {
+		p.hideDescription(r, how)
 	}
 	if how == byRule || p.source.RedactTenants || p.source.RedactCallers {
 		p.hideWhoCalled(r, how)
@@ -90,10 +92,15 @@ func (p *placer) placeKey(r *Request) hiding {
 	if p.redis {
 		p.placeInSlot(r)
 	}
-	if key := asText(r.Key); !p.hasKeyRules && !secrets.MayHide(key) && !strings.HasPrefix(key, libraryPrefix) {
+	if !p.mayHaveRule(asText(r.Key)) {
 		return notHidden
 	}
 	return p.applyRules(r)
+}
+
+// mayHaveRule is a quick test, which most names fail.
+func (p *placer) mayHaveRule(name string) bool {
+	return p.hasKeyRules || secrets.MayHide(name) || strings.HasPrefix(name, libraryPrefix)
 }
 
 // hideWhoCalled hashes the tenant, the caller, and a client that is an address and so names a caller too.
@@ -151,7 +158,8 @@ func (p *placer) applyRules(r *Request) hiding {
 	rule, _ := p.source.RuleFor(key, time.Unix(0, r.UnixNano))
 	r.Apart = rule != nil && rule.Capacity.Declared()
 	if how != notHidden {
-		r.Key = shown
+		p.key = append(p.key[:0], shown...) // the redactor may yet be asked about the route
+		r.Key = p.key
 		if rule != nil {
 			r.Rule = rule.Mark()
 		}

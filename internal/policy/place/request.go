@@ -22,8 +22,15 @@ type Placer interface {
 type Request struct {
 	*ingest.Record
 	Placement
-	Key, Partition, Tenant, Client, Caller []byte
-	Load                                   measure.Load
+	Key, Partition, Tenant, Client, Caller, Op, Route []byte
+	Load                                              measure.Load
+}
+
+// Take gives the request a record, and that record's own names.
+func (r *Request) Take(record *ingest.Record) {
+	r.Record, r.Key, r.Partition, r.Tenant = record, record.Key, record.Partition, record.Tenant
+	r.Client, r.Caller = record.Client, record.Caller
+	r.Op, r.Route = record.Op, record.Route
 }
 
 // Place returns a record with the names that the policy shows, which are valid until the placer's next call.
@@ -31,7 +38,7 @@ func (r *Request) Place(placer Placer, record *ingest.Record) (ingest.Record, Pl
 	placer.Place(r, record)
 	placed := *record
 	placed.Key, placed.Partition, placed.Tenant, placed.Caller = r.Key, r.Partition, r.Tenant, r.Caller
-	placed.Client = r.Client
+	placed.Client, placed.Op, placed.Route = r.Client, r.Op, r.Route
 	return placed, r.Placement
 }
 
