@@ -188,7 +188,7 @@ func (f *watchFlags) followPolicy(ctx context.Context, o web.Options, watcher *w
 		record(p, before)
 	})
 	source := policy.SourcePath(f.input.source)
-	fixed := append(fixedForServing(f.listen), "detect.window", source+".window", source+".access", source+".collect", source+".metrics")
+	fixed := append(fixedForServing(f.listen), "detect.window", source+".window", source+".detect.window", source+".access", source+".collect", source+".metrics")
 	return reload.New(reload.Options{Path: f.input.config, Policy: o.Policy, Load: f.load, Fixed: fixed, Metrics: o.Metrics, Log: o.Log})
 }
 

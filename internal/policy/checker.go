@@ -20,17 +20,27 @@ type checker struct {
 	root     *yaml.Node
 	texts    hash.Hash       // of each file that has been read
 	given    map[string]bool // the paths of the single values in the file
+	section  string          // the dotted path that all others lie in, or ""
 	problems []error
 }
 
 // gave reports whether the file has a value at a dotted path, even one that is zero or the default.
-func (c *checker) gave(path string) bool { return c.given[path] }
+func (c *checker) gave(path string) bool { return c.given[join(c.section, path)] }
 
 // require records a problem at a dotted path, such as "sources.0.name", unless ok.
 func (c *checker) require(ok bool, path, format string, args ...any) {
 	if !ok {
+		path = join(c.section, path)
 		c.report(c.line(path), path, fmt.Sprintf(format, args...))
 	}
+}
+
+// within runs a validation whose paths lie in a section, and reports whether it passed.
+func (c *checker) within(section string, validate func(*checker)) (passed bool) {
+	inner := &checker{file: c.file, root: c.root, given: c.given, section: section}
+	validate(inner)
+	c.problems = append(c.problems, inner.problems[:min(len(inner.problems), maxProblems-len(c.problems))]...)
+	return len(inner.problems) == 0
 }
 
 // check records err, if there is one, at a dotted path.

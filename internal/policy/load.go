@@ -62,6 +62,7 @@ func parse(file string, text []byte, lookupEnv func(string) (string, bool), unus
 	if err := c.err(); err != nil {
 		return nil, err
 	}
+	c.given = nil // it can be as large as the file
 	p.Hash = hex.EncodeToString(c.texts.Sum(nil)[:hashBytes])
 	return p, nil
 }

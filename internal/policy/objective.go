@@ -75,6 +75,8 @@ func (s *Source) validateObjectives(c *checker, at string) {
 		o.validateLimits(c, at)
 		earlier := slices.IndexFunc(s.Objectives[:i], func(other Objective) bool { return other.covers(o.Match) })
 		switch {
+		case o.Match == "" && c.gave(at+".match"):
+			c.require(false, at+".match", "it is empty: give a pattern, or leave it out to match every request")
 		case len(o.Match) > maxObjectiveBytes:
 			c.require(false, at+".match", "it is over %d bytes", maxObjectiveBytes)
 		case s.spellsQuery(o.Match):

@@ -38,7 +38,7 @@ func Default(sourceName string) *Policy {
 	p := defaults()
 	source := &Source{}
 	source.setDefaults()
-	source.settleTiming(p.Detect)
+	source.settleTiming()
 	source.Name = sourceName
 	p.Sources = []*Source{source}
 	return p
@@ -97,7 +97,10 @@ func (p *Policy) validate(c *checker) {
 	c.require(err == nil, "listen", "want host:port, such as 127.0.0.1:9477")
 	p.HTTP.validate(c, p.Sources)
 	p.Changes.validate(c)
-	p.Detect.validate(c)
+	shared := p.Detect
+	if !c.within("", shared.validate) {
+		shared = defaultDetect() // or each source would repeat its problems
+	}
 	p.Notify.validate(c)
 	c.require(p.RedactSecret == "" || len(p.RedactSecret) >= minSecretBytes, "redact_secret", "use at least %d characters", minSecretBytes)
 	c.require(len(p.Sources) > 0, "sources", "list at least one source, with a name")
@@ -111,7 +114,8 @@ func (p *Policy) validate(c *checker) {
 		}
 		c.require(!slices.Contains(names, s.Name), at+".name", "%q is used twice", s.Name)
 		names = append(names, s.Name)
-		s.settleTiming(p.Detect)
+		s.settleDetect(c, at, shared)
+		s.settleTiming()
 		s.validate(c, at)
 		s.validateWindow(c, at, p.DetectFor(s).Window)
 	}

@@ -60,8 +60,11 @@ func (p *Policy) Settings() Settings {
 	all.add("", "", reflect.ValueOf(rest))
 	for _, source := range p.Sources {
 		rest, at := *source, SourcePath(source.Name)
-		rest.Keys = nil
+		rest.Keys, rest.OwnDetect = nil, nil
 		all.add(at, "", reflect.ValueOf(rest))
+		for _, field := range source.givenDetect.own { // here a zero differs from an absence
+			all[at+".detect."+detectKey(field)] = Setting{Shown: fmt.Sprint(reflect.ValueOf(source.OwnDetect).Elem().Field(field))}
+		}
 		seen := map[string]int{}
 		redacting := slices.DeleteFunc(slices.Clone(source.Keys), func(rule Rule) bool { return !rule.Redacts() })
 		for _, rule := range source.Keys {

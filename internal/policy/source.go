@@ -54,12 +54,16 @@ type Source struct {
 	RedactTenants bool          `yaml:"redact_tenants"`
 	MuteUntil     Moment        `yaml:"mute_until"`
 
+	// OwnDetect holds only what the source overrides, and zeros for the rest. Policy.DetectFor gives its thresholds.
+	OwnDetect *Detect `yaml:"detect"`
+
 	Slots     map[string][]string `yaml:"slots"`
 	NodesFile Path                `yaml:"nodes_file"`
 	// SlotOwners joins Slots and NodesFile. It is nil when neither is given.
 	SlotOwners *slots.Owners `yaml:"-"`
 
-	given givenTiming
+	given       givenTiming
+	givenDetect givenDetect
 }
 
 // Capacity is what can be served in a second. Zero means undeclared.

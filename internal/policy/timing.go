@@ -27,8 +27,8 @@ const notGiven time.Duration = math.MinInt64
 // givenTiming says which parts of a source's timing the policy sets. No format changes those.
 type givenTiming struct{ lateness, horizon, window bool }
 
-func (s *Source) settleTiming(detect Detect) {
-	s.given = givenTiming{s.Lateness != notGiven, s.Horizon != notGiven, s.Window != 0 || detect.Window != defaultDetect().Window}
+func (s *Source) settleTiming() {
+	s.given = givenTiming{s.Lateness != notGiven, s.Horizon != notGiven, s.Window != 0 || s.givenDetect.anywhere["window"]}
 	if !s.given.lateness {
 		s.Lateness = liveTiming.lateness
 	}

@@ -7,8 +7,8 @@ const (
 	maxWindowsInHorizon  = 21_600
 )
 
-// DetectFor returns the thresholds for a source.
-func (p *Policy) DetectFor(source *Source) Detect { return p.Detect.For(source) }
+// DetectFor returns the thresholds for a source: its own, and else the top-level ones.
+func (p *Policy) DetectFor(source *Source) Detect { return source.override(p.Detect).For(source) }
 
 // For fits the thresholds to a source. If it has its own window, the defaults
 // that were chosen for windows of a second grow to span enough of them.
@@ -19,15 +19,15 @@ func (d Detect) For(source *Source) Detect {
 	}
 	limits.Window = source.Window
 	usual := defaultDetect()
-	stretch := func(setting *time.Duration, byDefault time.Duration, windows time.Duration) {
-		if *setting == byDefault {
+	stretch := func(key string, setting *time.Duration, byDefault, windows time.Duration) {
+		if *setting == byDefault && !source.givenDetect.anywhere[key] {
 			*setting = max(byDefault, windows*source.Window)
 		}
 	}
-	stretch(&limits.NoDataAfter, usual.NoDataAfter, 3)   // logs may come once a window
-	stretch(&limits.ResolveAfter, usual.ResolveAfter, 2) // one calm window may be a lull
-	stretch(&limits.BaselineAfter, usual.BaselineAfter, 3)
-	stretch(&limits.BaselineSpan, usual.BaselineSpan, 30)
+	stretch("no_data_after", &limits.NoDataAfter, usual.NoDataAfter, 3)   // logs may come once a window
+	stretch("resolve_after", &limits.ResolveAfter, usual.ResolveAfter, 2) // one calm window may be a lull
+	stretch("baseline_after", &limits.BaselineAfter, usual.BaselineAfter, 3)
+	stretch("baseline_span", &limits.BaselineSpan, usual.BaselineSpan, 30)
 	return limits
 }
 
@@ -40,12 +40,23 @@ func (p *Policy) ShortestWindow() time.Duration {
 	return shortest
 }
 
+// LongestLookback is how long a change matters to some source.
+func (p *Policy) LongestLookback() (longest time.Duration) {
+	for _, source := range p.Sources {
+		longest = max(longest, p.DetectFor(source).ChangeLookback)
+	}
+	return longest
+}
+
 func (s *Source) validateWindow(c *checker, at string, window time.Duration) {
 	if s.Window != 0 && (s.Window < minWindow || s.Window > maxWindow) {
 		c.require(false, at+".window", "must be from %v to %v", minWindow, maxWindow)
 		return
 	}
-	c.require(s.Horizon/max(window, 1) <= maxWindowsInHorizon, at+".horizon", "it spans more than %d windows of %v", maxWindowsInHorizon, window)
+	if window < minWindow { // detect's own validation has refused it
+		return
+	}
+	c.require(s.Horizon/window <= maxWindowsInHorizon, at+".horizon", "it spans more than %d windows of %v", maxWindowsInHorizon, window)
 }
 
 // HorizonFor returns a round horizon that the policy takes and that covers some disorder,

@@ -133,7 +133,7 @@ func (s *startSearch) fail(id conn.TopicPartition, why error) {
 // lookback is how long before the group began a topic's records still matter.
 func (f startFinder) lookback(topic string) time.Duration {
 	if slices.Contains(f.changeTopics, topic) {
-		return f.inForce().Detect.ChangeLookback
+		return f.inForce().LongestLookback()
 	}
 	return 0
 }

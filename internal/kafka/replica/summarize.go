@@ -122,7 +122,7 @@ func (s *summarizer) retune() error {
 // addPolicyChanges lets a recent policy explain an incident, as a deploy can.
 func (s *summarizer) addPolicyChanges() {
 	s.telling = nil
-	for _, change := range s.decisions.Changes(time.Now().Add(-s.policy.Detect.ChangeLookback)) {
+	for _, change := range s.decisions.Changes(time.Now().Add(-s.policy.LongestLookback())) {
 		s.telling = append(s.telling, change.ID)
 		if slices.Contains(s.told, change.ID) {
 			continue

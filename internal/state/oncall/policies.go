@@ -69,7 +69,8 @@ func affected(p *policy.Policy, changed []policy.Difference) (names []string) {
 	for _, source := range p.Sources {
 		own := policy.SourcePath(source.Name)
 		if slices.ContainsFunc(changed, func(d policy.Difference) bool {
-			return strings.HasPrefix(d.Path, own) || strings.HasPrefix(d.Path, "detect.") || d.Path == "redact_secret"
+			shared := strings.HasPrefix(d.Path, "detect.") && !source.Overrides(d.Path)
+			return strings.HasPrefix(d.Path, own) || shared || d.Path == "redact_secret"
 		}) {
 			names = append(names, source.Name)
 		}
