@@ -49,7 +49,10 @@ type Request struct {
 	Key string
 	// Partition is the shard or node that served it, in up to 255 bytes.
 	Partition string
-	Write     bool
+	// Op names the operation, such as HGETALL or createOrder, so that it can be judged and
+	// blamed apart. Take it from a small set of names, each of up to 48 bytes.
+	Op    string
+	Write bool
 	// Hit and Miss are for a store that is itself a cache.
 	Hit  bool
 	Miss bool
@@ -67,7 +70,7 @@ type Request struct {
 // has ended, with the request's context, so that a [Cache] whose loader made the
 // request does not count it too. A write drops the key from this client's caches.
 func (c *Client) Report(ctx context.Context, r Request) {
-	c.core().Report(ctx, r.Key, r.Partition, r.outcome(), core.Cost{Bytes: r.Bytes, Latency: r.Latency, Units: r.Units})
+	c.core().Report(ctx, r.Key, r.Partition, r.Op, r.outcome(), core.Cost{Bytes: r.Bytes, Latency: r.Latency, Units: r.Units})
 }
 
 func (r *Request) outcome() core.Outcome {

@@ -28,9 +28,9 @@ func TestPostedLinesParseWithEveryField(t *testing.T) {
 		for _, r := range []client.Request{
 			{Key: "hit", Partition: "p3", Hit: true, Bytes: 100, Latency: time.Millisecond, Units: 0.5},
 			{Key: "hit", Partition: "p3", Hit: true, Bytes: 300, Latency: 2 * time.Millisecond, Units: 1},
-			{Key: "miss", Miss: true},
+			{Key: "miss", Op: "hgetall", Miss: true},
 			{Key: "throttled", Write: true, Throttled: true, Failed: true},
-			{Key: "failed", Failed: true},
+			{Key: "failed", Op: strings.Repeat("o", 300), Failed: true},
 			{Key: "negative", Bytes: -1, Latency: -1, Units: math.NaN()},
 			{Key: "vast", Bytes: math.MaxInt32, Latency: math.MaxInt64, Units: math.Inf(1), Partition: strings.Repeat("p", 256)},
 			{Partition: "p4"},
@@ -42,7 +42,7 @@ func TestPostedLinesParseWithEveryField(t *testing.T) {
 
 		wanted := []record{
 			{Key: "hit", Count: 2, Partition: "p3", Hit: true, Bytes: 200, LatencyMS: 1.5, Units: 0.75},
-			{Key: "miss", Count: 1, Miss: true},
+			{Key: "miss", Op: "hgetall", Count: 1, Miss: true},
 			{Key: "throttled", Count: 1, Write: true, Throttled: true},
 			{Key: "failed", Count: 1, Failed: true},
 			{Key: "negative", Count: 1},
@@ -310,5 +310,21 @@ func TestMoreMetersThanTheQueueHoldsAreAllCounted(t *testing.T) {
 			meter.Count()
 		}
 		want(f, "absorbed", f.keyheat.Records().Absorbed(core.LocalCache), 2*meters)
+	})
+}
+
+func TestEndlessOperationsCostNoPartitionAndNoRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		keyheat := keyheattest.New(t)
+		c := keyheat.NewClient()
+		const requests = 100_000 // more than every stripe's groups together
+		for i := range requests {
+			c.Report(t.Context(), client.Request{Partition: "p" + strconv.Itoa(i%500), Op: "op" + strconv.Itoa(i)})
+		}
+		posted := keyheat.Records()
+		want(t, "load with its partition", posted.Where(func(r record) bool { return r.Partition != "" }).Load(), requests)
+		if len(posted) > requests/2 {
+			t.Errorf("%d records were posted", len(posted))
+		}
 	})
 }

@@ -180,5 +180,5 @@ func (e *memcachedEvent) opName() []byte {
 	case e.is("item_get"):
 		return e.kind[len("item_"):]
 	}
-	return unknownVerb(e.command)
+	return opNameIn(e.command)
 }

@@ -149,8 +149,8 @@ func (r *row) serviceNamesOp() bool {
 
 // readDescription reads the names that say what kind of request a record is. A bad one costs only itself.
 func (r *row) readDescription(record *Record) {
-	if name := r.cells[roleOpName].text; r.filled.has(roleOpName) {
-		record.Op = unknownVerb(name)
+	if r.filled.has(roleOpName) {
+		record.Op = opNameIn(r.cells[roleOpName].text)
 	}
 	if route := r.cells[roleRoute].text; r.filled.has(roleRoute) && len(route) <= MaxRouteBytes {
 		record.Route = route

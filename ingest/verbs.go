@@ -60,6 +60,15 @@ func (r *Record) setVerb(text []byte) (known bool) {
 // IsKnownOp reports whether a record's Op is a verb of HTTP or of a store, and so says nothing private.
 func IsKnownOp(name []byte) bool { return new(Record).setVerb(name) }
 
+// opNameIn returns an operation's name where the log says apart whether it writes, or nil.
+func opNameIn(text []byte) []byte {
+	var scratch Record
+	if scratch.setVerb(text) {
+		return scratch.Op
+	}
+	return unknownVerb(text)
+}
+
 // unknownVerb returns text if it reads as a name that a programmer gave, such as createOrder
 // or REST.GET.OBJECT. It returns nil for what could be a key, an id, a token or a sentence.
 func unknownVerb(text []byte) []byte {

@@ -69,7 +69,7 @@ func TestEachFormatNamesItsOperation(t *testing.T) {
 		`1772373727.1 [0 10.0.0.1:5000] "HGETALL" "cart:1"`:                                                  "HGETALL",
 		`ts=1772373727.4 gid=4 type=item_store key=a status=stored cmd=cas ttl=0 clsid=1 cfd=9 size=5`:       "cas",
 		`ts=1772373727.4 gid=4 type=item_get key=a status=found clsid=1 cfd=9 size=5`:                        "get",
-		`{"key":"k","op":"write","op_name":"sort"}`:                                                          "sort",
+		`{"key":"k","op":"write","op_name":"zrevrangebylex"}`:                                                "zrevrangebylex",
 		`{"key":"k"}`: "",
 
 		// A visitor can send any method.

@@ -78,7 +78,7 @@ func (c *call) attempt(
 
 	reports := make([]client.Request, len(c.items))
 	for i, item := range c.items {
-		reports[i] = client.Request{Key: item.key, Write: c.write, Latency: latency}
+		reports[i] = client.Request{Key: item.key, Op: middleware.GetOperationName(ctx), Write: c.write, Latency: latency}
 	}
 	if err != nil {
 		c.addError(ctx, reports, err)

@@ -98,6 +98,9 @@ func TestEachCallOnOneItemIsReportedUnderItsPartitionKey(t *testing.T) {
 	must(f.db.Scan(ctx, &sdk.ScanInput{TableName: orders}))
 	wantReported(t, f.keyheat, "orders/get: 2, 3 units", "orders/put write: 1, 1.5 units",
 		"orders/update write: 1, 1.5 units", "orders/delete write: 1, 1.5 units", "rest: 1, 1.5 units")
+	if got := fmt.Sprint(f.keyheat.Records().LoadByOp()); got != "map[DeleteItem:1 GetItem:2 PutItem:1 Scan:1 UpdateItem:1]" {
+		t.Errorf("the operations are %s", got)
+	}
 	for _, r := range f.keyheat.Records() {
 		if r.LatencyMS == 0 {
 			t.Errorf("no latency in %+v", r)

@@ -127,7 +127,7 @@ func (t *roundTrip) report(ctx context.Context, cmd redis.Cmder, accesses []acce
 	if t.isTooLate && err != nil {
 		result = notRun
 	}
-	request := client.Request{Partition: t.address, Failed: result == failed}
+	request := client.Request{Partition: t.address, Op: cmd.Name(), Failed: result == failed}
 	if result != abandoned {
 		request.Latency = t.latency
 	}

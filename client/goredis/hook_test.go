@@ -59,6 +59,15 @@ func TestOutcomes(t *testing.T) {
 	}
 }
 
+func TestEachCommandIsReportedUnderItsName(t *testing.T) {
+	keyheat := keyheattest.New(t)
+	rdb := answeredClient(t, keyheat.NewClient(), func(context.Context, redis.Cmder) error { return nil })
+	rdb.HGetAll(t.Context(), "a")
+	rdb.Del(t.Context(), "a", "b")
+	rdb.Do(t.Context(), "ZREVRANGEBYLEX", "a", "+", "-")
+	want(t, "load", fmt.Sprint(keyheat.Records().LoadByOp()), "map[del:2 hgetall:1 zrevrangebylex:1]")
+}
+
 func TestACommandWhoseDeadlineHadPassedIsNoLoad(t *testing.T) {
 	keyheat := keyheattest.New(t)
 	rdb := answeredClient(t, keyheat.NewClient(), func(ctx context.Context, _ redis.Cmder) error { return ctx.Err() })

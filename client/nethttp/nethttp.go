@@ -38,7 +38,7 @@ func pathOf(r *http.Request) string { return cmp.Or(r.URL.Path, "/") }
 
 // begin returns the start of r's report, or the limit's refusal.
 func (h hook) begin(r *http.Request) (client.Request, error) {
-	report := client.Request{Key: h.key(r), Write: isWrite(r.Method)}
+	report := client.Request{Key: h.key(r), Op: opOf(r.Method), Write: isWrite(r.Method)}
 	if err := h.client.Allow(r.Context(), report.Key, report.Write); err != nil {
 		return report, err
 	}
@@ -47,6 +47,18 @@ func (h hook) begin(r *http.Request) (client.Request, error) {
 		report.Bytes = int(max(r.ContentLength, 0))
 	}
 	return report, nil
+}
+
+// opOf leaves out a method that is not standard, since any visitor can invent one.
+func opOf(method string) string {
+	switch method {
+	case "":
+		return http.MethodGet
+	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
+		http.MethodConnect, http.MethodOptions, http.MethodTrace, "QUERY":
+		return method
+	}
+	return ""
 }
 
 func isWrite(method string) bool {

@@ -91,11 +91,11 @@ func TestARequestIsReportedByItsPathMethodAndStatus(t *testing.T) {
 			method, query, body string
 			want                record
 		}{
-			{"GET", "page=2", "", record{Key: "/ok", Bytes: 4}},
-			{"OPTIONS", "status=404", "", record{Key: "/absent", Bytes: 4}},
-			{"GET", "status=429", "", record{Key: "/throttled", Bytes: 4, Throttled: true}},
-			{"GET", "status=500", "", record{Key: "/failed", Bytes: 4, Failed: true}},
-			{"PUT", "", "123456", record{Key: "/put", Bytes: 10, Write: true}},
+			{"GET", "page=2", "", record{Op: "GET", Key: "/ok", Bytes: 4}},
+			{"OPTIONS", "status=404", "", record{Op: "OPTIONS", Key: "/absent", Bytes: 4}},
+			{"GET", "status=429", "", record{Op: "GET", Key: "/throttled", Bytes: 4, Throttled: true}},
+			{"GET", "status=500", "", record{Op: "GET", Key: "/failed", Bytes: 4, Failed: true}},
+			{"PUT", "", "123456", record{Op: "PUT", Key: "/put", Bytes: 10, Write: true}},
 			{"PURGE", "", "", record{Key: "/purge", Bytes: 4, Write: true}},
 		} {
 			send(t, via, test.method, test.want.Key+"?"+test.query, test.body)
@@ -110,8 +110,8 @@ func TestAKeyFunctionNamesTheKey(t *testing.T) {
 	bothSides(t, byUser, func(t *testing.T, keyheat *keyheattest.Server, _ *client.Client, via http.RoundTripper) {
 		send(t, via, "GET", "/feed?user=7", "")
 		send(t, via, "GET", "/feed", "")
-		wantRecord(t, keyheat, record{Key: "7", Count: 1, Bytes: 4, LatencyMS: 5})
-		wantRecord(t, keyheat, record{Rest: true, Count: 1, Bytes: 4, LatencyMS: 5})
+		wantRecord(t, keyheat, record{Op: "GET", Key: "7", Count: 1, Bytes: 4, LatencyMS: 5})
+		wantRecord(t, keyheat, record{Op: "GET", Rest: true, Count: 1, Bytes: 4, LatencyMS: 5})
 	})
 }
 
@@ -177,8 +177,8 @@ func TestNoResponseIsAFailureUnlessTheCallerCancelled(t *testing.T) {
 				t.Errorf("%s: got %v", path, err)
 			}
 		}
-		wantRecord(t, keyheat, record{Key: "/broken", Count: 1, Failed: true})
-		wantRecord(t, keyheat, record{Key: "/cancelled", Count: 1})
+		wantRecord(t, keyheat, record{Op: "GET", Key: "/broken", Count: 1, Failed: true})
+		wantRecord(t, keyheat, record{Op: "GET", Key: "/cancelled", Count: 1})
 	})
 }
 
@@ -215,23 +215,23 @@ func TestTheHandlerReportsWhatItsCallerWasSent(t *testing.T) {
 		handle func(http.ResponseWriter)
 		want   record
 	}{
-		"nothing": {func(http.ResponseWriter) {}, record{}},
+		"nothing": {func(http.ResponseWriter) {}, record{Op: "GET"}},
 		"a copy": {func(w http.ResponseWriter) {
 			_, _ = io.CopyN(w, strings.NewReader("12345"), 5)
-		}, record{Bytes: 5}},
+		}, record{Op: "GET", Bytes: 5}},
 		"early hints": {func(w http.ResponseWriter) {
 			w.WriteHeader(http.StatusEarlyHints)
 			w.WriteHeader(http.StatusBadGateway)
-		}, record{Failed: true}},
+		}, record{Op: "GET", Failed: true}},
 		"a status too late": {func(w http.ResponseWriter) {
 			_, _ = io.WriteString(w, "1")
 			w.WriteHeader(http.StatusBadGateway)
-		}, record{Bytes: 1}},
+		}, record{Op: "GET", Bytes: 1}},
 		"a stream": {func(w http.ResponseWriter) {
 			time.Sleep(2 * time.Millisecond)
 			w.(http.Flusher).Flush()
 			time.Sleep(time.Minute)
-		}, record{LatencyMS: 2}},
+		}, record{Op: "GET", LatencyMS: 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -253,7 +253,7 @@ func TestAPanicIsAFailureAndGoesOn(t *testing.T) {
 			if got := recover(); got != "in the handler" {
 				t.Errorf("recovered %v", got)
 			}
-			wantRecord(t, keyheat, record{Key: "/", Count: 1, Failed: true})
+			wantRecord(t, keyheat, record{Op: "GET", Key: "/", Count: 1, Failed: true})
 		}()
 		nethttp.Handler(keyheat.NewClient(), next, nil).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("GET", "/", nil))
 	})

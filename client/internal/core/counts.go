@@ -9,6 +9,7 @@ import (
 // These hold for one stripe in one span.
 const (
 	maxGroups    = 1024 // past it, a request counts under no partition
+	maxOpGroups  = 1024 // beside those; past it, a request counts under no op
 	maxHotSeries = 4096 // past it, a hot key competes with the others
 	maxSketched  = 1024
 )
@@ -17,6 +18,7 @@ const (
 // one of hot and heavy, which therefore never overstate a key.
 type counts struct {
 	groups map[group]*groupTotal
+	withOp int               // how many of the groups
 	recent [1024]*groupTotal // by hash, to spare most requests the map
 	hot    sumsByID
 	heavy  *sketch.Multi[sums]
@@ -55,7 +57,7 @@ func (c *counts) add(key string, g group, amounts *sums, hot bool) {
 }
 
 func (c *counts) totalOf(g group) *groupTotal {
-	hash := xxh3.HashString(g.partition) + uint64(g.outcome) + uint64(g.remedy)<<7
+	hash := xxh3.HashString(g.partition) + xxh3.HashString(g.op)<<1 + uint64(g.outcome) + uint64(g.remedy)<<7
 	recent := &c.recent[hash%uint64(len(c.recent))]
 	if *recent == nil || (*recent).group != g {
 		*recent = c.findOrAdd(g)
@@ -67,11 +69,16 @@ func (c *counts) findOrAdd(g group) *groupTotal {
 	if total := c.groups[g]; total != nil {
 		return total
 	}
-	// Groups with no partition are few: one for each outcome and remedy.
-	noRoom := len(c.groups) >= maxGroups || len(g.partition) > maxLabelBytes
-	if noRoom && g.partition != "" {
+	switch {
+	case g.op != "" && (c.withOp >= maxOpGroups || len(g.op) > maxOpBytes):
+		g.op = ""
+		return c.findOrAdd(g)
+	// Groups with no partition and no op are few: one for each outcome and remedy.
+	case len(g.partition) > maxLabelBytes, g.partition != "" && g.op == "" && len(c.groups)-c.withOp >= maxGroups:
 		g.partition = ""
 		return c.findOrAdd(g)
+	case g.op != "":
+		c.withOp++
 	}
 	id := g.id()
 	total := &groupTotal{group: parseID(id).group, id: id} // which keeps no string of the caller's
@@ -81,6 +88,7 @@ func (c *counts) findOrAdd(g group) *groupTotal {
 
 func (c *counts) reset() {
 	clear(c.groups)
+	c.withOp = 0
 	clear(c.recent[:])
 	clear(c.hot)
 	c.heavy.Reset()

@@ -22,6 +22,7 @@ func (r *record) appendFields(b []byte) []byte {
 	b = appendText(b, "key", r.key)
 	b = appendFlag(b, "rest", r.key == "")
 	b = appendText(b, "op", r.outcome.op())
+	b = appendText(b, "op_name", r.op)
 	b = appendCount(b, "count", count)
 	b = appendText(b, "partition", r.partition)
 	b = appendCount(b, "bytes", (r.sums[byteCount]+count/2)/count)

@@ -8,6 +8,9 @@ import (
 // MaxKeyBytes is the longest key that is named, limited or cached.
 const MaxKeyBytes = 16 << 10
 
+// maxOpBytes is the longest operation that keyheat names.
+const maxOpBytes = 48
+
 // Larger figures are clamped, so that no sum overflows.
 const (
 	maxLabelBytes   = 255
@@ -26,7 +29,7 @@ type Cost struct {
 
 // Report counts one request as load on the store. It tells a cache whose loader
 // has ctx that its load is counted. A write also invalidates the key.
-func (c *Client) Report(ctx context.Context, key, partition string, outcome Outcome, cost Cost) {
+func (c *Client) Report(ctx context.Context, key, partition, op string, outcome Outcome, cost Cost) {
 	c.loadOf(ctx).markCounted()
 	hot := c.hot(key) != nil
 	if outcome.has(IsWrite) {
@@ -38,7 +41,7 @@ func (c *Client) Report(ctx context.Context, key, partition string, outcome Outc
 	var amounts sums
 	cost.measure(&amounts)
 	outcome |= Flag(amounts[nanos] > 0, hasLatency) | Flag(amounts[microUnits] > 0, hasUnits)
-	c.tally.add(key, group{partition: partition, outcome: outcome}, &amounts, hot)
+	c.tally.add(key, group{partition: partition, op: op, outcome: outcome}, &amounts, hot)
 }
 
 // Absorb counts n requests that action answered or refused: demand, but not load.

@@ -28,6 +28,7 @@ func (o Outcome) has(flags Outcome) bool { return o&flags != 0 }
 // A group is like requests, whatever their keys.
 type group struct {
 	partition string // at most maxLabelBytes
+	op        string // at most maxOpBytes
 	outcome   Outcome
 	remedy    Action
 }
@@ -39,18 +40,18 @@ type series struct {
 	key string
 }
 
-// A group's id is these three bytes and its partition. A series' id is that and its key.
-const idHeaderBytes = 3
+// A group's id is these four bytes, its partition and its op. A series' id is that and its key.
+const idHeaderBytes = 4
 
 func (g group) id() string {
-	return string([]byte{byte(g.outcome), byte(g.remedy), byte(len(g.partition))}) + g.partition
+	return string([]byte{byte(g.outcome), byte(g.remedy), byte(len(g.partition)), byte(len(g.op))}) + g.partition + g.op
 }
 
-func groupID(id string) string { return id[:idHeaderBytes+int(id[2])] }
+func groupID(id string) string { return id[:idHeaderBytes+int(id[2])+int(id[3])] }
 
 func parseID(id string) series {
-	prefix := groupID(id)
-	g := group{partition: prefix[idHeaderBytes:], outcome: Outcome(id[0]), remedy: Action(id[1])}
+	prefix, opAt := groupID(id), idHeaderBytes+int(id[2])
+	g := group{partition: prefix[idHeaderBytes:opAt], op: prefix[opAt:], outcome: Outcome(id[0]), remedy: Action(id[1])}
 	return series{group: g, key: id[len(prefix):]}
 }
 

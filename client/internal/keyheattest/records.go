@@ -18,7 +18,7 @@ const maxPostBytes = 4 << 20
 
 // A Record is a posted line, as package ingest reads it.
 type Record struct {
-	Key, Partition, Client, Version, Remedy string
+	Key, Partition, Client, Version, Remedy, Op string
 
 	Rest, Write, Hit, Miss, Throttled, Failed bool
 
@@ -48,6 +48,15 @@ func (rs Records) Load() (n uint64) {
 		n += r.Count - r.Absorbed
 	}
 	return n
+}
+
+// LoadByOp is Load for each operation.
+func (rs Records) LoadByOp() map[string]uint64 {
+	load := map[string]uint64{}
+	for _, r := range rs {
+		load[r.Op] += r.Count - r.Absorbed
+	}
+	return load
 }
 
 // Absorbed returns how many of their requests action answered or refused.
@@ -125,14 +134,20 @@ func readLine(parser *ingest.Parser, line []byte) (Record, error) {
 	if len(parsed) != 1 {
 		return Record{}, fmt.Errorf("%d records in a line", len(parsed))
 	}
-	var words struct{ Remedy string }
+	var words struct {
+		Remedy string
+		OpName string `json:"op_name"`
+	}
 	if err := json.Unmarshal(line, &words); err != nil {
 		return Record{}, err
 	}
 	r := parsed[0]
+	if words.OpName == "" {
+		r.Op = nil // it is only read or write
+	}
 	return Record{
 		Key: string(r.Key), Partition: string(r.Partition), Client: string(r.Client), Version: string(r.Version),
-		Remedy: words.Remedy, Rest: r.Rest, Write: r.Write, Throttled: r.Throttled, Failed: r.Failed,
+		Op: string(r.Op), Remedy: words.Remedy, Rest: r.Rest, Write: r.Write, Throttled: r.Throttled, Failed: r.Failed,
 		Hit: r.Cache == ingest.CacheHit, Miss: r.Cache == ingest.CacheMiss,
 		Count: r.Count, Absorbed: r.Absorbed, Bytes: r.Bytes, LatencyMS: r.LatencyMS, Units: r.Units,
 		End: time.Unix(0, r.UnixNano), Span: time.Duration(r.SpanMS * float64(time.Millisecond)),
