@@ -12,7 +12,8 @@ type Culprit struct {
 	Name  string // a stranger's text
 }
 
-// Culprits lists what the incident blames, the chief one first. They are all one cause.
+// Culprits lists what the incident blames, the chief one first. They are all one cause: other names for
+// the same requests or, as with an operation or a tenant on a family, names that narrow each other.
 func (in Incident) Culprits() []Culprit {
 	if in.Key != "" {
 		return []Culprit{{"key", in.Key}}
@@ -21,7 +22,7 @@ func (in Incident) Culprits() []Culprit {
 	if in.Client == "" {
 		client.Field = "version"
 	}
-	groups := []Culprit{{"command", in.Command}, {"tenant", in.Tenant}, client, {"caller", in.Caller}, {"family", in.Family}, {"prefix", in.Prefix}}
+	groups := []Culprit{{"command", in.Command}, {"tenant", in.Tenant}, client, {"caller", in.Caller}, {"family", in.Family}, {"prefix", in.Prefix}, {"op", in.Op}}
 	if in.Slot != nil {
 		groups = append(groups, Culprit{"slot", strconv.Itoa(*in.Slot)})
 	}
@@ -29,7 +30,7 @@ func (in Incident) Culprits() []Culprit {
 	if in.Evidence.Blame == nil {
 		return groups
 	}
-	chief := in.Evidence.Blame.Field
+	chief, _, _ := strings.Cut(in.Evidence.Blame.Field, " and ") // a pair may name both of its fields
 	if chief == "version" {
 		chief = client.Field
 	}

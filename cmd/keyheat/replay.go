@@ -14,8 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/command/replay"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/explain/explanation"
+	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/web/page"
@@ -26,6 +29,7 @@ type replayFlags struct {
 	output                   outputFlag
 	metrics, changes, report string
 	from, to                 timeFlag
+	explain                  bool
 }
 
 func replayCommand() *cobra.Command {
@@ -37,6 +41,7 @@ func replayCommand() *cobra.Command {
 			"With --from and no file, it reads the source's Kafka topics. It joins no group and sends nothing.",
 		Example: `  keyheat replay access.log
   keyheat replay --config keyheat.yaml --metrics cpu.jsonl --changes deploys.jsonl access.jsonl
+  keyheat replay --explain access.log
   keyheat replay --report postmortem.html access.log.gz
   keyheat replay --config new.yaml --from 12h --to 6h`,
 		Args: f.checkArgs,
@@ -47,6 +52,7 @@ func replayCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.metrics, "metrics", "", "a `file` of partition metrics")
 	cmd.Flags().StringVar(&f.changes, "changes", "", "a `file` of deploys, campaigns and invalidations")
 	cmd.Flags().StringVar(&f.report, "report", "", "also write the status page to this HTML `file`")
+	cmd.Flags().BoolVar(&f.explain, "explain", false, "also print each spell of harm, with the rule that held it back and its suspects, and what is usual")
 	cmd.Flags().Var(&f.from, "from", "read Kafka from this time: RFC 3339, or an age such as 10m or 2d")
 	cmd.Flags().Var(&f.to, "to", "read Kafka up to this time or age (default: now)")
 	return cmd
@@ -105,8 +111,18 @@ func (f *replayFlags) run(cmd *cobra.Command, files []string) error {
 	if f.report != "" {
 		r.job.Board = status.NewReportBoard()
 	}
+	if f.explain {
+		r.job.Spell = func(s decision.Spell) error {
+			r.hideProgress()
+			return explainedLine{Spell: new(explanation.SpellOf(s, source.Name, false))}.print(cmd.OutOrStdout(), f.output)
+		}
+	}
 
 	result, err := replay.Run(r.job)
+	if f.explain && !result.End.IsZero() {
+		r.hideProgress()
+		err = errors.Join(err, explainedLine{Usual: new(explanation.UsualOf(result.Usual, result.End))}.print(cmd.OutOrStdout(), f.output))
+	}
 	counts, stderr := r.job.Log.Counts(), cmd.ErrOrStderr()
 	var losses strings.Builder
 	said := io.MultiWriter(stderr, &losses)
@@ -126,6 +142,9 @@ func (f *replayFlags) run(cmd *cobra.Command, files []string) error {
 	var blindSpots []string
 	if counts.Accepted > 0 {
 		blindSpots = verdict.BlindSpots(source, counts.Has, r.job.Samples != nil)
+	}
+	if counts.Accepted > 0 && !result.Usual.Known { // the report has its own warning
+		printNotes(stderr, []string{wording.TooShort})
 	}
 	printNotes(stderr, blindSpots)
 	if f.report != "" {

@@ -22,6 +22,9 @@ func writeReport(path string, board *status.Board, input page.Input) error {
 
 // checkReportPath refuses a file that is not keyheat's to replace. With --report *.log, the shell puts a log there.
 func checkReportPath(path string) error {
+	if path == "-" {
+		return usagef("--report -: standard output is for the incidents, so name a file, such as report.html")
+	}
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

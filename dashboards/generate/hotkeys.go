@@ -58,10 +58,12 @@ func hotKeys() cog.Builder[model] {
 	for _, measure := range []string{"requests", "reads", "writes", "bytes", "misses", "throttles"} {
 		d.WithPanel(topKeys(measure))
 	}
-	d.WithPanel(ranked(graph(third, "Top keys by cost", "The store's time that each takes, in milliseconds a second.", units.Short,
+	d.WithPanel(ranked(graph(half, "Top keys by work", "What each costs the store, in milliseconds a second. Blame goes by this.", units.Short,
+		series("{{key}}", `max by (key) (keyheat_key_work_rate{`+ofSource+`})`+chosenKeys))))
+	d.WithPanel(ranked(graph(half, "Top keys by time with waiting", "Milliseconds a second, with any wait in a queue. A victim can come first.", units.Short,
 		series("{{key}}", `max by (key) (keyheat_key_rate{`+ofSource+`,measure="time"})`+chosenKeys)))).
 		WithPanel(topFamilies("requests", "requests", units.RequestsPerSecond)).
-		WithPanel(topFamilies("cost", "time", units.Short))
+		WithPanel(topFamilies("time with waiting", "time", units.Short))
 	d.WithPanel(graph(half, "Keys in incidents", "Their load at each update, even when they are not among the source's top keys.", units.CountsPerSecond,
 		series("{{key}} {{measure}}", `max by (key, measure) (keyheat_incident_rate{`+ofSource+`})`+chosenKeys))).
 		WithPanel(graph(half, "Distinct keys and tenants", "Estimated, in one window.", units.Short,
@@ -150,7 +152,7 @@ func topKeys(measure string) cog.Builder[dashboard.Panel] {
 }
 
 func topFamilies(title, measure, unit string) cog.Builder[dashboard.Panel] {
-	return ranked(graph(third, "Top families by "+title, "Estimated from a sample. Cost is in milliseconds a second.", unit,
+	return ranked(graph(half, "Top families by "+title, "Estimated from a sample. Time is in milliseconds a second.", unit,
 		series("{{name}}", `max by (name) (keyheat_group_rate{`+ofSource+`,of="family",measure="`+measure+`"})`)))
 }
 

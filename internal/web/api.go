@@ -10,6 +10,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/explain/explanation"
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
@@ -53,6 +54,18 @@ func (h handlers) chosenSources(w http.ResponseWriter, r *http.Request) ([]statu
 	return sources[i : i+1], true
 }
 
+// oneSource answers the request itself unless it is about one source.
+func (h handlers) oneSource(w http.ResponseWriter, r *http.Request) (status.Source, bool) {
+	sources, ok := h.chosenSources(w, r)
+	if ok && len(sources) == 1 {
+		return sources[0], true
+	}
+	if ok {
+		refuse(w, http.StatusBadRequest, "choose one of %s with ?source=", namesOf(sources))
+	}
+	return status.Source{}, false
+}
+
 func namesOf(sources []status.Source) string {
 	names := make([]string, len(sources))
 	for i, s := range sources {
@@ -70,7 +83,8 @@ func refuse(w http.ResponseWriter, code int, format string, args ...any) {
 }
 
 type answer interface {
-	incidentList | incidentStory | topKeys | topGroups | keyStory | silenceList | policyList | alert.Silence | alert.Acknowledgement | partialPost | matchAnswer | refusal
+	incidentList | incidentStory | topKeys | topGroups | keyStory | silenceList | policyList | alert.Silence | alert.Acknowledgement | partialPost | matchAnswer |
+		explanation.Explanation | refusal
 }
 
 func respond[T answer](w http.ResponseWriter, code int, answer T) {

@@ -40,6 +40,7 @@ func routes(o Options) http.Handler {
 	read("GET /api/v1/incidents/{id}", maxRenders, taking(h.incident))
 	read("GET /api/v1/top", maxAPICalls, http.HandlerFunc(h.top))
 	read("GET /api/v1/keys", maxSearches, taking(h.keys, "source", "key", "key_base64", "by", "since"))
+	read("GET /api/v1/explain", maxSearches, taking(h.explain, "source", "at"))
 	read("GET /api/v1/silences", maxRenders, taking(h.silences, "source", "state"))
 	read("GET /api/v1/policy", maxRenders, taking(h.policies))
 	write("POST /api/v1/silences", taking(h.silence))

@@ -87,16 +87,14 @@ func (h handlers) top(w http.ResponseWriter, r *http.Request) {
 
 // sourceAndMeasure answers the request itself unless it is about one source, in a known measure.
 func (h handlers) sourceAndMeasure(w http.ResponseWriter, r *http.Request) (status.Source, measure.Measure, bool) {
-	sources, ok := h.chosenSources(w, r)
+	source, ok := h.oneSource(w, r)
 	by, err := measure.Parse(cmp.Or(r.URL.Query().Get("by"), measure.Requests.String()))
 	switch {
 	case !ok:
-	case len(sources) > 1:
-		refuse(w, http.StatusBadRequest, "choose one of %s with ?source=", namesOf(sources))
 	case err != nil:
 		refuse(w, http.StatusBadRequest, "%v", err)
 	default:
-		return sources[0], by, true
+		return source, by, true
 	}
 	return status.Source{}, by, false
 }

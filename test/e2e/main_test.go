@@ -60,6 +60,7 @@ func TestKafka(t *testing.T) {
 		"PartitionAddedUnseen":      partitionAddedUnseen,
 		"DeletedGroupStartsAfresh":  deletedGroupStartsAfresh,
 		"SilenceComesAndGoes":       silenceComesAndGoes,
+		"SpellsOutlastReplicas":     spellsOutlastReplicas,
 		"ReloadRetunes":             reloadRetunes,
 		"ReloadAddsASink":           reloadAddsASink,
 		"ReloadMovesAlerts":         reloadMovesAlerts,

@@ -143,7 +143,7 @@ func TestTwoReplicasWithAwkwardKeys(t *testing.T) {
 	hot.Harm = &alert.Harm{Signal: alert.SignalCapacity, Usual: 0.2, Now: 1.9}
 	s.Demands = []status.Demand{{ID: hot.ID, Rate: 1000, Absorbed: []alert.Absorption{{Action: "limit_key", Rate: 100}}}}
 	s.Incidents, s.Groups, s.Keys[measure.Time] = append(s.Incidents, costly.Incidents...), costly.Groups, costly.Keys[measure.Time]
-	s.Total[measure.Time] = costly.Total[measure.Time]
+	s.Total[measure.Time], s.WorkKeys = costly.Total[measure.Time], costly.WorkKeys
 	s.Expires = now.Add(time.Hour)
 	board.Put(s)
 	first := serve(t, board)

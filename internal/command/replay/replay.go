@@ -12,6 +12,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/command/pipeline"
@@ -37,7 +38,7 @@ type Log interface {
 	Counts() logfile.Counts
 }
 
-// A Job is one replay. Samples, Changes and Board may be nil.
+// A Job is one replay. Samples, Changes, Board and Spell may be nil.
 type Job struct {
 	Policy  *policy.Policy
 	Source  *policy.Source
@@ -46,6 +47,7 @@ type Job struct {
 	Changes iter.Seq2[correlate.Change, error]
 	Board   *status.Board // takes a snapshot of every window
 	Emit    func(alert.Incident) error
+	Spell   func(decision.Spell) error // takes each spell of harm as it ends
 }
 
 // A Result is what a replay found, besides the updates that it emitted.
@@ -55,6 +57,9 @@ type Result struct {
 	// NeededHorizon would have kept the records that were rejected as late.
 	NeededHorizon time.Duration
 	Limits        map[string]uint64 // that were reached, and how often
+	// Usual is what the baselines held at End, the time of the last record. Both are zero if there was none.
+	Usual decision.Usual
+	End   time.Time
 }
 
 // Run replays a log to its end. If the log breaks off, what came before is
@@ -122,6 +127,7 @@ func (r *replayer) run() error {
 		}
 		err := r.advance()
 		r.Detector.Finish()
+		r.result.Usual, r.result.End = r.Detector.Status().Usual, time.Unix(0, r.newest).UTC()
 		if r.Board != nil {
 			r.snapshot()
 		}
@@ -197,6 +203,14 @@ func (r *replayer) emit() error {
 	for _, in := range outcome.Updates {
 		r.counter.add(&in)
 		if err := r.Emit(in); err != nil {
+			return err
+		}
+	}
+	if r.Spell == nil {
+		return nil
+	}
+	for _, spell := range outcome.Spells {
+		if err := r.Spell(spell); err != nil {
 			return err
 		}
 	}

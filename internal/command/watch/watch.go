@@ -49,6 +49,7 @@ type Watcher struct {
 	nextPolicy   *policy.Policy // to take up after the next flush
 	nextSource   *policy.Source
 	recorder     *history.Recorder
+	harm         *history.HarmRecorder
 	waitingSince time.Time
 	waited       bool
 	advice       error
@@ -72,7 +73,7 @@ type Setup struct {
 func New(p *policy.Policy, source *policy.Source, s Setup) *Watcher {
 	w := &Watcher{
 		source: source, secret: p.Secret(), board: s.Board, history: s.History, reporter: s.Reporter, emit: s.Emit,
-		recorder: history.NewRecorder(source.Name, s.History.Loads),
+		recorder: history.NewRecorder(source.Name, s.History.Loads), harm: history.NewHarmRecorder(source.Name),
 	}
 	w.Pipeline = pipeline.New(p, source, detect.Options{Judged: w.noteWindow})
 	return w
@@ -227,6 +228,9 @@ func (w *Watcher) finish() error {
 func (w *Watcher) publish() error {
 	w.snapshot()
 	outcome := w.Detector.Take()
+	if dropped := w.harm.Add(outcome.Spells); dropped > 0 {
+		w.reporter.Detected(detect.Outcome{Limits: map[string]uint64{"stored_spells": uint64(dropped)}})
+	}
 	w.reporter.Detected(outcome)
 	for _, in := range outcome.Updates {
 		w.history.Incidents.Add(in, time.Now())
@@ -234,9 +238,13 @@ func (w *Watcher) publish() error {
 			return err
 		}
 	}
-	rollUps, err := w.recorder.Due(time.Now())
-	for _, rollUp := range rollUps {
-		err = errors.Join(err, w.history.Loads.Put(rollUp.Value, time.Now()))
+	return errors.Join(w.store(w.recorder.Due), w.store(w.harm.Due))
+}
+
+func (w *Watcher) store(due func(now time.Time) ([]history.Record, error)) error {
+	records, err := due(time.Now())
+	for _, record := range records {
+		err = errors.Join(err, w.history.Put(record, time.Now()))
 	}
 	return err
 }

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// A value of this size is worth shrinking, and so is a smaller one that has grown this much.
-	largeBytes, grownBytes = 100_000, 4
-	// A culprit with this many times its share of the working time is costly, whatever it was blamed for.
+	// A value that has grown this much should be shrunk back to its usual size.
+	grownBytes = 4
+	// A culprit with this many times its share of the work is costly, whatever it was blamed for.
 	costlyShare = 2
 )
 
@@ -21,13 +21,6 @@ func (a *advice) costly() bool {
 		return false
 	}
 	return b.By == alert.ByCost || (!b.Metered && b.TimeShare > costlyShare*b.RequestShare)
-}
-
-func (a *advice) bulky() bool {
-	if a.Measure == "bytes" {
-		return true
-	}
-	return a.costly() && (a.valueHasGrown() || a.Evidence.Blame.Bytes >= largeBytes)
 }
 
 func (a *advice) valueHasGrown() bool {
@@ -49,12 +42,15 @@ func (a *advice) writeHot() bool {
 func (a *advice) cheapen() {
 	slowAlone := a.ownTrouble() == alert.SignalLatency
 	switch {
-	case a.bulky():
+	case a.Measure == "bytes":
 		a.shrinkValue()
 	case a.writeHot() && a.Key != "" && (a.costly() || slowAlone || a.queuesOnALock()):
 		a.then("shorten_transactions", "If its writers wait for a lock, hold it for less time: write this key last, "+
 			"call nothing slow meanwhile, and set a lock timeout. A writer that times out must retry. "+
 			"If the write itself is slow, as a script can be, make it do less.")
+	case a.Op != "" && a.writeHot() && !slowAlone:
+		a.then("cheaper_command", "If a job sends these "+phrase.Name(a.Op)+" requests, have it work in small batches with pauses between them, "+
+			"and index what it looks up. The job then takes longer.")
 	case a.costly() || slowAlone:
 		a.then("cheaper_command", "Make each request cheaper"+a.usualCost()+": fetch a page and not the whole, add an index, "+
 			"or keep the result ready. It takes a change of code.")
@@ -79,7 +75,7 @@ func (a *advice) shrinkValue() {
 	room := e.Capacity * a.Headroom
 	if a.valueHasGrown() {
 		size = " back to " + phrase.Bytes(e.Blame.UsualBytes)
-	} else if a.Measure == "bytes" && a.Key != "" && room > 0 && a.Rate.Low > room {
+	} else if a.Key != "" && room > 0 && a.Rate.Low > room {
 		size = " by " + a.atLeast(phrase.Percent(1-room/a.Rate.Low))
 	}
 	a.then("shrink_value", "Shrink the value"+size+": compress it, or fetch only the fields needed. Compression costs the clients CPU.")
@@ -97,7 +93,11 @@ func (a *advice) ownTrouble() alert.Signal {
 func (a *advice) mendAlone() {
 	switch a.ownTrouble() {
 	case alert.SignalErrors:
-		a.then("check_errors", "Look at the errors that these requests get. Others are served, so the cause is likely in the request or its data.")
+		cause := "in the request or its data."
+		if a.Key == "" && a.Family != "" {
+			cause = "in what they alone need, such as a handler, a table or a permission, and its last deploy. To be paged for this, give them an objective."
+		}
+		a.then("check_errors", "Look at the errors that these requests get. Others are served, so the cause is likely "+cause)
 	case alert.SignalThrottles:
 		a.then("back_off", "Have its callers slow down, and wait before they retry. The throttling already protects the others.")
 	}

@@ -2,6 +2,7 @@ package remedy
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/keyheat/keyheat/alert"
@@ -57,7 +58,9 @@ func (a *advice) sickNode() {
 func (a *advice) group() {
 	if a.Evidence.Hurts == alert.HurtsItself && !a.pages() {
 		a.mendAlone()
-		a.cheapen()
+		if a.ownTrouble() != alert.SignalErrors { // a cheaper request would fail too
+			a.cheapen()
+		}
 		return
 	}
 	a.limitGroups()
@@ -78,15 +81,20 @@ func (a *advice) group() {
 	a.wont(action.LimitKey, "Limiting or caching one key. The load is spread over many.")
 }
 
-// limitGroups limits the chief culprit. A tenant can always be given a quota, whichever name is the chief one.
+// limitGroups limits the requests to blame. A tenant can always be given a quota, whichever name is the chief one.
 func (a *advice) limitGroups() {
 	const price = "Its calls then wait or fail"
-	chief, l := a.Culprits()[0], a.culpritLimit()
+	together, aliases := wording.SplitCulprits(a.Incident)
+	chief, l := together[0], a.culpritLimit()
+	if chief.Field == "op" && len(together) > 1 {
+		chief = together[1]
+	}
 	actions := map[string]string{
 		"tenant": "isolate", "caller": "limit_caller", "client": "limit_client", "version": "limit_client", "family": "limit_family", "prefix": "limit_family",
+		"op": "limit_command",
 	}
-	a.impose(actions[chief.Field], "limit "+wording.Culprit(chief), l, price)
-	if a.Tenant != "" && chief.Field != "tenant" {
+	a.impose(actions[chief.Field], "limit "+wording.Blamed(a.Incident), l, price)
+	if a.Op == "" && slices.Contains(aliases, alert.Culprit{Field: "tenant", Name: a.Tenant}) {
 		text := "Or limit tenant " + phrase.Name(a.Tenant) + l.words + ", which is the same traffic."
 		a.add(alert.Remedy{Action: "isolate", Now: a.pages(), Rate: l.requests, Text: text})
 	}

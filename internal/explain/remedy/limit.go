@@ -19,7 +19,7 @@ const (
 	mostKept = 0.9
 	// With nothing to size it by, a limit starts at this part.
 	blindlyKept = 0.5
-	// A costly subject's limit brings it down to this part of the working time.
+	// A costly subject's limit brings it down to this part of the work.
 	fairTimeShare = 0.25
 )
 
@@ -175,7 +175,7 @@ func (a *advice) keptByMeter() float64 {
 	return min(cmp.Or(measure.Share(room, own), blindlyKept), blindlyKept)
 }
 
-// keptByTime leaves a costly culprit the working time that it usually has, or else a fair share.
+// keptByTime leaves a costly culprit the work that it usually has, or else a fair share.
 func (a *advice) keptByTime() float64 {
 	b := a.Evidence.Blame
 	usual := measure.Share(b.UsualRate*b.UsualCostMS, b.Rate*b.CostMS)

@@ -28,7 +28,11 @@ func Advise(in *alert.Incident, context Context) {
 	a := adviceFor(in, context)
 	in.Remedies, in.WontHelp = []alert.Remedy{}, []alert.Remedy{}
 	a.rollBack()
-	a.byKind()
+	if in.Evidence.Objective != nil {
+		a.objective()
+	} else {
+		a.byKind()
+	}
 	a.sizeOffered(kept)
 	a.offer()
 	if in.Mitigated {

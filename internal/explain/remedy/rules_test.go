@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	limits = []string{"limit_key", "limit_family", "limit_client", "limit_caller", "isolate", "shed_load"}
+	limits = []string{"limit_key", "limit_family", "limit_command", "limit_client", "limit_caller", "isolate", "shed_load"}
 	caches = []string{"local_cache", "cdn", "make_cacheable", "stale_while_revalidate", "cache_absent"}
 	// A figure that is no number, negative or nothing, or the gap where a name should be.
 	broken = regexp.MustCompile(`NaN|Inf|%!| -\d| 0 |  | [.,]|^[^A-Z]|[^.]$`)

@@ -20,14 +20,17 @@ func (w wording) blame() statement {
 	subject := "This traffic"
 	if w.Key != "" {
 		subject = phrase.Name(w.Key)
-	} else if groups := w.Culprits(); len(groups) > 0 {
-		subject = phrase.Capital(Culprit(groups[0]))
+	} else if groups := Blamed(w.Incident); groups != "" {
+		subject = phrase.Capital(groups)
 	}
 	gist := "blame " + b.Field + " by " + string(b.By)
 	if b.Metered {
 		return statement{gist, w.meteredBlame(subject)}
 	}
 	sentences := []string{subject + " is " + w.shares() + "."}
+	if failing := w.failing(); failing != "" {
+		sentences = append(sentences, failing)
+	}
 	if change := w.change(); change != "" {
 		sentences = append(sentences, change)
 	}
@@ -38,7 +41,7 @@ func (w wording) blame() statement {
 func (w wording) shares() string {
 	b := w.Blame
 	text, its := phrase.Percent(b.RequestShare)+" of its requests", " of its "
-	if w.Harm == nil { // then the sentence before has no place for its subject
+	if w.Harm == nil || w.Objective != nil { // then the sentence before has no place for its subject
 		text, its = phrase.Percent(b.RequestShare)+" of the requests there", " of the "
 	}
 	outweighs := func(share float64) bool { return share >= rise*b.RequestShare && share > 0 }
@@ -46,11 +49,20 @@ func (w wording) shares() string {
 	case w.Scope == alert.ScopePartition && w.Measure != "time" && w.Measure != "requests" && outweighs(w.PartitionShare):
 		return text + " and " + phrase.Percent(w.PartitionShare) + its + w.Measure
 	case outweighs(b.TimeShare):
-		return text + " and " + phrase.Percent(b.TimeShare) + its + "time"
+		return text + " and " + phrase.Percent(b.TimeShare) + its + "work"
 	case w.Reason == reason.KeyThrottleShare:
 		return text + ", and draws most of the throttles"
 	}
 	return text
+}
+
+// failing says how much fails of a culprit whose own errors are the trouble.
+func (w wording) failing() string {
+	b := w.Blame
+	if b.By != alert.ByOwnHarm || w.Measure != "errors" || b.Rate == 0 {
+		return ""
+	}
+	return "It has begun to fail: " + phrase.Percent(min(w.Rate.Low/b.Rate, 1)) + " of its " + phrase.Requests(b.Rate) + " get an error."
 }
 
 // change says what is different about the culprit: its rate, or what each request costs.
@@ -78,7 +90,7 @@ func (w wording) eachRequest() string {
 	b := w.Blame
 	var clauses []string
 	if b.CostMS > 0 && (b.By == alert.ByCost || w.Measure == "time") {
-		text := "takes " + phrase.Millis(b.CostMS)
+		text := "takes " + phrase.Millis(b.CostMS) + ofWork
 		if b.UsualCostMS > 0 && b.CostMS >= rise*b.UsualCostMS {
 			text += " (usually " + phrase.MillisBeside(b.UsualCostMS, b.CostMS) + ")"
 		}
@@ -101,15 +113,23 @@ func (w wording) aliases() statement {
 	if w.Key != "" && w.Family != "" {
 		return fixed("The hot key keeps changing its name, within " + phrase.Name(w.Family) + ".")
 	}
-	groups := w.Culprits()
-	if len(groups) < 2 {
+	_, aliases := SplitCulprits(w.Incident)
+	if len(aliases) == 0 {
 		return statement{}
 	}
 	var names []string
-	for _, group := range groups[1:] {
+	for _, group := range aliases {
 		names = append(names, Culprit(group))
 	}
 	return fixed("The same traffic shows as " + phrase.List(names) + ".")
+}
+
+// keyOperation says which of a key's requests are to blame, if not all are.
+func (w wording) keyOperation() statement {
+	if w.Key == "" || w.Op == "" {
+		return statement{}
+	}
+	return fixed("The operation to blame is " + phrase.Name(w.Op) + ".")
 }
 
 // fault says, with no culprit, whether the load or the node is at fault.

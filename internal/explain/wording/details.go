@@ -51,7 +51,9 @@ func (w wording) diagnosis() []statement {
 	var causes []statement
 	switch {
 	case w.Blame != nil:
-		causes = []statement{w.blame(), w.aliases(), w.cache()}
+		causes = []statement{w.blame(), w.keyOperation(), w.aliases(), w.cache()}
+	case w.Objective != nil:
+		causes = []statement{w.objectiveFault()}
 	case w.Kind == alert.HotPartition || w.Kind == alert.Overload:
 		causes = []statement{w.fault()}
 	case w.Kind == alert.MassExpiry: // which is itself the cause
@@ -77,10 +79,13 @@ func Summary(in *alert.Incident) string {
 		return Headline(in) + ": " + outcome + ": " + w.mitigation()
 	}
 	var parts []string
-	if Load(in) != "" && !alertinfo.NodeAtFault(in) && w.loadTells() {
+	ordinary := alertinfo.NodeAtFault(in) || w.Objective != nil && w.Blame == nil
+	if Load(in) != "" && !ordinary && w.loadTells() {
 		parts = append(parts, Load(in))
 	}
 	switch {
+	case w.Objective != nil:
+		parts = append(parts, w.miss())
 	case in.Harm != nil:
 		parts = append(parts, w.harm(""))
 	case len(parts) == 0:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
 // A Fact is one labelled value, as printable text.
@@ -64,14 +65,16 @@ func (f *facts) diagnosis(in *alert.Incident) {
 	f.text("Version", phrase.Name(in.Version))
 	f.text("Caller", phrase.Name(in.Caller))
 	f.text("Command", phrase.Name(in.Command))
+	f.text("Operation", phrase.Name(in.Op))
+	f.objective(e.Objective)
 	if b := e.Blame; b != nil {
 		f.text("Blamed by", phrase.Name(string(b.By)))
 		f.figure("Culprit's load", b.Rate, phrase.Requests)
 		f.figure("Culprit's usual load", b.UsualRate, phrase.Requests)
 		f.figure("Share of requests", b.RequestShare, phrase.Percent)
-		f.figure("Share of time", b.TimeShare, phrase.Percent)
-		f.figure("Cost of each", b.CostMS, phrase.Millis)
-		f.figure("Usual cost", b.UsualCostMS, phrase.Millis)
+		f.figure(ShareLabel(in), b.TimeShare, phrase.Percent)
+		f.figure("Work of each", b.CostMS, phrase.Millis)
+		f.figure("Usual work of each", b.UsualCostMS, phrase.Millis)
 		f.figure("Size of each", b.Bytes, phrase.Bytes)
 		f.figure("Usual size", b.UsualBytes, phrase.Bytes)
 	}
@@ -97,10 +100,12 @@ func Facts(in *alert.Incident, clock phrase.Clock) []Fact {
 	f.diagnosis(in)
 	f.figure("Peak", e.PeakRate, rate)
 	f.figure("Capacity", e.Capacity, rate)
-	f.figure("Partition's load", e.PartitionRate, rate)
-	f.figure("Share of the partition", e.PartitionShare, phrase.Percent)
-	f.figure("Share of the source", e.SourceShare, phrase.Percent)
-	f.figure("Usual load", e.BaselineRate, rate)
+	if !alertinfo.RateIsWork(in) { // or these would have waiting in them
+		f.figure("Partition's load", e.PartitionRate, rate)
+		f.figure("Share of the partition", e.PartitionShare, phrase.Percent)
+		f.figure("Share of the source", e.SourceShare, phrase.Percent)
+		f.figure("Usual load", e.BaselineRate, rate)
+	}
 	if e.StrainedPartitions > 0 {
 		f.text("Strained partitions", fmt.Sprintf("%d of %s", e.StrainedPartitions, phrase.Number(float64(max(e.Partitions, e.StrainedPartitions)))))
 	}

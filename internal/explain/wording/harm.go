@@ -37,6 +37,9 @@ func (w wording) inPlace() string {
 
 // hurt says who suffers, and how much.
 func (w wording) hurt() statement {
+	if w.Objective != nil {
+		return w.missed()
+	}
 	if w.Harm != nil {
 		return statement{"harm " + string(w.Harm.Signal), phrase.Capital(w.harm(" "+w.inPlace())) + w.usually() + "."}
 	}

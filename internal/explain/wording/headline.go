@@ -28,8 +28,9 @@ func Headline(in *alert.Incident) string {
 // HeadlineSpans is the Headline in pieces, for a display that sets names apart. The first is the verdict.
 func HeadlineSpans(in *alert.Incident) []Span {
 	spans := []Span{verdict(in), {Words: " on " + phrase.Name(in.Source)}}
-	if groups := in.Culprits(); len(groups) > 0 && in.Key == "" && in.Evidence.Blame != nil {
-		spans = append(spans, Span{", from " + culpritNoun(groups[0]) + " ", groups[0].Name})
+	if blamed := blamedSpans(in); len(blamed) > 0 && in.Key == "" && in.Evidence.Blame != nil {
+		blamed[0].Words = ", from " + blamed[0].Words
+		spans = append(spans, blamed...)
 	}
 	return spans
 }
@@ -43,6 +44,9 @@ func verdict(in *alert.Incident) Span {
 	case alert.HotPartition:
 		return Span{partitionQuality(in) + " partition ", in.Partition}
 	case alert.Overload:
+		if in.Evidence.Objective != nil {
+			return missedObjective(in.Evidence.Objective)
+		}
 		return Span{Words: overload(in)}
 	case alert.MassExpiry:
 		return Span{Words: "Mass cache expiry"}

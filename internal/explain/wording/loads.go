@@ -6,6 +6,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
 // Load words the subject's rate, such as "48,900-50,100 writes/s". It is empty
@@ -18,11 +19,27 @@ func Load(in *alert.Incident) string {
 	case in.Rate.High == nil:
 		return "at least " + LoadOf(in, in.Rate.Low)
 	}
-	return unit(in).Range(in.Rate.Low, *in.Rate.High)
+	return unit(in).Range(in.Rate.Low, *in.Rate.High) + kindOfTime(in)
 }
 
-// LoadOf words any rate in the incident's measure, such as "1,000 writes/s".
-func LoadOf(in *alert.Incident, rate float64) string { return unit(in).Rate(rate) }
+// LoadOf words any rate of the same kind as the incident's, such as "1,000 writes/s".
+func LoadOf(in *alert.Incident, rate float64) string { return unit(in).Rate(rate) + kindOfTime(in) }
+
+// Work words what requests cost the store, in milliseconds a second.
+func Work(rate float64) string { return phrase.Unit("time").Rate(rate) + ofWork }
+
+const ofWork = " of work"
+
+// kindOfTime tells work from time that has waiting in it, since both are in milliseconds a second.
+func kindOfTime(in *alert.Incident) string {
+	switch {
+	case unit(in) != "time":
+		return ""
+	case alertinfo.RateIsWork(in):
+		return ofWork
+	}
+	return " with waiting"
+}
 
 func unit(in *alert.Incident) phrase.Unit { return phrase.Unit(cmp.Or(in.Unit, in.Measure)) }
 
@@ -34,6 +51,11 @@ func Loads(in *alert.Incident) []Fact {
 	e := &in.Evidence
 	var f facts
 	label := CulpritLabel(in)
+	if alertinfo.RateIsWork(in) { // a partition's time has waiting in it, so the two do not compare
+		f.text(label, Load(in))
+		f.figure(ShareLabel(in), e.Blame.TimeShare, phrase.Percent)
+		return f
+	}
 	switch {
 	case label != "" && e.PartitionRate > 0:
 		f.text(label, Load(in))
@@ -63,9 +85,17 @@ func CulpritLabel(in *alert.Incident) string {
 	case in.Key != "":
 		return "This key"
 	case in.Evidence.Blame != nil && len(groups) > 0:
-		return phrase.Capital(Culprit(groups[0]))
+		return phrase.Capital(Blamed(in))
 	}
 	return ""
+}
+
+// ShareLabel says what a culprit's TimeShare is a share of.
+func ShareLabel(in *alert.Incident) string {
+	if harmedBy(in, alert.SignalLocks) {
+		return "Share of the waiting"
+	}
+	return "Share of the work"
 }
 
 // PartitionLabel names the partition that the evidence describes.

@@ -16,14 +16,20 @@ func Overview(firing []alert.Incident, sources []status.Source) string {
 	if len(firing) > 0 {
 		parts = append(parts, Tally(firing))
 	}
-	inState := map[status.State]int{}
+	inState, learning := map[status.State]int{}, 0
 	for _, s := range sources {
 		inState[s.State]++
+		if s.Learning() {
+			learning++
+		}
 	}
 	for _, state := range []status.State{status.Stale, status.Behind, status.Silent, status.Waiting} {
 		if inState[state] > 0 {
 			parts = append(parts, phrase.Count(inState[state], "source")+" "+string(state))
 		}
+	}
+	if learning > 0 {
+		parts = append(parts, phrase.Count(learning, "source")+" with no baseline yet")
 	}
 	return cmp.Or(strings.Join(parts, ", "), "Nothing is firing")
 }
@@ -44,7 +50,7 @@ func Tally(incidents []alert.Incident) string {
 	return strings.Join(parts, ", ")
 }
 
-// Warning says why a source's status may not be the present truth. It is empty for a live source.
+// Warning says why a source's status may not be the present truth. It is empty for a live source that has a baseline.
 func Warning(s status.Source, clock phrase.Clock) string {
 	var waitingFor string
 	if len(s.WaitingFor) > 0 {
@@ -60,6 +66,9 @@ func Warning(s status.Source, clock phrase.Clock) string {
 		return fmt.Sprintf("No traffic of %s has reached the detector since %s, %s ago.", s.Source, clock.Format(s.At), clock.Since(s.At))
 	case status.Waiting:
 		return fmt.Sprintf("No traffic of %s has been judged yet.%s", s.Source, waitingFor)
+	}
+	if s.Learning() {
+		return fmt.Sprintf("There is no baseline for %s yet, so %s.", s.Source, withoutBaseline)
 	}
 	return ""
 }

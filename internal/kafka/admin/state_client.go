@@ -13,7 +13,7 @@ import (
 	"github.com/keyheat/keyheat/internal/state/oncall"
 )
 
-// A StateClient is a command's way to the on-call decisions and the incidents. It joins no group.
+// A StateClient is a command's way to the on-call decisions, the status and the history. It joins no group.
 type StateClient struct {
 	admin  Client
 	client *kgo.Client
@@ -65,10 +65,14 @@ func (s *StateClient) Incidents(ctx context.Context) (*history.Incidents, error)
 	})
 }
 
-func (s *StateClient) read(ctx context.Context, topic string, take func(*kgo.Record) error) error {
+func (s *StateClient) partitionsOf(ctx context.Context, topic string) (int32, error) {
 	found, problems, err := s.admin.Describe(ctx, []string{topic})
-	err = cmp.Or(err, problems[topic])
-	for partition := int32(0); err == nil && partition < found[topic].Partitions; partition++ {
+	return found[topic].Partitions, cmp.Or(err, problems[topic])
+}
+
+func (s *StateClient) read(ctx context.Context, topic string, take func(*kgo.Record) error) error {
+	partitions, err := s.partitionsOf(ctx, topic)
+	for partition := int32(0); err == nil && partition < partitions; partition++ {
 		_, err = conn.Scan(ctx, s.client, topic, partition, func(record *kgo.Record) {
 			if record.Value != nil && take(record) != nil {
 				s.Unreadable++

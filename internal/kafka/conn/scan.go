@@ -34,6 +34,26 @@ func Scan(ctx context.Context, client *kgo.Client, topic string, partition int32
 	if err != nil || start >= end {
 		return end, err
 	}
+	return scanBetween(ctx, client, topic, partition, start, end, each)
+}
+
+// ScanSince is Scan for the records that were written from a time on.
+func ScanSince(ctx context.Context, client *kgo.Client, topic string, partition int32, since time.Time, each func(*kgo.Record)) error {
+	listing, cancel := context.WithTimeout(ctx, StepTimeout)
+	defer cancel()
+	id := TopicPartition{topic, partition}
+	starts, err := ListOffsets(listing, client, map[TopicPartition]int64{id: since.UnixMilli()})
+	if err != nil || starts[id] < 0 {
+		return err
+	}
+	_, end, err := Extent(ctx, client, topic, partition)
+	if err == nil {
+		_, err = scanBetween(ctx, client, topic, partition, starts[id], end, each)
+	}
+	return err
+}
+
+func scanBetween(ctx context.Context, client *kgo.Client, topic string, partition int32, start, end int64, each func(*kgo.Record)) (next int64, err error) {
 	client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().At(start)}})
 	defer client.RemoveConsumePartitions(map[string][]int32{topic: {partition}})
 	for next = start; next < end; {

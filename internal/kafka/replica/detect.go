@@ -44,6 +44,7 @@ type detection struct {
 	loadsRead *loading.State
 	detector  *detect.Detector
 	recorder  *history.Recorder
+	harm      *history.HarmRecorder
 	pieces    joiner
 	next      int64 // offset in the summaries topic
 
@@ -60,7 +61,7 @@ func (t detectTask) run(ctx context.Context) error {
 	defer c.close()
 	d := &detection{
 		checkpointer: c, policy: stagePolicy{t.inForce(), t.inForce}, publisher: t.publisher, reporter: t.reporter, loadsRead: t.loadsRead,
-		recorder: history.NewRecorder(t.name, t.loads), pieces: joiner{},
+		recorder: history.NewRecorder(t.name, t.loads), harm: history.NewHarmRecorder(t.name), pieces: joiner{},
 	}
 	d.source, err = d.policy.Source(t.name)
 	if err != nil {
@@ -84,6 +85,7 @@ func (t detectTask) run(ctx context.Context) error {
 		}
 		d.publishIfDue()
 		d.publishRollUps(d.recorder.Due)
+		d.publishRollUps(d.harm.Due)
 	}
 	d.publishRollUps(d.recorder.Rest)
 	return nil
@@ -189,6 +191,7 @@ func (d *detection) apply(record *kgo.Record) {
 // save commits the incident updates and the checkpoint that follows them, together.
 func (d *detection) save() error {
 	outcome := d.detector.Take()
+	d.recordSpells(outcome.Spells)
 	checkpoint, err := d.detector.Checkpoint(d.pieces.oldest(d.next))
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/stored"
 	"github.com/keyheat/keyheat/internal/kafka/admin"
@@ -94,6 +95,7 @@ func TestEachVersionOfTheStatusIsReadWhole(t *testing.T) {
 		var got status.Snapshot
 		testkit.Must(t, stored.Unpack(statusFormat, statusFixture(t, version), &got))
 		want.Version = version
+		want.Usual, want.Work, want.WorkKeys = decision.Usual{}, 0, nil // the fixtures are from before these
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("version %d gave\n%+v, want\n%+v", version, got, want)
 		}
@@ -138,6 +140,14 @@ func TestAnOversizedStatusIsCutToFit(t *testing.T) {
 	}
 	if halve(&s); len(s.Incidents) != 1 || s.Incidents[0].State != alert.Firing {
 		t.Errorf("the resolved incidents should go first, and %d are left", len(s.Incidents))
+	}
+}
+
+func TestHalvingLeavesNoLongName(t *testing.T) {
+	s := costlySnapshot()
+	s.Spells, s.Usual.Classes = []decision.Spell{statustest.Blip(s.At)}, []decision.Class{{Family: "a"}}
+	if halve(&s); len(s.Spells)+len(s.Usual.Classes)+len(s.WorkKeys) > 0 {
+		t.Errorf("kept %+v", s)
 	}
 }
 

@@ -5,8 +5,17 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/state/history"
 )
+
+// recordSpells comes before the checkpoint that forgets them. If that fails, the next owner writes the same records again.
+func (d *detection) recordSpells(spells []decision.Spell) {
+	if dropped := d.harm.Add(spells); dropped > 0 {
+		d.metrics.LimitsReached.WithLabelValues(d.source.Name, "stored_spells").Add(float64(dropped))
+	}
+	d.publishRollUps(d.harm.Due)
+}
 
 // publishRollUps sends what a recorder gives, once there is a history for it to build on.
 // A coarser roll-up makes up for one that is lost.

@@ -26,7 +26,7 @@ func (s sharedState) followers(cluster *conn.Cluster, publisher *publisher) []*f
 	followers := []*follower{
 		{feature: "silences", topic: names.OncallTopic(), state: s.loading.Decisions, take: s.takeDecision, forget: s.decisions.Clear},
 		{feature: "past_incidents", topic: names.IncidentsTopic(), state: s.loading.Incidents, take: s.takeIncident},
-		{feature: "past_loads", topic: names.HistoryTopic(), state: s.loading.Loads, take: s.takeRollUp},
+		{feature: "past_loads", topic: names.HistoryTopic(), state: s.loading.Loads, take: s.takeHistory},
 	}
 	for _, f := range followers {
 		f.supervisor, f.cluster, f.publisher = s.supervisor, cluster, publisher
@@ -53,11 +53,11 @@ func (s sharedState) takeIncident(record *kgo.Record) {
 	}
 }
 
-func (s sharedState) takeRollUp(record *kgo.Record) {
+func (s sharedState) takeHistory(record *kgo.Record) {
 	if record.Value == nil {
 		return
 	}
-	err := s.history.Loads.Put(record.Value, time.Now())
+	err := s.history.Put(history.Record{Key: string(record.Key), Value: record.Value}, time.Now())
 	if err != nil {
 		s.unreadable("history", err)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
-var statusFormat = stored.Format{Name: "status", Letter: 'T', Version: status.Version}
+var statusFormat = status.Format
 
 // publishStatus sends a snapshot if it can. The next one makes up for one that is lost.
 func (d *detection) publishStatus(snapshot status.Snapshot) {
@@ -29,6 +29,7 @@ func halve(s *status.Snapshot) {
 	for m, keys := range s.Keys {
 		s.Keys[m] = keys[:len(keys)/2]
 	}
+	s.WorkKeys, s.Spells, s.Usual.Classes = s.WorkKeys[:len(s.WorkKeys)/2], s.Spells[:len(s.Spells)/2], s.Usual.Classes[:len(s.Usual.Classes)/2]
 	s.Groups = s.GroupsByShare()[:len(s.Groups)/2]
 	firing := s.Firing()
 	if len(firing) == len(s.Incidents) {

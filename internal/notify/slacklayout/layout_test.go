@@ -144,10 +144,10 @@ func TestANoteAndAMoveStayTextAndWithinTheLimits(t *testing.T) {
 func TestADiagnosisLeadsWithItsReasoning(t *testing.T) {
 	in := alerttest.Example("tenant")
 	in.Details = wording.Details(&in)
-	want := `🔴 Hot partition p2 on shop, from tenant umbra
+	want := `🔴 Hot partition p2 on shop, from tenant umbra on key family invoice:*
 Others on p2 wait 1.9 s, usually 4.1 ms.
-Tenant umbra is 88% of its requests. It has risen from 40 to 1,500 requests/s.
-Tenant umbra
+Tenant umbra on key family invoice:* is 88% of its requests. It has risen from 40 to 1,500 requests/s.
+Tenant umbra on key family invoice:*
 1,500 requests/s
 Began`
 	got := received(t, linked().Incident(in))

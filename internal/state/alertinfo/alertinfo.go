@@ -42,6 +42,16 @@ func Symptom(in *alert.Incident) alert.Signal {
 	return ""
 }
 
+// RateIsWork reports that the incident's rate is work, which is what its requests cost the store.
+// Any other load in the measure time has their waiting in it too.
+func RateIsWork(in *alert.Incident) bool {
+	b := in.Evidence.Blame
+	if in.Measure != "time" || b == nil || in.Harm != nil && in.Harm.Signal == alert.SignalLocks {
+		return false
+	}
+	return b.By == alert.ByCost || b.Metered
+}
+
 // KeyOrFamily returns the incident's key or, if it has none, the family or the prefix
 // that it blames. A silence's pattern and a search are tried on it.
 func KeyOrFamily(in *alert.Incident) string { return cmp.Or(in.Key, in.Family, in.Prefix) }

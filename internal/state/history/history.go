@@ -1,4 +1,4 @@
-// Package history remembers past incidents, top keys and partition loads, in a
+// Package history remembers past incidents, spells of harm, top keys and partition loads, in a
 // bounded amount of memory. It depends only on what it is given and in which
 // order, so replicas that read the same topics remember the same.
 package history
@@ -7,20 +7,24 @@ import "time"
 
 const day = 24 * time.Hour
 
-// The two parts hold 32 MiB between them, however many sources there are.
+// The parts hold 36 MiB between them, however many sources there are.
 const (
 	maxIncidentBytes = 12 << 20
 	maxLoadBytes     = 20 << 20
+	maxHarmBytes     = 4 << 20
 )
 
 // A History is safe for concurrent use.
 type History struct {
 	Incidents *Incidents
 	Loads     *Loads
+	Harm      *Harm
 }
 
 // New returns an empty history.
-func New() History { return History{newIncidents(maxIncidentBytes), newLoads(maxLoadBytes)} }
+func New() History {
+	return History{newIncidents(maxIncidentBytes), newLoads(maxLoadBytes), newHarm(maxHarmBytes)}
+}
 
 // tight returns a copy with no spare room, so that its capacity is what it costs.
 func tight(packed []byte) []byte { return append([]byte(nil), packed...) }

@@ -34,7 +34,7 @@ type RollUp struct {
 	Step  time.Duration `json:"step_ns"`
 	First time.Time     `json:"first"` // the end of its first window; Peak.At is that of its last
 	// Peak has the highest value of each figure, so two figures may be from different windows.
-	// A key's highest rate in any window lies within its bounds.
+	// A key's highest rate in any window lies within its bounds. Usual is that of the last window.
 	Peak status.Snapshot `json:"peak"`
 }
 
@@ -70,7 +70,7 @@ func (r *RollUp) merge(other *RollUp) {
 func (r *RollUp) absorb(s *status.Snapshot) {
 	peak := &r.Peak
 	if !s.At.Before(peak.At) {
-		peak.At, peak.Capacity = s.At, s.Capacity
+		peak.At, peak.Capacity, peak.Usual = s.At, s.Capacity, s.Usual
 	}
 	for _, m := range measure.All {
 		peak.Keys[m] = mergeKeys(peak, s, m)
@@ -80,6 +80,7 @@ func (r *RollUp) absorb(s *status.Snapshot) {
 	peak.HitRate, peak.Imprecise = max(peak.HitRate, s.HitRate), peak.Imprecise || s.Imprecise
 	peak.DistinctKeys, peak.DistinctTenants = max(peak.DistinctKeys, s.DistinctKeys), max(peak.DistinctTenants, s.DistinctTenants)
 	peak.PartitionCount = max(peak.PartitionCount, s.PartitionCount)
+	peak.Work, peak.WorkKeys = max(peak.Work, s.Work), mergeWorkKeys(peak.WorkKeys, s.WorkKeys)
 	peak.Groups = mergeGroups(peak.Groups, s.Groups)
 	peak.Partitions = mergePartitions(peak.Partitions, s.Partitions)
 	r.trim(maxKeys, maxGroups, maxPartitions)
@@ -109,6 +110,17 @@ func mergeKeys(x, y *status.Snapshot, m measure.Measure) (keys []status.Key) {
 		}
 	}
 	slices.SortFunc(keys, func(x, y status.Key) int { return cmp.Or(cmp.Compare(y.Low, x.Low), strings.Compare(x.Key, y.Key)) })
+	return keys
+}
+
+// mergeWorkKeys keeps each key's highest estimate.
+func mergeWorkKeys(x, y []status.Key) (keys []status.Key) {
+	heaviestFirst := func(x, y status.Key) int { return cmp.Or(cmp.Compare(y.Low, x.Low), strings.Compare(x.Key, y.Key)) }
+	for _, k := range slices.SortedStableFunc(slices.Values(slices.Concat(x, y)), heaviestFirst) {
+		if !slices.ContainsFunc(keys, func(kept status.Key) bool { return kept.Key == k.Key && kept.KeyBase64 == k.KeyBase64 }) {
+			keys = append(keys, k)
+		}
+	}
 	return keys
 }
 
@@ -165,13 +177,14 @@ func (r *RollUp) trim(keys, groups, partitions int) {
 		}
 	}
 	peak.Groups = leaders
+	peak.WorkKeys, peak.Usual.Classes = peak.WorkKeys[:min(len(peak.WorkKeys), keys)], peak.Usual.Classes[:min(len(peak.Usual.Classes), keys)]
 	slices.SortFunc(peak.Partitions, func(x, y status.Partition) int {
 		return cmp.Or(peak.HeatOf(y).Compare(peak.HeatOf(x)), strings.Compare(x.Name, y.Name))
 	})
 	peak.Partitions = peak.Partitions[:min(len(peak.Partitions), partitions)]
 }
 
-// A Record is a roll-up as it is stored.
+// A Record is a roll-up, or a spell of harm, as it is stored.
 type Record struct {
 	// Key is that of the roll-ups that it replaces: earlier ones of its step, and one that has expired.
 	Key   string

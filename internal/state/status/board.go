@@ -40,6 +40,7 @@ type View struct {
 	OmittedIncidents int
 	Changes          []correlate.Change      // newest first
 	KeysAt           [measure.Count]Snapshot // where each measure's heaviest key peaked
+	WorkAt           Snapshot                // where the key with the most work peaked
 	PartitionsAt     Snapshot                // where the hottest partition peaked
 	GroupsAt         Snapshot                // the busiest window, of those with a page if there are any
 }
@@ -121,6 +122,7 @@ func (b *Board) View(source string) View {
 		return v
 	}
 	v.Incidents, v.Changes, v.PartitionsAt, v.GroupsAt = t.latest.Incidents, t.latest.Changes, t.latest, t.latest
+	v.WorkAt = t.latest
 	for m := range v.KeysAt {
 		v.KeysAt[m] = t.latest
 	}

@@ -52,12 +52,12 @@ func (s *Snapshot) highestShare(g Group) (share float64) {
 // A Name is a group as an incident names it, in the form that a Group has.
 type Name struct{ Of, Name string }
 
-// GroupsNamedBy returns the groups that an incident names. One may be a prefix, which no snapshot ranks.
+// GroupsNamedBy returns the groups that an incident names. One may be a prefix or an operation, which no snapshot ranks.
 func GroupsNamedBy(in alert.Incident) []Name {
 	client := in.Client + in.Version
 	if in.Client != "" && in.Version != "" {
 		client = in.Client + " " + in.Version
 	}
-	names := []Name{{OfFamily, in.Family}, {"prefix", in.Prefix}, {OfTenant, in.Tenant}, {OfClient, client}, {OfCaller, in.Caller}}
+	names := []Name{{OfFamily, in.Family}, {"prefix", in.Prefix}, {OfTenant, in.Tenant}, {OfClient, client}, {OfCaller, in.Caller}, {"op", in.Op}}
 	return slices.DeleteFunc(names, func(n Name) bool { return n.Name == "" })
 }

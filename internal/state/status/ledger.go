@@ -23,6 +23,7 @@ type ledger struct {
 	changes       map[changeID]correlate.Change
 
 	keysAt       [measure.Count]Snapshot
+	workAt       Snapshot
 	partitionsAt Snapshot
 	hottest      Heat
 	groupsAt     Snapshot
@@ -59,6 +60,9 @@ func (l *ledger) add(s, previous *Snapshot) {
 		if peak := l.keysAt[m].Keys[m]; len(keys) > 0 && (len(peak) == 0 || keys[0].Low > peak[0].Low) {
 			l.keysAt[m] = *s
 		}
+	}
+	if peak := l.workAt.WorkKeys; len(s.WorkKeys) > 0 && (len(peak) == 0 || s.WorkKeys[0].Low > peak[0].Low) {
+		l.workAt = *s
 	}
 	for _, p := range s.Partitions {
 		if heat := s.HeatOf(p); heat.Compare(l.hottest) > 0 {
@@ -133,5 +137,5 @@ func (l *ledger) fill(v *View) {
 	v.Changes = slices.SortedFunc(maps.Values(l.changes), func(x, y correlate.Change) int {
 		return cmp.Or(y.At.Compare(x.At), strings.Compare(x.ID, y.ID))
 	})
-	v.KeysAt, v.PartitionsAt, v.GroupsAt = l.keysAt, l.partitionsAt, l.groupsAt
+	v.KeysAt, v.WorkAt, v.PartitionsAt, v.GroupsAt = l.keysAt, l.workAt, l.partitionsAt, l.groupsAt
 }

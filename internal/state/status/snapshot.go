@@ -10,6 +10,7 @@ import (
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/base/stored"
 )
 
 // Version is that of a Snapshot's JSON. It need not rise for a new field, measure
@@ -17,6 +18,9 @@ import (
 // those that are missing for absent. So a new measure goes last, and a new field's
 // zero value must mean "not known". Version 1 is read by the same rules.
 const Version = 2
+
+// Format frames a snapshot in the status topic.
+var Format = stored.Format{Name: "status", Letter: 'T', Version: Version}
 
 // The size of a snapshot, whatever the traffic holds.
 const (

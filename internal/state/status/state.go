@@ -14,7 +14,7 @@ const behindAfter = 30 * time.Second
 // State says how far a source's snapshot can be trusted.
 type State string
 
-// Only a Live source with no firing incident is known to be well.
+// Only a Live source with a baseline and no firing incident is known to be well.
 const (
 	Live    State = "live"
 	Behind  State = "behind"  // it is watched, but newer windows wait to be judged
@@ -30,6 +30,9 @@ type Source struct {
 	// UsualAge is how old the latest judged window may be while all is well.
 	UsualAge time.Duration
 }
+
+// Learning reports a source that is live, and has no baseline yet to judge its traffic by.
+func (s Source) Learning() bool { return s.State == Live && !s.Usual.Known }
 
 // Expired reports whether nobody is known to be watching the source by then.
 func (s *Snapshot) Expired(now time.Time) bool { return now.After(s.Expires) }

@@ -90,7 +90,7 @@ func (d drawer) harm(in *alert.Incident) {
 
 func (d drawer) groups(in *alert.Incident) {
 	names := map[string]*string{
-		"family": &in.Family, "prefix": &in.Prefix, "tenant": &in.Tenant, "client": &in.Client, "version": &in.Version, "caller": &in.Caller,
+		"family": &in.Family, "prefix": &in.Prefix, "tenant": &in.Tenant, "client": &in.Client, "version": &in.Version, "caller": &in.Caller, "op": &in.Op,
 	}
 	fields := slices.Sorted(maps.Keys(names))
 	for _, field := range fields {

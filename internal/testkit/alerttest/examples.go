@@ -12,7 +12,7 @@ import (
 
 // Examples returns one incident of each story, with the story's name as its ID.
 func Examples() []alert.Incident {
-	all := slices.Concat(keyExamples(), groupExamples(), cacheExamples())
+	all := slices.Concat(keyExamples(), groupExamples(), cacheExamples(), narrowExamples(), objectiveExamples())
 	for i := range all {
 		stamp(&all[i])
 	}
@@ -30,7 +30,7 @@ func stamp(in *alert.Incident) {
 	in.StartedAt = time.Date(2026, 5, 4, 3, 10, 0, 0, time.UTC)
 	in.At = in.StartedAt.Add(6 * time.Second)
 	in.Severity = alert.Page
-	if in.Evidence.Hurts == alert.HurtsItself || in.Evidence.Hurts == alert.HurtsNobody {
+	if in.Evidence.Objective == nil && (in.Evidence.Hurts == alert.HurtsItself || in.Evidence.Hurts == alert.HurtsNobody) {
 		in.Severity = alert.Notice
 	}
 }
@@ -127,6 +127,50 @@ func groupExamples() []alert.Incident {
 		Evidence: alert.Evidence{
 			Reason: reason.Errors, Scope: alert.ScopeSource, Hurts: alert.HurtsOthers, Fault: alert.FaultLoad, Partitions: 4,
 			ScopeRate: 900, UsualScopeRate: 300, ServedRate: 600, Saturated: true,
+		},
+	}}
+}
+
+// narrowExamples blame an operation, a pair of names, or a family that only hurts itself.
+func narrowExamples() []alert.Incident {
+	costly := func(field string) alert.Evidence {
+		return alert.Evidence{
+			Reason: reason.Latency, Scope: alert.ScopeSource, Hurts: alert.HurtsOthers, ScopeRate: 900, UsualScopeRate: 880, WriteShare: new(1.0),
+			Blame: &alert.Blame{Field: field, By: alert.ByCost, Rate: 20, UsualRate: 1, RequestShare: 0.02, TimeShare: 0.8, CostMS: 160, UsualCostMS: 150},
+		}
+	}
+	slow := func() *alert.Harm { return &alert.Harm{Signal: alert.SignalLatency, Usual: 3, Now: 240, Share: 1} }
+	return []alert.Incident{
+		{ID: "operation", Kind: alert.Overload, Op: "DELETE", Measure: "time", Rate: exactly(3200), Harm: slow(), Evidence: costly("op")},
+		{
+			ID: "operation-on-family", Kind: alert.Overload, Op: "DELETE", Family: "events:*", Caller: "10.0.0.7", Measure: "time", Rate: exactly(3200),
+			Harm: slow(), Evidence: costly("family"),
+		},
+		{
+			ID: "failing-family", Kind: alert.Overload, Family: "/coupons/*", Measure: "errors", Rate: exactly(12),
+			Evidence: alert.Evidence{
+				Reason: reason.Errors, Scope: alert.ScopeSource, Hurts: alert.HurtsItself,
+				Blame: &alert.Blame{Field: "family", By: alert.ByOwnHarm, Rate: 12, UsualRate: 12, RequestShare: 0.02},
+			},
+		},
+	}
+}
+
+func objectiveExamples() []alert.Incident {
+	return []alert.Incident{{
+		ID: "objective-errors", Kind: alert.Overload, Measure: "requests", Rate: exactly(40),
+		Harm: &alert.Harm{Signal: alert.SignalErrors, Now: 0.004},
+		Evidence: alert.Evidence{
+			Reason: reason.Objective, Scope: alert.ScopeObjective, Hurts: alert.HurtsItself, Fault: alert.FaultNode, ScopeRate: 40, UsualScopeRate: 41,
+			Objective: &alert.Objective{Match: "/checkout/*", LatencyMS: 300, Errors: 0.001, FailedShare: 0.004},
+		},
+	}, {
+		ID: "objective-latency", Kind: alert.Overload, Tenant: "umbra", Measure: "requests", Rate: exactly(300),
+		Harm: &alert.Harm{Signal: alert.SignalLatency, Usual: 80, Now: 210},
+		Evidence: alert.Evidence{
+			Reason: reason.Objective, Scope: alert.ScopeObjective, Hurts: alert.HurtsOthers, ScopeRate: 400, UsualScopeRate: 110,
+			Objective: &alert.Objective{LatencyMS: 300, SlowShare: 0.12},
+			Blame:     &alert.Blame{Field: "tenant", By: alert.ByVolume, Rate: 300, UsualRate: 10, RequestShare: 0.75},
 		},
 	}}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/state/status"
@@ -24,6 +25,7 @@ func Calm(source string, at time.Time) status.Snapshot {
 		Version: status.Version, Source: source, At: at, Published: at, Expires: at.Add(Lifetime),
 		Capacity:     measure.Rates{measure.Requests: 2000, measure.Writes: 500},
 		DistinctKeys: 1800, DistinctTenants: 40, PartitionCount: 8,
+		Usual: decision.Usual{Known: true, LearntSeconds: 3600, Rate: 3520, HurtShare: 0.002},
 	}
 	for i := range s.PartitionCount {
 		n := float64(300 + 40*i)
@@ -93,6 +95,7 @@ func Costly(source string, began, at time.Time) status.Snapshot {
 		}
 	}
 	s.Keys[measure.Time] = []status.Key{{Key: "board:7", Partition: "p3", Low: 800, High: 800}, {Key: "item:7", Partition: "p7", Low: 14, High: 16}}
+	s.Work, s.WorkKeys = 1680, []status.Key{{Key: "board:7", Partition: "p3", Low: 790, High: 790}}
 	s.Keys[measure.Errors] = []status.Key{{Key: "item:3", Partition: "p3", Low: 3, High: 3}}
 	rest := measure.Rates{measure.Requests: 3512, measure.Time: 880, measure.Errors: 3}
 	costly := measure.Rates{measure.Requests: 8, measure.Time: 800}
@@ -113,6 +116,18 @@ func Costly(source string, began, at time.Time) status.Snapshot {
 		Remedies: []alert.Remedy{{Action: "limit_key", Now: true, Rate: 0.5, Text: "Limit it."}, {Action: "local_cache", TTLMS: 2000, Text: "Cache it."}},
 	}}
 	return s
+}
+
+// Blip returns a spell of 4 s in which all of p2 was slow, which was too short to page, with one suspect that was cleared.
+func Blip(began time.Time) decision.Spell {
+	return decision.Spell{
+		Scope: "partition", Name: "p2", Began: began, Until: began.Add(4 * time.Second), Signal: "latency", Share: 1, Outcome: decision.Silent,
+		Checks: decision.Checks{{Rule: decision.LargeHarm, Observed: 0.08, Needed: 0.18}, {Rule: decision.LongHarm, Observed: 0.01, Needed: 0.05}},
+		Suspects: []decision.Suspect{{
+			Name: decision.Name{Field: "caller", Name: "cron"}, Work: 120, Expected: 100,
+			Checks: decision.Checks{{Rule: decision.WorkRise, Observed: 1.2, Needed: 2}},
+		}},
+	}
 }
 
 // AwkwardKeys returns distinct keys that are hard to show, some of which look

@@ -124,6 +124,9 @@ func (s *scrape) addKeys() {
 			s.gauge(s.keyRateUpper, k.High, key, m.String())
 		}
 	}
+	for _, k := range first(s.WorkKeys, maxKeys) {
+		s.gauge(s.keyWork, k.Low, s.addKey(k.Key, k.KeyBase64, k.Partition))
+	}
 }
 
 // addKey describes a key and returns its label.

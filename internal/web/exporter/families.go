@@ -7,7 +7,7 @@ type families struct {
 
 	build, watched, snapshotAge, dataAge, usualDataAge, openWindows, imprecise                           *prometheus.Desc
 	sourceRate, sourceHitRatio, distinctKeys, distinctTenants                                            *prometheus.Desc
-	keyRate, keyRateUpper, keyError, keyInfo                                                             *prometheus.Desc
+	keyRate, keyRateUpper, keyWork, keyError, keyInfo                                                    *prometheus.Desc
 	partitions, capacity, meanRate, partitionRate, hitRatio, latency, cpu, strained                      *prometheus.Desc
 	incidents, incidentFiring, incidentOpen, incidentRate, incidentStart, incidentReopened, incidentInfo *prometheus.Desc
 	groupRate, meanLatency, usualLatency, incidentGroup, affected, changeStart                           *prometheus.Desc
@@ -42,6 +42,7 @@ func newFamilies() families {
 	f.keyRate = family("key_rate", "Lower bound on a top key's load a second.", "source", "key", "measure")
 	f.keyRateUpper = family("key_rate_upper", "Upper bound on a top key's load a second.", "source", "key", "measure")
 	f.keyError = family("key_error_rate", "The most load a second that a key missing from the summaries can have.", "source", "measure")
+	f.keyWork = family("key_work_rate", "A top key's estimated work, without waiting, in milliseconds a second.", "source", "key")
 	f.keyInfo = family("key_info", "1 for each exported key, with its partition and its label percent-encoded.", "source", "key", "partition", "encoded")
 	f.groupRate = family("group_rate", "A top family's, tenant's, client's or caller's estimated load a second.", "source", "of", "name", "measure")
 

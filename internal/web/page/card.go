@@ -121,8 +121,27 @@ func headlineOf(in alert.Incident) (clauses []clause) {
 	return clauses
 }
 
-// gaugesOf sets the subject's load beside its partition's and the median's.
-func gaugesOf(in alert.Incident) []gauge {
+// gaugesOf shows a culprit's share of the work, and the loads. A load in time has waiting in it, which says nothing of blame.
+func gaugesOf(in alert.Incident) (gauges []gauge) {
+	b := in.Evidence.Blame
+	if b == nil {
+		return loadGauges(in)
+	}
+	addShare := func(label string, share float64) {
+		if share > 0 {
+			gauges = append(gauges, gauge{Label: label, Value: percent(share), Length: partOf(share, 1), Subject: len(gauges) == 0})
+		}
+	}
+	addShare(wording.ShareLabel(&in), b.TimeShare)
+	if in.Measure != "time" {
+		return append(gauges, loadGauges(in)...)
+	}
+	addShare("Share of the requests", b.RequestShare)
+	return gauges
+}
+
+// loadGauges sets the subject's load beside its partition's and the median's.
+func loadGauges(in alert.Incident) []gauge {
 	e := in.Evidence
 	if e.PartitionRate == 0 && (in.Key == "" || e.Capacity == 0) {
 		return nil

@@ -37,7 +37,7 @@ func cellsIn[Row any](columns []column[Row], row Row) (cells []string) {
 
 func headingOf(m measure.Measure) string {
 	if m == measure.Time {
-		return "time (ms)"
+		return "time with waiting (ms)"
 	}
 	return m.String()
 }

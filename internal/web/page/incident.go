@@ -116,7 +116,7 @@ func (l Live) sectionDuring(in *alert.Incident) []section {
 func viewOf(rollUp *history.RollUp, in *alert.Incident) status.View {
 	during := *in
 	during.State, during.StartedAt = alert.Firing, rollUp.Start() // so that its rows are coloured, however long the step
-	v := status.View{Latest: rollUp.Peak, PartitionsAt: rollUp.Peak, GroupsAt: rollUp.Peak, Incidents: []alert.Incident{during}}
+	v := status.View{Latest: rollUp.Peak, WorkAt: rollUp.Peak, PartitionsAt: rollUp.Peak, GroupsAt: rollUp.Peak, Incidents: []alert.Incident{during}}
 	for m := range v.KeysAt {
 		v.KeysAt[m] = rollUp.Peak
 	}

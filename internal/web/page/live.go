@@ -62,7 +62,7 @@ func WriteLive(w io.Writer, live Live, chosen string, keep []string) error {
 	}
 	unfold(doc.Cards)
 	doc.Silences = live.silenceRows(live.Decisions.Silences(func(s *alert.Silence) bool { return oncall.Active(s, live.Now) }))
-	doc.Policies = live.policyRows()
+	doc.Pending, doc.Policies = live.pendingRows(), live.policyRows()
 
 	worst := slices.MaxFunc(doc.Tabs, func(x, y tab) int { return int(x.Tone - y.Tone) })
 	doc.Tone, doc.Verdict = worst.Tone, wording.Overview(firing, live.Sources)

@@ -72,11 +72,26 @@ func presentLoad(in *alert.Incident, source status.Source) string {
 	if demand, _ := source.DemandOf(in.ID); len(demand.Absorbed) > 0 {
 		return "Now " + line(wording.Absorbed(demand.Absorbed, demand.Rate, "requests")) + "."
 	}
+	if alertinfo.RateIsWork(in) {
+		return presentWork(in, source.WorkKeys)
+	}
 	row, listed := source.Bounds(in.Key, in.KeyBase64, m)
 	if listed || row.High == 0 {
 		return "The key now has " + line(wording.LoadOf(in, row.Low)) + "."
 	}
 	return "The key now has at most " + line(wording.LoadOf(in, row.High)) + "."
+}
+
+// presentWork has no bound for a key that is not listed, since work is estimated from a sample.
+func presentWork(in *alert.Incident, keys []status.Key) string {
+	i := slices.IndexFunc(keys, func(k status.Key) bool { return k.Key == in.Key && k.KeyBase64 == in.KeyBase64 })
+	switch {
+	case i >= 0:
+		return "The key now has " + wording.Work(keys[i].Low) + "."
+	case len(keys) > 0:
+		return "The key is not now among the top keys by work."
+	}
+	return ""
 }
 
 func handlingOf(in *alert.Incident) (words []string) {

@@ -44,6 +44,7 @@ type document struct {
 	Remarks        []string
 	Cards          []card
 	MoreCards      string
+	Pending        pendingList
 	Silences       silenceList
 	Tabs           []tab
 	Sections       []section
@@ -71,10 +72,12 @@ func WriteReport(w io.Writer, board *status.Board, input Input) error {
 	doc := document{Verdict: "No incident found", Files: fileNames(input.Files), Input: input}
 	var incidents []alert.Incident
 	var omitted int
+	var tooShort bool
 	for _, latest := range board.Latest() {
 		if latest.At.IsZero() {
 			continue
 		}
+		tooShort = tooShort || !latest.Usual.Known
 		view := board.View(latest.Source)
 		from, to := span(view.History)
 		clock := reportClock(from, to)
@@ -93,6 +96,11 @@ func WriteReport(w io.Writer, board *status.Board, input Input) error {
 		doc.Warnings = []string{"The input had no usable record with a time."}
 	case len(incidents) > 0:
 		doc.Verdict = wording.Tally(incidents)
+	case tooShort:
+		doc.Tone, doc.Verdict = toneUnknown, "Too short for a baseline"
+	}
+	if tooShort {
+		doc.Warnings = append(doc.Warnings, phrase.Capital(wording.TooShort)+".")
 	}
 	if omitted > 0 {
 		doc.MoreCards = count(omitted, "more incident") + " did not fit in this report; replay's own output lists all."

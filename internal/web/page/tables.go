@@ -41,26 +41,16 @@ func offerCopies(lists []keyList) {
 
 func keyListsOf(v status.View) []keyList {
 	var lists []keyList
+	if s := &v.WorkAt; len(s.WorkKeys) > 0 { // first, since blame goes by it
+		rows := keyRowsOf(s.WorkKeys, "work", 0, s.At, v.Incidents)
+		lists = append(lists, keyList{fold: foldAt(shownKeys, rows), Measure: "work", Heading: "estimated work (ms)", at: s.At})
+	}
 	for _, m := range measure.All {
 		s := &v.KeysAt[m]
 		if len(s.Keys[m]) == 0 || m == measure.Reads && len(v.KeysAt[measure.Writes].Keys[measure.Writes]) == 0 {
 			continue // with no writes, reads repeat requests
 		}
-		whole := s.Capacity[m]
-		for _, k := range s.Keys[m] {
-			whole = max(whole, k.High)
-		}
-		var rows []keyRow
-		for _, k := range s.Keys[m] {
-			bounds := amount(k.Low, m.String())
-			if high := amount(k.High, m.String()); high != bounds {
-				bounds += "–" + high
-			}
-			rows = append(rows, keyRow{
-				ID: rowID(m.String(), k.Key, k.KeyBase64), Key: ends(k.Key), whole: k.Key, Partition: name(k.Partition), Bounds: bounds,
-				Low: partOf(k.Low, whole), High: partOf(k.High, whole), Tone: keyTone(k, s.At, v.Incidents),
-			})
-		}
+		rows := keyRowsOf(s.Keys[m], m.String(), s.Capacity[m], s.At, v.Incidents)
 		list := keyList{fold: foldAt(shownKeys, rows), Measure: m.String(), Heading: headingOf(m), at: s.At}
 		if s.Capacity[m] > 0 {
 			list.Note = "capacity " + amount(s.Capacity[m], m.String())
@@ -71,6 +61,24 @@ func keyListsOf(v status.View) []keyList {
 		lists = append(lists, list)
 	}
 	return lists
+}
+
+func keyRowsOf(keys []status.Key, by string, capacity float64, at time.Time, incidents []alert.Incident) (rows []keyRow) {
+	whole := capacity
+	for _, k := range keys {
+		whole = max(whole, k.High)
+	}
+	for _, k := range keys {
+		bounds := amount(k.Low, by)
+		if high := amount(k.High, by); high != bounds {
+			bounds += "–" + high
+		}
+		rows = append(rows, keyRow{
+			ID: rowID(by, k.Key, k.KeyBase64), Key: ends(k.Key), whole: k.Key, Partition: name(k.Partition), Bounds: bounds,
+			Low: partOf(k.Low, whole), High: partOf(k.High, whole), Tone: keyTone(k, at, incidents),
+		})
+	}
+	return rows
 }
 
 func keyTone(k status.Key, at time.Time, incidents []alert.Incident) tone {

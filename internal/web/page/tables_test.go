@@ -13,8 +13,8 @@ func TestTablesShowTimeErrorsGroupsAndUsualLatency(t *testing.T) {
 	s := statustest.Costly("shop", second(1), second(9))
 	for _, document := range []string{live(t, second(10), "", s), report(t, s)} {
 		reads(t, document, "board:7 p3 800", "item:3 p3 3", "errors/s 3",
-			"family requests time (ms) errors item:* 3,512 880 3 board:* 8 800 –",
-			"client requests time (ms) errors ranks v2 8 800 – web v41", "!tenant requests", "!caller requests",
+			"family requests time with waiting (ms) errors item:* 3,512 880 3 board:* 8 800 –",
+			"client requests time with waiting (ms) errors ranks v2 8 800 – web v41", "!tenant requests", "!caller requests",
 			"hit ratio mean ms usual ms p99 ms", "905 94% 41 0.3 190")
 		if strings.Count(document, `class="page"><th>`) != 1 || !strings.Contains(document, `class="page"><th><code>ranks v2<`) {
 			t.Error("want the group that the incident names to be coloured, and no other")
@@ -23,7 +23,7 @@ func TestTablesShowTimeErrorsGroupsAndUsualLatency(t *testing.T) {
 }
 
 func TestWhatTheLogLacksHasNoColumn(t *testing.T) {
-	reads(t, live(t, second(10), "", statustest.Calm("shop", second(9))), "p99 ms", "!time (ms)", "!errors", "!mean ms", "!usual ms", "!Top groups")
+	reads(t, live(t, second(10), "", statustest.Calm("shop", second(9))), "p99 ms", "!time with waiting (ms)", "!errors", "!mean ms", "!usual ms", "!Top groups")
 }
 
 func TestGroupsNamesStayText(t *testing.T) {

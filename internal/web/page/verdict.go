@@ -32,5 +32,8 @@ func tabOf(s status.Source) tab {
 	if s.State != status.Live && t.Tone < tonePage {
 		t.Tone, t.Note = toneUnknown, string(s.State)
 	}
+	if s.Learning() && t.Tone == toneCalm {
+		t.Tone, t.Note = toneUnknown, "no baseline yet"
+	}
 	return t
 }

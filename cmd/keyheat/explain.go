@@ -1,0 +1,137 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keyheat/keyheat/internal/command/ask"
+	"github.com/keyheat/keyheat/internal/explain/explanation"
+	"github.com/keyheat/keyheat/internal/kafka/admin"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/state/status"
+)
+
+type explainFlags struct {
+	visitFlags
+	source, url string
+	at          timeFlag
+}
+
+func explainCommand() *cobra.Command {
+	var f explainFlags
+	cmd := &cobra.Command{
+		Use:   "explain --config FILE --source NAME",
+		Short: "Say why a running keyheat paged, or did not",
+		Long: "Show the spells of harm within 15 minutes of a time, each with the rule that held it back and its suspects, and what is usual.\n" +
+			"It reads Kafka if the policy has kafka.brokers. Otherwise it asks the keyheat watch at the policy's listen, or at --url.\n" +
+			"docs/verdicts.md has a line for each rule.",
+		Example: `  keyheat explain --config keyheat.yaml --source shop
+  keyheat explain --config keyheat.yaml --source shop --at 2026-05-04T14:03:00Z
+  keyheat explain --url http://127.0.0.1:9477 --at 2h`,
+		Args: cobra.NoArgs,
+		RunE: f.run,
+	}
+	configFlag(cmd, &f.config, false)
+	f.output.register(cmd)
+	cmd.Flags().StringVar(&f.source, "source", "", "the `name` of the source, if there are several")
+	cmd.Flags().Var(&f.at, "at", "RFC 3339, or an age such as 10m or 2d, within the last 7 days (default: now)")
+	cmd.Flags().StringVar(&f.url, "url", "", "ask the keyheat whose status page is at this `address`, with the policy's first http.tokens")
+	cmd.MarkFlagsOneRequired("config", "url")
+	return cmd
+}
+
+func (f *explainFlags) run(cmd *cobra.Command, _ []string) error {
+	if f.at.After(time.Now().Add(time.Minute)) {
+		return usagef("--at %s %w", &f.at, explanation.ErrFuture)
+	}
+	p := policy.Default("")
+	if f.config != "" {
+		var err error
+		if p, err = policy.LoadToVisit(f.config); err != nil {
+			return usageError{err}
+		}
+		if _, err := p.Source(f.source); err != nil && f.source != "" {
+			return usageError{err}
+		}
+	}
+	if f.url == "" && len(p.Kafka.Brokers) > 0 {
+		return f.visit(cmd, f.fromKafka)
+	}
+	return f.overHTTP(cmd, p)
+}
+
+func (f *explainFlags) fromKafka(v visit) error {
+	source, err := v.policy.Source(f.source)
+	if err != nil {
+		return usageError{err}
+	}
+	board, err := v.Board(v.cmd.Context(), source.Name)
+	if errors.Is(err, admin.ErrNoTopic) {
+		err = fmt.Errorf("%w, so no replica has run with this kafka.group; for keyheat watch, give --url", err)
+	}
+	if err != nil {
+		return err
+	}
+	past, historyErr := v.History(v.cmd.Context(), source.Name)
+	if historyErr != nil && !f.at.IsZero() {
+		return fmt.Errorf("past spells are not available: %w", historyErr)
+	}
+	sources := board.Sources(v.policy, time.Now())
+	chosen := slices.IndexFunc(sources, func(s status.Source) bool { return s.Source == source.Name })
+	e, err := explanation.Of(sources[chosen], past, f.at.Time, time.Now())
+	if err != nil {
+		return err
+	}
+	e.NoteMissingHistory(historyErr)
+	return f.print(v.cmd.OutOrStdout(), e)
+}
+
+func (f *explainFlags) overHTTP(cmd *cobra.Command, p *policy.Policy) (err error) {
+	if f.config != "" { // only now are its tokens needed
+		if p, err = policy.LoadToAsk(f.config); err != nil {
+			return usageError{err}
+		}
+	}
+	client, err := ask.New(cmp.Or(f.url, ask.AddressOf(p)), p.HTTP)
+	if err != nil {
+		return usageError{err}
+	}
+	e, err := client.Explain(cmd.Context(), f.source, f.at.Time)
+	if err != nil {
+		return err
+	}
+	return f.print(cmd.OutOrStdout(), e)
+}
+
+func (f *explainFlags) print(out io.Writer, e explanation.Explanation) error {
+	if f.output.json() {
+		return json.NewEncoder(out).Encode(e)
+	}
+	_, err := fmt.Fprintln(out, e)
+	return err
+}
+
+// An explainedLine is what replay --explain adds to the incidents. Its one field tells it from them.
+type explainedLine struct {
+	Spell *explanation.Spell `json:"spell,omitempty"`
+	Usual *explanation.Usual `json:"usual,omitempty"`
+}
+
+func (l explainedLine) print(out io.Writer, output outputFlag) (err error) {
+	switch {
+	case output.json():
+		err = json.NewEncoder(out).Encode(l)
+	case l.Spell != nil:
+		_, err = fmt.Fprintf(out, "%s\n\n", l.Spell)
+	default:
+		_, err = fmt.Fprintf(out, "%s\n\n", l.Usual)
+	}
+	return err
+}
