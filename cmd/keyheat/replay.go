@@ -16,7 +16,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/command/replay"
-	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/explain/evidence"
 	"github.com/keyheat/keyheat/internal/explain/explanation"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
@@ -141,7 +141,7 @@ func (f *replayFlags) run(cmd *cobra.Command, files []string) error {
 	}
 	var blindSpots []string
 	if counts.Accepted > 0 {
-		blindSpots = verdict.BlindSpots(source, counts.Has, r.job.Samples != nil)
+		blindSpots = evidence.BlindSpots(source, counts.Has, r.job.Samples != nil)
 	}
 	if counts.Accepted > 0 && !result.Usual.Known { // the report has its own warning
 		printNotes(stderr, []string{wording.TooShort})

@@ -17,7 +17,7 @@ import (
 	"github.com/keyheat/keyheat/internal/command/reload"
 	"github.com/keyheat/keyheat/internal/command/watch"
 	"github.com/keyheat/keyheat/internal/detect/instrument"
-	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/explain/evidence"
 	"github.com/keyheat/keyheat/internal/input/collect"
 	"github.com/keyheat/keyheat/internal/input/logfile"
 	"github.com/keyheat/keyheat/internal/notify"
@@ -103,7 +103,7 @@ func (f *watchFlags) run(cmd *cobra.Command, arguments []string) (err error) {
 		}
 		read, watched = func() error { return watcher.Collect(ctx, collector) }, source.Name
 	} else {
-		watcher.Fields = func(has ingest.Field) { printNotes(live.err, verdict.BlindSpots(source, has, f.metrics != "")) }
+		watcher.Fields = func(has ingest.Field) { printNotes(live.err, evidence.BlindSpots(source, has, f.metrics != "")) }
 	}
 	options.Post = watcher.Post
 	options.Changes = changeHook(options.Policy, watcher.AddChange, log)

@@ -1,8 +1,9 @@
 package detect
 
 import (
-	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/detect/harm"
 	"github.com/keyheat/keyheat/internal/summary"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 // Each window that is looked ahead to is decoded once more.
@@ -10,8 +11,8 @@ const maxWindowsAhead = 16
 
 // lookAhead gives the keys so far of the nth window after one, which is decoded only if it is asked for.
 // A file has no hurry, and nor has a backlog.
-func (d *Detector) lookAhead(w *openWindow, basis verdict.Basis) func(nth int) []summary.Key {
-	if d.options.Replay || basis != verdict.Whole || d.backfill(w.end) {
+func (d *Detector) lookAhead(w *openWindow, basis reading.Basis) harm.Ahead {
+	if d.options.Replay || basis != reading.Whole || d.backfill(w.end) {
 		return func(int) []summary.Key { return nil }
 	}
 	decoded := map[int][]summary.Key{}

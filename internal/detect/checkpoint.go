@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"github.com/keyheat/keyheat/internal/base/stored"
+	"github.com/keyheat/keyheat/internal/detect/baseline"
 )
 
-// The checkpoint is JSON. Version 2 has every field of version 1, and a later field needs no new version.
-var checkpointFormat = stored.Format{Name: "checkpoint", Letter: 'C', Version: 2}
+// The checkpoint is JSON, so a new field needs no new version. Version 3 has baselines of another kind.
+var checkpointFormat = stored.Format{Name: "checkpoint", Letter: 'C', Version: 3}
 
 // Checkpoint returns all that another detector needs to carry on. Store it
 // together with the updates that Take has returned. unread is the first offset
@@ -43,11 +44,19 @@ func (d *Detector) Restore(checkpoint []byte) (from int64, err error) {
 	if err := stored.Unpack(checkpointFormat, checkpoint, &restored); err != nil {
 		return 0, err
 	}
+	if stored.VersionOf(checkpoint) < 3 {
+		var old struct{ Baselines baseline.Version2 }
+		if err := stored.Unpack(checkpointFormat, checkpoint, &old); err != nil {
+			return 0, err
+		}
+		if slices.Contains(restored.Ledger.Open, nil) {
+			return 0, checkpointFormat.Corrupt()
+		}
+		source, limits := d.timed(restored.Format.Name)
+		restored.Usual = old.Baselines.Migrate(source, &limits, restored.Ledger.Paging())
+	}
 	if !restored.usable() {
 		return 0, checkpointFormat.Corrupt()
-	}
-	if stored.VersionOf(checkpoint) == 1 {
-		restored.Baselines.FromVersion1(d.source, &d.limits)
 	}
 	d.state = restored
 	d.use(d.timed(restored.Format.Name))
@@ -66,7 +75,6 @@ func (d *Detector) ForgetOffsets() {
 // usable reports that no null stands where the detector expects a value, and that baselines fade rather than grow.
 func (s *state) usable() bool {
 	topics := s.Clock.Topics != nil && !slices.Contains(slices.Collect(maps.Values(s.Clock.Topics)), nil)
-	incidents := s.Ledger.Flares != nil && !slices.Contains(s.Ledger.Open, nil)
-	bursts := s.Bursts.Usable() && (s.Early.Bursts == nil || s.Early.Bursts.Usable())
-	return topics && incidents && bursts && s.Feed != nil && s.Baselines.Usable()
+	incidents := s.Ledger.Flares != nil && !slices.Contains(s.Ledger.Open, nil) && !slices.Contains(s.Ledger.Closed, nil)
+	return topics && incidents && s.Feed != nil && s.Usual.Usable()
 }

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/keyheat/keyheat/internal/detect/incident"
-	"github.com/keyheat/keyheat/internal/detect/verdict"
 	"github.com/keyheat/keyheat/internal/summary/eventtime"
 )
 
@@ -140,50 +138,9 @@ func (d *Detector) closeOldest(complete bool) {
 	}
 	d.state.Clock.Watermark = w.end
 	if d.state.Clock.PartialBefore <= w.end {
-		d.state.Early = recentHarm{}
+		d.state.Early = nil
 	}
 	if d.options.Judged != nil {
 		d.options.Judged()
 	}
-}
-
-func (d *Detector) damaged(w *openWindow) bool { return w.start < d.state.Clock.DamagedBefore }
-
-// judge reaches its last verdicts on a window, and learns from it.
-func (d *Detector) judge(w *openWindow, complete bool) {
-	d.merge(w)
-	basis := verdict.Abandoned
-	if complete && !d.damaged(w) {
-		basis = verdict.Whole
-	}
-	dearth := d.weigh(w, basis)
-	r := d.read(verdict.Window{Start: w.start, End: w.end, Basis: basis, Fed: true}, &d.state.recentHarm)
-	troubled := d.track(r, w, &d.state.recentHarm, dearth)
-	if d.options.Judged != nil {
-		d.latest = verdict.Snapshot(r)
-	}
-	// A Kafka partition that has been stalled from the start would leave the others with no baseline for ever.
-	bestThereIs := !d.state.Clock.Completed && !d.damaged(w)
-	if bestThereIs || (basis == verdict.Whole && dearth == incident.NoDearth) {
-		d.state.Baselines.Learn(r, troubled)
-	}
-	d.state.Bursts.Age(r, troubled)
-}
-
-// read sets d.merged beside the past.
-func (d *Detector) read(window verdict.Window, harm *recentHarm) *verdict.Reading {
-	past := verdict.Past{Baselines: &d.state.Baselines, Bursts: harm.Bursts, Samples: harm.samples, Feed: d.state.Feed}
-	return verdict.Read(window, d.merged, d.source, &d.limits, past)
-}
-
-// track brings the incidents up to date with a reading's verdicts.
-func (d *Detector) track(r *verdict.Reading, w *openWindow, harm *recentHarm, dearth incident.Dearth) verdict.Trouble {
-	c := &d.state.Clock
-	troubled := d.incidents.Track(r, d.findings(r), incident.Step{
-		Freshness: d.freshness(w, r.Basis), Watermark: c.Watermark, Ahead: c.PartialBefore > c.Watermark,
-		Rejecting: d.state.Supply.Rejecting, Dearth: dearth, OutOfSight: d.state.Outages.outOfSight(w.start),
-		KeysAhead: d.lookAhead(w, r.Basis),
-	})
-	harm.keepSample(r, w, d.state.Applied)
-	return troubled
 }

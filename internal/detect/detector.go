@@ -10,6 +10,8 @@ import (
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/series"
+	"github.com/keyheat/keyheat/internal/detect/baseline"
+	"github.com/keyheat/keyheat/internal/detect/harm"
 	"github.com/keyheat/keyheat/internal/detect/incident"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
 	"github.com/keyheat/keyheat/internal/policy"
@@ -17,6 +19,7 @@ import (
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/eventtime"
 	"github.com/keyheat/keyheat/internal/summary/flush"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 // WindowChanged rejects records that were summarized under another detect.window.
@@ -60,7 +63,7 @@ type Detector struct {
 	options Options
 	state   state
 
-	findings        func(*verdict.Reading) []*verdict.Finding
+	verdicts        func(*reading.Reading, *baseline.Baselines, *harm.Signs) verdict.Judgement
 	incidents       incident.Machine
 	open            openWindows
 	pending         pendingSamples
@@ -74,29 +77,30 @@ type Detector struct {
 // state is what a checkpoint holds. Open windows, sampled rows and pending metrics
 // are not in it: they are folded again from the offset Refold.
 type state struct {
-	Applied   int64             `json:"applied"` // the offset of the last flush that took effect
-	Refold    int64             `json:"refold"`
-	Clock     clock             `json:"clock"`
-	Feed      verdict.Feed      `json:"feed"`
-	Baselines verdict.Baselines `json:"baselines"`
-	Changes   incident.Changes  `json:"changes"`
-	Ledger    incident.Ledger   `json:"ledger"`
-	Supply    supply            `json:"supply"`
+	Applied int64              `json:"applied"` // the offset of the last flush that took effect
+	Refold  int64              `json:"refold"`
+	Clock   clock              `json:"clock"`
+	Feed    reading.Feed       `json:"feed"`
+	Usual   baseline.Baselines `json:"usual"`
+	Journal verdict.Journal    `json:"journal,omitempty"`
+	Changes incident.Changes   `json:"changes"`
+	Ledger  incident.Ledger    `json:"ledger"`
+	Supply  supply             `json:"supply"`
 
 	recentHarm
-	Early     recentHarm `json:"early,omitzero"` // as the early judgements see it, while they are ahead
-	Volume    volume     `json:"volume,omitzero"`
-	Skew      skew       `json:"skew,omitzero"`
-	Outages   outages    `json:"outages,omitempty"`
-	Evictions []eviction `json:"evictions,omitempty"`
-	Skipped   skipped    `json:"skipped,omitzero"`
-	Format    logFormat  `json:"format,omitzero"`
+	Early     *recentHarm `json:"early,omitempty"` // as the early judgements see it, while they are ahead
+	Volume    volume      `json:"volume,omitzero"`
+	Skew      skew        `json:"skew,omitzero"`
+	Outages   outages     `json:"outages,omitempty"`
+	Evictions []eviction  `json:"evictions,omitempty"`
+	Skipped   skipped     `json:"skipped,omitzero"`
+	Format    logFormat   `json:"format,omitzero"`
 }
 
 // New returns a detector that has seen nothing.
 func New(source *policy.Source, limits policy.Detect, options Options) *Detector {
 	d := &Detector{
-		declared: source, declaredLimits: limits, options: options, state: newState(), findings: verdict.Findings,
+		declared: source, declaredLimits: limits, options: options, state: newState(), verdicts: verdict.Judge,
 		merged: summary.NewWindow(), decoded: summary.NewWindow(),
 	}
 	d.incidents = incident.Machine{
@@ -109,8 +113,7 @@ func New(source *policy.Source, limits policy.Detect, options Options) *Detector
 
 func newState() state {
 	return state{
-		Applied: -1, Clock: newClock(), Feed: verdict.Feed{}, Baselines: verdict.NewBaselines(), Ledger: incident.NewLedger(),
-		recentHarm: recentHarm{Bursts: verdict.Bursts{}},
+		Applied: -1, Clock: newClock(), Feed: reading.Feed{}, Usual: baseline.New(), Ledger: incident.NewLedger(),
 	}
 }
 
@@ -163,6 +166,7 @@ func (d *Detector) Finish() {
 		d.count(d.open.byStart[0])
 		d.closeOldest(true)
 	}
+	d.noteSpells(&verdict.Judgement{})
 }
 
 // HasUpdates reports that Take would return incident updates.

@@ -1,8 +1,9 @@
 package detect
 
 import (
+	"github.com/keyheat/keyheat/internal/detect/harm"
 	"github.com/keyheat/keyheat/internal/detect/incident"
-	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 // judgeOverdue takes an early look, in order, at the windows that have waited too long for a Kafka partition.
@@ -30,30 +31,26 @@ func (d *Detector) judgeEarly(w *openWindow) {
 		return
 	}
 	if !d.backfill(w.end) && !d.overtaken(w.end) {
-		if s.Early.Bursts == nil {
-			s.Early = s.recentHarm.clone() //nolint:staticcheck // it is not the state that is cloned
+		if s.Early == nil {
+			s.Early = s.clone()
 		}
-		d.survive(w, func() {
-			r := d.readEarly(w, &s.Early)
-			troubled := d.track(r, w, &s.Early, incident.NoDearth)
-			s.Early.Bursts.Age(r, troubled)
-		})
+		d.survive(w, func() { d.track(d.readEarly(w, s.Early), w, s.Early, incident.NoDearth) })
 	}
 	s.Clock.PartialBefore = w.end
 }
 
 // unwell reports a sign of harm in what has come of a window.
 func (d *Detector) unwell(w *openWindow) (unwell bool) {
-	d.survive(w, func() { unwell = d.readEarly(w, &recentHarm{Bursts: verdict.Bursts{}}).Unwell() })
+	d.survive(w, func() { unwell = harm.Unwell(d.readEarly(w, &recentHarm{}), &d.state.Usual) })
 	return unwell
 }
 
-func (d *Detector) readEarly(w *openWindow, harm *recentHarm) *verdict.Reading {
+func (d *Detector) readEarly(w *openWindow, recent *recentHarm) *reading.Reading {
 	// The feed cannot go back, so it waits for the Kafka partitions.
 	fed := d.state.Volume.counted(w.start)
 	if fed {
 		d.applySamples(w.end)
 	}
 	d.merge(w)
-	return d.read(verdict.Window{Start: w.start, End: w.end, Basis: verdict.Partial, Fed: fed}, harm)
+	return d.read(w, reading.Partial, fed, recent)
 }

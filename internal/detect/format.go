@@ -17,6 +17,11 @@ type logFormat struct {
 func (d *Detector) Retune(source *policy.Source, limits policy.Detect) {
 	d.declared, d.declaredLimits = source, limits
 	d.retime(d.state.Format.Name)
+	for _, h := range d.state.recentHarms() {
+		for _, s := range h.samples {
+			s.Classed = [2]int64{} // its rows may fall under other objectives
+		}
+	}
 }
 
 // Limits returns the thresholds in force, which follow the format of the logs.

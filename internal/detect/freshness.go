@@ -4,14 +4,14 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/internal/detect/incident"
-	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 // freshness says how old and how complete the data behind a window's updates is.
-func (d *Detector) freshness(w *openWindow, basis verdict.Basis) incident.Freshness {
+func (d *Detector) freshness(w *openWindow, basis reading.Basis) incident.Freshness {
 	fresh := incident.Freshness{Backfill: d.backfill(w.end), Completeness: 1, LateShare: d.state.Supply.lateShare()}
-	fresh.Short = basis == verdict.Partial && d.state.Volume.counted(w.start)
-	if basis != verdict.Whole {
+	fresh.Short = basis == reading.Partial && d.state.Volume.counted(w.start)
+	if basis != reading.Whole {
 		fresh.WaitingFor, fresh.Completeness = d.state.Clock.waitingFor(w, d.lateness())
 	}
 	if !d.options.Replay {

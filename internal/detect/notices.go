@@ -7,8 +7,8 @@ import (
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/reason"
-	"github.com/keyheat/keyheat/internal/detect/verdict"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 // raiseNoData opens a notice, or updates it if it has another reason.
@@ -31,12 +31,12 @@ func (d *Detector) raiseNoData(notice **alert.Incident, why string, since, now i
 }
 
 // noticeSubject gives different ids to the notices that can be open at once.
-func noticeSubject(why string) verdict.Subject {
+func noticeSubject(why string) reading.Ref {
 	switch why {
 	case reason.Thin, reason.Behind, reason.Ahead, reason.Skipped:
-		return verdict.Subject(string(alert.NoData) + ":" + why)
+		return reading.Ref(string(alert.NoData) + ":" + why)
 	}
-	return verdict.Subject(alert.NoData)
+	return reading.Ref(alert.NoData)
 }
 
 func (d *Detector) clearNoData(notice **alert.Incident, now int64) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/base/series"
-	"github.com/keyheat/keyheat/internal/detect/verdict"
 	"github.com/keyheat/keyheat/internal/summary"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 const (
@@ -61,10 +61,10 @@ func (o outage) lasts(now int64) bool { return !o.Over && time.Duration(now-o.Un
 func (o outage) hides(windowStart int64) bool { return windowStart < o.Until+int64(settlesWithin) }
 
 // outOfSight lists the places whose calm in a window proves nothing.
-func (all outages) outOfSight(windowStart int64) (places []verdict.Place) {
+func (all outages) outOfSight(windowStart int64) (places []reading.Place) {
 	for node, o := range all {
 		if o.hides(windowStart) {
-			places = append(places, verdict.PlaceOf(node), verdict.WholeSource)
+			places = append(places, reading.PlaceOf(node), reading.WholeSource)
 		}
 	}
 	return places

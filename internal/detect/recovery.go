@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/internal/detect/verdict"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 // maxHeldEndings is how many ended incidents a recovery keeps.
@@ -41,6 +41,7 @@ func (r *Recovery) Hold() {
 		told, known := r.told[in.ID]
 		switch {
 		case in.State != alert.Resolved:
+			delete(r.ended, in.ID) // if it has come back
 		case known && told.State == alert.Firing:
 			r.ended[in.ID] = in
 		case !known && in.StartedAt.After(r.toldUntil) && len(r.ended) < maxHeldEndings:
@@ -79,10 +80,13 @@ func (r *Recovery) Finish(now time.Time) {
 		d.incidents.Publish(&in)
 	}
 	for _, in := range untold {
-		if _, taken := r.told[in.ID]; taken {
-			in.ID = d.incidents.Blank(verdict.Subject(in.ID), now.UnixNano()).ID
+		told, taken := r.told[in.ID]
+		switch in.Seq = 0; {
+		case taken && told.State == alert.Resolved && in.ReopenedAt.After(told.At):
+			in.Seq = told.Seq
+		case taken:
+			in.ID, in.ReopenedAt = d.incidents.Blank(reading.Ref(in.ID), now.UnixNano()).ID, time.Time{}
 		}
-		in.Seq = 0
 		d.incidents.Publish(in)
 	}
 }
@@ -91,6 +95,9 @@ func (r *Recovery) carryOn(in, told *alert.Incident) {
 	nothingNew := in.ID == told.ID && in.Seq == told.Seq && in.At.Equal(told.At)
 	if !nothingNew {
 		in.ID, in.Seq, in.StartedAt = told.ID, told.Seq, told.StartedAt
+		if told.ReopenedAt.After(in.ReopenedAt) {
+			in.ReopenedAt = told.ReopenedAt
+		}
 		r.detector.incidents.Publish(in)
 	}
 }

@@ -4,7 +4,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/detect/blame"
+	"github.com/keyheat/keyheat/internal/detect/harm"
+	"github.com/keyheat/keyheat/internal/explain/evidence"
 	"github.com/keyheat/keyheat/internal/state/status"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 // statusLifetime outlasts a change of owner.
@@ -23,6 +28,9 @@ func (d *Detector) Status() status.Snapshot {
 		s.Incidents = append(s.Incidents, *in)
 	}
 	s.Incidents = append(s.Incidents, d.state.Ledger.Resolved...)
+	const maxSpells = 16
+	s.Usual, s.Spells = d.state.Usual.Describe(d.source, &d.limits), d.state.Journal.Spells()
+	s.Spells = s.Spells[:min(len(s.Spells), maxSpells)]
 	s.Cooling, s.Demands = d.incidents.Cooling(), d.incidents.Demands()
 	for _, change := range slices.Backward(d.state.Changes) {
 		if len(s.Changes) < status.MaxChanges && (!d.options.Replay || !change.At.After(s.At)) {
@@ -30,6 +38,27 @@ func (d *Detector) Status() status.Snapshot {
 		}
 	}
 	return s
+}
+
+// describe takes the loads of a window for the status page.
+func (d *Detector) describe(r *reading.Reading, signs *harm.Signs) {
+	var strained []*reading.Partition
+	for _, sign := range signs.Partitions {
+		if sign.Level > harm.Faint {
+			strained = append(strained, sign.Partition)
+		}
+	}
+	d.latest = evidence.Snapshot(r, strained, func(p *reading.Partition) evidence.Health {
+		latency, _ := harm.Present(r, p.Place(), alert.SignalLatency)
+		return evidence.Health{Strained: slices.Contains(strained, p), LatencyMS: latency, UsualLatencyMS: d.state.Usual.In(r, p.Place()).MeanMS}
+	})
+	work, all := blame.Work(r, &d.state.Usual)
+	keys := make([]status.Key, len(work))
+	for i, key := range work {
+		keys[i] = status.Key{Low: evidence.Rounded(key.MS), High: evidence.Rounded(key.MS), Partition: key.Example.Place.Name()}
+		keys[i].Key, keys[i].KeyBase64 = key.Spelt()
+	}
+	evidence.HeaviestWork(&d.latest, keys, all)
 }
 
 // readUntil returns how far ahead of the slowest Kafka partition the open windows have room for

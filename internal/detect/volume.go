@@ -8,8 +8,8 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/reason"
 	"github.com/keyheat/keyheat/internal/detect/incident"
-	"github.com/keyheat/keyheat/internal/detect/verdict"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 // volume compares each window's traffic with that of the windows before it. A sender
 // that is away leaves no other trace: its Kafka partitions look idle, or go on with the others' records.
 type volume struct {
-	Recent []verdict.Traffic `json:"recent"`
+	Recent []traffic `json:"recent"`
 	// Counted follows the windows as the Kafka partitions pass them, and Closed as they close, with what has come since.
 	Counted shortfall       `json:"counted"`
 	Closed  shortfall       `json:"closed"`
@@ -50,13 +50,13 @@ type shortfall struct {
 func (v *volume) counted(start int64) bool { return v.Counted.End != 0 && start < v.Counted.End }
 
 // usual returns the median of one part of the recent traffic, and the level below which it is unusually low.
-func (v *volume) usual(part func(verdict.Traffic) float64) (median, low float64) {
+func (v *volume) usual(part func(traffic) float64) (median, low float64) {
 	if len(v.Recent) < leastUsualWindows {
 		return 0, 0
 	}
 	sorted := make([]float64, len(v.Recent))
-	for i, traffic := range v.Recent {
-		sorted[i] = part(traffic)
+	for i, t := range v.Recent {
+		sorted[i] = part(t)
 	}
 	slices.Sort(sorted)
 	median = sorted[len(sorted)/2]
@@ -65,39 +65,39 @@ func (v *volume) usual(part func(verdict.Traffic) float64) (median, low float64)
 }
 
 // extend adds the window in d.merged to a run, and returns its traffic.
-func (d *Detector) extend(run *shortfall, w *openWindow) verdict.Traffic {
+func (d *Detector) extend(run *shortfall, w *openWindow) traffic {
 	if d.source.Collected() { // its totals are the store's own, so none of its traffic can be missing
 		*run = shortfall{End: w.end, Full: true}
-		return verdict.Traffic{}
+		return traffic{}
 	}
 	v := &d.state.Volume
-	traffic := verdict.TrafficOf(d.merged, d.source, d.state.Ledger.Culprits())
-	usual, low := v.usual(func(t verdict.Traffic) float64 { return t.Others })
-	_, lowOfAll := v.usual(func(t verdict.Traffic) float64 { return t.All })
+	now := d.traffic()
+	usual, low := v.usual(func(t traffic) float64 { return t.Others })
+	_, lowOfAll := v.usual(func(t traffic) float64 { return t.All })
 	// An incident that opens takes its culprit from the others, and one that ends takes it from all.
-	if traffic.Others >= low || traffic.All >= lowOfAll {
-		*run = shortfall{End: w.end, Full: traffic.Others >= fullShare*usual}
-		return traffic
+	if now.Others >= low || now.All >= lowOfAll {
+		*run = shortfall{End: w.end, Full: now.Others >= fullShare*usual}
+		return now
 	}
 
 	passed := max(time.Duration(w.end-run.End), d.limits.Window) // with the windows that had no record at all
 	fade := math.Exp(-passed.Seconds() / shortfallSpan.Seconds())
 	run.Owed = run.Owed*fade + usual*float64(max(min(passed, shortfallSpan)/d.limits.Window, 1))
-	run.Got = run.Got*fade + traffic.Others
+	run.Got = run.Got*fade + now.Others
 	run.End, run.Full = w.end, false
 	run.Short = run.Short || run.Owed-run.Got > shortfallErrors*math.Sqrt(run.Owed)
 
 	// The end of a surge is no loss of traffic.
 	thin := thinShare
-	if longRun, known := d.state.Baselines.LongRunTraffic(d.source, &d.limits); known {
-		thin *= min(longRun/usual, 1)
+	if longRun := d.state.Usual.Describe(d.source, &d.limits); longRun.Known {
+		thin *= min(longRun.Rate*d.limits.Window.Seconds()*d.source.SampleRate/usual, 1)
 	}
-	run.Thin = run.Short && (run.Got < thin*run.Owed || traffic.Others < thin*usual)
+	run.Thin = run.Short && (run.Got < thin*run.Owed || now.Others < thin*usual)
 	run.ThinFor += min(passed, max(d.limits.NoDataAfter/2, d.limits.Window)) // beyond that it is silence
 	if !run.Thin || d.state.Ledger.HotSince(w.start-int64(d.limits.Window)) {
 		run.ThinFor = 0
 	}
-	return traffic
+	return now
 }
 
 // count measures a window that every Kafka partition has passed, unless that has been done, and says when traffic is thin.
@@ -125,19 +125,19 @@ func (d *Detector) count(w *openWindow) {
 }
 
 // weigh says whether a closing window has too little traffic for its calm to mean anything. If not, it is part of what is usual.
-func (d *Detector) weigh(w *openWindow, basis verdict.Basis) incident.Dearth {
+func (d *Detector) weigh(w *openWindow, basis reading.Basis) incident.Dearth {
 	v := &d.state.Volume
-	if basis != verdict.Whole {
+	if basis != reading.Whole {
 		return incident.NoDearth
 	}
-	traffic := d.extend(&v.Closed, w)
+	now := d.extend(&v.Closed, w)
 	switch {
 	case !v.Closed.Thin:
-		v.Recent = append(v.Recent[max(len(v.Recent)-usualWindows+1, 0):], traffic)
+		v.Recent = append(v.Recent[max(len(v.Recent)-usualWindows+1, 0):], now)
 		return incident.NoDearth
 	case v.Closed.ThinFor < incident.LongestDearth:
 		return incident.InDearth
-	case traffic.All >= float64(d.limits.MinRecords) || v.Closed.ThinFor >= longestThin:
+	case now.All >= float64(d.limits.MinRecords) || v.Closed.ThinFor >= longestThin:
 		v.Recent = nil
 	}
 	return incident.LongDearth

@@ -46,7 +46,7 @@ func defaultDetect() Detect {
 	return Detect{
 		Window: time.Second, HotAt: 0.8, FireAfter: 3 * time.Second, ResolveAfter: time.Minute,
 		UpdateEvery: time.Minute, PartialAfter: 8 * time.Second, NoDataAfter: time.Minute,
-		MinRecords: 20, BaselineAfter: 30 * time.Second, BaselineSpan: 5 * time.Minute,
+		MinRecords: 20, BaselineAfter: 30 * time.Second, BaselineSpan: time.Hour,
 		ThrottleShare: 0.01, ThrottleRate: 10, SpreadThrottleRate: 100, LatencyFactor: 3, LatencyFloor: time.Millisecond,
 		StandOut: 2, BlameShare: 0.5, SurgeFactor: 3, LockQueue: 5,
 		MissRate: 50, StampedeShare: 0.25, StampedeFactor: 2, MassExpiryRise: 0.25, MassExpiryKeys: 10,

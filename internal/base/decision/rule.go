@@ -27,6 +27,8 @@ const (
 	NotEveryone  Rule = "not_everyone"   // the share of the usual requests that are not its own
 	OwnHerd      Rule = "own_herd"       // a cached key's cost, as a multiple of the origin's usual
 	MostExact    Rule = "most_exact"     // its extra work, or that for each request, as a share of the best suspect's
+
+	ShareOfStrain Rule = "share_of_strain" // under a collector, its share of the busy CPU or of the waiting for locks
 )
 
 // A Check is the outcome of one rule.

@@ -18,7 +18,7 @@ import (
 	"github.com/keyheat/keyheat/internal/base/family"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/phrase"
-	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/explain/evidence"
 	"github.com/keyheat/keyheat/internal/input/logtopic"
 	"github.com/keyheat/keyheat/internal/kafka/conn"
 	"github.com/keyheat/keyheat/internal/policy"
@@ -113,7 +113,7 @@ func (s *sample) report(out io.Writer, topics string) error {
 	}
 	s.reportDisorder(out)
 	s.reportPeak(out)
-	for _, spot := range verdict.BlindSpots(s.source, s.has, len(s.source.Metrics.Topics) > 0) {
+	for _, spot := range evidence.BlindSpots(s.source, s.has, len(s.source.Metrics.Topics) > 0) {
 		fmt.Fprintf(out, "  Note: %s.\n", spot)
 	}
 	return nil

@@ -7,37 +7,36 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/explain/evidence"
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/state/status"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
-const (
-	maxOpenIncidents = 250
-	maxOpenNotices   = 50 // so that notices never keep a page out
-	maxCulprits      = 16 // names, of one incident
-)
-
-// A Ledger holds a source's incidents, and the findings that may become some.
+// A Ledger holds a source's incidents.
 type Ledger struct {
-	Open           []*incident      `json:"open"`
-	Resolved       []alert.Incident `json:"resolved"` // the latest, newest first
-	Streaks        streaks          `json:"streaks"`
-	PartialStreaks streaks          `json:"partial_streaks"` // over early judgements, which run ahead
-	Flares         flares           `json:"flares"`
-	Past           past             `json:"past,omitempty"`
+	Open     []*incident      `json:"open"`
+	Resolved []alert.Incident `json:"resolved"`         // the latest, newest first
+	Closed   []*incident      `json:"closed,omitempty"` // those that may yet reopen
+	Flares   evidence.Flares  `json:"flares"`
+	Past     past             `json:"past,omitempty"`
 }
 
 type incident struct {
-	Latest   alert.Incident    `json:"latest"` // as last published
-	Subject  verdict.Subject   `json:"subject"`
-	Culprits []verdict.Subject `json:"culprits,omitempty"` // the chief one first, and former names last
-	Family   verdict.Subject   `json:"family,omitempty"`   // of its key
-	Renamed  bool              `json:"renamed,omitempty"`  // its key has had another name
-	Places   []verdict.Place   `json:"places"`             // whose trouble it accounts for
-	LastHot  int64             `json:"last_hot"`
-	Calm     time.Duration     `json:"calm"`   // seen in whole windows since
-	Upheld   int64             `json:"upheld"` // when its verdict last held, and not just a vaguer one
-	Peak     float64           `json:"peak"`
+	Latest     alert.Incident  `json:"latest"` // as last published
+	Subject    reading.Ref     `json:"subject"`
+	Culprits   []reading.Ref   `json:"culprits,omitempty"` // the chief one first, and former names last
+	Family     reading.Ref     `json:"family,omitempty"`   // of its key
+	Within     []reading.Ref   `json:"within,omitempty"`   // its key's families and prefixes
+	Renamed    bool            `json:"renamed,omitempty"`  // its key has had another name
+	Places     []reading.Place `json:"places"`             // whose trouble it accounts for
+	LastHot    int64           `json:"last_hot"`
+	Calm       time.Duration   `json:"calm"`               // seen in whole windows since
+	Hold       time.Duration   `json:"hold,omitempty"`     // the calm that ends it, once it has come back
+	Reopened   int64           `json:"reopened,omitempty"` // when its harm last began again
+	Challenger challenger      `json:"challenger,omitzero"`
+	Upheld     int64           `json:"upheld"` // when its verdict last held, and not just a vaguer one
+	Peak       float64         `json:"peak"`
 	// Onset is the traffic that changes are ranked against. It is fixed once a
 	// whole window has had enough of it, so that later noise blames nothing.
 	Onset      correlate.Subject `json:"onset"`
@@ -45,23 +44,20 @@ type incident struct {
 	Treatment  treatment         `json:"treatment,omitzero"`
 
 	// These describe one window.
-	demand    verdict.Demand
-	held      bool // only a remedy keeps its key from doing harm
-	hotLately bool // so that its key may have changed its name since
-	opened    bool
-	keyGone   bool
-	seen      bool      // it has a finding of its own
-	heir      *sighting // a finding that would fire, if the incident were not open
-	unsettled bool      // such a finding has not yet lasted
+	demand evidence.Demand
+	held   bool // only a remedy keeps its key from doing harm
+	backed bool // a finding has its verdict
+	heard  bool // a finding has upheld or challenged that
 }
 
 // NewLedger returns a ledger with no incidents.
-func NewLedger() Ledger { return Ledger{Flares: flares{}} }
+func NewLedger() Ledger { return Ledger{Flares: evidence.Flares{}} }
 
 // Clone returns a ledger to go back to, if tracking a window fails halfway.
 func (l *Ledger) Clone() Ledger {
 	clone := *l
-	if len(l.Open) == 0 { // so nothing can resolve, and a new incident is only appended
+	clone.Closed = slices.Clone(l.Closed)
+	if len(l.Open)+len(l.Closed) == 0 { // so nothing can resolve or reopen, and a new incident is only appended
 		return clone
 	}
 	clone.Open, clone.Resolved, clone.Past = nil, slices.Clone(l.Resolved), slices.Clone(l.Past)
@@ -87,7 +83,7 @@ func (l *Ledger) HotSince(since int64) bool {
 }
 
 // Culprits returns the key or group that each open incident blames.
-func (l *Ledger) Culprits() (culprits []verdict.Subject) {
+func (l *Ledger) Culprits() (culprits []reading.Ref) {
 	for _, in := range l.Open {
 		culprits = append(culprits, in.chief())
 	}
@@ -99,7 +95,7 @@ func (m *Machine) Cooling() (cooling []status.Cooling) {
 	const lullWindows = 2
 	for _, in := range m.Ledger.Open {
 		if in.Calm > lullWindows*m.Limits.Window {
-			left := max(m.Limits.ResolveAfter-in.Calm, m.Limits.Window)
+			left := max(m.calmNeeded(in)-in.Calm, m.Limits.Window)
 			cooling = append(cooling, status.Cooling{ID: in.Latest.ID, Since: moment(in.LastHot), SecondsLeft: left.Seconds()})
 		}
 	}
@@ -107,6 +103,9 @@ func (m *Machine) Cooling() (cooling []status.Cooling) {
 }
 
 func (in *incident) pages() bool { return in.Latest.Severity == alert.Page }
+
+// opened is when its latest harm began.
+func (in *incident) opened() int64 { return max(in.Latest.StartedAt.UnixNano(), in.Reopened) }
 
 func (in *incident) isKey() bool { return in.Latest.Key != "" }
 
@@ -137,7 +136,7 @@ func (in *incident) heat(until int64) {
 }
 
 // cover adds to the places that the incident accounts for.
-func (in *incident) cover(places []verdict.Place) {
+func (in *incident) cover(places []reading.Place) {
 	in.Places = join(places, in.Places, verdict.MaxPlaces)
 }
 

@@ -6,9 +6,8 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/internal/detect/verdict"
 	"github.com/keyheat/keyheat/internal/policy"
-	"github.com/keyheat/keyheat/internal/summary"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 // A Machine keeps the incidents of one source. Its Ledger and Changes are stored in the checkpoint.
@@ -26,13 +25,10 @@ type Machine struct {
 type Step struct {
 	Freshness
 	Watermark int64 // the end of the last window that was closed
-	Ahead     bool  // windows beyond the watermark have had an early judgement
 	Rejecting bool  // most records are being rejected, so calm proves nothing
 	Dearth    Dearth
 	// OutOfSight are the places that a collector could not read.
-	OutOfSight []verdict.Place
-	// KeysAhead returns the keys so far of the nth window after this one, if any.
-	KeysAhead func(nth int) []summary.Key
+	OutOfSight []reading.Place
 }
 
 // Dearth says whether the traffic of the other keys has all but gone, so that calm proves nothing.

@@ -5,10 +5,13 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/detect/harm"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/explain/evidence"
 	"github.com/keyheat/keyheat/internal/explain/remedy"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/summary"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 const (
@@ -58,11 +61,11 @@ func (in *incident) key() *summary.Key {
 
 // weighDemand holds an incident open while a remedy is all that keeps its key from doing harm.
 func (t *tracker) weighDemand(in *incident) {
-	in.demand, in.held = verdict.Demand{}, false
+	in.demand, in.held = evidence.Demand{}, false
 	if !in.isKey() {
 		return
 	}
-	in.demand = verdict.DemandOf(t.r, in.Subject)
+	in.demand = evidence.DemandOf(t.r, in.Subject, t.absorbed[in.Subject])
 	if !in.demand.Relieved() {
 		return
 	}
@@ -76,20 +79,20 @@ func (t *tracker) weighDemand(in *incident) {
 }
 
 // carryTreatment brings what is known of the remedies into a new description of the incident.
-func (t *tracker) carryTreatment(in *incident, s *sighting, next *alert.Incident) {
+func (t *tracker) carryTreatment(in *incident, f *verdict.Finding, next *alert.Incident) {
 	last := &in.Latest
-	if s.Key == nil {
-		in.Treatment, in.demand, in.held = treatment{}, verdict.Demand{}, false
+	if f.Key == nil {
+		in.Treatment, in.demand, in.held = treatment{}, evidence.Demand{}, false
 		return
 	}
 	if next.Key != last.Key || next.KeyBase64 != last.KeyBase64 {
-		in.demand = verdict.DemandOf(t.r, s.subject)
+		in.demand = evidence.DemandOf(t.r, f.Subject, t.absorbed[f.Subject])
 		in.Treatment, in.held = treatment{Demand: in.demand.Rate}, false
 		last = &alert.Incident{}
 	}
-	in.Treatment.RuleMark = s.Key.RuleMark
+	in.Treatment.RuleMark = f.Key.RuleMark
 	if in.Treatment.Harmful == 0 {
-		in.Treatment.Harmful = verdict.HarmfulRate(t.r, next, &in.demand)
+		in.Treatment.Harmful = evidence.HarmfulRate(t.r, next, &in.demand)
 	}
 	next.Remedies = last.Remedies
 	next.Mitigated = last.Mitigated && next.Severity == last.Severity && !t.showsHarm(in, last)
@@ -98,17 +101,17 @@ func (t *tracker) carryTreatment(in *incident, s *sighting, next *alert.Incident
 }
 
 // followTreatment publishes an update when a remedy has worked or failed, or the policy has switched one.
-func (t *tracker) followTreatment(in *incident, sightings []*sighting) {
+func (t *tracker) followTreatment(in *incident) {
 	if in.held {
 		in.heat(t.r.End)
 	}
-	if !in.isKey() || t.r.Basis == verdict.Partial {
+	if !in.isKey() || t.r.Basis == reading.Partial {
 		return
 	}
 	in.Treatment.Demand, in.Treatment.Absorbed = in.demand.Rate, in.demand.Absorbed
-	own := t.ownSighting(in, sightings)
-	condition := verdict.ConditionOf(t.r, &in.Latest, in.Subject)
-	other := t.otherCulprit(in, sightings)
+	own := t.ownFinding(in)
+	condition := t.conditionOf(in, &in.Latest)
+	other := t.otherCulprit(in)
 	if !in.pages() || other != "" {
 		condition.Unwell, condition.Troubled = false, false
 	}
@@ -135,7 +138,7 @@ func (t *tracker) followTreatment(in *incident, sightings []*sighting) {
 		t.report(in, own)
 		return
 	}
-	in.Latest.Rule = verdict.RuleOfKey(t.r, in.key())
+	in.Latest.Rule = evidence.RuleOf(t.r, in.key())
 	t.stamp(&in.Latest)
 	t.announce(in)
 }
@@ -143,7 +146,7 @@ func (t *tracker) followTreatment(in *incident, sightings []*sighting) {
 // showsHarm reports that the figure which an update would quote for this window is still one of harm.
 // A baseline may have learnt the trouble, so a figure that is no better than the incident's own counts too.
 func (t *tracker) showsHarm(in *incident, update *alert.Incident) bool {
-	condition := verdict.ConditionOf(t.r, update, in.Subject)
+	condition := t.conditionOf(in, update)
 	switch h := condition.Harm; {
 	case h == nil:
 		return false
@@ -181,24 +184,56 @@ func (t *tracker) nextOutcome(in *incident, hurtsNow bool) outcome {
 	return untreated
 }
 
-// ownSighting is a finding that still blames the incident's key, as gravely as the incident does.
-func (t *tracker) ownSighting(in *incident, sightings []*sighting) *sighting {
-	for _, s := range sightings {
-		if s.owner == in && s.subject == in.Subject && s.kind == in.Latest.Kind && s.pages == in.pages() {
-			return s
+// ownFinding is one that still blames the incident's key, as gravely as the incident does.
+func (t *tracker) ownFinding(in *incident) *verdict.Finding {
+	for _, f := range t.Findings {
+		if t.owners[f] == in && says(f, in) {
+			return f
 		}
 	}
 	return nil
 }
 
 // otherCulprit names what else is blamed for harm in the incident's place.
-func (t *tracker) otherCulprit(in *incident, sightings []*sighting) string {
-	for _, s := range sightings {
-		if s.owner != in && s.pages && s.clarity >= verdict.GroupNamed && overlap(s.Places, in.Places) {
-			return verdict.CulpritName(t.r, s.Finding)
+func (t *tracker) otherCulprit(in *incident) string {
+	for _, f := range t.Findings {
+		if t.owners[f] != in && f.Pages() && len(f.Names) > 0 && overlap(f.Places, in.Places) {
+			return f.Names[0].Named().Name
 		}
 	}
 	return ""
+}
+
+// A condition is how the place of an incident fares.
+type condition struct {
+	Harm     *alert.Harm // by the incident's signal; nil if the window does not show it
+	Unwell   bool        // in this window
+	Troubled bool        // in this window or lately
+}
+
+// conditionOf looks at the place where an update's harm was measured.
+func (t *tracker) conditionOf(in *incident, update *alert.Incident) (c condition) {
+	place := reading.WholeSource
+	switch update.Evidence.Scope {
+	case alert.ScopeOrigin:
+		place = reading.Origin
+	case alert.ScopePartition:
+		place = reading.PlaceOf(update.Partition)
+	}
+	if sign := t.Ailing[place]; sign != nil && !update.Evidence.OwnCapacity {
+		c.Unwell, c.Troubled = sign.Until == t.r.End, sign.Until == t.r.End || sign.Level > harm.Faint
+	}
+	if update.Harm == nil {
+		return c
+	}
+	now, known := evidence.PresentStrain(t.r, update, in.Subject)
+	if signal := update.Harm.Signal; signal == alert.SignalLatency || signal == alert.SignalErrors {
+		now, known = harm.Present(t.r, place, signal)
+	}
+	if known {
+		c.Harm = &alert.Harm{Signal: update.Harm.Signal, Usual: update.Harm.Usual, Now: evidence.Rounded(now)}
+	}
+	return c
 }
 
 // measureMitigation gives an update this window's figures. A mitigated one keeps its last while nothing is absorbed.
@@ -207,7 +242,7 @@ func (t *tracker) measureMitigation(in *incident, update *alert.Incident, failin
 	case in.demand.Relieved():
 		update.Mitigation = &alert.Mitigation{
 			Demand: in.demand.Rate, Of: in.demand.Of().String(), Absorbed: in.demand.Absorbed,
-			Harm: verdict.ConditionOf(t.r, update, in.Subject).Harm, NotEnough: failing,
+			Harm: t.conditionOf(in, update).Harm, NotEnough: failing,
 		}
 	case update.Mitigated:
 		update.Mitigation = new(*update.Mitigation) // the last update shares it

@@ -1,148 +1,114 @@
 package incident
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/explain/evidence"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
-// A relation is what a finding has to do with an open incident.
-type relation string
+// This file alone answers "is it the same cause?".
 
-const (
-	unrelated relation = "unrelated"
-	continues relation = "continues" // the same verdict on the same cause
-	revises   relation = "revises"   // a clearer verdict, or what has followed in the same place
-	renames   relation = "renames"   // the hot key has a new name
-	blurs     relation = "blurs"     // the cause goes on, but this window shows less of it
-	subsides  relation = "subsides"  // the cause goes on, but no longer hurts others
-	outlasts  relation = "outlasts"  // trouble in the incident's place, which its cause may have left behind
-)
-
-// facts are all that decides a finding's relation to an incident.
-type facts struct {
-	subject  verdict.Subject
-	culprits []verdict.Subject
-	family   verdict.Subject // of its key
-	rule     string
-	places   []verdict.Place
-
-	kind        alert.Kind
-	clarity     verdict.Clarity
-	pages       bool
-	byShare     bool
-	young       bool // it is too new to tell from a change of name
-	mayBeVictim bool
-	// began is when the harm behind it did, or 0 if it rests on one window.
-	began int64
-	// standsAlone is for a verdict that is no sign of its place's trouble, such as a table's limit.
-	standsAlone bool
-	active      bool // its key has requests in this window
-}
-
-func (f *facts) isKey() bool { return f.clarity >= verdict.KeyNamed }
-
-// byCause relates a finding to an incident by what they blame.
-func byCause(f *facts, in *incident) relation {
-	if f.isKey() && in.isKey() && f.subject != in.Subject {
-		return byName(f, in)
-	}
-	sameCulprit := overlap(f.culprits, in.Culprits) && !in.held
-	// A key that keeps changing its name shows as a family in some windows.
-	sameFamily := in.hotLately && !in.held && (!in.seen || in.Renamed || f.young) && (slices.Contains(in.Culprits, f.family) || slices.Contains(f.culprits, in.Family))
-	if f.subject != in.Subject && !sameCulprit && !sameFamily {
-		return unrelated
-	}
-
-	switch clearer := f.clarity - in.clarity(); {
-	case !f.pages && in.pages():
-		return subsides
-	case f.pages && !in.pages(), clearer > 0:
-		return revises
-	case clearer < 0:
-		return blurs
-	case f.kind != in.Latest.Kind:
-		return changeOfKind(f)
-	case f.subject != in.Subject: // the same culprit, and for now another of its partitions is the worst
-		return blurs
-	case len(f.culprits) > 0 && !f.isKey() && !slices.Contains(in.Culprits, f.culprits[0]):
-		return revises
-	}
-	return continues
-}
-
-// byName tells a hot key's new name from a second hot key.
-func byName(f *facts, in *incident) relation {
-	former := slices.Contains(in.Culprits, f.subject)
-	sibling := f.family != "" && f.family == in.Family && f.rule == in.rule() && in.hotLately
+// sameCause reports that a finding blames what an incident does, under any of its names.
+func (t *tracker) sameCause(f *verdict.Finding, in *incident) bool {
 	switch {
-	case !former && !sibling, f.pages && !in.pages(), in.held:
-		return unrelated
-	case f.active && in.keyGone && f.pages == in.pages():
-		return renames
-	case f.active && !in.keyGone && !f.young && !in.Renamed: // two keys that are hot at once are two incidents
-		return unrelated
-	case f.pages: // one name's backlog is still draining, or the other is about to go
-		return blurs
+	case f.Subject == in.Subject:
+		return true
+	case in.held: // its own key still needs its remedy
+		return false
+	case f.Key != nil && in.isKey():
+		oneHasGone := t.sibling(f, in) && (t.gone(in.Subject, in.Latest.Evidence.Blame) || t.gone(f.Subject, f.Blame))
+		return oneHasGone || slices.Contains(in.Culprits, f.Subject)
 	}
-	return subsides
+	return overlap(f.Culprits, in.Culprits) || overlap(f.Within, in.Culprits) || (overlap(f.Culprits, in.Within) && !in.backed)
 }
 
-// changeOfKind decides between verdicts that say as much as each other.
-func changeOfKind(f *facts) relation {
-	spread := f.kind == alert.Overload
-	// As an overload ends, some partition is the last to recover. One that has more load than the others is news.
-	narrowed := f.kind == alert.HotPartition && f.clarity == verdict.LoadAtFault
-	if spread || narrowed {
-		return revises
-	}
-	return blurs
+// sibling reports another key of the same family, under the same rule, which is hot about when the incident's is.
+func (t *tracker) sibling(f *verdict.Finding, in *incident) bool {
+	kin := f.Key != nil && f.Family.ID != 0 && f.Family.Ref() == in.Family && ruleName(evidence.RuleOf(t.r, f.Key)) == in.rule()
+	return kin && f.Subject != in.Subject && time.Duration(f.Began-in.LastHot) <= max(longestLull, t.Limits.Window)
 }
 
-// byPlace relates a finding to an incident with another cause, by where the harm is.
-func byPlace(f *facts, in *incident) relation {
-	if f.standsAlone || !overlap(f.places, in.Places) {
-		return unrelated
-	}
-	explained, clearer := f.clarity >= verdict.GroupNamed, f.clarity-in.clarity()
+// renames reports that the hot key has gone, and that a sibling has taken over.
+func (t *tracker) renames(f *verdict.Finding, in *incident) bool {
+	return t.sibling(f, in) && t.gone(in.Subject, in.Latest.Evidence.Blame) && !t.gone(f.Subject, f.Blame)
+}
+
+// gone reports that a key now has under a quarter of the requests that it was blamed for.
+func (t *tracker) gone(key reading.Ref, b *alert.Blame) bool {
+	listed := t.r.Key(key)
+	return listed == nil || (b != nil && 4*t.r.Rate(&listed.Low, measure.Requests) < b.Rate)
+}
+
+// takesIn reports that a finding with another cause, or with none, belongs to an incident all the same.
+func (t *tracker) takesIn(f *verdict.Finding, in *incident) bool {
+	there := overlap(f.Places, in.Places)
+	spreads := in.Latest.Evidence.Hurts == alert.HurtsOthers || in.Latest.Evidence.Saturated
+	near := there || spreads && time.Duration(f.Began-in.opened()).Abs() <= together
 	switch {
-	case in.held && explained: // its own key still needs its remedy
-		return unrelated
 	case !in.pages(): // a busy node's notice becomes the page for what keeps it busy
-		if f.pages && in.clarity() == verdict.NodeAtFault && !in.seen {
-			return revises
-		}
-		return unrelated
-	case !f.pages && explained:
-		return unrelated
-	case !f.pages:
-		return subsides
-	case !explained && clearer < 0:
-		return byAftermath(f, in)
-	case f.byShare && in.clarity() >= verdict.KeyNamed: // with the culprit gone, the next key is most of what is left
-		return outlasts
-	case f.mayBeVictim && f.began <= in.LastHot && !in.opened: // while an origin is slow, popular keys pile up misses
-		return outlasts
-	case in.seen: // both causes are there at once
-		return unrelated
-	case f.isKey() && in.isKey() && (f.rule != in.rule() || !in.keyGone):
-		return unrelated
-	case clearer == 0 && !explained && f.kind == in.Latest.Kind:
-		return blurs
-	case clearer == 0 && !explained:
-		return changeOfKind(f)
+		return there && f.Pages() && in.clarity() < verdict.GroupNamed
+	case !f.Pages():
+		return there && (f.Clarity() < verdict.GroupNamed || f.Hurts == alert.HurtsItself)
+	case f.Objective != nil && !there: // which is missed only some time after the harm begins
+		return f.Began <= in.LastHot && in.Latest.Evidence.Objective == nil && !in.held && time.Duration(f.Began-in.opened()) <= together
+	case !t.standsApart(f.Kind, f.Clarity()):
+		return near && (there || !in.held)
+	case !t.standsApart(in.Latest.Kind, in.clarity()):
+		return near
 	}
-	return revises
+	// Two causes at once are two incidents. One that follows another in the same place challenges it, unless it has another owner.
+	otherRule := (f.Key != nil || in.isKey()) && ruleName(evidence.RuleOf(t.r, f.Key)) != in.rule()
+	return there && !in.backed && !in.held && !otherRule
 }
 
-// byAftermath is for harm with no culprit beside an incident that has one.
-func byAftermath(f *facts, in *incident) relation {
-	beyond := slices.ContainsFunc(f.places, func(place verdict.Place) bool {
-		return place != verdict.WholeSource && !slices.Contains(in.Places, place)
-	})
-	if f.clarity == verdict.LoadAtFault && beyond { // more load where the culprit never was
-		return unrelated
+// standsApart reports a verdict with a cause of its own: a culprit, or more load on many partitions.
+func (t *tracker) standsApart(kind alert.Kind, clarity verdict.Clarity) bool {
+	return clarity >= verdict.GroupNamed || (kind == alert.Overload && clarity == verdict.LoadAtFault && t.r.Known > 1)
+}
+
+// returns reports that a resolved incident's cause is back. A page never becomes a notice.
+func returns(f *verdict.Finding, in *incident) bool {
+	if in.pages() && !f.Pages() {
+		return false
 	}
-	return outlasts
+	if len(f.Culprits) > 0 {
+		return slices.Contains(in.Culprits, f.Culprits[0])
+	}
+	return f.Subject == in.Subject
+}
+
+// says reports that a finding is the verdict that an incident already has.
+func says(f *verdict.Finding, in *incident) bool {
+	return f.Subject == in.Subject && f.Kind == in.Latest.Kind && f.Severity == in.Latest.Severity && f.Clarity() == in.clarity() &&
+		(len(f.Culprits) == 0 || len(in.Latest.Culprits()) == 0 || slices.Contains(f.Culprits, in.chief())) &&
+		(len(f.Culprits) == 0) == (len(in.Latest.Culprits()) == 0)
+}
+
+// verdictName tells one challenger from another.
+func verdictName(f *verdict.Finding) string {
+	return fmt.Sprint(f.Kind, " ", f.Subject, " ", f.Fault, f.Culprits[:min(len(f.Culprits), 1)])
+}
+
+// leadNeeded is how long another verdict must lead before it replaces an incident's.
+func (t *tracker) leadNeeded(f *verdict.Finding, in *incident) time.Duration {
+	named := len(in.Latest.Culprits()) > 0
+	sharper := f.Clarity() > in.clarity() || (!named && len(f.Culprits) > 0 && f.Clarity() == in.clarity())
+	spread := f.Clarity() == in.clarity() && f.Kind == alert.Overload && in.Latest.Kind == alert.HotPartition
+	sameName := !named || overlap(f.Culprits, in.Culprits) || overlap(f.Within, in.Culprits)
+	switch {
+	case f.Pages() && !in.pages(), t.renames(f, in), sharper && f.Exact:
+		return 0
+	case sharper && !named && time.Duration(t.r.Start-in.opened()) > together: // what rises long after the harm began may only be passing by
+	case (sharper || spread) && sameName:
+		return min(t.Limits.FireAfter, challenge)
+	case f.Clarity() < in.clarity() && len(f.Culprits) == 0: // trouble that has outlasted its cause
+		return max(t.Limits.ResolveAfter, challenge)
+	}
+	return challenge
 }

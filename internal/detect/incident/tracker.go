@@ -1,66 +1,44 @@
 package incident
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/reason"
+	"github.com/keyheat/keyheat/internal/detect/baseline"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
-)
-
-const (
-	// A gap between windows counts as calm up to this long. A longer one is missing data.
-	maxCalmGap = 10 * time.Second
-	// A hot key that changes its name is found again within this time.
-	renamedWithin = 15 * time.Second
-	// An incident tells of a new name, or of a new node, no more often than this.
-	renameEvery = 4 * time.Second
-	// After this long, even what pages is what is usual.
-	longestTrouble = 24 * time.Hour
+	"github.com/keyheat/keyheat/internal/explain/evidence"
+	"github.com/keyheat/keyheat/internal/summary"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 // A tracker applies one window's findings to the ledger: one cause, one incident.
 type tracker struct {
 	*Machine
 	Step
-	r       *verdict.Reading
-	streaks streaks
-}
-
-// A sighting is a finding, as the tracker sees it.
-type sighting struct {
-	*verdict.Finding
-	facts
-	owner *incident // once it has one
+	*verdict.Judgement
+	r        *reading.Reading
+	owners   map[*verdict.Finding]*incident
+	absorbed map[reading.Ref][]summary.Absorbed
 }
 
 // Track brings the incidents up to date with a window's findings. It returns what the window must not teach.
-func (m *Machine) Track(r *verdict.Reading, findings []*verdict.Finding, step Step) verdict.Trouble {
-	t := tracker{Machine: m, Step: step, r: r}
-	var sightings []*sighting
-	for _, f := range findings {
-		sightings = append(sightings, sight(r, f))
-	}
-	t.extendStreaks(sightings)
+func (m *Machine) Track(r *reading.Reading, judged *verdict.Judgement, step Step) baseline.Trouble {
+	t := tracker{Machine: m, Step: step, Judgement: judged, r: r, owners: map[*verdict.Finding]*incident{}, absorbed: evidence.AbsorbedByKey(r)}
 	for _, in := range t.Ledger.Open {
-		in.hotLately = time.Duration(r.End-in.LastHot) <= max(renamedWithin, 2*t.Limits.Window)
+		in.backed = slices.ContainsFunc(t.Findings, func(f *verdict.Finding) bool { return f.Until == r.End && says(f, in) })
+		in.heard = false
 		t.weighDemand(in)
-		in.keyGone = len(findings) > 0 && in.isKey() && !in.held && verdict.Gone(r, &in.Latest, in.Subject)
 	}
-
-	for _, s := range sightings {
-		t.assignByCause(s)
-	}
-	for _, s := range sightings {
-		if s.owner == nil && !t.echo(s) {
-			t.assignByPlace(s)
+	for _, f := range t.Findings {
+		if f.Pages() && f.Until == r.End && r.Basis != reading.Partial {
+			t.Ledger.Flares.Note(f.Subject, r)
 		}
+		t.assign(f)
 	}
 	for _, in := range slices.Clone(t.Ledger.Open) {
-		t.followTreatment(in, sightings)
+		t.followTreatment(in)
 		switch {
 		case r.Start < in.LastHot, !t.canShowCalm(in):
 		case step.Dearth == LongDearth:
@@ -68,200 +46,124 @@ func (m *Machine) Track(r *verdict.Reading, findings []*verdict.Finding, step St
 		default:
 			t.cool(in)
 		}
-		in.seen, in.opened, in.heir, in.unsettled = false, false, nil, false
 	}
-	return t.trouble(sightings)
+	t.Ledger.Closed = slices.DeleteFunc(t.Ledger.Closed, func(in *incident) bool { return time.Duration(r.End-in.LastHot) > reopenWithin })
+	return t.trouble()
 }
 
-func sight(r *verdict.Reading, f *verdict.Finding) *sighting {
-	_, family := verdict.FamilyOf(r, f)
-	return &sighting{Finding: f, facts: facts{
-		subject: f.Subject(), culprits: f.Culprits(), family: family, rule: ruleName(verdict.RuleOf(r, f)), places: f.Places,
-		kind: f.Kind, clarity: f.Clarity(), pages: f.Severity == alert.Page, byShare: f.ByShare(), began: f.Began, mayBeVictim: f.MayBeVictim(),
-		standsAlone: f.Reason == reason.KeyPopular || f.Reason == reason.TableCapacity || f.ByMissesAlone(),
-		active:      f.Key != nil && f.Key.Low != measure.Load{},
-	}}
-}
-
-func (t *tracker) extendStreaks(sightings []*sighting) {
-	l := t.Ledger
-	switch {
-	case t.r.Basis != verdict.Partial:
-		l.Streaks = l.Streaks.next(t.r, sightings)
-		t.streaks = l.Streaks
-	case t.Ahead:
-		l.PartialStreaks = l.PartialStreaks.next(t.r, sightings)
-		t.streaks = l.PartialStreaks
-	default:
-		l.PartialStreaks = l.Streaks.next(t.r, sightings)
-		t.streaks = l.PartialStreaks
-	}
-	for _, s := range sightings {
-		s.young = t.streaks.young(t.r, s)
-		if s.pages && s.Until == t.r.End && t.r.Basis != verdict.Partial {
-			l.Flares.note(s.subject, t.r)
-		}
-	}
-}
-
-// assignByCause gives a finding to the incident that blames the same, if there is one.
-// A page has the first claim, and then the incident with the same subject.
-func (t *tracker) assignByCause(s *sighting) {
-	claim := func(in *incident) int {
-		switch own := in.Subject == s.subject; {
-		case own && in.pages():
-			return 0
-		case in.pages() && s.pages:
-			return 1
-		case own:
-			return 2
-		}
-		return 3
-	}
-	byClaim := slices.SortedStableFunc(slices.Values(t.Ledger.Open), func(a, b *incident) int { return cmp.Compare(claim(a), claim(b)) })
-	for _, in := range byClaim {
-		if how := byCause(&s.facts, in); how != unrelated {
-			t.apply(how, in, s)
-			in.seen = in.seen || how != subsides
+// assign gives a finding to the incident that has its cause, or else to one that takes it in, or else opens one.
+func (t *tracker) assign(f *verdict.Finding) {
+	for _, claims := range []func(*incident) bool{
+		func(in *incident) bool { return in.pages() && in.Subject == f.Subject },
+		func(in *incident) bool { return in.pages() && t.sameCause(f, in) },
+		func(in *incident) bool { return t.sameCause(f, in) },
+		func(in *incident) bool { return overlap(f.Places, in.Places) && t.takesIn(f, in) },
+		func(in *incident) bool { return t.takesIn(f, in) },
+	} {
+		if in := t.Ledger.find(claims); in != nil {
+			t.join(in, f)
 			return
 		}
 	}
+	if f.Opens && f.Until == t.r.End && !t.echo(f) {
+		t.open(f)
+	}
 }
 
-// assignByPlace gives a finding to the incident that accounts for its place, or else opens one.
-func (t *tracker) assignByPlace(s *sighting) {
-	if !t.r.Placed && !s.AtOrigin() { // a partition that only the feed names may be any key's
-		s.places = append(slices.Clone(s.places), verdict.WholeSource)
+// join continues an incident. Of the findings that differ from its verdict, only the clearest is heard.
+func (t *tracker) join(in *incident, f *verdict.Finding) {
+	t.owners[f] = in
+	if (in.pages() && !f.Pages()) || t.echo(f) { // the cause goes on, but no longer hurts others
+		return
 	}
-	for _, in := range t.Ledger.Open {
-		if how := byPlace(&s.facts, in); how != unrelated {
-			t.apply(how, in, s)
-			return
-		}
-	}
-	accounted := t.Ledger.find(func(in *incident) bool {
-		return in.pages() && (overlap(in.Places, s.places) || (s.family != "" && in.Family == s.family))
-	})
-	started, wavers := t.streaks.wavers(t.r, s)
+	in.heat(f.Until)
+	in.cover(f.Places)
 	switch {
-	case s.Until < t.r.End: // in a lull, it may be over
-	case t.streaks.lasted(t.r, s), t.willLast(s):
-		t.begin(s, t.streaks.start(s))
-	case wavers && accounted == nil:
-		t.begin(s, started)
-	}
-}
-
-// willLast reports that the windows which still wait for late records already make up the rest of a finding's streak.
-func (t *tracker) willLast(s *sighting) bool {
-	if !s.Foreseeable() {
-		return false
-	}
-	// The furthest window is the likeliest to be missing, which costs nothing to find.
-	for nth := t.streaks.windowsLeft(t.r, s); nth > 0; nth-- {
-		if !verdict.HoldsIn(t.r, s.Finding, t.KeysAhead(nth)) {
-			return false
+	case reading.Moment(t.r.End).Before(in.Latest.At), f.Until < t.r.End: // an early judgement has told of a later window, or this one is a lull
+	case says(f, in):
+		if !in.heard {
+			in.Challenger = challenger{}
 		}
+		in.heard = in.heard || f.Key == nil || !t.gone(f.Subject, f.Blame)
+		t.refresh(in, f)
+	case !in.heard && !in.held:
+		t.challenge(in, f)
 	}
-	return true
 }
 
-func (t *tracker) apply(how relation, in *incident, s *sighting) {
-	s.owner = in
-	lasted := t.streaks.lasted(t.r, s)
-	since := func(at int64) time.Duration { return time.Duration(t.r.End - at) }
-	sinceUpdate := since(in.Latest.At.UnixNano())
-	newsOfName := lasted && (!in.Renamed || sinceUpdate >= renameEvery)
-	outdated := t.r.Basis == verdict.Whole && since(in.Upheld) >= max(t.Limits.ResolveAfter, renamedWithin)
+// A challenger is a verdict that may come to replace an incident's.
+type challenger struct {
+	Verdict string `json:"verdict"`
+	Since   int64  `json:"since"`
+	Until   int64  `json:"until"`
+}
+
+func (t *tracker) challenge(in *incident, f *verdict.Finding) {
+	needed := t.leadNeeded(f, in)
+	if in.backed && needed >= challenge {
+		return
+	}
+	c := &in.Challenger
+	if c.Verdict != verdictName(f) || time.Duration(t.r.Start-c.Until) > longestLull {
+		*c = challenger{Verdict: verdictName(f), Since: t.r.Start}
+	}
+	c.Until, in.heard = max(c.Until, t.r.End), true
+	vacant := t.Ledger.find(func(other *incident) bool { return other != in && other.Subject == f.Subject && other.pages() }) == nil
 	switch {
-	case how == continues:
-		t.refresh(in, s)
-	case how == subsides:
-	case how == outlasts && lasted:
-		in.heir = s
-	case how == outlasts:
-		in.unsettled = true
-	case sinceUpdate < 0: // an early judgement has told of a later window
-		in.heat(s.Until)
-		in.cover(s.Places)
-	case how == renames && (newsOfName || sinceUpdate >= t.Limits.UpdateEvery):
-		t.rename(in, s)
-	case how == revises && lasted && t.streaks.steady(t.r, s, in):
-		t.adopt(in, s)
-	case how == blurs && lasted && outdated && t.vacant(in, s):
-		t.adopt(in, s)
+	case time.Duration(t.r.End-c.Since) < needed, !f.Opens, !vacant:
+	case t.renames(f, in):
+		t.rename(in, f)
 	default:
-		in.heat(s.Until)
-		in.cover(s.Places)
+		t.adopt(in, f, c.Since)
 	}
 }
 
 // echo reports strain that only the feed shows, in samples of a time that a
 // clearer page has accounted for. A slow feed goes on telling of a key that has gone.
-func (t *tracker) echo(s *sighting) bool {
-	if s.isKey() || s.Partition == nil || (s.Reason == reason.MostStrained && t.r.Known > 2) {
-		return false
-	}
-	news := func(p *verdict.Partition) bool {
-		accounts := func(in *alert.Incident, until int64) bool {
-			there := in.Partition == p.Name || (!t.r.Placed && in.Key != "")
-			clearer := verdict.ClarityOf(in.Kind, in.Evidence.Fault) > s.clarity
-			return there && in.Severity == alert.Page && clearer && until > p.FedSince
-		}
-		open := t.Ledger.find(func(in *incident) bool { return accounts(&in.Latest, in.LastHot) }) != nil
-		resolved := slices.ContainsFunc(t.Ledger.Resolved, func(in alert.Incident) bool { return accounts(&in, in.EndedAt.UnixNano()) })
-		return p.FedSince == 0 || (!open && !resolved)
-	}
-	return !news(s.Partition) && !slices.ContainsFunc(s.Strained, news)
+func (t *tracker) echo(f *verdict.Finding) bool {
+	return f.FedSince != 0 && f.Key == nil && slices.ContainsFunc(slices.Concat(t.Ledger.Open, t.Ledger.Closed), func(in *incident) bool {
+		return in.pages() && in.clarity() > f.Clarity() && in.Upheld > f.FedSince && f.Kind != alert.Overload && overlap(f.Places, in.Places)
+	})
 }
 
 // canShowCalm is false where the trouble may go on in records that this window lacks.
 func (t *tracker) canShowCalm(in *incident) bool {
-	return t.r.Basis == verdict.Whole && !t.Rejecting && t.Dearth != InDearth && !overlap(in.Places, t.OutOfSight)
+	return t.r.Basis == reading.Whole && !t.Rejecting && t.Dearth != InDearth && !overlap(in.Places, t.OutOfSight)
 }
 
-// cool counts a window towards an incident's end. Trouble that has outlasted its cause then takes it over.
+// cool counts a window towards an incident's end.
 func (t *tracker) cool(in *incident) {
 	unseen := time.Duration(t.r.Start - max(t.Watermark, in.LastHot))
-	in.Calm += t.Limits.Window + min(max(unseen, 0), maxCalmGap)
-	switch {
-	case in.Calm < t.Limits.ResolveAfter:
-	case in.heir != nil && in.heir.Until == t.r.End && t.vacant(in, in.heir):
-		t.adopt(in, in.heir)
-	case in.unsettled && in.Calm < t.Limits.ResolveAfter+2*t.Limits.FireAfter:
-	default:
+	if in.Calm += t.Limits.Window + min(max(unseen, 0), longestLull); in.Calm >= t.calmNeeded(in) {
 		t.resolve(in, "")
 	}
 }
 
-func (t *tracker) vacant(except *incident, s *sighting) bool {
-	return t.Ledger.find(func(in *incident) bool { return in != except && in.Subject == s.subject }) == nil
-}
+func (m *Machine) calmNeeded(in *incident) time.Duration { return max(m.Limits.ResolveAfter, in.Hold) }
 
-// trouble lists what has a finding or an open incident. What is mitigated, or has been so for long, lets its places learn again.
-func (t *tracker) trouble(sightings []*sighting) verdict.Trouble {
-	troubled := verdict.Trouble{Subjects: map[verdict.Subject]bool{}, Places: map[verdict.Place]bool{}}
-	note := func(s verdict.Subject, places []verdict.Place, in *incident) {
-		troubled.Subjects[s] = true
-		if in != nil && t.hasSettled(in) {
-			return
-		}
-		for _, place := range places {
-			troubled.Places[place] = true
-		}
+// trouble lists what is blamed, and where pages are open. One that is mitigated, calm or a day old lets its places learn again.
+func (t *tracker) trouble() baseline.Trouble {
+	trouble := baseline.Trouble{Subjects: map[reading.Ref]bool{}, Ailing: map[reading.Place]bool{}}
+	for place, sign := range t.Ailing {
+		trouble.Ailing[place], trouble.Pending = true, trouble.Pending || sign.MayGrowLong()
 	}
-	for _, s := range sightings {
-		if s.Proof != verdict.Unproven {
-			note(s.subject, s.Places, s.owner)
-		}
+	for _, f := range t.Findings {
+		trouble.Subjects[f.Subject] = trouble.Subjects[f.Subject] || f.Pages()
 	}
 	for _, in := range t.Ledger.Open {
-		note(in.Subject, in.Places, in)
+		if !in.pages() {
+			continue
+		}
+		if reading.Moment(t.r.End).Sub(in.Latest.StartedAt) > longestTrouble {
+			delete(trouble.Subjects, in.Subject)
+			for _, place := range in.Places {
+				delete(trouble.Ailing, place)
+			}
+			continue
+		}
+		if trouble.Subjects[in.Subject] = true; !in.Latest.Mitigated {
+			trouble.Places = append(trouble.Places, in.Places...)
+		}
 	}
-	return troubled
-}
-
-func (t *tracker) hasSettled(in *incident) bool {
-	age := moment(t.r.End).Sub(in.Latest.StartedAt)
-	return age > longestTrouble || in.Latest.Mitigated || (!in.pages() && age > t.Limits.BaselineSpan)
+	return trouble
 }

@@ -11,30 +11,40 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
+	"github.com/keyheat/keyheat/internal/explain/evidence"
 	"github.com/keyheat/keyheat/internal/explain/remedy"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/status"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 // materialGrowth is the rise over its reported peak that is worth an update of its own.
 const materialGrowth = 2
 
 // Blank returns a new incident, whose id comes from its subject and its start.
-func (m *Machine) Blank(s verdict.Subject, started int64) alert.Incident {
+func (m *Machine) Blank(s reading.Ref, started int64) alert.Incident {
 	const idBits = 48
 	id := xxh3.HashString(fmt.Sprintf("%s\x00%s\x00%d", m.Source.Name, s, started)) >> (64 - idBits)
 	return alert.Incident{Schema: alert.Schema, ID: fmt.Sprintf("%012x", id), Source: m.Source.Name, StartedAt: moment(started)}
 }
 
-func (t *tracker) begin(s *sighting, started int64) {
-	if len(t.Ledger.Open) >= maxOpenIncidents || (s.Severity == alert.Notice && t.openNotices() >= maxOpenNotices) {
+// open begins an incident, or takes up again one whose cause has come back.
+func (t *tracker) open(f *verdict.Finding) {
+	l := t.Ledger
+	if len(l.Open) >= maxOpenIncidents || (!f.Pages() && t.openNotices() >= maxOpenNotices) {
 		t.ReachedLimit("incidents")
 		return
 	}
-	in := &incident{Latest: t.Blank(s.subject, started), LastHot: started}
-	t.Ledger.Open = append(t.Ledger.Open, in)
-	s.owner, in.seen, in.opened = in, true, true
-	t.adopt(in, s)
+	in := &incident{Latest: t.Blank(f.Subject, f.Began), LastHot: f.Began}
+	if i := slices.IndexFunc(l.Closed, func(closed *incident) bool { return returns(f, closed) }); i >= 0 {
+		closed := l.Closed[i]
+		in.Latest, in.Reopened = closed.Latest, max(f.Began, closed.LastHot)
+		in.Latest.ReopenedAt, in.Hold = moment(t.r.End), min(2*time.Duration(t.r.End-closed.LastHot), longestCalm)
+		l.Closed = slices.Delete(l.Closed, i, i+1)
+		l.Resolved = slices.DeleteFunc(l.Resolved, func(done alert.Incident) bool { return done.ID == in.Latest.ID })
+	}
+	l.Open, t.owners[f], in.heard = append(l.Open, in), in, true
+	t.adopt(in, f, f.Began)
 }
 
 func (t *tracker) openNotices() (count int) {
@@ -46,35 +56,37 @@ func (t *tracker) openNotices() (count int) {
 	return count
 }
 
-// adopt gives an incident a new verdict.
-func (t *tracker) adopt(in *incident, s *sighting) {
-	in.Subject, in.Culprits, in.Renamed = s.subject, nil, false
+// adopt gives an incident a new verdict, which has led since some time.
+func (t *tracker) adopt(in *incident, f *verdict.Finding, since int64) {
+	in.Subject, in.Culprits, in.Renamed = f.Subject, nil, false
 	in.OnsetFixed, in.Peak = false, 0
 	// What came just before this verdict may be its cause, however old the incident is.
 	in.Onset.Began = in.Latest.StartedAt
-	if began := moment(t.streaks[s.verdictName()].Start); began.Sub(in.Onset.Began) > t.Limits.ResolveAfter {
-		in.Onset.Began = began
+	if moment(since).Sub(in.Onset.Began) > t.Limits.ResolveAfter {
+		in.Onset.Began = moment(since)
 	}
-	in.uphold(s)
-	t.report(in, s)
+	in.uphold(f)
+	t.report(in, f)
 }
 
 // rename follows a hot key to its new name. What came before the first name is still the cause.
-func (t *tracker) rename(in *incident, s *sighting) {
-	in.Subject, in.Renamed = s.subject, true
-	in.uphold(s)
-	t.report(in, s)
+func (t *tracker) rename(in *incident, f *verdict.Finding) {
+	in.Subject, in.Renamed = f.Subject, true
+	in.uphold(f)
+	t.report(in, f)
 }
 
-func (in *incident) uphold(s *sighting) {
-	in.heat(s.Until)
-	in.cover(s.Places)
-	in.Upheld = max(in.Upheld, s.Until)
-	in.Family, in.keyGone = s.family, false
+func (in *incident) uphold(f *verdict.Finding) {
+	in.heat(f.Until)
+	in.cover(f.Places)
+	in.Upheld, in.backed, in.Within, in.Family = max(in.Upheld, f.Until), true, f.Within, ""
+	if f.Family.ID != 0 {
+		in.Family = f.Family.Ref()
+	}
 }
 
 // chief names what the incident's rate is of.
-func (in *incident) chief() verdict.Subject {
+func (in *incident) chief() reading.Ref {
 	if in.isKey() || len(in.Culprits) == 0 {
 		return in.Subject
 	}
@@ -82,31 +94,28 @@ func (in *incident) chief() verdict.Subject {
 }
 
 // refresh continues an incident under the same verdict, with an update if anything material has changed.
-func (t *tracker) refresh(in *incident, s *sighting) {
-	in.uphold(s)
+func (t *tracker) refresh(in *incident, f *verdict.Finding) {
+	in.uphold(f)
 	last, now := &in.Latest, moment(t.r.End)
-	if now.Before(last.At) || s.Until < t.r.End {
-		return // an early judgement has already reported a later window, or this one is a lull
-	}
 	m, _ := measure.Parse(last.Measure)
-	rate := verdict.RateOf(t.r, s.Finding, m).Low
+	rate := evidence.RateOf(t.r, &f.Case, m).Low
 	in.Peak = max(in.Peak, rate)
 
 	due := now.Sub(last.At) >= t.Limits.UpdateEvery
 	doubled := rate > 0 && rate >= materialGrowth*last.Evidence.PeakRate
-	throttling := last.Evidence.ThrottleRate == 0 && verdict.Throttled(t.r, s.Finding)
-	fresher := (last.Partial && t.r.Basis == verdict.Whole) || (last.Backfill && !t.Backfill)
-	periodic := last.Evidence.PeriodSeconds == 0 && t.Ledger.Flares.period(s, t.Limits.Window) > 0
-	newRule := !sameRule(verdict.RuleOf(t.r, s.Finding), last.Rule)
-	moved := now.Sub(last.At) >= renameEvery && hasLeft(s.Finding, last)
-	if due || doubled || throttling || fresher || periodic || newRule || moved || (!in.OnsetFixed && t.settleOnset(in, s)) {
-		t.report(in, s)
+	throttling := last.Evidence.ThrottleRate == 0 && f.Partition != nil && t.r.Often(f.Partition.Logged.Load[measure.Throttles], t.Limits.ThrottleRate)
+	fresher := (last.Partial && t.r.Basis == reading.Whole) || (last.Backfill && !t.Backfill)
+	periodic := last.Evidence.PeriodSeconds == 0 && t.Ledger.Flares.Period(f.Subject, &f.Case, t.Limits.Window) > 0
+	newRule := !sameRule(evidence.RuleOf(t.r, f.Key), last.Rule)
+	moved := now.Sub(last.At) >= t.Limits.FireAfter && hasLeft(f, last)
+	if due || doubled || throttling || fresher || periodic || newRule || moved || (!in.OnsetFixed && t.settleOnset(in, f)) {
+		t.report(in, f)
 	}
 }
 
 // hasLeft reports a key whose slot has gone to another node, by a failover or a resharding.
 func hasLeft(f *verdict.Finding, last *alert.Incident) bool {
-	return last.Slot != nil && f.Key != nil && f.Partition != nil && !slices.Contains(f.Places, verdict.PlaceOf(last.Partition))
+	return last.Slot != nil && f.Key != nil && f.Partition != nil && !slices.Contains(f.Places, reading.PlaceOf(last.Partition))
 }
 
 func sameRule(a, b *alert.Rule) bool {
@@ -117,39 +126,39 @@ func sameRule(a, b *alert.Rule) bool {
 }
 
 // settleOnset takes this window's traffic as the onset's, and reports whether that blames other changes.
-func (t *tracker) settleOnset(in *incident, s *sighting) bool {
-	in.takeOnset(t.r, verdict.SharesOf(t.r, s.Finding))
+func (t *tracker) settleOnset(in *incident, f *verdict.Finding) bool {
+	in.takeOnset(t.r, evidence.SharesOf(t.r, &f.Case))
 	return !sameSuspects(t.suspects(in), in.Latest.Changes)
 }
 
-func (in *incident) takeOnset(r *verdict.Reading, s verdict.Shares) {
+func (in *incident) takeOnset(r *reading.Reading, s evidence.Shares) {
 	s.Traffic.Began = in.Onset.Began
-	in.Onset, in.OnsetFixed = s.Traffic, s.Enough && r.Basis != verdict.Partial
+	in.Onset, in.OnsetFixed = s.Traffic, s.Enough && r.Basis != reading.Partial
 }
 
 // report publishes the whole diagnosis as of this window.
-func (t *tracker) report(in *incident, s *sighting) {
-	shares := verdict.SharesOf(t.r, s.Finding)
+func (t *tracker) report(in *incident, f *verdict.Finding) {
+	shares := evidence.SharesOf(t.r, &f.Case)
 	if !in.OnsetFixed {
 		in.takeOnset(t.r, shares)
 	}
 	last := in.Latest
-	next := verdict.Describe(t.r, s.Finding, shares)
+	next := evidence.Describe(t.r, &f.Case, shares)
 	next.Schema, next.ID, next.Seq, next.Source, next.StartedAt = last.Schema, last.ID, last.Seq, last.Source, last.StartedAt
-	next.Apply, next.Switches = last.Apply, last.Switches
-	if in.Renamed {
-		next.Family, _ = verdict.FamilyOf(t.r, s.Finding)
+	next.Apply, next.Switches, next.ReopenedAt = last.Apply, last.Switches, last.ReopenedAt
+	if in.Renamed && f.Family.ID != 0 {
+		next.Family = f.Family.Name()
 	}
 	if next.Measure != last.Measure {
 		in.Peak = 0
 	}
 	in.Peak = max(in.Peak, next.Rate.Low)
 	next.Evidence.PeakRate = in.Peak
-	next.Evidence.PeriodSeconds = t.Ledger.Flares.period(s, t.Limits.Window).Seconds()
+	next.Evidence.PeriodSeconds = t.Ledger.Flares.Period(f.Subject, &f.Case, t.Limits.Window).Seconds()
 	t.stamp(&next)
 	next.Changes = t.suspects(in)
-	t.carryTreatment(in, s, &next)
-	in.Latest, in.Culprits = next, join(s.culprits, in.Culprits, maxCulprits)
+	t.carryTreatment(in, f, &next)
+	in.Latest, in.Culprits = next, join(f.Culprits, in.Culprits, maxCulprits)
 	t.announce(in)
 }
 
@@ -159,7 +168,7 @@ func (t *tracker) announce(in *incident) {
 	switchTo(update, t.chosen(in))
 	update.Summary, update.Details = wording.Summary(update), wording.Details(update)
 	if in.isKey() {
-		if _, expired := verdict.RuleFor(t.r, in.key()); expired != nil {
+		if _, expired := t.Source.RuleAt(in.key().Stored(), moment(t.r.Start)); expired != nil {
 			update.Details = append(update.Details, wording.ExpiredRule(expired.ShownMatch(in.key().Stored()), expired.Expires.Time))
 		}
 	}
@@ -186,11 +195,13 @@ func (t *tracker) resolve(in *incident, unconfirmed string) {
 	done := in.Latest
 	done.Evidence.Unconfirmed = unconfirmed
 	done.State, done.EndedAt, done.Evidence.PeakRate = alert.Resolved, moment(in.LastHot), in.Peak
-	done.Rate = verdict.PresentRate(t.r, &in.Latest, in.chief())
+	done.Rate = evidence.PresentRate(t.r, &in.Latest, in.chief())
 	t.stamp(&done)
 	done.Summary = wording.Over(&done, done.EndedAt.Sub(done.StartedAt))
 	t.Ledger.Open = slices.DeleteFunc(t.Ledger.Open, func(other *incident) bool { return other == in })
 	t.Retire(done)
+	in.Latest = t.Ledger.Resolved[0]
+	t.Ledger.Closed = slices.Insert(t.Ledger.Closed[:min(len(t.Ledger.Closed), maxOpenNotices-1)], 0, in)
 }
 
 // Retire emits an incident's last update, and remembers it among the resolved.
@@ -204,7 +215,7 @@ func (m *Machine) Retire(done alert.Incident) {
 
 // stamp says how old and how complete the data behind an update is.
 func (t *tracker) stamp(in *alert.Incident) {
-	in.At, in.Partial, in.Backfill = moment(t.r.End), t.r.Basis != verdict.Whole, t.Backfill
+	in.At, in.Partial, in.Backfill = moment(t.r.End), t.r.Basis != reading.Whole, t.Backfill
 	in.Evidence.Completeness, in.Evidence.WaitingFor = t.Completeness, t.WaitingFor
 	in.Evidence.ShortOfTraffic, in.Evidence.LateShare = t.Short, math.Ceil(t.LateShare*1000)/1000
 	in.Evidence.DataAgeSeconds = t.Age.Round(time.Millisecond).Seconds()

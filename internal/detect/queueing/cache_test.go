@@ -1,6 +1,9 @@
 package queueing
 
-import "github.com/keyheat/keyheat/ingest"
+import (
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/testkit/queuemodel"
+)
 
 type cacheKind int
 
@@ -23,12 +26,12 @@ func (w *world) warmCache() {
 	}
 }
 
-func (w *world) origin() *node { return w.nodes[0] }
+func (w *world) origin() *queuemodel.Node { return w.nodes[0] }
 
 // lookUp serves a request from the cache or the origin. Misses are not coalesced.
 func (w *world) lookUp(r *request, done func()) {
 	answer := func() {
-		w.after(w.noisy(hitLatency), func() {
+		w.After(w.noisy(hitLatency), func() {
 			w.finish(r)
 			done()
 		})
@@ -36,7 +39,7 @@ func (w *world) lookUp(r *request, done func()) {
 	switch {
 	case r.Bypassed:
 		w.fetch(r, answer)
-	case w.now < w.expiries[string(r.Key)]:
+	case w.Now < w.expiries[string(r.Key)]:
 		r.Cache = ingest.CacheHit
 		answer()
 	case w.cache == proxy:
@@ -51,10 +54,10 @@ func (w *world) lookUp(r *request, done func()) {
 }
 
 func (w *world) fetch(r *request, done func()) {
-	w.origin().serve(r, func() {
-		w.after(w.noisy(w.latency-w.meanWork()), func() {
+	w.origin().Serve(&r.Request, func() {
+		w.After(w.noisy(w.latency-w.meanWork()), func() {
 			if r.hasValue() && !r.Bypassed {
-				w.expiries[string(r.Key)] = w.now + ttl
+				w.expiries[string(r.Key)] = w.Now + ttl
 			}
 			done()
 		})
@@ -68,8 +71,8 @@ func (w *world) fetchAside(trip request) {
 		w.count(&trip)
 		if trip.hasValue() {
 			fill := trip
-			fill.Write, fill.sent, fill.queued = true, w.now, 0
-			w.after(w.noisy(hitLatency), func() { w.finish(&fill) })
+			fill.Write, fill.Sent, fill.Queued = true, w.Now, 0
+			w.After(w.noisy(hitLatency), func() { w.finish(&fill) })
 		}
 	})
 }

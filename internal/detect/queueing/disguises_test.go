@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/testkit/queuemodel"
 )
 
 // These cases mislead the obvious rules: counting bad windows, counting misses, and taking means.
@@ -11,16 +12,22 @@ import (
 // waitOutStalls lets requests wait for as long as it takes, so that a stalled server logs nothing.
 func (w *world) waitOutStalls() {
 	for _, n := range w.nodes {
-		n.queueLimit, n.timeout = 0, 60
+		n.QueueLimit, n.Timeout = 0, 60
 	}
 }
 
+// Stalls for under half of the time are harm that is long rather than large, and take a minute to page.
+func (w *world) lastForMinutes() {
+	const longer = 60
+	w.troubleEnds, w.ends, w.pagesWithin = w.troubleEnds+longer, w.ends+longer, longer
+}
+
 // stallRepeatedly stalls a node for under half of the trouble's length, in several bursts.
-func (w *world) stallRepeatedly(n *node) {
+func (w *world) stallRepeatedly(n *queuemodel.Node) {
 	w.waitOutStalls()
 	length := max(2, 20*w.latency)
 	for at := troubleBegins; at+length <= w.troubleEnds; at += length + max(3, length-1) {
-		n.stall(at, length)
+		n.Stall(at, length)
 	}
 }
 
@@ -37,6 +44,7 @@ func (w *world) premiseSilences(t *tally) {
 
 func TestStallsInBurstsFromASickNode(t *testing.T) {
 	examine(t, stores, on(redis3, sql), func(w *world) {
+		w.lastForMinutes()
 		w.stallRepeatedly(w.nodes[0])
 		others := w.watchBystanders(0)
 		w.run()
@@ -49,10 +57,11 @@ func TestStallsInBurstsFromASickNode(t *testing.T) {
 func TestStallsInBurstsFromOneCommand(t *testing.T) {
 	examine(t, stores, on(redis1, redis3), func(w *world) {
 		w.needs(w.workers == 1, "a single worker")
+		w.lastForMinutes()
 		w.waitOutStalls()
 		key := w.newKey("members")
 		for at := troubleBegins; at < w.troubleEnds; at += 5 {
-			w.at(at+0.7, func() {
+			w.At(at+0.7, func() {
 				r := new(request)
 				w.drawOrdinary(r)
 				r.Key, r.partition, r.guilty = key, 0, true
@@ -73,7 +82,7 @@ func (w *world) sendShortLived() (misses *tally) {
 	key := w.newInnocentKey("home")
 	w.send(flow{rate: 0.5 * w.capacity(), alter: innocentKey(key)})
 	for at := 0.5; at < w.ends; at += 2 {
-		w.at(at, func() { delete(w.expiries, string(key)) })
+		w.At(at, func() { delete(w.expiries, string(key)) })
 	}
 	return w.watchMisses(key)
 }
@@ -107,6 +116,7 @@ func TestBypassingCallerLoadsTheOrigin(t *testing.T) {
 
 func TestStalledOriginPilesUpAPopularKeysMisses(t *testing.T) {
 	examine(t, proxies, on(proxyWeb), func(w *world) {
+		w.lastForMinutes()
 		w.stallRepeatedly(w.origin())
 		misses, others := w.sendShortLived(), w.watchOrigin()
 		w.run()
@@ -117,6 +127,7 @@ func TestStalledOriginPilesUpAPopularKeysMisses(t *testing.T) {
 
 // dominate gives one key nine tenths of the first partition's requests. It returns the key and its rate.
 func (w *world) dominate(alsoAlter func(*request)) (key []byte, rate float64) {
+	w.needs(w.partitions == 1 || w.showsPartitions(), "a log in which its bystanders are not lost among other partitions' requests")
 	w.needs(w.partitionRate() >= 100, "enough requests for a tenth of them to show anything")
 	key = w.newKey("feed")
 	w.ordinary.alter = func(r *request) {
@@ -154,7 +165,7 @@ func TestDominantKeyIsSlowButItsFewBystandersAreWell(t *testing.T) {
 // A proxy's log shows how long the other misses take.
 func TestUnfilledMissesThatHurtNobody(t *testing.T) {
 	examine(t, proxies, on(proxyWeb), func(w *world) {
-		w.origin().idle *= 10
+		w.origin().Idle *= 10
 		w.crawl()
 		w.ends = w.troubleEnds
 		others, unfilled := w.watchOrigin(), w.watchGuilty()

@@ -13,6 +13,7 @@ import (
 var (
 	seeds   = flag.Uint64("seeds", 0, "run each case on every shape that suits it, with this many seeds")
 	stalled = flag.Bool("stalled", false, "stall a Kafka partition throughout each case's trouble")
+	keepDir = flag.String("keep", "", "write each run's records and policy to this `folder`")
 )
 
 func TestMain(m *testing.M) {

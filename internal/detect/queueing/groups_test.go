@@ -39,9 +39,9 @@ func (w *world) rollOut(workFactor, rolledBack float64) {
 	w.logs |= withVersion
 	version := []byte("v42")
 	w.ordinary.alter = func(r *request) {
-		if string(r.Client) == "cart" && w.now < rolledBack && w.rng.Float64() < w.ramp(10) {
+		if string(r.Client) == "cart" && w.Now < rolledBack && w.rng.Float64() < w.ramp(10) {
 			r.Version, r.guilty = version, true
-			r.work *= workFactor
+			r.Work *= workFactor
 		}
 	}
 }
@@ -88,8 +88,8 @@ func TestSickNodeAtOrdinaryLoad(t *testing.T) {
 	examine(t, stores, on(redis3, sql, api3), func(w *world) {
 		rate := 0.5 * w.partitionRate()
 		w.send(flow{rate: rate, alter: innocentKey(w.newInnocentKey("settings"))})
-		w.at(troubleBegins, func() { w.nodes[0].slowdown = 2 * w.capacity() / (rate + w.partitionRate()) })
-		w.at(w.troubleEnds, func() { w.nodes[0].slowdown = 1 })
+		w.At(troubleBegins, func() { w.nodes[0].Slowdown = 2 * w.capacity() / (rate + w.partitionRate()) })
+		w.At(w.troubleEnds, func() { w.nodes[0].Slowdown = 1 })
 		others := w.watchBystanders(0)
 		w.run()
 		w.premiseSteady(others)

@@ -77,7 +77,7 @@ func TestNightlyBatchThatHurtsNobody(t *testing.T) {
 func TestSinglePause(t *testing.T) {
 	examine(t, stores, on(redis1, hidden3, web3), func(w *world) {
 		pause := max(1.2, 6*w.latency)
-		w.nodes[0].stall(troubleBegins+5+w.rng.Float64(), pause)
+		w.nodes[0].Stall(troubleBegins+5+w.rng.Float64(), pause)
 		w.ends = w.troubleEnds
 		others := w.watchBystanders(0)
 		w.run()
@@ -136,9 +136,9 @@ func TestCalmNoisyDay(t *testing.T) {
 		}
 		w.addTail()
 		w.ordinary.rate = 15
-		w.ordinary.level = func() float64 { return 0.6 - 0.4*math.Cos(2*math.Pi*w.now/day) }
+		w.ordinary.level = func() float64 { return 0.6 - 0.4*math.Cos(2*math.Pi*w.Now/day) }
 		for at := 300.0; at < w.ends; at += 300 + 600*w.rng.Float64() {
-			w.nodes[w.rng.IntN(w.partitions)].stall(at, 0.1+0.4*w.rng.Float64())
+			w.nodes[w.rng.IntN(w.partitions)].Stall(at, 0.1+0.4*w.rng.Float64())
 		}
 		all := w.watchInnocent()
 		w.run()

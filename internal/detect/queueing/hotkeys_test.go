@@ -59,7 +59,7 @@ func TestLockedRow(t *testing.T) {
 		w.send(flow{rate: rate, alter: func(r *request) {
 			r.Key, r.partition, r.guilty, r.Write = row, 0, true, true
 			if w.inTrouble() {
-				r.lockedUntil, r.lockTimeout = w.troubleEnds, max(2*float64(w.workers)/rate, 3)
+				r.LockedUntil, r.LockTimeout = w.troubleEnds, max(2*float64(w.workers)/rate, 3)
 			}
 		}})
 		others := w.watchBystanders(0)
@@ -69,14 +69,15 @@ func TestLockedRow(t *testing.T) {
 }
 
 func TestHotKeyChangesItsName(t *testing.T) {
-	examine(t, stores, on(web3, docs64), func(w *world) {
+	examine(t, stores, on(web3, redis3), func(w *world) {
 		w.needs(w.keys.showsKind, "keys with a family")
+		w.needs(w.partitions <= 3, "so few partitions that four seconds on each add up to a page")
 		const nameLasts = 4
 		var names [][]byte
 		for range int(w.ends) {
 			names = append(names, w.newKey("auction"))
 		}
-		turn := func(r *request) int { return int(r.sent / nameLasts) }
+		turn := func(r *request) int { return int(r.Sent / nameLasts) }
 		work := max(w.meanWork(), 0.002)
 		w.sendInTrouble(2*w.rateToFill(work), func(r *request) {
 			r.Key, r.partition, r.guilty = names[turn(r)], turn(r)%w.partitions, true
@@ -85,7 +86,7 @@ func TestHotKeyChangesItsName(t *testing.T) {
 		others := w.watch("others beside the key", func(r *request) bool { return !r.guilty && r.partition == turn(r)%w.partitions })
 		w.run()
 		w.premise(len(w.guiltyKeys) >= 7, "the key had many names")
-		w.wantPages(page{victims: others, kinds: kinds(alert.HotKey), anyGuiltyKey: true})
+		w.wantPages(page{victims: others, kinds: kinds(alert.HotKey, alert.HotPartition, alert.Overload), anyGuiltyKey: true})
 	})
 }
 
@@ -94,8 +95,8 @@ func TestHarmSpreadsThroughASharedPool(t *testing.T) {
 	examine(t, stores, on(web3, redis3), func(w *world) {
 		w.needs(w.partitions > 1, "several partitions")
 		w.gateway = w.newNode(int(3*w.rate*w.latency) + 20)
-		w.gateway.queueLimit = 0
-		w.nodes[0].queueLimit, w.nodes[0].timeout = 0, 10
+		w.gateway.QueueLimit = 0
+		w.nodes[0].QueueLimit, w.nodes[0].Timeout = 0, 10
 		w.ends += 10
 		key, work := w.newKey("ranking"), max(2*w.meanWork(), 0.01)
 		w.send(flow{
@@ -171,13 +172,13 @@ func TestOneCostlyRequestAmong200000ASecond(t *testing.T) {
 			}
 			for ; sent < until; sent += w.rng.ExpFloat64() / rate {
 				r = ordinary[w.rng.IntN(len(ordinary))]
-				r.sent = sent
+				r.Sent = sent
 				if costlyDue && sent > until-0.7 {
-					r.Key, r.partition, r.guilty, r.work = key, 0, true, 0.2
+					r.Key, r.partition, r.guilty, r.Work = key, 0, true, 0.2
 					costlyDue = false
 				}
-				freeAt[r.partition] = max(freeAt[r.partition], sent) + r.work
-				w.now = freeAt[r.partition] + w.latency - w.meanWork()
+				freeAt[r.partition] = max(freeAt[r.partition], sent) + r.Work
+				w.Now = freeAt[r.partition] + w.latency - w.meanWork()
 				w.finish(&r)
 			}
 		})

@@ -9,6 +9,9 @@ import (
 // A popular value that is slow to compute is invalidated every few seconds, and all its readers recompute it.
 func TestStampede(t *testing.T) {
 	examine(t, caches, on(proxySlow, aside), func(w *world) {
+		if w.queueLimit > 0 { // most of each herd is turned away, so the harm is brief
+			w.lastForMinutes()
+		}
 		key, work := w.newKey("home"), max(8*w.meanWork(), 1.5)
 		w.expiries[string(key)] = ttl
 		w.send(flow{rate: 0.4 * w.rate, alter: func(r *request) {
@@ -16,7 +19,7 @@ func TestStampede(t *testing.T) {
 			w.enlarge(r, work)
 		}})
 		for at := troubleBegins; at < w.troubleEnds; at += 7 {
-			w.at(at, func() { delete(w.expiries, string(key)) })
+			w.At(at, func() { delete(w.expiries, string(key)) })
 		}
 		w.ends += w.timeout
 		others, misses := w.watchOrigin(), w.watchMisses(key)
@@ -28,7 +31,7 @@ func TestStampede(t *testing.T) {
 
 func TestMassExpiry(t *testing.T) {
 	examine(t, caches, on(aside, proxyWeb), func(w *world) {
-		w.at(troubleBegins, func() { clear(w.expiries) })
+		w.At(troubleBegins, func() { clear(w.expiries) })
 		w.troubleEnds = troubleBegins + refillSeconds/2
 		w.ends += 10
 		origin := w.watchOrigin()
@@ -39,8 +42,8 @@ func TestMassExpiry(t *testing.T) {
 
 func TestCacheFlushThatTheOriginShrugsOff(t *testing.T) {
 	examine(t, caches, on(proxyWeb, aside), func(w *world) {
-		w.origin().idle *= 20
-		w.at(troubleBegins, func() { clear(w.expiries) })
+		w.origin().Idle *= 20
+		w.At(troubleBegins, func() { clear(w.expiries) })
 		w.troubleEnds = troubleBegins + 5
 		w.ends = troubleBegins + troubleLasts
 		origin := w.watchOrigin()
@@ -78,7 +81,7 @@ func neverCached(key []byte) func(*request) {
 func TestKeyThatHasAlwaysMissed(t *testing.T) {
 	examine(t, caches, on(proxyWeb, aside), func(w *world) {
 		key := w.newKey("banner")
-		w.origin().idle *= 2
+		w.origin().Idle *= 2
 		w.send(flow{rate: 0.6 * w.capacity(), alter: neverCached(key)})
 		w.ends = w.troubleEnds
 		others, misses := w.watchOrigin(), w.watchMisses(key)

@@ -37,11 +37,11 @@ func (t *tally) add(r *request) {
 	if !t.counts(r) {
 		return
 	}
-	second := int(t.world.now)
+	second := int(t.world.Now)
 	for len(t.seconds) <= second {
 		t.seconds = append(t.seconds, figures{})
 	}
-	one := figures{requests: 1, latencyMS: r.LatencyMS, queuedMS: r.queued * 1000, slowestMS: r.LatencyMS}
+	one := figures{requests: 1, latencyMS: r.LatencyMS, queuedMS: r.Queued * 1000, slowestMS: r.LatencyMS}
 	if r.Failed || r.Throttled {
 		one.refused = 1
 	}

@@ -4,19 +4,17 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/testkit/queuemodel"
 )
 
 // A request is its record, and what the model knows that the log does not.
 type request struct {
-	ingest.Record
+	queuemodel.Request
 	partition int
 	guilty    bool // it is part of the cause
 	absent    bool // the origin has no value to cache
 
-	sent, work, queued       float64
-	elsewhere                float64 // a delay that holds no worker
-	lockedUntil, lockTimeout float64 // it waits for a row, and holds its worker meanwhile
+	elsewhere float64 // a delay that holds no worker
 }
 
 // A flow is a Poisson stream of ordinary requests, each of which alter may change.
@@ -56,10 +54,10 @@ func (w *world) start(f *flow) {
 			chance = f.level()
 		}
 		if chance == 0 { // a flow wakes on a whole second
-			w.at(math.Floor(w.now)+1, arrive)
+			w.At(math.Floor(w.Now)+1, arrive)
 			return
 		}
-		w.after(w.rng.ExpFloat64()/f.rate, arrive)
+		w.After(w.rng.ExpFloat64()/f.rate, arrive)
 		if w.clients > 0 { // a client that is waiting sends nothing
 			chance *= 1 - float64(outstanding)/float64(w.clients)
 		}
@@ -74,7 +72,7 @@ func (w *world) start(f *flow) {
 		outstanding++
 		w.dispatch(r, answered)
 	}
-	w.after(w.rng.ExpFloat64()/f.rate, arrive)
+	w.After(w.rng.ExpFloat64()/f.rate, arrive)
 }
 
 // A population is who sends ordinary requests, and for what.
@@ -107,7 +105,7 @@ func (w *world) newPopulation(keysEach int) population {
 
 func (w *world) drawOrdinary(r *request) {
 	p, service := &w.people, services[w.rng.IntN(len(services))]
-	*r = request{sent: w.now, work: w.noisy(w.meanWork())}
+	*r = request{Request: queuemodel.Request{Sent: w.Now, Work: w.noisy(w.meanWork())}}
 	w.moveTo(r, w.rng.IntN(w.partitions))
 	r.Tenant, r.Caller = p.tenants[p.tenantRank.Uint64()], p.callers[w.rng.IntN(len(p.callers))]
 	r.Client, r.Version = service.name, service.version
@@ -122,7 +120,7 @@ func (w *world) moveTo(r *request, partition int) {
 
 // enlarge makes a request take about that much work, for a value that is larger to match.
 func (w *world) enlarge(r *request, work float64) {
-	r.work = work * (0.8 + 0.4*w.rng.Float64())
+	r.Work = work * (0.8 + 0.4*w.rng.Float64())
 	r.Bytes *= uint64(max(work/w.meanWork(), 1))
 }
 

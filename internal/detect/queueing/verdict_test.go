@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/glob"
+	"github.com/keyheat/keyheat/internal/testkit/queuemodel"
 )
 
 const pagesWithin = 20 // seconds from the first harm
@@ -18,7 +19,7 @@ type page struct {
 	kinds   []alert.Kind // any of these
 
 	key                             []byte
-	anyGuiltyKey                    bool // the hot key keeps changing its name
+	anyGuiltyKey                    bool // the hot key keeps changing its name, so one of those or their family will do
 	family                          bool // a family or prefix of guilty keys
 	tenant, client, version, caller string
 	fault                           alert.Fault // when there is no culprit
@@ -85,7 +86,7 @@ func (w *world) pagingIncidents() (incidents [][]alert.Incident) {
 
 func (w *world) faultsOf(updates []alert.Incident, want page, firstHarm, lastHarm float64) (faults []string) {
 	fault := func(format string, args ...any) { faults = append(faults, fmt.Sprintf(format, args...)) }
-	if secondOf(updates[0].At) <= troubleBegins {
+	if queuemodel.SecondOf(updates[0].At) <= troubleBegins {
 		fault("paged before the trouble")
 	}
 	right := slices.IndexFunc(updates, want.isMetBy)
@@ -97,8 +98,8 @@ func (w *world) faultsOf(updates []alert.Incident, want page, firstHarm, lastHar
 	switch {
 	case right < 0:
 		fault("never said %v", want)
-	case secondOf(updates[right].At) > firstHarm+pagesWithin:
-		fault("said %v only %v s after the harm", want, secondOf(updates[right].At)-firstHarm)
+	case queuemodel.SecondOf(updates[right].At) > firstHarm+w.pagesWithin:
+		fault("said %v only %v s after the harm", want, queuemodel.SecondOf(updates[right].At)-firstHarm)
 	case !want.isMetBy(lastFiring):
 		fault("did not keep to %v", want)
 	}
@@ -111,7 +112,7 @@ func (w *world) faultsOf(updates []alert.Incident, want page, firstHarm, lastHar
 	switch {
 	case last.State != alert.Resolved:
 		fault("never resolved")
-	case secondOf(last.At) <= lastHarm:
+	case queuemodel.SecondOf(last.At) <= lastHarm:
 		fault("resolved during the harm")
 	}
 	return faults
@@ -127,7 +128,7 @@ func (p page) isMetBy(in alert.Incident) bool {
 	case p.key != nil:
 		return in.Key == string(p.key)
 	case p.anyGuiltyKey:
-		return in.Key != ""
+		return in.Key != "" || in.Family != ""
 	case p.fault != "":
 		return in.Evidence.Fault == p.fault
 	}
@@ -186,23 +187,10 @@ func (w *world) report() string {
 		lines = append(lines, t.String())
 	}
 	for _, in := range w.updates[:min(len(w.updates), mostUpdates)] {
-		lines = append(lines, outline(in))
+		lines = append(lines, queuemodel.Outline(in))
 	}
 	if len(w.updates) > mostUpdates {
 		lines = append(lines, fmt.Sprintf("and %d more updates", len(w.updates)-mostUpdates))
 	}
 	return strings.Join(lines, "\n")
-}
-
-func outline(in alert.Incident) string {
-	line := fmt.Sprintf("%4v s %.8s %s %s %s", secondOf(in.At), in.ID, in.State, in.Severity, in.Kind)
-	for _, field := range [][2]string{
-		{"key", in.Key}, {"partition", in.Partition}, {"family", in.Family}, {"prefix", in.Prefix}, {"tenant", in.Tenant},
-		{"client", in.Client}, {"version", in.Version}, {"caller", in.Caller}, {"fault", string(in.Evidence.Fault)},
-	} {
-		if field[1] != "" {
-			line += " " + field[0] + "=" + field[1]
-		}
-	}
-	return line + " (" + in.Evidence.Reason + ")"
 }

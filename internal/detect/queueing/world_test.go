@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/testkit/queuemodel"
 )
 
 // Every timeline is calm until its trouble begins.
@@ -20,14 +21,14 @@ const (
 // A world is one run of one case. The case adjusts it, adds flows and calls run.
 type world struct {
 	shape
-	clock
+	queuemodel.Clock
 	t   *testing.T
 	rng *rand.Rand
 
-	troubleEnds, ends float64
+	troubleEnds, ends, pagesWithin float64
 
-	nodes    []*node            // the partitions, or the origin alone
-	gateway  *node              // if set, connections that all partitions share
+	nodes    []*queuemodel.Node // the partitions, or the origin alone
+	gateway  *queuemodel.Node   // if set, connections that all partitions share
 	expiries map[string]float64 // what the cache holds
 	people   population
 	ordinary flow
@@ -43,7 +44,7 @@ type world struct {
 
 func newWorld(t *testing.T, s shape, seed uint64) *world {
 	w := &world{shape: s, t: t, rng: rand.New(rand.NewPCG(seed, 0)), guiltyKeys: map[string]bool{}, lastID: 100_000}
-	w.troubleEnds = troubleBegins + troubleLasts
+	w.troubleEnds, w.pagesWithin = troubleBegins+troubleLasts, pagesWithin
 	w.ends = w.troubleEnds + settlesWithin + 2*s.timeout + 3
 	w.ordinary = flow{rate: s.rate}
 	w.flows = []*flow{&w.ordinary}
@@ -55,20 +56,20 @@ func newWorld(t *testing.T, s shape, seed uint64) *world {
 		return w
 	}
 	w.people = w.newPopulation(int(refillSeconds*s.capacity()) / s.partitions)
-	w.nodes = []*node{w.newNode(s.workers)}
+	w.nodes = []*queuemodel.Node{w.newNode(s.workers)}
 	w.warmCache()
 	return w
 }
 
-func (w *world) newNode(workers int) *node {
-	return &node{clock: &w.clock, idle: workers, timeout: w.timeout, queueLimit: w.queueLimit, throttles: w.throttles, slowdown: 1}
+func (w *world) newNode(workers int) *queuemodel.Node {
+	return &queuemodel.Node{Clock: &w.Clock, Idle: workers, Timeout: w.timeout, QueueLimit: w.queueLimit, Throttles: w.throttles, Slowdown: 1}
 }
 
-func (w *world) inTrouble() bool { return troubleBegins <= w.now && w.now < w.troubleEnds }
+func (w *world) inTrouble() bool { return troubleBegins <= w.Now && w.Now < w.troubleEnds }
 
 // ramp rises from 0 to 1 over the first seconds of the trouble.
 func (w *world) ramp(seconds float64) float64 {
-	return min(max((w.now-troubleBegins)/seconds, 0), 1)
+	return min(max((w.Now-troubleBegins)/seconds, 0), 1)
 }
 
 // noisy returns a log-normal value with the given mean.
@@ -99,7 +100,7 @@ func (w *world) run() {
 	for _, f := range w.flows {
 		w.start(f)
 	}
-	w.runSeconds(w.advanceTo)
+	w.runSeconds(w.AdvanceTo)
 }
 
 // runSeconds has produce make each second's records, and hands them to the detector.
@@ -110,13 +111,13 @@ func (w *world) runSeconds(produce func(until float64)) {
 		produce(second)
 		w.log.flush(second)
 	}
-	w.updates = w.log.finish()
+	w.updates = w.log.Finish()
 }
 
 // dispatch takes a request through the store, and calls done when its client has the answer.
 func (w *world) dispatch(r *request, done func()) {
 	answer := func() {
-		w.after(w.noisy(w.latency-w.meanWork())+r.elsewhere, func() {
+		w.After(w.noisy(w.latency-w.meanWork())+r.elsewhere, func() {
 			w.finish(r)
 			done()
 		})
@@ -125,14 +126,14 @@ func (w *world) dispatch(r *request, done func()) {
 	case w.cache != noCache:
 		w.lookUp(r, done)
 	case w.gateway != nil:
-		w.gateway.acquire(r, answer, func() {
-			w.nodes[r.partition].serve(r, func() {
-				w.gateway.release()
+		w.gateway.Acquire(&r.Request, answer, func() {
+			w.nodes[r.partition].Serve(&r.Request, func() {
+				w.gateway.Release()
 				answer()
 			})
 		})
 	default:
-		w.nodes[r.partition].serve(r, answer)
+		w.nodes[r.partition].Serve(&r.Request, answer)
 	}
 }
 
@@ -140,11 +141,11 @@ func (w *world) dispatch(r *request, done func()) {
 func (w *world) finish(r *request) {
 	w.count(r)
 	r.Partition = w.people.partitions[r.partition]
-	w.log.add(r, w.now)
+	w.log.add(r, w.Now)
 }
 
 func (w *world) count(r *request) {
-	r.LatencyMS = (w.now - r.sent) * 1000
+	r.LatencyMS = (w.Now - r.Sent) * 1000
 	if r.guilty && !w.guiltyKeys[string(r.Key)] {
 		w.guiltyKeys[string(r.Key)] = true
 	}

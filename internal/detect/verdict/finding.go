@@ -1,144 +1,66 @@
 package verdict
 
 import (
-	"cmp"
-	"encoding/hex"
-	"fmt"
-	"slices"
-	"strings"
-
-	"github.com/zeebo/xxh3"
-
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/internal/base/measure"
-	"github.com/keyheat/keyheat/internal/base/phrase"
-	"github.com/keyheat/keyheat/internal/summary"
+	"github.com/keyheat/keyheat/internal/detect/baseline"
+	"github.com/keyheat/keyheat/internal/explain/evidence"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
-const (
-	maxFindingsOfKind = 200
-	// MaxPlaces is how many places one finding or incident accounts for.
-	MaxPlaces = 64
-)
+// MaxPlaces is how many partitions are examined in one window, and how many places one incident accounts for.
+const MaxPlaces = 64
 
-// Proof says whether a finding may open an incident.
-type Proof int
-
-// The degrees of proof, the weakest first.
-const (
-	Unproven  Proof = iota // its harm has not lasted yet
-	IfItLasts              // it rests on this window alone, and must be repeated for fire_after
-	Proven
-)
-
-// A Finding is a verdict on the trouble that one window shows.
+// A Finding is one verdict in one window. It is never changed once it is made.
 type Finding struct {
-	Kind     alert.Kind
-	Severity alert.Severity
-	Reason   string
-	Measure  measure.Measure
-	Fault    alert.Fault // if it has no culprit
+	evidence.Case
 
-	Key       *summary.Key
-	Partition *Partition   // the subject, the key's owner, or the worst in an overload
-	Strained  []*Partition // all that it accounts for, if it has more than one or is an overload
-	Places    []Place
+	// Opens says that its harm is enough for a new incident. Otherwise it only keeps one open.
+	Opens bool
+	// Exact says that it rests on one key's or one cache's own counts, and needs no second look.
+	Exact bool
+	Began int64
+	// FedSince is set if only the feed shows the harm, to the start of the time that its sample covers.
+	FedSince int64
+	Places   []reading.Place
 
-	Proof Proof
-	Began int64 // of its episode, or 0
-	Until int64 // the end of its last bad window, which is in the past during a lull
-
-	culprit  *culprit
-	hurts    alert.Victims
-	harm     *alert.Harm
-	affected float64      // requests a second that are hurt
-	exam     *examination // nil for a verdict that needed no rows
+	// Subject is the key, or else the place. A group that hurts only itself is its own subject.
+	Subject  reading.Ref
+	Culprits []reading.Ref // every name of what is to blame, the chief one first
+	Within   []reading.Ref // the families and prefixes of its key
+	Family   reading.Subject
 }
 
-// Findings returns a window's verdicts, the clearest first.
-func Findings(r *Reading) []*Finding {
-	hotKeys := keysAtCapacity(r)
-	found := slices.Concat(hotKeys, storeFindings(r, hotKeys))
-	found = append(originFindings(r), found...)
-	found = oneForEachCause(r, found)
-	found = append(found, tableAtCapacity(r, found)...)
-	if r.Basis != Partial {
-		found = append(found, popularKeys(r, found)...)
-	}
-	slices.SortStableFunc(found, func(a, b *Finding) int { return cmp.Compare(b.Clarity(), a.Clarity()) })
-	return found
-}
-
-// A Subject names what a finding is about, so that an incident can follow it.
-type Subject string
-
-// missesSubject is that of all trouble at the origin that is not one key's. Stored incidents have this name.
-const missesSubject = Subject(alert.MassExpiry)
-
-func keySubject(key string) Subject {
-	hash := xxh3.HashString128(key).Bytes()
-	return Subject("key:" + hex.EncodeToString(hash[:]))
-}
-
-func groupSubject(id subjectID) Subject { return Subject(fmt.Sprintf("group:%016x", uint64(id))) }
-
-func (s Subject) isGroup() bool { return strings.HasPrefix(string(s), "group:") }
-
-// Subject is the key, or else the place. A group that hurts only itself is its own subject.
-func (f *Finding) Subject() Subject {
-	switch {
-	case f.Key != nil:
-		return keySubject(f.Key.Name)
-	case f.hurts == alert.HurtsItself && f.culprit != nil:
-		return groupSubject(f.culprit.id)
-	case f.AtOrigin():
-		return missesSubject
-	case f.Kind == alert.HotPartition:
-		return Subject(f.Partition.Place())
-	}
-	return Subject(f.Kind)
-}
-
-// Culprits returns every name of what is to blame, the chief one first.
-func (f *Finding) Culprits() (names []Subject) {
-	if f.culprit == nil {
-		return nil
-	}
-	for _, s := range f.culprit.names() {
-		if s.field == keyField {
-			names = append(names, keySubject(s.example.Key))
-		} else {
-			names = append(names, groupSubject(s.id))
+// identify gives a finding the names by which an incident follows it.
+func (f *Finding) identify(r *reading.Reading) {
+	for _, name := range f.Names {
+		f.Culprits = append(f.Culprits, name.Ref())
+		if halves := name.Halves(); len(halves) > 1 {
+			f.Culprits = append(f.Culprits, halves[0].Ref(), halves[1].Ref())
 		}
 	}
-	return names
-}
-
-// FamilyOf returns the family of a finding's key, and its subject. Both are empty if there is none.
-func FamilyOf(r *Reading, f *Finding) (name string, about Subject) {
+	switch {
+	case f.Key != nil, f.Hurts == alert.HurtsItself:
+		f.Subject = f.Culprits[0]
+	case f.AtOrigin():
+		f.Subject = baseline.Misses
+	case f.Kind == alert.HotPartition, f.Objective != nil:
+		f.Subject = reading.Ref(f.Place)
+	default:
+		f.Subject = reading.Ref(f.Kind)
+	}
 	if f.Key == nil {
-		return "", ""
+		return
 	}
-	family := newNamer(r.source).family(f.Key.Name)
-	if family == nil {
-		return "", ""
+	example := r.RowOf(f.Key.Name)
+	f.Family = example.WidestFamily()
+	for field := reading.Family; field <= reading.ShortPrefix; field++ {
+		if group := example.Subject(field); group.ID != 0 {
+			f.Within = append(f.Within, group.Ref())
+		}
 	}
-	name, _ = phrase.SpellKey(string(family))
-	return name, groupSubject(idOf(familyField, family))
 }
 
-// AtOrigin reports trouble behind a cache.
-func (f *Finding) AtOrigin() bool { return f.exam != nil && f.exam.atOrigin() }
-
-// ByMissesAlone reports a verdict on a cache that rests on one window's misses, and on no harm that they did.
-func (f *Finding) ByMissesAlone() bool { return f.AtOrigin() && f.Began == 0 }
-
-// ByShare reports that the culprit is blamed at its usual load, for its part in the trouble.
-func (f *Finding) ByShare() bool { return f.culprit != nil && f.culprit.by == alert.ByShare }
-
-func (f *Finding) pages() bool { return f.Severity == alert.Page }
-
-// Clarity orders the verdicts that one cause can pass through, by how much they say about it.
+// Clarity orders the verdicts that one cause can pass through, by how exactly they name it.
 type Clarity int
 
 // The clarities, the vaguest first.
@@ -150,10 +72,10 @@ const (
 	Stampeding
 )
 
-// Clarity returns the finding's.
+// Clarity says how exactly the finding names its cause.
 func (f *Finding) Clarity() Clarity { return ClarityOf(f.Kind, f.Fault) }
 
-// ClarityOf returns a verdict's. One with no fault has a culprit.
+// ClarityOf is Clarity for a stored verdict. One with no fault has a culprit.
 func ClarityOf(kind alert.Kind, fault alert.Fault) Clarity {
 	switch {
 	case kind == alert.Stampede:
@@ -166,12 +88,4 @@ func ClarityOf(kind alert.Kind, fault alert.Fault) Clarity {
 		return LoadAtFault
 	}
 	return NodeAtFault
-}
-
-// heaviest keeps the findings on keys within their limit.
-func heaviest(found []*Finding) []*Finding {
-	slices.SortFunc(found, func(a, b *Finding) int {
-		return cmp.Or(cmp.Compare(b.Key.Low[b.Measure], a.Key.Low[a.Measure]), cmp.Compare(a.Key.Name, b.Key.Name))
-	})
-	return found[:min(len(found), maxFindingsOfKind)]
 }

@@ -1,0 +1,30 @@
+package baseline
+
+import "time"
+
+const (
+	// Baselines learn in lessons of this length, over which a subject's peak is also taken.
+	lessonLength = 10 * time.Second
+	// A lesson waits for this many more, so that the onset of trouble is not learnt.
+	lessonsLate = 2
+	// After this long a class's slow line may at most double in an hour, so that a creep is caught.
+	// A partition that has been gone for as long is forgotten.
+	warmUp = 10 * time.Minute
+	// A peak is remembered for about this long, so that a nightly job is usual.
+	peakMemory = 24 * time.Hour
+	// No larger share of failures is ever usual, so a log that starts in trouble pages.
+	mostUsualFailures = 0.1
+
+	// A request is delayed at this multiple of latency_factor, over its class's median.
+	delayedFactor = 4.0 / 3
+	// A class that takes this many times the typical request, and this long, is taken to wait and not to work.
+	heldOpenFactor, heldOpenMS = 40, 250
+
+	// A subject earns a baseline with this many records in a lesson, and a key with as many in a window.
+	leastRecords = 3
+	// ServedHits are the hits after which a key is one that the cache serves, if they are ServedShare of its lookups.
+	ServedHits, ServedShare = 5, 0.1
+
+	// maxEntries limits each table. Past it, the lighter half is forgotten.
+	maxEntries = 2048
+)

@@ -1,0 +1,103 @@
+package harm
+
+import (
+	"math"
+	"slices"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/detect/baseline"
+	"github.com/keyheat/keyheat/internal/summary"
+	"github.com/keyheat/keyheat/internal/summary/reading"
+)
+
+const (
+	// In a source's first windows no key has a usual ratio, and a poor one may be normal. Only this ratio is then a stampede.
+	firstWindows, unmistakableRatio = 5, 0.45
+	// A miss ratio is tried in every window, and one is enough to page, so it must be further beyond chance.
+	missErrors = 5
+)
+
+// misses judges a cache by its misses alone. Where that is all the log can show, one window is enough.
+func (w *watch) misses() (herds []*Sign, all *Sign) {
+	if !baseline.MissesOften(w.Reading, w.Total.Logged.Load[measure.Misses]) {
+		return nil, nil
+	}
+	var keys []*summary.Key
+	for i := range w.Keys {
+		if w.stampeding(&w.Keys[i]) {
+			keys = append(keys, &w.Keys[i])
+		}
+	}
+	general := w.usual.Prompt.General(w.Reading)
+	for _, key := range keys {
+		if len(keys) >= w.Limits.MassExpiryKeys && !baseline.OwnMatter(w.Reading, key) { // so many have one cause
+			general = general.Plus(reading.LookupsOf(key), 1)
+		}
+	}
+	rise := w.missRise(general)
+	risen := rise >= w.Limits.MassExpiryRise && baseline.MissesOften(w.Reading, uint64(general.Misses))
+	// As a mass expiry sets in, its busiest keys look like stampedes.
+	keys = slices.DeleteFunc(keys, func(key *summary.Key) bool {
+		worse := reading.LookupsOf(key).MissRatio() >= w.Limits.StampedeFactor*general.MissRatio() && !risen
+		return rise >= w.Limits.MassExpiryRise/2 && !worse && !w.surged(key)
+	})
+	for _, key := range heaviest(keys, measure.Misses) {
+		herds = append(herds, w.missSign(key, "herd:"+reading.KeyRef(key.Name)))
+	}
+	if risen {
+		all = w.missSign(nil, baseline.Misses)
+	}
+	return herds, all
+}
+
+func (w *watch) missSign(key *summary.Key, name reading.Ref) *Sign {
+	sign := w.lasting(&Sign{Place: reading.Origin, Usual: w.usual.In(w.Reading, reading.Origin), Key: key, Signal: alert.SignalMisses}, name, nil)
+	if !w.seesOrigin() {
+		sign.Level, sign.Checks = Opening, nil
+	}
+	return sign
+}
+
+// missRise is how far a miss ratio is over its baseline. It is 0 where chance could
+// explain it, and where the misses are as many as ever and only hits have gone.
+func (w *watch) missRise(now reading.Lookups) float64 {
+	usual, known := w.usual.Prompt.UsualLookups(w.Reading)
+	if !known || now.Count() < float64(w.Limits.MinRecords) {
+		return 0
+	}
+	ratio := usual.MissRatio()
+	rise := now.MissRatio() - ratio
+	moreMisses := min(rise/2*now.Count(), max(w.Limits.MassExpiryRise*usual.Misses, missErrors*math.Sqrt(usual.Misses)))
+	if rise < missErrors*math.Sqrt(ratio*(1-ratio)/now.Count()) || now.Misses-usual.Misses < moreMisses {
+		return 0
+	}
+	return rise
+}
+
+// surged reports a key that has grown beyond the traffic as a whole.
+func (w *watch) surged(key *summary.Key) bool {
+	usualTotal, all := w.usual.In(w.Reading, reading.WholeSource).Rate, w.Total.Logged.Load[measure.Requests]
+	rate, _ := w.usual.Prompt.Key(key.Name)
+	// A key that is not always listed has too low a baseline, but no more than an unlisted key's load is missing from it.
+	usual := max(measure.Share(rate, usualTotal), measure.Share(w.Summary.Absent()[measure.Requests], all))
+	return usualTotal > 0 && measure.Share(key.Low[measure.Requests], all) >= w.Limits.SurgeFactor*usual
+}
+
+func (w *watch) stampeding(key *summary.Key) bool {
+	now := reading.LookupsOf(key)
+	if !baseline.MissesOften(w.Reading, key.Low[measure.Misses]) || now.MissRatio() < w.Limits.StampedeShare {
+		return false
+	}
+	_, past := w.usual.Prompt.Key(key.Name)
+	ever := past.Plus(now, 1)
+	switch {
+	case ever.Hits < baseline.ServedHits:
+		return false
+	case past.Count() >= float64(w.Limits.MinRecords):
+		return now.MissRatio() >= w.Limits.StampedeFactor*past.MissRatio()
+	case w.usual.Prompt.Windows < firstWindows && now.MissRatio() < unmistakableRatio:
+		return false
+	}
+	return past.Hits >= baseline.ServedHits || 1-ever.MissRatio() >= baseline.ServedShare
+}

@@ -1,0 +1,38 @@
+package detect
+
+import (
+	"slices"
+
+	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/summary/reading"
+)
+
+// traffic is a window's logged requests without those of its busiest key, so that no one key's coming or going changes it.
+type traffic struct {
+	All    float64 `json:"all"`
+	Others float64 `json:"others"` // without the culprits of open incidents either
+}
+
+// traffic measures the window in d.merged.
+func (d *Detector) traffic() traffic {
+	total, culprits := float64(d.merged.Total().Load[measure.Requests]), d.state.Ledger.Culprits()
+	var busiest, busiestOther, blamed float64
+	for _, key := range d.merged.Keys() {
+		requests := float64(key.Low[measure.Requests])
+		busiest = max(busiest, requests)
+		if len(culprits) > 0 && slices.Contains(culprits, reading.KeyRef(key.Name)) {
+			blamed += requests
+		} else {
+			busiestOther = max(busiestOther, requests)
+		}
+	}
+	if slices.ContainsFunc(culprits, func(ref reading.Ref) bool { return ref.Group() != 0 }) {
+		isBlamed := reading.InGroups(culprits...)
+		for _, one := range reading.TakeSample(0, 0, d.merged, d.source, calmRows).Identify(&d.state.Usual.Families).In(reading.WholeSource) {
+			if isBlamed(one) {
+				blamed += one.Requests()
+			}
+		}
+	}
+	return traffic{All: max(total-busiest, 0), Others: max(total-blamed-busiestOther, 0)}
+}
