@@ -72,7 +72,6 @@ func Examine(r *reading.Reading, usual *baseline.Baselines, sign *harm.Sign, lef
 	for _, names := range guilty {
 		in.Culprits = append(in.Culprits, e.culprit(names, meter))
 	}
-	e.dump(suspects) //ZDEBUG
 	in.Suspects = record(suspects, guilty)
 	in.Fault, in.MissesSurged = e.fault(meter), e.missesSurged()
 	in.Widespread = in.Fault == alert.FaultLoad && e.widespread()
