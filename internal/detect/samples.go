@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/internal/detect/baseline"
-	"github.com/keyheat/keyheat/internal/detect/blame"
 	"github.com/keyheat/keyheat/internal/detect/harm"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
@@ -42,9 +41,9 @@ func (h *recentHarm) clone() *recentHarm {
 
 // keepSample adds that of the window in d.merged, and drops those that neither the baselines nor an examination can still need.
 func (d *Detector) keepSample(h *recentHarm, w *openWindow) {
-	perSecond, needed := float64(calmRows), max(baseline.Delay(&d.limits), harm.LookBack)
+	perSecond, needed := float64(calmRows), max(baseline.Delay(&d.limits), harm.LargeWindow)
 	if h.Ailing {
-		perSecond, needed = harmRows, max(needed, blame.SamplesSpan)
+		perSecond, needed = harmRows, max(needed, harm.LongWindow)
 	}
 	rows := int(min(max(perSecond*d.limits.Window.Seconds(), calmRows/4), summary.SampleRows))
 	h.samples = append(h.samples, reading.TakeSample(w.start, w.end, d.merged, d.source, rows))

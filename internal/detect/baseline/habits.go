@@ -73,7 +73,7 @@ func tally(l *lesson, place reading.Place) map[reading.ID]habit {
 func (all habits) learn(l *lesson, place reading.Place, fade float64) {
 	seen := tally(l, place)
 	for id, now := range seen {
-		if all[id] == nil && (now.records >= leastRecords || id == reading.Everyone) {
+		if all[id] == nil && (now.records >= LeastRecords || id == reading.Everyone) {
 			all[id] = new(habit)
 		}
 	}

@@ -9,9 +9,6 @@ import (
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
-// A key with this share of a cache's hits or misses is a matter of its own, whatever the others do.
-const ownMatterShare = 0.25
-
 // OwnMatter reports a key that has a large part of all the misses.
 func OwnMatter(r *reading.Reading, key *summary.Key) bool {
 	return measure.Share(key.Low[measure.Misses], r.Total.Logged.Load[measure.Misses]) >= ownMatterShare
@@ -35,7 +32,7 @@ func (p *Prompt) General(r *reading.Reading) reading.Lookups {
 		now, misses := reading.LookupsOf(key), key.Low[measure.Misses]
 		drowns := r.Enough(&key.Low) && measure.Share(key.Hits, r.Total.Logged.Hits) >= ownMatterShare
 		heavy := now.MissRatio() >= r.Limits.StampedeShare && (MissesOften(r, misses) || (misses >= r.Limits.MinRecords && OwnMatter(r, key)))
-		if !drowns && !heavy && (key.Hits > 0 || misses < ServedHits) {
+		if !drowns && !heavy && (key.Hits > 0 || misses < LeastRecords) {
 			continue
 		}
 		switch rate, past := p.Key(key.Name); {

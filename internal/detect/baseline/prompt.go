@@ -110,7 +110,7 @@ func (p *Prompt) Key(name string) (rate float64, lookups reading.Lookups) {
 // Served reports a key that the cache has been serving.
 func (p *Prompt) Served(name string) bool {
 	_, lookups := p.Key(name)
-	return lookups.Hits >= ServedHits && 1-lookups.MissRatio() >= ServedShare
+	return lookups.Hits >= LeastRecords && lookups.MissRatio() < WhollyShare
 }
 
 // UsualLookups returns the general ones of a window, and whether they are known.
@@ -133,7 +133,7 @@ func (p *Prompt) learnKeys(r *reading.Reading, trouble Trouble) {
 		hash := xxh3.HashString(key.Name)
 		usual := p.Keys[hash]
 		switch {
-		case usual == nil && key.Low[measure.Requests] < leastRecords:
+		case usual == nil && key.Low[measure.Requests] < LeastRecords:
 		case !trouble.touches(r, key):
 			if usual == nil {
 				usual = &keyBaseline{Seen: p.Windows}
@@ -155,7 +155,7 @@ func (k *keyBaseline) learn(r *reading.Reading, key *summary.Key, expiring bool)
 	if expiring && k.Count() > 0 { // it teaches the key's load, at the ratio that it had
 		now = reading.Lookups{}.Plus(k.Lookups, now.Count()/k.Count())
 	}
-	if k.Hits < ServedHits*now.Hits && now.Hits >= ServedHits && now.MissRatio() < k.MissRatio()*r.Limits.StampedeShare {
+	if k.Hits < LeastRecords*now.Hits && now.Hits >= LeastRecords && now.MissRatio() < k.MissRatio()*r.Limits.StampedeShare {
 		k.Misses = 0 // those were its first fill
 	}
 	k.Requests += r.Rate(&key.Low, measure.Requests)

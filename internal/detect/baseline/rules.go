@@ -20,10 +20,12 @@ const (
 	// A class that takes this many times the typical request, and this long, is taken to wait and not to work.
 	heldOpenFactor, heldOpenMS = 40, 250
 
-	// A subject earns a baseline with this many records in a lesson, and a key with as many in a window.
-	leastRecords = 3
-	// ServedHits are the hits after which a key is one that the cache serves, if they are ServedShare of its lookups.
-	ServedHits, ServedShare = 5, 0.1
+	// LeastRecords are needed to say anything of a few requests: that a subject is usual, that a key is cached, or that it is costly.
+	LeastRecords = 3
+	// A key misses wholly, or a family fails wholly, if this share of its requests do.
+	WhollyShare = 0.9
+	// A key with this share of a cache's hits or misses is a matter of its own, whatever the others do.
+	ownMatterShare = 0.25
 
 	// maxEntries limits each table. Past it, the lighter half is forgotten.
 	maxEntries = 2048

@@ -109,11 +109,11 @@ func examine(r *reading.Reading, usual *baseline.Baselines, sign *harm.Sign, lef
 func (e *examination) from() int64 {
 	sign := e.sign
 	if (sign.Burn == harm.Faint && sign.Objective == nil) || sign.Strain == harm.AtCapacity {
-		return max(sign.Began, sign.Until-int64(max(min(e.Limits.FireAfter, examinedAtLeast), e.Limits.Window)))
+		return max(sign.Began, sign.Until-int64(max(min(e.Limits.FireAfter, harm.LargeWindow), e.Limits.Window)))
 	}
-	from, rows := max(sign.Began, sign.Until-int64(examinedAtMost)), 0
+	from, rows := max(sign.Began, sign.Until-int64(harm.LongWindow)), 0
 	for _, s := range slices.Backward(e.Since(from)) {
-		if rows += len(s.In(e.place)); rows >= enoughRows && time.Duration(sign.Until-s.Start) >= examinedAtLeast {
+		if rows += len(s.In(e.place)); rows >= enoughRows && time.Duration(sign.Until-s.Start) >= harm.LargeWindow {
 			return s.Start
 		}
 	}
@@ -136,6 +136,3 @@ func (e *examination) pressure() measure.Measure {
 }
 
 func (e *examination) rate(sum float64) float64 { return e.span.Rate(sum) }
-
-// SamplesSpan is how far back an examination can need samples.
-const SamplesSpan = examinedAtMost

@@ -3,7 +3,6 @@ package blame
 import (
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/detect/baseline"
-	"github.com/keyheat/keyheat/internal/detect/harm"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -125,7 +124,7 @@ func (e *examination) gather(leftOut reading.Names) {
 			}
 			at, seen := e.index[id]
 			// Most keys have too few records to be a culprit, unless a collector has summed them.
-			if !seen && records[id] < harm.LeastRecords && !e.Source.Collected() {
+			if !seen && records[id] < baseline.LeastRecords && !e.Source.Collected() {
 				continue
 			}
 			if !seen {

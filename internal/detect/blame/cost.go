@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/detect/baseline"
 	"github.com/keyheat/keyheat/internal/detect/harm"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
@@ -96,7 +97,7 @@ func (c *costs) slowdown() (sure, most float64) {
 	spread := c.spread(c.x, c.xx)
 	slope := measure.Share(c.mean(c.xy)-c.mean(c.x)*c.mean(c.y), spread)
 	standardError := math.Sqrt(measure.Share(c.spread(c.y, c.yy)*c.inverseRecords(), spread))
-	if c.records < harm.LeastRecords || spread < c.mean(c.xx)/100 { // they are all of one class
+	if c.records < baseline.LeastRecords || spread < c.mean(c.xx)/100 { // they are all of one class
 		return 0, 0
 	}
 	if slope >= harm.StandardErrors*standardError {
@@ -116,7 +117,7 @@ func ownCost(subject, others *tally) (ms, errors float64) {
 	// Its own spread says whether one request has made the lead, and the others' whether any few requests could.
 	standardError := math.Sqrt(own.spread(own.y, own.yy)*own.inverseRecords() + restSpread*rest.inverseRecords())
 	chance := math.Sqrt(restSpread * (own.inverseRecords() + rest.inverseRecords()))
-	if own.records < harm.LeastRecords || lead <= max(leastRise*explained, harm.StandardErrors*standardError, costErrors*chance, math.Sqrt(restSpread)/2) {
+	if own.records < baseline.LeastRecords || lead <= max(leastRise*explained, harm.StandardErrors*standardError, harm.ManyTriesErrors*chance, math.Sqrt(restSpread)/2) {
 		return 0, 0
 	}
 	return (lead - explained) * own.weight, lead / standardError

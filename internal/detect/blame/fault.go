@@ -45,10 +45,9 @@ func (e *examination) outgrown() bool {
 		was += usualMissed - usual.Rate*usual.Missed
 		needed = leastRise // misses drift with the age of the cache
 	}
-	const collapse = 2 * grownFactor // growth of a whole source that no retries explain, though little is served
 	servesAsMany := e.rate(e.all.requests-e.all.refused)*grownFactor >= usual.Rate*(1+usual.Hurt())*(1+grownFactor)/2
 	beyondChance := now-was >= harm.StandardErrors*now/math.Sqrt(e.all.records)
-	return now >= needed*was && beyondChance && (servesAsMany || (!e.place.IsPartition() && now >= collapse*was))
+	return now >= needed*was && beyondChance && (servesAsMany || (!e.place.IsPartition() && now >= leastRise*grownFactor*was)) // no retries explain that
 }
 
 // missedKeys returns how many different keys miss in a second, and how many usually do.

@@ -3,9 +3,6 @@ package blame
 import "time"
 
 const (
-	// Blame goes back over this much of the harm, or until it has this many rows, though always for examinedAtLeast.
-	examinedAtMost, examinedAtLeast, enoughRows = time.Minute, 15 * time.Second, 4096
-
 	// A culprit's work is this many times what was expected of it, and this many times its usual peak.
 	leastRise, overPeak = 2, 1.2
 	// Its extra work is this part of the scope's usual work.
@@ -14,8 +11,6 @@ const (
 	sharedBlame = 2.0 / 3
 	// A second name for the same cause has this part of the best one's extra work, in all and for each request.
 	sameCause = 0.75
-	// A cost must be this many standard errors over the others', since thousands of subjects are tried and waits have long tails.
-	costErrors = 5
 	// A request is costly at this multiple of the typical one's work.
 	costlyFactor = 3
 	// A scope's load is no longer ordinary at this multiple of the usual.
@@ -24,6 +19,9 @@ const (
 	// From this many bytes a second, a node's overhead is in moving them.
 	bulkyBytes = 100e6
 
-	suspectsRecorded = 5
-	msPerSecond      = float64(time.Second / time.Millisecond)
+	// These limit the work of an examination. It goes back no further once it has enoughRows, and
+	// tries no subject with less than slightShare of the scope's load.
+	enoughRows, slightShare = 4096, 0.05
+	suspectsRecorded        = 5
+	msPerSecond             = float64(time.Second / time.Millisecond)
 )

@@ -30,10 +30,9 @@ func (s *suspect) guilty() bool {
 
 // suspects tries each subject that is large enough to matter.
 func (e *examination) suspects(m measure.Measure) (tried []*suspect) {
-	const slight = leastWork / 8
 	for i := range e.subjects {
 		s := &suspect{counted: &e.subjects[i], by: alert.ByVolume, measure: m}
-		if s.load(m) < slight*e.all.load(m) && (m != measure.Time || s.cost.y+s.heldOpenMS < slight*e.all.workMS) {
+		if s.load(m) < slightShare*e.all.load(m) && (m != measure.Time || s.cost.y+s.heldOpenMS < slightShare*e.all.workMS) {
 			continue
 		}
 		if s.Field != reading.Key && e.usual.Of(e.Reading, reading.WholeSource, reading.Everyone) == (baseline.Habit{}) {
@@ -60,15 +59,20 @@ func (e *examination) tryAgainst(s *suspect, thorough bool) {
 	usual, scopeUsual := e.usualIn(s.counted, m, thorough), e.usualInScope(m)
 	s.usualRate = e.usualIn(s.counted, measure.Requests, thorough)
 	volume, others := e.rate(s.load(m)), e.rate(rest.load(m))
-	growth := max(measure.Share(others, max(scopeUsual-usual, scopeUsual/4)), 1)
+	growth := max(measure.Share(others, max(scopeUsual-usual, scopeUsual*(1-harm.EveryoneShare))), 1)
 	s.expected = usual * growth
+
+	neededShare := e.Limits.BlameShare
+	if s.Field == reading.Key {
+		neededShare *= sharedBlame
+	}
 
 	var own, ownErrors, slowdown float64
 	asked, squares := e.rate(e.all.load(m)), s.load(m)*s.load(m)/s.records
 	if m == measure.Time {
 		own, ownErrors = ownCost(&s.tally, rest)
-		// To keep some share of the others waiting, a culprit must keep a worker busy for a good part of that share of the time.
-		if own = e.rate(own); s.cost.logged == 0 && own < msPerSecond*measure.Share(rest.hurt, rest.requests)/4 {
+		// To keep some share of the others waiting, a culprit must keep a worker busy for its part of that share of the time.
+		if own = e.rate(own); s.cost.logged == 0 && own < neededShare*msPerSecond*measure.Share(rest.hurt, rest.requests) {
 			own, ownErrors = 0, 0
 		}
 		own += e.heldOpenWork(s, growth)
@@ -81,10 +85,6 @@ func (e *examination) tryAgainst(s *suspect, thorough bool) {
 	othersExtra := max(others-(scopeUsual-usual), 0) + others*slowdown/(1+slowdown)
 	volumeErrors := measure.Share(volume-s.expected, e.rate(math.Sqrt(squares*(1+measure.Share(s.expected, volume))/2)))
 
-	neededShare := e.Limits.BlameShare
-	if s.Field == reading.Key {
-		neededShare *= sharedBlame
-	}
 	c := &s.checks
 	_ = c.Test(decision.WorkRise, s.work/s.expected, leastRise) &&
 		c.Test(decision.ScopeWork, s.extra/e.pressed(s, rest, scopeUsual), leastWork) &&
@@ -109,7 +109,7 @@ func (e *examination) costOf(s *suspect) float64 {
 // heldOpenWork takes a very slow class for work after all, if it floods the scope: a report and a long poll look alike until then.
 func (e *examination) heldOpenWork(s *suspect, growth float64) float64 {
 	rate, expected := e.rate(s.requests), s.usualRate*growth
-	if s.heldOpen < (s.requests-s.refused)/2 || rate < leastRise*expected || rate-expected < leastWork/8*e.sign.Usual.Rate {
+	if s.heldOpen < (s.requests-s.refused)/2 || rate < leastRise*expected || rate-expected < slightShare*e.sign.Usual.Rate {
 		return 0
 	}
 	return e.rate(s.heldOpenMS) * (1 - expected/rate)
@@ -120,7 +120,7 @@ func (e *examination) heldOpenWork(s *suspect, growth float64) float64 {
 func (e *examination) pressed(s *suspect, rest *tally, scopeUsual float64) float64 {
 	others := measure.Share(rest.hurt, rest.requests)
 	if measure.Share(s.hurt, s.requests) >= max(leastRise*others, 0.5) {
-		return scopeUsual * max(others, leastWork/4)
+		return scopeUsual * max(others, harm.LongShare)
 	}
 	return scopeUsual
 }
@@ -147,7 +147,7 @@ func (e *examination) isOwnHerd(s *suspect) bool {
 		}
 		// A value that was kept would have been hit, about as often as it was answered.
 		hits, answered := e.inSource(key.Subject).requests-key.requests, key.requests-key.refused
-		unkept := hits < answered*(1-sameCause)/4 && answered > key.refused
+		unkept := answered >= baseline.WhollyShare*(hits+answered) && answered > key.refused
 		return unkept || s.checks.Test(decision.OwnHerd, e.costOf(s)/e.usual.TypicalWorkMS(e.place), costlyFactor)
 	}
 	return true

@@ -2,6 +2,7 @@ package harm
 
 import (
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/detect/baseline"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
@@ -18,7 +19,7 @@ func (w *watch) sufferers(sign *Sign, span reading.Span) (alone reading.Names) {
 	}
 	if w.Source.Store != policy.DynamoDB { // whose throttles are never a quota's
 		throttled := func(one *reading.Row) bool { return one.Is(summary.Throttled) }
-		alone, rows = w.apart(sign, rows, throttled, LeastRecords, 0, 0)
+		alone, rows = w.apart(sign, rows, throttled, baseline.LeastRecords, 0, 0)
 	}
 	troubled := func(one *reading.Row) bool { return one.Hurt() || one.Delayed }
 	more, _ := w.apart(sign, rows, troubled, 1, 0.5, sign.Usual.Hurt()+sign.Usual.Delayed)
@@ -59,7 +60,7 @@ func (w *watch) apart(sign *Sign, rows []*reading.Row, suffers func(*reading.Row
 			}
 		}
 		rest = kept
-		if left.records*mildest >= leastBystanders && left.share()-usual <= mildest/aloneContrast {
+		if left.records*mildest >= baseline.LeastRecords && left.share()-usual <= mildest/aloneContrast {
 			return taken, rest
 		}
 	}
@@ -81,7 +82,7 @@ func (w *watch) worstOff(sign *Sign, rows []*reading.Row, suffers func(*reading.
 			}
 		}
 	}
-	if everyone.share() < longShare/2 {
+	if everyone.share() < LongShare/2 {
 		return worst
 	}
 	for _, one := range rows {
@@ -93,7 +94,7 @@ func (w *watch) worstOff(sign *Sign, rows []*reading.Row, suffers func(*reading.
 	}
 	for _, l := range lots {
 		tighter := l.hurt*l.share() - worst.hurt*worst.share()
-		eligible := l.hurt >= everyone.hurt/aloneContrast && l.share() >= max(least, everyone.share()) && l.records >= LeastRecords
+		eligible := l.hurt >= everyone.hurt/aloneContrast && l.share() >= max(least, everyone.share()) && l.records >= baseline.LeastRecords
 		if eligible && (tighter > 0 || (tighter == 0 && l.Field < worst.Field)) && !w.isEveryone(sign, &l, &everyone) {
 			worst = l
 		}

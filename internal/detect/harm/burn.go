@@ -7,6 +7,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/detect/baseline"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -17,7 +18,7 @@ func (w *watch) addBurn(sign *Sign) bool {
 		return false
 	}
 	all := w.lately(sign.Place, &sign.Usual, nil)
-	if w.large(&all) < longShare/2 {
+	if w.large(&all) < LongShare/2 {
 		return false
 	}
 	others := all
@@ -35,18 +36,18 @@ func (w *watch) addBurn(sign *Sign) bool {
 	earlier = earlier[:indexFrom(earlier, secondOf(w.largeFrom()))]
 	w.next.Seconds[sign.Place] = slices.Concat(earlier, others.shares)
 	w.judgeBurn(sign, &others, earlier)
-	if sign.Alone != nil && sign.Large < longShare/2 { // the record tells of their harm, and of why it is not enough
+	if sign.Alone != nil && sign.Large < LongShare/2 { // the record tells of their harm, and of why it is not enough
 		w.judgeBurn(sign, &all, nil)
 		sign.Checks = nil
 		sign.Level, sign.Burn, sign.Large = Faint, Faint, w.large(&others)
-		sign.Checks.Test(decision.OthersHurt, max(sign.Large, 0), longShare)
+		sign.Checks.Test(decision.OthersHurt, max(sign.Large, 0), LongShare)
 	}
 	return true
 }
 
 // MayGrowLong reports harm that is enough to page if it goes on, and that has not yet had the time to.
 func (s *Sign) MayGrowLong() bool {
-	return s.Burn == Holding && s.Large >= longShare && time.Duration(s.Until-s.Began) < longWindow-largeWindow
+	return s.Burn == Holding && s.Large >= LongShare && time.Duration(s.Until-s.Began) < LongWindow-LargeWindow
 }
 
 func (w *watch) anyTroubled(place reading.Place) bool {
@@ -54,10 +55,10 @@ func (w *watch) anyTroubled(place reading.Place) bool {
 	for _, s := range w.Since(w.largeFrom()) {
 		rows += s.Troubled[place]
 	}
-	return rows >= LeastRecords || (place == reading.Origin && w.fillsVisible())
+	return rows >= baseline.LeastRecords || (place == reading.Origin && w.fillsVisible())
 }
 
-func (w *watch) large(l *lately) float64 { return l.sum() / float64(w.secondsOf(largeWindow)) }
+func (w *watch) large(l *lately) float64 { return l.sum() / float64(w.secondsOf(LargeWindow)) }
 
 func indexFrom(shares []share, second int64) int {
 	i, _ := slices.BinarySearchFunc(shares, second, func(s share, second int64) int { return int(s.Second - second) })
@@ -65,7 +66,7 @@ func indexFrom(shares []share, second int64) int {
 }
 
 func (w *watch) longFrom() int64 {
-	return secondOf(w.End-1) + 1 - max(w.secondsOf(longWindow), 2*w.secondsOf(0))
+	return secondOf(w.End-1) + 1 - max(w.secondsOf(LongWindow), 2*w.secondsOf(0))
 }
 
 // judgeBurn is the rule of two windows: much harm briefly, or a little for long and still going on.
@@ -85,15 +86,15 @@ func (w *watch) judgeBurn(sign *Sign, now *lately, earlier []share) {
 
 	checks := &sign.Checks
 	isLarge := checks.Test(decision.LargeHarm, large, largeShare) && largeRecords >= enough
-	isLong := !isLarge && checks.Test(decision.LongHarm, long, longShare) && checks.Test(decision.StillGoing, large, longShare)
+	isLong := !isLarge && checks.Test(decision.LongHarm, long, LongShare) && checks.Test(decision.StillGoing, large, LongShare)
 	if !isLong {
 		longRecords = largeRecords
 	}
 	lasted, fireAfter := reading.Seconds(sign.Until-sign.Began), w.Limits.FireAfter.Seconds()
 	switch {
-	case (large >= largeShare || isLong) && checks.Test(decision.EnoughRecords, longRecords, enough) && (lasted >= fireAfter || checks.Test(decision.Lasting, lasted, min(fireAfter, longWindow.Seconds()))):
+	case (large >= largeShare || isLong) && checks.Test(decision.EnoughRecords, longRecords, enough) && (lasted >= fireAfter || checks.Test(decision.Lasting, lasted, min(fireAfter, LongWindow.Seconds()))):
 		sign.Level = Opening
-	case large >= largeShare/2 && largeRecords >= enough/2, min(large, long) >= longShare/2 && longRecords >= LeastRecords:
+	case large >= largeShare/2 && largeRecords >= enough/2, min(large, long) >= LongShare/2 && longRecords >= baseline.LeastRecords:
 		sign.Level = Holding
 	}
 	sign.Requests, sign.Hurt = now.all, now.beyondUsual(now.fitted(&sign.Usual), now.mostlyDelayed(&sign.Usual))
@@ -106,7 +107,7 @@ func (w *watch) judgeBurn(sign *Sign, now *lately, earlier []share) {
 
 // extent finds when the harm began and was last seen. A stray bad second from earlier is no part of it.
 func (w *watch) extent(shares []share, large float64) (began, until int64) {
-	line := max(large, longShare) / 2
+	line := max(large, LongShare) / 2
 	last := len(shares) - 1
 	for last >= 0 && float64(shares[last].Share) < line {
 		last--

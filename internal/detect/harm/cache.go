@@ -11,13 +11,6 @@ import (
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
-const (
-	// In a source's first windows no key has a usual ratio, and a poor one may be normal. Only this ratio is then a stampede.
-	firstWindows, unmistakableRatio = 5, 0.45
-	// A miss ratio is tried in every window, and one is enough to page, so it must be further beyond chance.
-	missErrors = 5
-)
-
 // misses judges a cache by its misses alone. Where that is all the log can show, one window is enough.
 func (w *watch) misses() (herds []*Sign, all *Sign) {
 	if !baseline.MissesOften(w.Reading, w.Total.Logged.Load[measure.Misses]) {
@@ -68,8 +61,8 @@ func (w *watch) missRise(now reading.Lookups) float64 {
 	}
 	ratio := usual.MissRatio()
 	rise := now.MissRatio() - ratio
-	moreMisses := min(rise/2*now.Count(), max(w.Limits.MassExpiryRise*usual.Misses, missErrors*math.Sqrt(usual.Misses)))
-	if rise < missErrors*math.Sqrt(ratio*(1-ratio)/now.Count()) || now.Misses-usual.Misses < moreMisses {
+	moreMisses := min(rise/2*now.Count(), max(w.Limits.MassExpiryRise*usual.Misses, ManyTriesErrors*math.Sqrt(usual.Misses)))
+	if rise < ManyTriesErrors*math.Sqrt(ratio*(1-ratio)/now.Count()) || now.Misses-usual.Misses < moreMisses {
 		return 0
 	}
 	return rise
@@ -90,14 +83,10 @@ func (w *watch) stampeding(key *summary.Key) bool {
 		return false
 	}
 	_, past := w.usual.Prompt.Key(key.Name)
-	ever := past.Plus(now, 1)
-	switch {
-	case ever.Hits < baseline.ServedHits:
-		return false
-	case past.Count() >= float64(w.Limits.MinRecords):
-		return now.MissRatio() >= w.Limits.StampedeFactor*past.MissRatio()
-	case w.usual.Prompt.Windows < firstWindows && now.MissRatio() < unmistakableRatio:
-		return false
+	if past.Count() >= float64(w.Limits.MinRecords) {
+		return past.Hits+now.Hits >= baseline.LeastRecords && now.MissRatio() >= w.Limits.StampedeFactor*past.MissRatio()
 	}
-	return past.Hits >= baseline.ServedHits || 1-ever.MissRatio() >= baseline.ServedShare
+	// It has no usual ratio, and a poor one may be normal. So it must be far poorer, and its hits must show that it is cached.
+	ever := past.Plus(now, 1)
+	return (past.Hits >= baseline.LeastRecords || ever.MissRatio() < baseline.WhollyShare) && now.MissRatio() >= w.Limits.StampedeFactor*w.Limits.StampedeShare
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/detect/baseline"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -52,7 +53,7 @@ func (w *watch) failingFamilies() (signs []*Sign) {
 		w.next.Failing[id] = f
 	}
 	maps.DeleteFunc(w.next.Failing, func(_ reading.ID, f failing) bool {
-		return f.Failed < whollyShare*f.All || f.Served >= LeastRecords || time.Duration(w.End-f.Until) > whollyFor
+		return f.Failed < baseline.WhollyShare*f.All || f.Served >= baseline.LeastRecords || time.Duration(w.End-f.Until) > whollyFor
 	})
 
 	for _, id := range slices.Sorted(maps.Keys(failed)) {

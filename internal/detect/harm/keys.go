@@ -1,6 +1,7 @@
 package harm
 
 import (
+	"math"
 	"slices"
 
 	"github.com/keyheat/keyheat/alert"
@@ -8,9 +9,6 @@ import (
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
-
-// A window understates a key that is this much heavier in a later one, as when it holds the onset.
-const understatedBy = 1.1
 
 // keySign is for a sign that the key's own bounds give. A key that is served apart has no place.
 func (w *watch) keySign(key *summary.Key) *Sign {
@@ -55,19 +53,25 @@ func (w *watch) keysAtCapacity() (signs []*Sign) {
 	}
 	for _, key := range heaviest(full, measure.Requests) {
 		sign, rates, capacity := w.keySign(key), w.Rates(&key.Low), w.CapacityFor(key)
-		m, used := reading.Fullest(&rates, &capacity)
+		_, used := reading.Fullest(&rates, &capacity)
 		sign.Strain, sign.Signal, sign.Share = AtCapacity, alert.SignalCapacity, used
 		// Lower bounds are all that it rests on, and late records can only raise those.
 		w.lasting(sign, reading.KeyRef(key.Name), func(nth int) bool {
 			return slices.ContainsFunc(w.ahead(nth), func(later summary.Key) bool {
 				return later.Name == key.Name && w.hasOneOwner(&later) && w.reaches(&later.Low, &capacity, 1) &&
-					float64(later.Low[m]) <= understatedBy*float64(key.Low[m])
+					!understates(key, &later)
 			})
 		})
 		signs = append(signs, sign)
 	}
 	w.followFamilies(signs)
 	return signs
+}
+
+// understates reports that a key has more requests in a later window than chance explains, as when this one holds the onset.
+func understates(key, later *summary.Key) bool {
+	now, then := float64(key.Low[measure.Requests]), float64(later.Low[measure.Requests])
+	return then-now > StandardErrors*math.Sqrt(now+then)
 }
 
 // followFamilies lets a key that keeps changing its name last as one. A few large requests to one key after another have nothing in common.

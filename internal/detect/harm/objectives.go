@@ -7,6 +7,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/detect/baseline"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
@@ -99,10 +100,10 @@ func (w *watch) missed(objective *policy.Objective, seconds []kept) (worst *Sign
 		broken  func(*kept) tally
 	}{
 		{decision.ObjectiveErrors, alert.SignalErrors, objective.Errors, func(k *kept) tally { return k.Failed }},
-		{decision.ObjectiveLatency, alert.SignalLatency, longShare, func(k *kept) tally { return k.Slow }},
+		{decision.ObjectiveLatency, alert.SignalLatency, LongShare, func(k *kept) tally { return k.Slow }},
 	} {
 		overLong, overLarge := long.share(promise.broken(&long)), large.share(promise.broken(&large))
-		if promise.allowed == 0 || overLarge < promise.allowed/2 || promise.broken(&long).Records < LeastRecords {
+		if promise.allowed == 0 || overLarge < promise.allowed/2 || promise.broken(&long).Records < baseline.LeastRecords {
 			continue
 		}
 		sign := &Sign{Place: reading.ObjectivePlace(objective), Objective: shown, Signal: promise.signal, Share: overLarge, Large: overLarge}
@@ -118,13 +119,13 @@ func (w *watch) missed(objective *policy.Objective, seconds []kept) (worst *Sign
 		}
 		shares := make([]share, len(seconds))
 		for i, k := range seconds {
-			shares[i] = share{Second: k.Second, Share: float32(min(k.share(promise.broken(&k))/promise.allowed*longShare, secondCap))}
+			shares[i] = share{Second: k.Second, Share: float32(min(k.share(promise.broken(&k))/promise.allowed*LongShare, secondCap))}
 		}
 		last := len(seconds) - 1
 		for promise.broken(&seconds[last]).Records == 0 {
 			last--
 		}
-		sign.Began, _ = w.extent(slices.Clip(shares[:last+1]), longShare)
+		sign.Began, _ = w.extent(slices.Clip(shares[:last+1]), LongShare)
 		sign.Until = min((seconds[last].Second+1)*nanos, w.End)
 		if worst == nil || sign.Level > worst.Level {
 			worst = sign

@@ -58,7 +58,7 @@ func (w *watch) unfilledOthers(sign *Sign, span reading.Span, culprit reading.Na
 		missed = min(missed, usualMissed*span.Seconds)
 	}
 	share := w.unfilled(missed, filled)
-	if !v.Checks.Test(decision.OthersHurt, share, longShare) {
+	if !v.Checks.Test(decision.OthersHurt, share, LongShare) {
 		v.Hurts = alert.HurtsNobody
 		return v
 	}

@@ -4,28 +4,20 @@ import "time"
 
 const (
 	// Harm pages if it is large or long. No second counts for more than secondCap, so a restart cannot fill a window.
-	largeWindow, largeShare = 15 * time.Second, 0.18
-	longWindow, longShare   = 2 * time.Minute, 0.05
+	LargeWindow, largeShare = 15 * time.Second, 0.18
+	LongWindow, LongShare   = 2 * time.Minute, 0.05
 	secondCap               = 0.3
-	// LookBack is how far back the samples are needed.
-	LookBack = largeWindow
 
 	// A subject suffers alone if it is hurt this many times as often as the rest.
 	aloneContrast = 4
 	// EveryoneShare of the usual traffic makes a group the traffic itself. It neither suffers alone, nor is a suspect.
 	EveryoneShare = 0.75
-	// Fewer logged bystanders than this cannot show that nobody else is hurt.
-	leastBystanders = 5
-	// StandardErrors is how far a figure must be from what chance would give.
-	StandardErrors = 3
-	// LeastRecords are needed to say anything of a few requests.
-	LeastRecords = 3
+	// A figure must be StandardErrors from what chance would give. It needs ManyTriesErrors if it is
+	// tried on thousands of subjects, or in every window with one enough to page.
+	StandardErrors, ManyTriesErrors = 3, 5
 
-	// A family fails wholly if this share of its requests does, for this long.
-	whollyShare, whollyFor = 0.9, time.Minute
-
-	// A CPU must be this much further over hot_at if the log can show whether requests wait.
-	timedCPUFactor = 9.0 / 8
+	// A family that has failed wholly for this long is a notice.
+	whollyFor = time.Minute
 	// Behind a look-aside cache, misses go unfilled when this part of the usual share is filled.
 	filledFactor = 0.6
 

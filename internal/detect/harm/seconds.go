@@ -94,7 +94,7 @@ func (w *watch) secondsOf(window time.Duration) int64 {
 	return int64((max(window, w.Limits.Window) + time.Second - 1) / time.Second)
 }
 
-func (w *watch) largeFrom() int64 { return (secondOf(w.End-1) + 1 - w.secondsOf(largeWindow)) * nanos }
+func (w *watch) largeFrom() int64 { return (secondOf(w.End-1) + 1 - w.secondsOf(LargeWindow)) * nanos }
 
 func secondOf(at int64) int64 { return summary.WindowStart(at, time.Second) / nanos }
 
@@ -108,7 +108,7 @@ type bin struct {
 // lately counts a place's requests by the second, without some.
 func (w *watch) lately(place reading.Place, usual *baseline.Norm, leftOut reading.Names) (l lately) {
 	first := secondOf(w.largeFrom())
-	bins := make([]bin, w.secondsOf(largeWindow))
+	bins := make([]bin, w.secondsOf(LargeWindow))
 	showsFills := place == reading.Origin && leftOut == nil && w.fillsVisible() && w.missesDoubled(usual)
 	for _, s := range w.Since(w.largeFrom()) {
 		from, to := max(secondOf(s.Start)-first, 0), secondOf(s.End-1)-first
@@ -129,7 +129,7 @@ func (w *watch) lately(place reading.Place, usual *baseline.Norm, leftOut readin
 			case one.Count > 1 && to > from: // it sums requests from all over a long window
 				since, until = from, to
 			case one.Slow: // a stalled server logs nothing and then everything, so count it in the seconds that it waited
-				waited := min(float64(one.LatencyMS-one.SlowMS)*float64(time.Millisecond), float64(largeWindow))
+				waited := min(float64(one.LatencyMS-one.SlowMS)*float64(time.Millisecond), float64(LargeWindow))
 				since = secondOf(at-int64(waited)) - first
 			}
 			for i := max(since, 0); i <= until; i++ {

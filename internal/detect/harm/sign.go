@@ -36,7 +36,7 @@ type Sign struct {
 	Share        float64 // of the requests that were hurt since it began, or of a capacity
 	Checks       decision.Checks
 
-	// Burn is the level of the harm that requests are seen to suffer, and Large its mean share over largeWindow.
+	// Burn is the level of the harm that requests are seen to suffer, and Large its mean share over LargeWindow.
 	Burn  Level
 	Large float64
 	// Requests are those of that window, and Hurt those of them that were hurt beyond the usual.
@@ -135,9 +135,9 @@ func Watch(r *reading.Reading, usual *baseline.Baselines, was Memory, ahead Ahea
 func Unwell(r *reading.Reading, usual *baseline.Baselines) bool {
 	signs, _ := Watch(r, usual, Memory{}, func(int) []summary.Key { return nil })
 	for place, rows := range r.Samples[len(r.Samples)-1].Troubled {
-		if rows >= LeastRecords {
+		if rows >= baseline.LeastRecords {
 			norm := usual.In(r, place)
-			if now, _, _ := fared(r.Now(), place, nil); norm.Known && now.beyondUsual(&norm, now.mostlyDelayed(&norm)) >= longShare*now.all+LeastRecords {
+			if now, _, _ := fared(r.Now(), place, nil); norm.Known && now.beyondUsual(&norm, now.mostlyDelayed(&norm)) >= LongShare*now.all+baseline.LeastRecords {
 				return true
 			}
 		}
@@ -167,7 +167,7 @@ func (w *watch) partitions() []reading.Place {
 			}
 		}
 	}
-	maps.DeleteFunc(weight, func(_ reading.Place, rows float64) bool { return rows < LeastRecords })
+	maps.DeleteFunc(weight, func(_ reading.Place, rows float64) bool { return rows < baseline.LeastRecords })
 	for _, p := range w.Present {
 		if strain, _ := w.strainOf(p); strain != "" || w.throttlesLogged(p, w.Limits.ThrottleRate) {
 			_, used := reading.Fullest(&p.Rates, &w.Capacity)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/reason"
 	"github.com/keyheat/keyheat/internal/base/series"
@@ -83,7 +82,7 @@ func (w *watch) strainOf(p *reading.Partition) (why Strain, fedSince int64) {
 		return AtCapacity, feed.Since[series.NetBytes]
 	case throttles >= max(w.Limits.ThrottleRate, w.Limits.ThrottleShare*p.Rates[measure.Requests]):
 		return Throttling, feed.Since[series.Throttles]
-	case feed.Value[series.CPU] >= w.busyAt():
+	case feed.Value[series.CPU] >= min(w.Limits.HotAt, 1):
 		return BusyCPU, feed.Since[series.CPU]
 	case feed.Value[series.LockQueue] >= w.Limits.LockQueue:
 		return LockQueue, feed.Since[series.LockQueue]
@@ -109,14 +108,6 @@ func (w *watch) throttlesLogged(p *reading.Partition, rate float64) bool {
 
 func (w *watch) throttleLine(usual *baseline.Norm) float64 {
 	return 2*usual.Throttled + w.Limits.ThrottleShare
-}
-
-func (w *watch) busyAt() float64 {
-	const saturated = 0.99
-	if w.Summary.Has()&ingest.FieldLatency != 0 && w.Placed {
-		return min(w.Limits.HotAt*timedCPUFactor, max(w.Limits.HotAt, saturated), 1)
-	}
-	return min(w.Limits.HotAt, 1)
 }
 
 // slowByFeed reports a p99 in the metrics that is far over both the usual and the other partitions'.

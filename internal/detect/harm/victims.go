@@ -33,14 +33,14 @@ func VictimsOf(r *reading.Reading, usual *baseline.Baselines, sign *Sign, culpri
 	case sign.Burn == Faint && sign.Strain != Throttling:
 		v.Hurts = alert.HurtsNobody
 	case len(culprit) == 0:
-	case records == 0, records < leastBystanders && during.hurt() > 0:
+	case records == 0, records < baseline.LeastRecords && during.hurt() > 0:
 		v.Hurts = alert.HurtsUnknown
 		during, _, meanMS = fared(span, sign.Place, nil)
 	case sign.Strain == Throttling && during.throttled/during.all >= w.throttleLine(&sign.Usual)/2:
 	default:
 		r.Span(w.largeFrom(), r.End) // which gives those rows their subjects
 		others := w.lately(sign.Place, &sign.Usual, leftOut)
-		needed := max(min(sign.Large, largeShare), longShare) / 2
+		needed := max(min(sign.Large, largeShare), LongShare) / 2
 		if !v.Checks.Test(decision.OthersHurt, measure.Share(others.sum(), float64(len(others.shares))), needed) {
 			v.Hurts = alert.HurtsItself
 		}

@@ -16,6 +16,7 @@ type facts struct {
 	signal alert.Signal
 	strain harm.Strain
 	hurts  alert.Victims
+	timed  bool // the log has the latencies of the place's requests
 	firm   bool // the strain is harm whoever suffers it
 	// as is the reason, where the sign itself gives one: a key or a table at capacity, or a popular key.
 	as string
@@ -87,7 +88,9 @@ func (f *facts) severity() alert.Severity {
 	switch {
 	case f.hurts == alert.HurtsOthers:
 		return alert.Page
-	case f.firm && f.fault == alert.FaultNode && !f.strain.RefusesWork() && !f.most: // it is busy, but nobody is seen to wait
+	case f.strain == harm.BusyCPU && f.timed: // the log would show it if anyone waited
+		return alert.Notice
+	case f.firm && f.fault == alert.FaultNode && !f.strain.RefusesWork() && !f.most: // it is busy, but its load is ordinary
 		return alert.Notice
 	case f.hurts == alert.HurtsUnknown:
 		return alert.Page
