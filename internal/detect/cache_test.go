@@ -19,10 +19,7 @@ func TestStampede(t *testing.T) {
 		want: []expected{{verdicts: "page stampede home", fires: 41, updates: 2, finally: facts("period=10 ", "TTL")}},
 	}, timeline{
 		name: "a period beyond it", detect: "resolve_after: 5s", seconds: 83, flows: calm(served("home"), periodic(20)),
-		want: []expected{
-			{verdicts: "page stampede home", fires: 41, resolves: 46}, {verdicts: "page stampede home", fires: 61, resolves: 66},
-			{verdicts: "page stampede home", fires: 81, facts: facts("period=20 ")},
-		},
+		want: []expected{{verdicts: "page stampede home > over at 46 > page stampede home", fires: 41, finally: facts("period=20 ")}},
 	}, timeline{
 		name: "irregular flares have no period", seconds: 75, flows: calm(served("home"), herd("home", 40, 41), herd("home", 47, 48), herd("home", 70, 71)),
 		want: []expected{{verdicts: "page stampede home", fires: 41, finally: facts("period=0 ")}},

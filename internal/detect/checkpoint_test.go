@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"testing"
 	"time"
@@ -14,13 +13,15 @@ import (
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/base/stored"
 	"github.com/keyheat/keyheat/internal/detect"
-	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/summary/eventtime"
 	"github.com/keyheat/keyheat/internal/summary/flush"
 	"github.com/keyheat/keyheat/internal/testkit/golden"
 )
 
-var checkpointV2 = stored.Format{Name: "checkpoint", Letter: 'C', Version: 2}
+var (
+	checkpointV2 = stored.Format{Name: "checkpoint", Letter: 'C', Version: 2}
+	checkpointV3 = stored.Format{Name: "checkpoint", Letter: 'C', Version: 3}
+)
 
 // midIncident is how many of eventfulFlushes leave one incident resolved and one open.
 const midIncident = 30
@@ -34,7 +35,7 @@ func checkpointMidIncident(t testing.TB) (*flusher, []*flush.Flush, []byte) {
 
 func checkpointText(t testing.TB, checkpoint []byte) json.RawMessage {
 	var text json.RawMessage
-	if err := stored.Unpack(checkpointV2, checkpoint, &text); err != nil {
+	if err := stored.Unpack(checkpointV3, checkpoint, &text); err != nil {
 		t.Fatal(err)
 	}
 	return text
@@ -59,10 +60,11 @@ func expectToCarryOn(t *testing.T, fixture string) {
 	}
 
 	applyFrom(d, flushes[:midIncident], from)
-	var was, is any
+	var was, is map[string]any
 	if err := errors.Join(json.Unmarshal(checkpointText(t, frozen), &was), json.Unmarshal(checkpointText(t, checkpointOf(t, d)), &is)); err != nil {
 		t.Fatal(err)
 	}
+	migrate(was)
 	if path := firstLoss(was, is); path != "" {
 		t.Errorf("this release loses the stored value at %s", path)
 	}
@@ -76,6 +78,25 @@ func expectToCarryOn(t *testing.T, fixture string) {
 		end.EndedAt.Sub(end.StartedAt) != 20*time.Second || len(end.Changes) != 1 || end.Changes[0].Link != correlate.Evidence {
 		t.Errorf("it ends with %+v", end)
 	}
+}
+
+// migrate moves what is kept of the baselines up to version 2 to its new place, and drops what is learnt afresh.
+func migrate(checkpoint map[string]any) {
+	old, found := checkpoint["baselines"].(map[string]any)
+	if !found {
+		return
+	}
+	for _, replaced := range []string{"requests", "source", "origin_requests", "origin", "missed", "filled", "mix"} {
+		delete(old, replaced)
+	}
+	partitions, _ := old["partitions"].(map[string]any)
+	for _, p := range partitions {
+		p, _ := p.(map[string]any)
+		delete(p, "requests")
+		delete(p, "health")
+	}
+	delete(checkpoint, "baselines")
+	checkpoint["usual"] = map[string]any{"prompt": old}
 }
 
 // firstLoss names a value in one JSON document that another, which may have more, lacks.
@@ -120,16 +141,20 @@ func TestUnreadableCheckpointLeavesTheDetectorNew(t *testing.T) {
 		record []byte
 		want   error
 	}{
-		"empty":               {nil, stored.ErrCorrupt},
-		"cut short":           {good[:len(good)/2], stored.ErrCorrupt},
-		"a summary":           {sent, stored.ErrCorrupt},
-		"of a wrong type":     {packed(checkpointV2, `{"applied":7,"clock":[]}`), stored.ErrCorrupt},
-		"a null incident":     {packed(checkpointV2, `{"applied":7,"ledger":{"open":[null]}}`), stored.ErrCorrupt},
-		"a null topic":        {packed(checkpointV2, `{"clock":{"topics":{"logs":null}}}`), stored.ErrCorrupt},
-		"baselines that grow": {packed(checkpointV2, `{"baselines":{"decay":2}}`), stored.ErrCorrupt},
-		"null baselines":      {packed(checkpointV2, `{"baselines":{"keys":null}}`), stored.ErrCorrupt},
-		"an empty burst":      {packed(checkpointV2, `{"bursts":{"source":[]}}`), stored.ErrCorrupt},
-		"a newer release's":   {packed(stored.Format{Letter: 'C', Version: 3}, `{}`), stored.ErrNewer},
+		"empty":                {nil, stored.ErrCorrupt},
+		"cut short":            {good[:len(good)/2], stored.ErrCorrupt},
+		"a summary":            {sent, stored.ErrCorrupt},
+		"of a wrong type":      {packed(checkpointV3, `{"applied":7,"clock":[]}`), stored.ErrCorrupt},
+		"a null incident":      {packed(checkpointV3, `{"applied":7,"ledger":{"open":[null]}}`), stored.ErrCorrupt},
+		"a null topic":         {packed(checkpointV3, `{"clock":{"topics":{"logs":null}}}`), stored.ErrCorrupt},
+		"a null closed one":    {packed(checkpointV3, `{"ledger":{"closed":[null]}}`), stored.ErrCorrupt},
+		"baselines that grow":  {packed(checkpointV3, `{"usual":{"prompt":{"decay":2}}}`), stored.ErrCorrupt},
+		"null baselines":       {packed(checkpointV3, `{"usual":{"classes":null}}`), stored.ErrCorrupt},
+		"a null class":         {packed(checkpointV3, `{"usual":{"classes":{"1":null}}}`), stored.ErrCorrupt},
+		"old ones that grow":   {packed(checkpointV2, `{"baselines":{"decay":2}}`), stored.ErrCorrupt},
+		"null old ones":        {packed(checkpointV2, `{"baselines":{"keys":null}}`), stored.ErrCorrupt},
+		"an old null incident": {packed(checkpointV2, `{"applied":7,"ledger":{"open":[null]}}`), stored.ErrCorrupt},
+		"a newer release's":    {packed(stored.Format{Letter: 'C', Version: 4}, `{}`), stored.ErrNewer},
 	} {
 		d := f.detector()
 		if _, err := d.Restore(c.record); !errors.Is(err, c.want) {
@@ -224,18 +249,21 @@ func TestCorruptPartIsCountedOnceAndResolvesNothing(t *testing.T) {
 func FuzzRestore(f *testing.F) {
 	maker, flushes, checkpoint := checkpointMidIncident(f)
 	f.Add([]byte(checkpointText(f, checkpoint)))
+	f.Add([]byte(checkpointText(f, golden.Frozen(f, "checkpoint.v2", nil))))
 	f.Add([]byte(`{"applied":3,"ledger":{"open":[{"latest":{"kind":"hot_partition"}}]},"supply":{"notice":{}}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		record, err := stored.Pack(checkpointV2, new(json.RawMessage(text)))
-		if err != nil {
-			return
+		for _, format := range []stored.Format{checkpointV2, checkpointV3} {
+			record, err := stored.Pack(format, new(json.RawMessage(text)))
+			if err != nil {
+				return
+			}
+			d := maker.detector()
+			if _, err := d.Restore(record); err != nil && !errors.Is(err, stored.ErrCorrupt) {
+				t.Fatal(err)
+			}
+			applyFrom(d, flushes, midIncident)
+			expectStorable(t, maker, d)
 		}
-		d := maker.detector()
-		if _, err := d.Restore(record); err != nil && !errors.Is(err, stored.ErrCorrupt) {
-			t.Fatal(err)
-		}
-		applyFrom(d, flushes, midIncident)
-		expectStorable(t, maker, d)
 	})
 }
 
@@ -269,31 +297,5 @@ func expectStorable(t *testing.T, f *flusher, d *detect.Detector) {
 	outcomeText(t, d)
 	if _, err := f.detector().Restore(checkpointOf(t, d)); err != nil {
 		t.Fatal(err)
-	}
-}
-
-// The fixture was written by the last release with version 1, at 50 s into this timeline.
-func TestBaselinesOfVersion1CarryOn(t *testing.T) {
-	const upgradedAt = 50
-	line := timeline{
-		source: "capacity: {requests: 300}", seconds: 110, flows: even(flow{key: "k", partition: "p3", rate: 20}, hot("k", 40, 0)),
-		effects: []effect{{from: upgradedAt, partition: "p1", alter: slowed(10)}},
-	}
-	d := (&flusher{TB: t, policy: line.policy(t)}).detector()
-	from, err := d.Restore(golden.Frozen(t, "baselines.v1", nil))
-	if err != nil {
-		t.Fatal(err)
-	}
-	open := d.Status().Incidents[0]
-	applyFrom(d, slices.Collect(line.flushes(t, 0)), from)
-	updates := d.Take().Updates
-
-	slow := updates[0]
-	if slow.Partition != "p1" || secondsOf(slow.At) != upgradedAt+6 || slow.Harm.Usual < 1 || slow.Harm.Usual > 3 {
-		t.Errorf("a node that turns slow at once is not judged by its old baseline:\n%s", outline(updates))
-	}
-	i := slices.IndexFunc(updates, func(in alert.Incident) bool { return in.Key == "k" })
-	if hot := updates[i]; hot.ID != open.ID || hot.Seq != open.Seq+1 || math.Abs(hot.Evidence.Blame.UsualRate-20) > 5 {
-		t.Errorf("the open incident goes on as %s", wording.Text(&hot))
 	}
 }

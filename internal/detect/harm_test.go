@@ -43,7 +43,7 @@ var costlyKey = timeline{
 	name: "a costly key beside a popular one", seconds: 55,
 	flows:   even(flow{key: "flags", partition: "p3", rate: 200}, flow{key: "board", partition: "p3", from: 40, rate: 5}),
 	effects: []effect{waits("p3", 40, 40, 0), costs("board", 150, false)},
-	want: []expected{{verdicts: "page hot_key board", fires: 44, facts: facts(
+	want: []expected{{verdicts: "page hot_key board", fires: 48, slack: 2, facts: facts(
 		"reason=key_cost", "measure=time", "began=40 ", "Others on p3 wait 4", "usually 2", "of its work", "do=limit_key", "!flags")}},
 }
 
@@ -52,27 +52,26 @@ func TestHarmDecidesThePage(t *testing.T) {
 	logged.name, logged.effects = "with its cost logged", []effect{waits("p3", 40, 40, 0), costs("board", 150, true)}
 	alone.name, alone.effects = "slow by itself", []effect{costs("board", 150, false)}
 	alone.flows = even(flow{key: "board", partition: "p3", from: 40, rate: 20})
-	alone.want = []expected{{verdicts: "notice hot_key board", fires: 46, facts: facts("Only these requests are slow", "!do=limit_key")}}
+	alone.want = []expected{{verdicts: "notice hot_key board", fires: 49, slack: 4, facts: facts("Only these requests are slow", "!do=limit_key")}}
 	paused.name, paused.flows, paused.want = "and its node pauses once", alone.flows, alone.want
 	paused.effects = []effect{costs("board", 150, false), waits("p3", 500, 50, 52)}
 	play(t, costlyKey, logged, alone, paused, timeline{
-		name: "a node that fails", flows: even(), effects: []effect{{from: 40, partition: "p1", odds: 0.3, alter: failed}},
-		want: []expected{{verdicts: "page hot_partition p1", fires: 46, facts: facts("reason=errors", "do=check_node")}},
+		name: "a node that fails", seconds: 55, flows: even(), effects: []effect{{from: 40, partition: "p1", odds: 0.3, alter: failed}},
+		want: []expected{{verdicts: "page hot_partition p1", fires: 49, slack: 3, facts: facts("reason=errors", "do=check_node")}},
 	}, timeline{
 		name: "a node that has always failed as often", seconds: 90, flows: even(), effects: []effect{{partition: "p1", odds: 0.1, alter: failed}},
 	}, timeline{
 		name: "quick requests go away, and the mean rises", flows: even(flow{key: "quick", partition: "p3", to: 40, rate: 2000}),
 		effects: []effect{costs("item:", 30, false)},
 	}, timeline{
-		name: "a quota turns one tenant away", flows: even(flow{key: "item:*", keys: 64, tenant: "mega", from: 40, rate: 400}),
+		name: "a quota that turns one tenant away is no news", seconds: 60, flows: even(flow{key: "item:*", keys: 64, tenant: "mega", from: 40, rate: 400}),
 		effects: []effect{{alter: func(r *ingest.Record, _ *rand.Rand) { r.Throttled = string(r.Tenant) == "mega" }}},
-		want:    []expected{{verdicts: "notice *", fires: 43, facts: facts("tenant=mega", "Only these requests are throttled")}},
 	}, timeline{
 		name: "a notice becomes what is usual", detect: "baseline_span: 30s, resolve_after: 10s", seconds: 130, flows: alone.flows, effects: alone.effects,
-		want: []expected{{verdicts: "notice hot_key board", fires: 46, resolves: 80, slack: 45}},
+		want: []expected{{verdicts: "notice hot_key board", fires: 49, resolves: 80, slack: 45}},
 	}, timeline{
 		name: "fire_after holds a page back", detect: "fire_after: 12s", seconds: 55, flows: costlyKey.flows, effects: costlyKey.effects,
-		want: []expected{{verdicts: "page hot_key board", fires: 53}},
+		want: []expected{{verdicts: "page hot_key board", fires: 52, slack: 1}},
 	}, timeline{
 		name: "latency_floor says what is never slow", detect: "latency_floor: 200ms", flows: costlyKey.flows, effects: costlyKey.effects,
 	}, timeline{
@@ -80,7 +79,7 @@ func TestHarmDecidesThePage(t *testing.T) {
 		want: []expected{{verdicts: "page hot_key board", fires: 50}},
 	}, timeline{
 		name: "short windows", source: "window: 250ms", flows: costlyKey.flows, effects: costlyKey.effects,
-		want: []expected{{verdicts: "page hot_key board", fires: 43, slack: 2}},
+		want: []expected{{verdicts: "page hot_key board", fires: 48, slack: 2}},
 	})
 }
 
@@ -88,26 +87,26 @@ func TestGroupsAreBlamedForWhatChanged(t *testing.T) {
 	everywhere := waits("", 40, 40, 0)
 	play(t, timeline{
 		name: "a family", flows: even(flow{key: "report:*", keys: 1e6, from: 40, rate: 40}), effects: []effect{everywhere, costs("report:", 150, false)},
-		want: []expected{{verdicts: "page overload", fires: 44, facts: facts("family=report:* ", "do=limit_family", "wont=add_shards")}},
+		want: []expected{{verdicts: "page overload", fires: 48, slack: 2, facts: facts("family=report:* ", "do=limit_family", "wont=add_shards")}},
 	}, timeline{
 		name: "a declared family", source: "families: ['wiki/*']", flows: even(flow{key: "wiki/page*", keys: 1e6, from: 40, rate: 40}),
 		effects: []effect{everywhere, costs("wiki/", 150, false)},
-		want:    []expected{{verdicts: "page overload", fires: 44, facts: facts("family=wiki/* ")}},
+		want:    []expected{{verdicts: "page overload", fires: 48, slack: 2, facts: facts("family=wiki/* ")}},
 	}, timeline{
 		name: "a version links its deploy to an overload", changes: []posted{release("new", 35, "v2"), release("other", 39, "v9")},
 		flows: even(flow{key: "item:*", keys: 64, version: "v2", from: 40, rate: 900}), effects: []effect{everywhere},
-		want: []expected{{verdicts: "page overload", fires: 44, facts: facts("version=v2", "evidence=new", "do=roll_back")}},
+		want: []expected{{verdicts: "page overload", fires: 48, slack: 2, facts: facts("version=v2", "evidence=new", "do=roll_back")}},
 	}, timeline{
 		name: "a rollout beside a sick store", changes: []posted{release("new", 35, "v2")}, flows: even(),
 		effects: []effect{everywhere, {from: 38, odds: 0.6, alter: upgraded("v2")}},
-		want:    []expected{{verdicts: "page overload", fires: 46, facts: facts("version= ", "timing=new", "do=check_node")}},
+		want:    []expected{{verdicts: "page overload", fires: 48, slack: 2, facts: facts("version= ", "timing=new", "do=check_node")}},
 	}, timeline{
 		name: "a tenant that was always large", effects: []effect{everywhere},
 		flows: even(flow{key: "item:*", keys: 64, tenant: "mega", rate: 500}, flow{key: "item:*", keys: 64, from: 40, rate: 800}, flow{key: "item:*", keys: 64, tenant: "mega", from: 40, rate: 1000}),
-		want:  []expected{{verdicts: "page overload", fires: 46, facts: facts("tenant= ", "the whole load has risen")}},
+		want:  []expected{{verdicts: "page overload", fires: 48, slack: 2, facts: facts("tenant= ", "the whole load has risen")}},
 	}, timeline{
 		name: "a key that goes viral while another node is sick", flows: even(hot("k", 40, 0)), effects: []effect{waits("p1", 40, 40, 0)},
-		want: []expected{{verdicts: "page hot_partition p1", fires: 46, facts: facts("do=check_node")}, {verdicts: "notice hot_key k", fires: 43, slack: 7}},
+		want: []expected{{verdicts: "page hot_partition p1", fires: 48, slack: 2, facts: facts("do=check_node")}, {verdicts: "notice hot_key k", fires: 43, slack: 7}},
 	})
 }
 
@@ -119,7 +118,7 @@ func TestKeysOfOneFamily(t *testing.T) {
 	}
 	play(t, timeline{
 		name: "one after another, on any partition", source: roomy, seconds: 125, flows: calm(hot("tick:", 40, 60)), effects: []effect{{alter: hop}},
-		want: []expected{{verdicts: "page hot_key tick:*", fires: 46, resolves: 120}},
+		want: []expected{{verdicts: "page hot_key tick:*", fires: 48, slack: 2, resolves: 120}},
 	}, timeline{
 		name: "two at once", source: roomy, flows: calm(hot("sku:1", 40, 0), flow{key: "sku:2", partition: "p5", from: 42, rate: 400}),
 		want: []expected{{verdicts: "page hot_key sku:1", fires: 43}, {verdicts: "page hot_key sku:2", fires: 45}},
@@ -145,7 +144,7 @@ func TestMissFlood(t *testing.T) {
 		want: []expected{{verdicts: "page miss_flood", fires: 41, facts: facts("reason=new_misses", "family=search:* ", "wont=ttl_jitter")}},
 	}, timeline{
 		name: "where it shows harm", flows: calm(crawl), effects: []effect{origin(0, 30), origin(40, 500)},
-		want: []expected{{verdicts: "page miss_flood", fires: 44, facts: facts("Others at the origin wait", "family=search:* ", "!do=ttl_jitter")}},
+		want: []expected{{verdicts: "page miss_flood", fires: 48, slack: 2, facts: facts("Others at the origin wait", "family=search:* ", "!do=ttl_jitter")}},
 	}, timeline{
 		name: "where it shows none", flows: calm(crawl), effects: []effect{origin(0, 30)},
 		want: []expected{{verdicts: "notice miss_flood", fires: 43, facts: facts("No harm is seen at the origin")}},
@@ -207,18 +206,18 @@ func TestHarmPagesWhileAKafkaPartitionIsStalled(t *testing.T) {
 	f, flushes := &flusher{TB: t, policy: line.policy(t)}, withStall(slices.Collect(line.flushes(t, 0)), 18, 55)
 
 	d := f.detector()
-	applyFrom(d, flushes[:36], 0)
+	applyFrom(d, flushes[:41], 0)
 	early := d.Take().Updates
 	if len(early) != 1 || early[0].Key != "board" || early[0].Severity != alert.Page || !early[0].Partial {
 		t.Fatalf("during the stall:\n%s", outline(early))
 	}
-	applyFrom(d, flushes, 36)
+	applyFrom(d, flushes, 41)
 	later := d.Take().Updates
 	other := func(in alert.Incident) bool { return in.ID != early[0].ID || in.Key != "board" }
 	if len(later) == 0 || slices.ContainsFunc(later, other) || secondsOf(later[len(later)-1].EndedAt) != 40 {
 		t.Errorf("after it:\n%s", outline(later))
 	}
-	for _, at := range testkit.ShortOrLong([]int{33}, []int{28, 33, 38, 43, 48, 53, 58}) {
+	for _, at := range testkit.ShortOrLong([]int{38}, []int{28, 33, 38, 43, 48, 53, 58}) {
 		expectSameAfterRestore(t, f, flushes, at)
 	}
 }

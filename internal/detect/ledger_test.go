@@ -19,7 +19,7 @@ func TestTwoAtOnce(t *testing.T) {
 		name: "a tenant in an overload", source: roomy, flows: calm(flow{key: "item:*", keys: 1e6, from: 40, rate: 1600}, crowd("item:*", "mega", 44)),
 		want: []expected{{verdicts: "page overload", fires: 43}, {verdicts: "page hot_partition p1", fires: 47, slack: 2}},
 	}, timeline{
-		name: "a tenant that follows a key on its partition", source: roomy, seconds: 60,
+		name: "a tenant that follows a key on its partition", source: roomy, seconds: 90,
 		flows: calm(flow{key: "k", partition: "p1", from: 40, to: 45, rate: 400}, crowd("item:*", "mega", 55)),
 		want:  []expected{{verdicts: "page hot_key k > page hot_partition p1", fires: 43, facts: facts("tenant=mega")}},
 	})
@@ -58,7 +58,7 @@ func TestOneCauseOneIncident(t *testing.T) {
 	}, timeline{
 		name: "a slow node comes under load", source: roomy, seconds: 55, flows: even(crowd("item:*", "mega", 50)),
 		effects: []effect{{from: 40, partition: "p1", alter: slowed(10)}},
-		want:    []expected{{verdicts: "page hot_partition p1", fires: 46, facts: facts("suspect the node"), finally: facts("tenant=mega")}},
+		want:    []expected{{verdicts: "page hot_partition p1", fires: 48, slack: 2, facts: facts("suspect the node"), finally: facts("tenant=mega")}},
 	})
 }
 
@@ -70,8 +70,8 @@ func TestLifeOfAnIncident(t *testing.T) {
 	}, timeline{
 		name: "short flares never fire", source: roomy, flows: calm(flapping(1, 3)),
 	}, timeline{
-		name: "a flare after it resolves is new", source: roomy, detect: "resolve_after: 10s", flows: calm(flapping(5, 30)),
-		want: []expected{{verdicts: "page hot_key k", fires: 13, resolves: 25}, {verdicts: "page hot_key k", fires: 43}},
+		name: "a flare after it resolves reopens it", source: roomy, detect: "resolve_after: 10s", flows: calm(flapping(5, 30)),
+		want: []expected{{verdicts: "page hot_key k > over at 25 > page hot_key k", fires: 13, finally: facts("began=10 ")}},
 	}, timeline{
 		name: "hovering at the threshold", source: roomy, seconds: 150, flows: calm(flow{key: "k", partition: "p3", from: 10, rate: 135}),
 		want: []expected{{verdicts: "page hot_key k", fires: 13, slack: 40}},
@@ -83,7 +83,7 @@ func TestLifeOfAnIncident(t *testing.T) {
 		flows:   even(flow{key: "new", partition: "p5", from: 40, rate: 200}, served("home"), herd("home", 35, 0)),
 		effects: []effect{{from: 40, partition: "p1", alter: slowed(10)}, {from: 40, odds: 0.6, alter: missedUnder("item:")}},
 		want: []expected{
-			{verdicts: "notice hot_key new", fires: 43}, {verdicts: "page hot_partition p1", fires: 46},
+			{verdicts: "notice hot_key new", fires: 43}, {verdicts: "page hot_partition p1", fires: 48, slack: 2},
 			{verdicts: "page stampede home", fires: 36}, {verdicts: "page mass_expiry", fires: 41},
 		},
 	}, timeline{

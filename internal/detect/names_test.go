@@ -23,17 +23,17 @@ func TestNamesThatAreThoseOfFields(t *testing.T) {
 	surge := func(key string) flow { return flow{key: key, partition: "p1", from: 40, rate: 400} }
 	play(t, timeline{
 		name: "a key named key", flows: even(surge("key")), effects: []effect{slow},
-		want: []expected{{verdicts: "page hot_key key", fires: 44, facts: facts("reason=key_volume")}},
+		want: []expected{{verdicts: "page hot_key key", fires: 48, slack: 2, facts: facts("reason=key_volume")}},
 	}, timeline{
 		name: "a client named client", flows: even(crowd("item:*", "t", 40)), effects: []effect{slow, from("client")},
-		want: []expected{{verdicts: "page hot_partition p1", fires: 44, facts: facts("do=limit_client")}},
+		want: []expected{{verdicts: "page hot_partition p1", fires: 48, slack: 2, facts: facts("do=limit_client")}},
 	}, timeline{
 		name: "a tenant named tenant", flows: even(crowd("item:*", "tenant", 40)), effects: []effect{slow},
-		want: []expected{{verdicts: "page hot_partition p1", fires: 44, facts: facts("tenant=tenant")}},
+		want: []expected{{verdicts: "page hot_partition p1", fires: 48, slack: 2, facts: facts("tenant=tenant")}},
 	}, timeline{
 		name:  "a key named tenant, while a tenant named key sends most of the rest",
 		flows: []flow{surge("tenant"), {key: "item:*", keys: 64, tenant: "key", rate: 400}}, effects: []effect{slow},
-		want: []expected{{verdicts: "page hot_key tenant", fires: 44, facts: facts("reason=key_volume")}},
+		want: []expected{{verdicts: "page hot_key tenant", fires: 48, slack: 2, facts: facts("reason=key_volume")}},
 	})
 }
 

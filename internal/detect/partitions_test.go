@@ -35,19 +35,19 @@ func TestHotPartition(t *testing.T) {
 		name: "under 1% throttled", partitions: 2, seconds: 10, flows: []flow{{key: "item:*", rate: 10_000}}, effects: []effect{{odds: 0.004, alter: throttled}},
 	}, timeline{
 		name: "slow under load", flows: even(crowd("item:*", "mega", 40)), effects: []effect{{from: 40, partition: "p1", alter: slowed(10)}},
-		want: []expected{{verdicts: "page hot_partition p1", fires: 44, facts: facts("reason=latency", "tenant=mega")}},
+		want: []expected{{verdicts: "page hot_partition p1", fires: 48, slack: 2, facts: facts("reason=latency", "tenant=mega")}},
 	}, timeline{
 		name: "a slow node", flows: even(), effects: []effect{{from: 40, partition: "p1", alter: slowed(10)}},
-		want: []expected{{verdicts: "page hot_partition p1", fires: 46, facts: facts("suspect the node", "do=check_node")}},
+		want: []expected{{verdicts: "page hot_partition p1", fires: 48, slack: 2, facts: facts("suspect the node", "do=check_node")}},
 	}, timeline{
 		name: "a node that was always slow", flows: even(), effects: []effect{{partition: "p1", alter: slowed(10)}},
 	}, timeline{
 		name: "all nodes slow together", flows: even(), effects: []effect{{from: 40, alter: slowed(10)}},
-		want: []expected{{verdicts: "page overload", fires: 46, facts: facts("suspect the store", "wont=add_shards")}},
+		want: []expected{{verdicts: "page overload", fires: 48, slack: 2, facts: facts("suspect the store", "wont=add_shards")}},
 	}, timeline{
 		name: "two slow nodes", flows: even(),
 		effects: []effect{{from: 40, partition: "p1", alter: slowed(10)}, {from: 40, partition: "p2", alter: slowed(10)}},
-		want:    []expected{{verdicts: "page hot_partition p*", fires: 46, facts: facts("2 of 8 partitions")}},
+		want:    []expected{{verdicts: "page hot_partition p*", fires: 48, slack: 2, facts: facts("2 of 8 partitions")}},
 	}, timeline{
 		name: "a node that is slow for 4 s", flows: even(), effects: []effect{{from: 40, to: 44, partition: "p1", alter: slowed(10)}},
 	}, timeline{
@@ -124,7 +124,7 @@ func TestMetricsFeed(t *testing.T) {
 		feed: []gauge{{kind: series.Throttles, every: 60, strain: 400, from: 61, to: 66, partition: "p3"}},
 		want: []expected{{verdicts: "page hot_key k", fires: 64, resolves: 86}},
 	}, timeline{
-		name: "strain that outlasts the key", source: roomy, seconds: 115, flows: even(hot("k", 40, 50)),
+		name: "strain that outlasts the key by a minute", source: roomy, seconds: 135, flows: even(hot("k", 40, 50)),
 		feed: []gauge{{kind: series.Throttles, every: 10, strain: 200, from: 40, to: 999, partition: "p3"}},
 		want: []expected{{verdicts: "page hot_key k > page hot_partition p3", fires: 43}},
 	}, timeline{
@@ -134,7 +134,7 @@ func TestMetricsFeed(t *testing.T) {
 		name: "and a key at capacity accounts for them", source: roomy, unplaced: true, seconds: 90, flows: even(hot("k", 40, 62)), feed: cpu("p3", 10, 40, 62),
 		want: []expected{{verdicts: "page hot_key k", fires: 43}},
 	}, timeline{
-		name: "but not for all of them", source: roomy, unplaced: true, seconds: 55, flows: even(hot("k", 40, 0)), feed: cpu("", 10, 40, 99),
-		want: []expected{{verdicts: "page hot_key k", fires: 43}, {verdicts: "page overload", fires: 53}},
+		name: "strain on all of them, with no culprit, joins the key's incident", source: roomy, unplaced: true, seconds: 55, flows: even(hot("k", 40, 0)), feed: cpu("", 10, 40, 99),
+		want: []expected{{verdicts: "page hot_key k", fires: 43}},
 	})
 }

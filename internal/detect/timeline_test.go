@@ -52,7 +52,7 @@ type posted struct {
 
 // An expected incident. Its facts are fragments of what factsOf gives, and one that starts with ! must be absent.
 type expected struct {
-	verdicts     string   // each that it passes through, such as "notice hot_key k > page hot_key k"
+	verdicts     string   // each that it passes through, such as "notice hot_key k > page hot_key k > over at 70 > page hot_key k"
 	fires, slack float64  // the time by which it has lasted, and how much later its first update may be
 	resolves     float64  // to within slack; 0 if it must stay firing
 	facts        []string // of the first update with its last verdict
@@ -188,8 +188,8 @@ func verdictOf(in alert.Incident) string {
 }
 
 func factsOf(in alert.Incident) string {
-	text := fmt.Sprintf("reason=%s measure=%s partition=%s tenant=%s prefix=%s family=%s version=%s began=%v period=%v changes=%d ",
-		in.Evidence.Reason, in.Measure, in.Partition, in.Tenant, in.Prefix, in.Family, in.Version, secondsOf(in.StartedAt), in.Evidence.PeriodSeconds, len(in.Changes))
+	text := fmt.Sprintf("reason=%s measure=%s partition=%s tenant=%s prefix=%s family=%s version=%s op=%s began=%v period=%v changes=%d ",
+		in.Evidence.Reason, in.Measure, in.Partition, in.Tenant, in.Prefix, in.Family, in.Version, in.Op, secondsOf(in.StartedAt), in.Evidence.PeriodSeconds, len(in.Changes))
 	for _, change := range in.Changes {
 		text += fmt.Sprintf("%s=%s ", change.Link, change.ID)
 	}
@@ -217,8 +217,10 @@ func (line timeline) faults(updates []alert.Incident) (faults []string) {
 	missing := slices.Clone(line.want)
 	for _, id := range ids {
 		var verdicts []string
-		for _, in := range histories[id] {
-			verdicts = append(verdicts, verdictOf(in))
+		for i, in := range histories[id] {
+			if verdicts = append(verdicts, verdictOf(in)); in.State == alert.Resolved && i+1 < len(histories[id]) {
+				verdicts = append(verdicts, fmt.Sprint("over at ", secondsOf(in.At)))
+			}
 		}
 		story := strings.Join(slices.Compact(verdicts), " > ")
 		if i := slices.IndexFunc(missing, func(want expected) bool { return glob.Match(want.verdicts, story) }); i >= 0 {
