@@ -86,7 +86,7 @@ func migrate(checkpoint map[string]any) {
 	if !found {
 		return
 	}
-	for _, replaced := range []string{"requests", "source", "origin_requests", "origin", "missed", "filled", "mix"} {
+	for _, replaced := range []string{"requests", "long_run_requests", "source", "origin_requests", "origin", "missed", "filled", "mix"} {
 		delete(old, replaced)
 	}
 	partitions, _ := old["partitions"].(map[string]any)
@@ -95,6 +95,8 @@ func migrate(checkpoint map[string]any) {
 		delete(p, "requests")
 		delete(p, "health")
 	}
+	ledger, _ := checkpoint["ledger"].(map[string]any)
+	delete(ledger, "streaks") // how long each sign has lasted, which is counted again
 	delete(checkpoint, "baselines")
 	checkpoint["usual"] = map[string]any{"prompt": old}
 }

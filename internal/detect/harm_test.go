@@ -118,7 +118,7 @@ func TestKeysOfOneFamily(t *testing.T) {
 	}
 	play(t, timeline{
 		name: "one after another, on any partition", source: roomy, seconds: 125, flows: calm(hot("tick:", 40, 60)), effects: []effect{{alter: hop}},
-		want: []expected{{verdicts: "page hot_key tick:*", fires: 48, slack: 2, resolves: 120}},
+		want: []expected{{verdicts: "page hot_key tick:*", fires: 46, resolves: 120}},
 	}, timeline{
 		name: "two at once", source: roomy, flows: calm(hot("sku:1", 40, 0), flow{key: "sku:2", partition: "p5", from: 42, rate: 400}),
 		want: []expected{{verdicts: "page hot_key sku:1", fires: 43}, {verdicts: "page hot_key sku:2", fires: 45}},
