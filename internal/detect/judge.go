@@ -50,7 +50,7 @@ func (d *Detector) track(r *reading.Reading, w *openWindow, recent *recentHarm, 
 	signs, memory := harm.Watch(r, &d.state.Usual, recent.Harm, d.lookAhead(w, r.Basis))
 	judged := d.verdicts(r, &d.state.Usual, &signs)
 	trouble := d.incidents.Track(r, &judged, incident.Step{
-		Freshness: d.freshness(w, r.Basis), Watermark: d.state.Clock.Watermark,
+		Freshness: d.freshness(w, r.Basis), Watermark: d.state.Clock.Watermark, Harm: memory,
 		Rejecting: d.state.Supply.Rejecting, Dearth: dearth, OutOfSight: d.state.Outages.outOfSight(w.start),
 	})
 	recent.Harm, recent.Ailing = memory, len(judged.Ailing)+len(judged.Findings) > 0

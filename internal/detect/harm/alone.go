@@ -60,7 +60,9 @@ func (w *watch) apart(sign *Sign, rows []*reading.Row, suffers func(*reading.Row
 			}
 		}
 		rest = kept
-		if left.records*mildest >= baseline.LeastRecords && left.share()-usual <= mildest/aloneContrast {
+		// Too few others to show that they are well leave it in doubt, unless it is a sender that is not the usual traffic.
+		shown := left.records*mildest >= baseline.LeastRecords || (worst.Field.IsSender() && left.hurt == 0 && sign.Usual.Known)
+		if shown && left.share()-usual <= mildest/aloneContrast {
 			return taken, rest
 		}
 	}

@@ -96,6 +96,18 @@ func (m Memory) Clone() Memory {
 	return Memory{maps.Clone(m.Seconds), maps.Clone(m.Runs), maps.Clone(m.Failing), maps.Clone(m.Objectives)}
 }
 
+// Forget drops the harm up to a time, which a page that is now over has told of. Otherwise it would add to the next blip.
+func (m Memory) Forget(places []reading.Place, until int64) {
+	for _, place := range append(slices.Clip(places), reading.WholeSource) {
+		if shares, known := m.Seconds[place]; known {
+			m.Seconds[place] = shares[indexFrom(shares, secondOf(until-1)+1):]
+		}
+		if seconds, known := m.Objectives[place]; known {
+			m.Objectives[place] = slices.DeleteFunc(slices.Clone(seconds), func(k kept) bool { return k.Second*nanos < until })
+		}
+	}
+}
+
 // Ahead returns the keys so far of the nth window after this one, if it has any.
 type Ahead func(nth int) []summary.Key
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/detect/harm"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -29,6 +30,8 @@ type Step struct {
 	Dearth    Dearth
 	// OutOfSight are the places that a collector could not read.
 	OutOfSight []reading.Place
+	// Harm is what the window leaves for the next.
+	Harm harm.Memory
 }
 
 // Dearth says whether the traffic of the other keys has all but gone, so that calm proves nothing.

@@ -200,6 +200,9 @@ func (t *tracker) resolve(in *incident, unconfirmed string) {
 	done.Summary = wording.Over(&done, done.EndedAt.Sub(done.StartedAt))
 	t.Ledger.Open = slices.DeleteFunc(t.Ledger.Open, func(other *incident) bool { return other == in })
 	t.Retire(done)
+	if in.pages() {
+		t.Harm.Forget(in.Places, in.LastHot)
+	}
 	in.Latest = t.Ledger.Resolved[0]
 	t.Ledger.Closed = slices.Insert(t.Ledger.Closed[:min(len(t.Ledger.Closed), maxOpenNotices-1)], 0, in)
 }
