@@ -87,7 +87,7 @@ func TestTimeErrorsAndGroups(t *testing.T) {
 			"top?source=shop&of=client":           `"of":"client","groups":[{"name":"web v41","rate":3512},{"name":"ranks v2","rate":8}]}`,
 			"top?source=shop&of=family&by=errors": `"total":3,"of":"family","groups":[{"name":"item:*","rate":3}]}`,
 			"top?source=shop&of=caller":           `"groups":[]}`,
-			"top?source=shop&of=host":             "use key, family, tenant, client, caller",
+			"top?source=shop&of=host":             "use key, family, tenant, client, caller, op",
 			"top?source=cdn&by=time":              `"by":"time","distinct_keys":1800,"distinct_tenants":40,"keys":[]}`,
 			"top?source=cdn&by=throttles":         `"by":"throttles","total":0,"key_error":0,`,
 			"incidents":                           `"harm":{"signal":"latency","usual":0.3,"now":41,"share":0.12}`,

@@ -8,7 +8,7 @@ import (
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
-// leadingGroups ranks the window's families, tenants, clients and callers by its rows.
+// leadingGroups ranks the window's families, tenants, clients, callers and operations by its rows.
 func leadingGroups(r *reading.Reading) (groups []status.Group) {
 	rows := r.Now().Samples[0].Rows
 	var all measure.Rates
@@ -18,7 +18,10 @@ func leadingGroups(r *reading.Reading) (groups []status.Group) {
 	for _, kind := range []struct {
 		name  string
 		field reading.Field
-	}{{status.OfFamily, reading.LearntFamily}, {status.OfTenant, reading.Tenant}, {status.OfClient, reading.Version}, {status.OfCaller, reading.Caller}} {
+	}{
+		{status.OfFamily, reading.LearntFamily}, {status.OfTenant, reading.Tenant}, {status.OfClient, reading.Version},
+		{status.OfCaller, reading.Caller}, {status.OfOp, reading.Op},
+	} {
 		loads := groupLoads(rows, kind.field)
 		var leaders []*groupLoad
 		for _, m := range measure.All {

@@ -14,12 +14,13 @@ const (
 	OfTenant = "tenant"
 	OfClient = "client"
 	OfCaller = "caller"
+	OfOp     = "op"
 )
 
 // GroupKinds lists them in the order shown. A reader passes over any other kind.
-var GroupKinds = []string{OfFamily, OfTenant, OfClient, OfCaller}
+var GroupKinds = []string{OfFamily, OfTenant, OfClient, OfCaller, OfOp}
 
-// A Group is the load of one family, tenant, client or caller. Beyond about a
+// A Group is the load of one family, tenant, client, caller or operation. Beyond about a
 // thousand records a window, it is estimated from a sample.
 type Group struct {
 	Of         string        `json:"of"`
@@ -52,12 +53,12 @@ func (s *Snapshot) highestShare(g Group) (share float64) {
 // A Name is a group as an incident names it, in the form that a Group has.
 type Name struct{ Of, Name string }
 
-// GroupsNamedBy returns the groups that an incident names. One may be a prefix or an operation, which no snapshot ranks.
+// GroupsNamedBy returns the groups that an incident names. One may be a prefix, which no snapshot ranks.
 func GroupsNamedBy(in alert.Incident) []Name {
 	client := in.Client + in.Version
 	if in.Client != "" && in.Version != "" {
 		client = in.Client + " " + in.Version
 	}
-	names := []Name{{OfFamily, in.Family}, {"prefix", in.Prefix}, {OfTenant, in.Tenant}, {OfClient, client}, {OfCaller, in.Caller}, {"op", in.Op}}
+	names := []Name{{OfFamily, in.Family}, {"prefix", in.Prefix}, {OfTenant, in.Tenant}, {OfClient, client}, {OfCaller, in.Caller}, {OfOp, in.Op}}
 	return slices.DeleteFunc(names, func(n Name) bool { return n.Name == "" })
 }

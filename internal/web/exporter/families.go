@@ -44,7 +44,7 @@ func newFamilies() families {
 	f.keyError = family("key_error_rate", "The most load a second that a key missing from the summaries can have.", "source", "measure")
 	f.keyWork = family("key_work_rate", "A top key's estimated work, without waiting, in milliseconds a second.", "source", "key")
 	f.keyInfo = family("key_info", "1 for each exported key, with its partition and its label percent-encoded.", "source", "key", "partition", "encoded")
-	f.groupRate = family("group_rate", "A top family's, tenant's, client's or caller's estimated load a second.", "source", "of", "name", "measure")
+	f.groupRate = family("group_rate", "A top family's, tenant's, client's, caller's or operation's estimated load a second.", "source", "of", "name", "measure")
 
 	f.partitions = family("partitions", "Partitions seen, exported or not.", "source")
 	f.capacity = family("partition_capacity", "The declared capacity of one partition, a second.", "source", "measure")
