@@ -186,7 +186,9 @@ const (
 // the evidence's Scope. Rates are requests a second, and a usual value is 0 for
 // what was not seen before.
 type Blame struct {
-	Field string  `json:"field"` // the incident's field that names it: key, family, prefix, tenant, client, version, caller, op, command or slot
+	// Field is the incident's that names it: key, family, prefix, tenant, client, version, caller, op, command or slot.
+	// A pair has both, as in "tenant and family".
+	Field string  `json:"field"`
 	By    Grounds `json:"by"`
 
 	Rate         float64 `json:"rate"`

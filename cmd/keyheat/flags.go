@@ -15,6 +15,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/state/history"
 )
@@ -101,7 +102,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 func (f *inputFlags) load() (p *policy.Policy, source *policy.Source, err error) {
 	switch {
 	case f.config == "":
-		p = policy.Default(cmp.Or(f.source, f.store.sourceName(), "log"))
+		p = policy.Default(cmp.Or(f.source, f.store.sourceName(), wording.UnnamedSource))
 	case f.visits:
 		p, err = policy.LoadToVisit(f.config)
 	default:

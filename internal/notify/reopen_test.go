@@ -54,7 +54,7 @@ func TestABotTurnsItsMessageRedAgainAndTellsTheChannel(t *testing.T) {
 			"4m0s reply #ops ✅ Resolved: Hot key a on carts",
 		)...)
 		for _, m := range []slacktest.Message{r.slack.Messages()[0], r.slack.Messages()[2]} {
-			if !strings.Contains(m.Body(), "Came back at 00:02:00 UTC. First began 00:00:00 UTC") {
+			if !strings.Contains(m.Body(), "First began 00:00:00 UTC. Came back at 00:02:00 UTC") {
 				r.Errorf("it does not say when: %s", m.Body())
 			}
 		}

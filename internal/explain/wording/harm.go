@@ -16,23 +16,16 @@ func harmedBy(in *alert.Incident, signal alert.Signal) bool {
 // describedPartition is the one that the evidence gives figures for, if there is one.
 func (w wording) describedPartition() string { return cmp.Or(w.Partition, w.WorstPartition) }
 
-// place names the scope in which harm and blame are measured.
-func (w wording) place() string {
+// inPlace names the scope in which harm and blame are measured.
+func (w wording) inPlace() string {
 	partition := w.describedPartition()
 	switch {
 	case w.Scope == alert.ScopeOrigin:
-		return "the origin"
+		return "at the origin"
 	case w.Scope == alert.ScopePartition && partition != "":
-		return phrase.Name(partition)
+		return "on " + phrase.Name(partition)
 	}
-	return phrase.Name(w.Source)
-}
-
-func (w wording) inPlace() string {
-	if w.Scope == alert.ScopeOrigin {
-		return "at " + w.place()
-	}
-	return "on " + w.place()
+	return onSource(w.Source)
 }
 
 // hurt says who suffers, and how much.

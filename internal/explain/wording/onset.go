@@ -24,7 +24,7 @@ func Onset(in *alert.Incident) string {
 		return fmt.Sprintf("%s. No change is tied to it by evidence; the nearest in time is %s.", began, name)
 	}
 	when := "with"
-	if gap := in.StartedAt.Sub(first.At).Round(time.Second); gap > 0 {
+	if gap := SinceChange(in, first.At).Round(time.Second); gap > 0 {
 		when = gap.String() + " after"
 	} else if gap < 0 {
 		when = gap.Abs().String() + " before"

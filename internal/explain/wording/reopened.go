@@ -1,6 +1,8 @@
 package wording
 
 import (
+	"time"
+
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 )
@@ -25,7 +27,15 @@ func beginning(in *alert.Incident) string {
 	if in.ReopenedAt.IsZero() {
 		return "Began " + phrase.Moment(in.StartedAt)
 	}
-	return "Came back at " + phrase.Moment(in.ReopenedAt) + ". First began " + phrase.Moment(in.StartedAt)
+	return "First began " + phrase.Moment(in.StartedAt) + ". Came back at " + phrase.Moment(in.ReopenedAt)
+}
+
+// SinceChange is how long after a change the incident began, or last came back.
+func SinceChange(in *alert.Incident, changed time.Time) time.Duration {
+	if in.ReopenedAt.IsZero() {
+		return in.StartedAt.Sub(changed)
+	}
+	return in.ReopenedAt.Sub(changed)
 }
 
 // onAndOff follows a length that includes the calm before a reopening.

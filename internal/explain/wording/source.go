@@ -10,6 +10,16 @@ import (
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
+// UnnamedSource is the name of a log that is read with no policy.
+const UnnamedSource = "log"
+
+func onSource(name string) string {
+	if name == UnnamedSource {
+		return "in the log"
+	}
+	return "on " + phrase.Name(name)
+}
+
 // Overview says in a few words what is firing, and which sources cannot be trusted to show it.
 func Overview(firing []alert.Incident, sources []status.Source) string {
 	var parts []string

@@ -13,10 +13,16 @@ import (
 // routesToAPage are alternatives: when one of them passes, the failure of another held nothing back.
 var routesToAPage = []decision.Rule{decision.LargeHarm, decision.LongHarm, decision.ObjectiveErrors, decision.ObjectiveLatency}
 
+// secondCap is the judge's. A reader who does not know it cannot get from a spell's share to its mean.
+const secondCap = 0.3
+
 // Spell words a spell of harm as printable lines: what was seen and what came of it, and then the suspects.
 func Spell(s *decision.Spell, source string, lasts bool, clock phrase.Clock) []string {
 	when := clock.Format(s.Began) + " to " + phrase.Clock{Now: s.Began}.Format(s.Until)
 	lines := []string{when + ", " + spellHarm(s, source) + ". " + spellOutcome(s, lasts)}
+	if s.Outcome == decision.Silent && s.Share > secondCap && slices.ContainsFunc(heldBackBy(s.Checks), isLargeHarm) {
+		lines = append(lines, "No second counts for more than "+asShare.of(secondCap)+", so that a brief outage does not page.")
+	}
 	if s.Alone != nil {
 		lines = append(lines, phrase.Capital(suspectName(*s.Alone))+" suffered by itself, and was left out.")
 	}
@@ -56,8 +62,10 @@ func spellPlace(s *decision.Spell, source string) string {
 		return "at the origin"
 	case scope == alert.ScopeObjective && s.Name != "":
 		return "for " + phrase.Name(s.Name)
+	case s.Name != "":
+		return "on " + phrase.Name(s.Name)
 	}
-	return "on " + phrase.Name(cmp.Or(s.Name, source))
+	return onSource(source)
 }
 
 func spellOutcome(s *decision.Spell, lasts bool) string {
@@ -82,6 +90,8 @@ func spellOutcome(s *decision.Spell, lasts bool) string {
 }
 
 func isRoute(c decision.Check) bool { return slices.Contains(routesToAPage, c.Rule) }
+
+func isLargeHarm(c decision.Check) bool { return c.Rule == decision.LargeHarm }
 
 // heldBackBy returns the check that stopped a page, or every route to one if they all failed.
 func heldBackBy(checks decision.Checks) []decision.Check {
@@ -108,7 +118,7 @@ func suspectName(n decision.Name) string {
 }
 
 func suspectLine(s decision.Suspect) string {
-	text := suspectName(s.Name) + ", with " + Work(s.Work) + " where " + phrase.Number(s.Expected) + " was expected."
+	text := suspectName(s.Name) + ", with " + Work(s.Work) + " where " + asNumber.of(s.Expected) + " was expected."
 	if s.Blamed {
 		return "To blame: " + text
 	}

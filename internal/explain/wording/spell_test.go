@@ -26,6 +26,7 @@ func tested(rule decision.Rule, observed, needed float64) decision.Check {
 func TestASpellReadsAsInTheManual(t *testing.T) {
 	const want = "14:03:20 to 14:03:24, 100% of requests on p2 were slow. No page: 8% over 15 s, and 18% is needed. " +
 		"Or: 1% over 2 min, and 5% is needed. [large_harm, long_harm]\n" +
+		"No second counts for more than 30%, so that a brief outage does not page.\n" +
 		"Not to blame: caller cron, with 120 ms/s of work where 100 was expected. Its work was 1.2 times what was expected, and 2 times is needed. [work_rise]"
 	if got := spellText(statustest.Blip(began), false); got != want {
 		t.Errorf("got\n%s", got)
@@ -52,7 +53,7 @@ func TestASpellNamesTheRuleThatDecided(t *testing.T) {
 	} {
 		s := statustest.Blip(began)
 		s.Outcome, s.Checks, s.Suspects = c.outcome, c.checks, nil
-		if got := spellText(s, c.lasts); !strings.HasSuffix(got, c.want) {
+		if got, _, _ := strings.Cut(spellText(s, c.lasts), "\n"); !strings.HasSuffix(got, c.want) {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
@@ -75,6 +76,22 @@ func TestASpellSaysWhereAndHow(t *testing.T) {
 		},
 	} {
 		if got := spellText(s, false); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestASuspectIsClearedInWords(t *testing.T) {
+	for want, c := range map[string]decision.Check{
+		"It is usually 100% of the requests, and over 75% is the traffic itself. [not_everyone]":        tested(decision.NotEveryone, 8.3e-8, 0.25),
+		"It had 0% of all the extra work, and 50% is needed. [share_of_extra]":                          tested(decision.ShareOfExtra, 8.3e-8, 0.5),
+		"Its extra work was 0% of all the usual work there, and 40% is needed. [scope_work]":            tested(decision.ScopeWork, -0.3, 0.4),
+		"Its work was 1.0 times what was expected, and 2 times is needed. [work_rise]":                  tested(decision.WorkRise, 1.01, 2),
+		"It had 20% of the busy CPU, or of the waiting for locks, and 50% is needed. [share_of_strain]": tested(decision.ShareOfStrain, 0.2, 0.5),
+	} {
+		s := statustest.Blip(began)
+		s.Suspects[0].Checks = decision.Checks{c}
+		if got := spellText(s, false); !strings.HasSuffix(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

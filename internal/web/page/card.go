@@ -98,7 +98,7 @@ func cardOf(in alert.Incident, clock clock) card {
 	c.Details = foldAt(shownDetails, details)
 	for _, s := range in.Changes {
 		when := "as it began"
-		if gap := in.StartedAt.Sub(s.At); gap >= time.Second {
+		if gap := wording.SinceChange(&in, s.At); gap >= time.Second {
 			when = duration(gap) + " before"
 		}
 		c.Suspects = append(c.Suspects, suspect{kindOf(s.Kind, s.Title), name(s.Title), link(s.URL), when, line(s.Why), s.Link == correlate.Evidence})
