@@ -24,7 +24,7 @@ func TestALongWindowStretchesOnlyTheDefaultsOfItsOwnSource(t *testing.T) {
 	}
 	long := p.DetectFor(p.Sources[1])
 	got := []time.Duration{long.Window, long.NoDataAfter, long.BaselineAfter, long.BaselineSpan, long.ResolveAfter}
-	if want := []time.Duration{time.Minute, 3 * time.Minute, 3 * time.Minute, 30 * time.Minute, 10 * time.Second}; !slices.Equal(got, want) {
+	if want := []time.Duration{time.Minute, 3 * time.Minute, 3 * time.Minute, time.Hour, 10 * time.Second}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	if short := p.DetectFor(p.Sources[2]); short.NoDataAfter != time.Minute || p.ShortestWindow() != short.Window {

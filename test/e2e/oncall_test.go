@@ -154,7 +154,7 @@ func replayMergesPartitions(t *testing.T, site *rig.Site) {
 	)
 	stamp := func(second int) string { return at(second).UTC().Format(time.RFC3339) }
 
-	requireAll(t, finish(t, r, 0, "replay", "--from", "2h"), "2 pages and 0 notices in 240,000 records", "1 malformed", "Spring sale")
+	requireAll(t, finish(t, r, 0, "replay", "--from", "2h"), "1 page and 0 notices in 240,000 records", "came back 1 time", "1 malformed", "Spring sale")
 	updates := r.List("replay", "--from", stamp(100), "--to", stamp(400))
 	if first, last := updates[0], updates[len(updates)-1]; first.ID != last.ID || !first.StartedAt.Equal(at(300)) || last.State != alert.Resolved {
 		t.Errorf("want only the second incident, got %s to %s", wording.Text(&first), wording.Text(&last))

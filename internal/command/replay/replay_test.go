@@ -14,9 +14,11 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/command/replay"
 	"github.com/keyheat/keyheat/internal/input/logfile"
+	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/testkit/logtest"
 )
 
@@ -177,5 +179,26 @@ func TestWhatCameBeforeABrokenInputIsStillJudged(t *testing.T) {
 		if !errors.Is(r.err, broken) || r.Pages != 1 {
 			t.Errorf("%s: got %d pages and %v", name, r.Pages, r.err)
 		}
+	}
+}
+
+func TestOperationsAreRankedAmongTheGroups(t *testing.T) {
+	line := func(op string) string { return fmt.Sprintf(`{"ts":%d,"key":"a","op":%q}`+"\n", at(0).Unix(), op) }
+	board := status.NewReportBoard()
+	run(t, logtest.WithCapacity, strings.NewReader(line("DELETE")+strings.Repeat(line("GET"), 3)), replay.Job{Board: board})
+	var got []string
+	for _, g := range new(board.View("shop").GroupsAt).TopGroups(status.OfOp, measure.Requests) {
+		got = append(got, fmt.Sprint(g.Name, " ", g.Rates[measure.Requests]))
+	}
+	if want := []string{"GET 3", "DELETE 1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestACauseThatReturnsReopensItsIncident(t *testing.T) {
+	log := logOf(0, 10, 0) + logOf(10, 20, 50) + logOf(20, 100, 0) + logOf(100, 110, 50) + logOf(110, 300, 0)
+	r := run(t, logtest.WithCapacity, strings.NewReader(log), replay.Job{})
+	if got, want := logtest.Story(r.updates, at(0)), "hot begins 10, hot ends 20, hot reopens 103, hot ends 110"; got != want || r.Pages != 1 || r.Reopenings != 1 {
+		t.Errorf("got %q in %+v, want %q", got, r.Result, want)
 	}
 }

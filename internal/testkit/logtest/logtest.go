@@ -33,9 +33,10 @@ func SecondOfLog(when time.Time, hot int) string {
 	return text.String() + strings.Repeat(fmt.Sprintf(`{"ts":%d,"key":"hot","partition":"p0"}`+"\n", when.UnixMilli()), hot)
 }
 
-// Story lists each incident's start and end, in seconds from a time.
+// Story lists each incident's start, return and end, in seconds from a time.
 func Story(updates []alert.Incident, zero time.Time) string {
 	var lines []string
+	last := map[string]alert.State{}
 	for _, in := range updates {
 		name := in.Key
 		if in.Kind == alert.NoData {
@@ -46,7 +47,10 @@ func Story(updates []alert.Incident, zero time.Time) string {
 			lines = append(lines, fmt.Sprintf("%s ends %v", name, in.EndedAt.Sub(zero).Seconds()))
 		case in.Seq == 1:
 			lines = append(lines, fmt.Sprintf("%s begins %v", name, in.StartedAt.Sub(zero).Seconds()))
+		case last[in.ID] == alert.Resolved:
+			lines = append(lines, fmt.Sprintf("%s reopens %v", name, in.ReopenedAt.Sub(zero).Seconds()))
 		}
+		last[in.ID] = in.State
 	}
 	return strings.Join(lines, ", ")
 }
