@@ -14,11 +14,12 @@ sources:
       - {match: "balance:*", data: transactional, owner: payments}
   - name: ranks # declares no capacity
     access: {topics: [ranks.access], format: json}
-    window: 500ms # so that it learns its baselines sooner
+    window: 500ms # so that it judges sooner
+    detect: {baseline_after: 15s} # long enough not to learn from harm that has yet to page
     keys:
       - {match: leaderboard, data: mutable, owner: loyalty}
 changes: {topics: [changes]}
-detect: {resolve_after: 6s, baseline_after: 3s} # short, since the demo's failures are
+detect: {resolve_after: 6s, reopen_within: 0s, baseline_after: 3s} # short, since the demo's failures are
 notify:
   grafana_url: http://localhost:3000
   slack: {webhook_url: "${SLACK_WEBHOOK_URL}"} # off when empty

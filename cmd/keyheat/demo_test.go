@@ -63,8 +63,8 @@ func TestTheDemoPagesTheCostlyKeyAndNotThePopularOne(t *testing.T) {
 	for seed := range uint64(3) {
 		ranks, start := demo.NewRanks(seed), time.Date(2026, 5, 4, 12, 0, 0, 0, time.UTC)
 		var lines [][]byte
-		for second := range 45 {
-			lines = append(lines, ranks.Log(start.Add(time.Duration(second)*time.Second), time.Second, 19 <= second && second < 31)...)
+		for second := range 48 {
+			lines = append(lines, ranks.Log(start.Add(time.Duration(second)*time.Second), time.Second, 19 <= second && second < 34)...)
 		}
 		log := testkit.WriteFile(t, "ranks.jsonl", string(bytes.Join(lines, []byte("\n"))))
 		replay := exec.Command(keyheat, "replay", "--config", policy, "--source", "ranks", "--output", "json", log)

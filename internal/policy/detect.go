@@ -8,6 +8,7 @@ type Detect struct {
 	HotAt        float64       `yaml:"hot_at"`
 	FireAfter    time.Duration `yaml:"fire_after"`
 	ResolveAfter time.Duration `yaml:"resolve_after"`
+	ReopenWithin time.Duration `yaml:"reopen_within"`
 	UpdateEvery  time.Duration `yaml:"update_every"`
 	PartialAfter time.Duration `yaml:"partial_after"`
 	NoDataAfter  time.Duration `yaml:"no_data_after"`
@@ -44,7 +45,7 @@ type Detect struct {
 
 func defaultDetect() Detect {
 	return Detect{
-		Window: time.Second, HotAt: 0.8, FireAfter: 3 * time.Second, ResolveAfter: time.Minute,
+		Window: time.Second, HotAt: 0.8, FireAfter: 3 * time.Second, ResolveAfter: time.Minute, ReopenWithin: 15 * time.Minute,
 		UpdateEvery: time.Minute, PartialAfter: 8 * time.Second, NoDataAfter: time.Minute,
 		MinRecords: 20, BaselineAfter: 30 * time.Second, BaselineSpan: time.Hour,
 		ThrottleShare: 0.01, ThrottleRate: 10, SpreadThrottleRate: 100, LatencyFactor: 3, LatencyFloor: time.Millisecond,
@@ -63,6 +64,7 @@ func (d *Detect) validate(c *checker) {
 	duration("window", d.Window, minWindow, maxWindow)
 	duration("fire_after", d.FireAfter, 0, time.Hour)
 	duration("resolve_after", d.ResolveAfter, 0, day)
+	duration("reopen_within", d.ReopenWithin, 0, day)
 	duration("update_every", d.UpdateEvery, time.Second, day)
 	duration("partial_after", d.PartialAfter, time.Second, time.Hour)
 	duration("no_data_after", d.NoDataAfter, time.Second, 7*day)

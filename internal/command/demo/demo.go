@@ -69,7 +69,7 @@ func (d *Demo) Close() { d.client.Close() }
 // It plays only the scenario of that name, or all of them if that is empty.
 // With no keyheatURL, it leaves out the service that uses the client library.
 func (d *Demo) Play(ctx context.Context, scenario, keyheatURL string, say func(string)) (err error) {
-	t := &traffic{client: d.client, shop: newShop(), ranks: NewRanks(1), say: say}
+	t := &traffic{deliver: d.deliver, shop: newShop(), ranks: NewRanks(1), say: say}
 	if keyheatURL != "" {
 		t.catalog, err = newCatalog(keyheatURL, d.Catalog.Token)
 		if err != nil {
@@ -78,6 +78,10 @@ func (d *Demo) Play(ctx context.Context, scenario, keyheatURL string, say func(s
 		defer t.catalog.client.Close() // keyheat is stopping too, so its last post may fail
 	}
 	return t.play(ctx, scenario)
+}
+
+func (d *Demo) deliver(ctx context.Context, records []*kgo.Record) error {
+	return d.client.ProduceSync(ctx, records...).FirstErr()
 }
 
 // Follow calls show with each update on the incidents topic, until ctx ends.

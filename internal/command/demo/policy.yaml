@@ -12,7 +12,8 @@ sources:
       - {match: "balance:*", data: transactional, owner: payments}
   - name: ranks # declares no capacity
     access: {topics: [ranks.access], format: json}
-    window: 500ms # so that it learns its baselines sooner
+    window: 500ms # so that it judges sooner
+    detect: {baseline_after: 15s} # long enough not to learn from harm that has yet to page
     keys:
       - {match: leaderboard, data: mutable, owner: loyalty}
   - name: catalog # fed by the client library
@@ -20,4 +21,4 @@ sources:
     keys:
       - {match: "item:*", data: mutable, apply: [local_cache]}
 changes: {topics: [changes]}
-detect: {resolve_after: 6s, baseline_after: 3s}
+detect: {resolve_after: 6s, reopen_within: 0s, baseline_after: 3s}

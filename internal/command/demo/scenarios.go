@@ -79,7 +79,7 @@ func scenarios() []scenario {
 			return correlate.Change{Kind: "deploy", Title: "search " + version, Client: "search", Version: version}, nil, 0
 		},
 	}, {
-		name: "costly-key", lasts: 12 * time.Second, costly: true, notBefore: 18 * time.Second,
+		name: "costly-key", lasts: 15 * time.Second, costly: true, notBefore: 18 * time.Second,
 		story: "A flag makes 8 requests a second read the whole leaderboard. A key with 25 times as many waits behind them, and no capacity is declared.",
 		begin: func(*shop, int) (correlate.Change, func() request, float64) {
 			return correlate.Change{Kind: "flag", Title: "Show the full leaderboard", Sources: []string{"ranks"}, Keys: []string{CostlyKey}}, nil, 0

@@ -33,7 +33,7 @@ func topics() []admin.Topic {
 
 // traffic sends the shop's logs, metrics and changes in real time.
 type traffic struct {
-	client         *kgo.Client
+	deliver        func(context.Context, []*kgo.Record) error
 	shop           *shop
 	ranks          *Ranks
 	catalog        *catalog // nil where keyheat's address is not known
@@ -111,7 +111,7 @@ func (t *traffic) send(ctx context.Context, length time.Duration, extra func() r
 }
 
 func (t *traffic) produce(ctx context.Context, records []*kgo.Record) {
-	if err := t.client.ProduceSync(ctx, records...).FirstErr(); err != nil && ctx.Err() == nil {
+	if err := t.deliver(ctx, records); err != nil && ctx.Err() == nil {
 		t.err = fmt.Errorf("sending traffic: %w", err)
 	}
 }
