@@ -62,17 +62,19 @@ func hasNoNil[K comparable, V any](m map[K]*V) bool {
 	return m != nil && !slices.Contains(slices.Collect(maps.Values(m)), nil)
 }
 
-// lessonOf is shorter where the policy wants a baseline sooner.
-func lessonOf(limits *policy.Detect) time.Duration {
+// firstLesson is shorter where the policy wants a baseline sooner.
+func firstLesson(limits *policy.Detect) time.Duration {
 	return max(min(lessonLength, limits.BaselineAfter/(1+lessonsLate)), limits.Window)
 }
 
 // Delay is how long a window's sample may wait to be learnt from.
-func Delay(limits *policy.Detect) time.Duration { return (1 + lessonsLate) * lessonOf(limits) }
+func Delay(limits *policy.Detect) time.Duration {
+	return (1 + lessonsLate) * max(lessonLength, limits.Window)
+}
 
 // Known reports that the log has run for baseline_after.
 func (b *Baselines) Known(limits *policy.Detect) bool {
-	return b.Lessons > 0 && b.Age+lessonsLate*lessonOf(limits) >= limits.BaselineAfter
+	return b.Lessons > 0 && b.Age+lessonsLate*firstLesson(limits) >= limits.BaselineAfter
 }
 
 // Trouble is what a window must not teach.
@@ -101,8 +103,8 @@ func (b *Baselines) Learn(r *reading.Reading, trouble Trouble) {
 		b.Origin.forgetRises()
 		return
 	}
-	length := lessonOf(r.Limits)
 	for {
+		length := max(firstLesson(r.Limits), min(b.Age/lessonsLate, lessonLength))
 		waiting := r.Since(b.Until)
 		if waiting[0].End <= b.Until {
 			return
@@ -149,7 +151,7 @@ func (b *Baselines) study(r *reading.Reading, l lesson) {
 		b.Classify(r, s)
 		b.Missed, b.Filled = b.Missed+s.Missed, b.Filled+s.Filled
 	}
-	b.learnPlaces(&l, fade)
+	b.learnPlaces(r.Source, &l, fade)
 	b.Store.learn(&l, reading.WholeSource, fade)
 	b.Origin.learn(&l, reading.Origin, fade)
 }

@@ -1,10 +1,12 @@
 package baseline
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -61,7 +63,7 @@ func (n *norm) add(one *reading.Row, place reading.Place) {
 	}
 }
 
-func (b *Baselines) learnPlaces(l *lesson, fade float64) {
+func (b *Baselines) learnPlaces(source *policy.Source, l *lesson, fade float64) {
 	for place, n := range b.Places {
 		if b.Age-n.Seen > warmUp {
 			delete(b.Places, place)
@@ -82,14 +84,25 @@ func (b *Baselines) learnPlaces(l *lesson, fade float64) {
 			b.Places[place].Seen = b.Age
 		}
 	}
+	for i := range source.Objectives {
+		place := reading.ObjectivePlace(&source.Objectives[i])
+		b.Places[place] = cmp.Or(b.Places[place], new(norm))
+		b.Places[place].Seen = b.Age
+	}
 	for _, n := range b.Places {
 		n.Seconds += float32(l.length.Seconds())
 	}
 	l.each(func(one *reading.Row) {
 		b.Places[reading.WholeSource].add(one, reading.WholeSource)
 		b.Places[one.Place].add(one, one.Place)
+		served := reading.WholeSource
 		if one.Is(summary.ToOrigin) {
-			b.Places[reading.Origin].add(one, reading.Origin)
+			served = reading.Origin
+			b.Places[served].add(one, served)
+		}
+		if objective := b.Places[one.Under(source)]; objective != nil {
+			objective.Requests += float32(one.Requests())
+			objective.add(one, served)
 		}
 	})
 	keepHeaviest(b.Places, func(n *norm) float64 { return float64(n.Requests) })

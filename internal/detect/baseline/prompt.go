@@ -63,7 +63,7 @@ func (p *Prompt) learn(r *reading.Reading, trouble Trouble) {
 
 func (p *Prompt) learnPartitions(r *reading.Reading, trouble Trouble, span float64) {
 	maps.DeleteFunc(p.Partitions, func(_ string, usual *partitionBaseline) bool {
-		return time.Duration(p.Windows-usual.Seen)*r.Limits.Window > max(warmUp, lessonsLate*lessonOf(r.Limits))
+		return time.Duration(p.Windows-usual.Seen)*r.Limits.Window > max(warmUp, Delay(r.Limits))
 	})
 	for _, now := range r.Present {
 		usual := p.Partitions[now.Name]

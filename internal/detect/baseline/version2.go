@@ -72,7 +72,7 @@ func (old *Version2) Migrate(source *policy.Source, limits *policy.Detect, pagin
 }
 
 func (old *Version2) carryClass(b *Baselines, id reading.ID, h *health, mix map[reading.ID]usage) {
-	const z99, p99OverMedian = 2.33, 3.2 // of a log-normal distribution; the second at a usual spread
+	const z99, p99OverMedian = 2.33, 2 // of a log-normal distribution; the second is a guess
 	c := &class{Origin: id == allAtOrigin, Born: b.Age}
 	switch {
 	case h != nil && h.Latencies.Count > 0:

@@ -45,6 +45,7 @@ type examination struct {
 	usual *baseline.Baselines
 	sign  *harm.Sign
 	place reading.Place // the sign's, or the source for an objective
+	scope baseline.Norm
 	span  reading.Span
 	rows  []exhibit
 	census
@@ -59,7 +60,7 @@ func Examine(r *reading.Reading, usual *baseline.Baselines, sign *harm.Sign, lef
 	switch {
 	case meter != nil:
 		suspects = e.metered(meter)
-	case sign.Usual.Known:
+	case e.scope.Known:
 		suspects = e.suspects(e.pressure())
 		if e.pressure() != measure.Time && sign.Burn > harm.Faint && !slices.ContainsFunc(suspects, (*suspect).guilty) {
 			suspects = e.suspects(measure.Time)
@@ -75,6 +76,9 @@ func Examine(r *reading.Reading, usual *baseline.Baselines, sign *harm.Sign, lef
 	in.Suspects = record(suspects, guilty)
 	in.Fault, in.MissesSurged = e.fault(meter), e.missesSurged()
 	in.Widespread = in.Fault == alert.FaultLoad && e.widespread()
+	if sign.Objective != nil {
+		e.narrowToObjective(&in)
+	}
 	in.KeysUnseen = meter != nil && meter.hidesKey(in.Culprits)
 	return in
 }
@@ -97,7 +101,7 @@ func examine(r *reading.Reading, usual *baseline.Baselines, sign *harm.Sign, lef
 	if sign.Objective != nil {
 		e.place = reading.WholeSource
 	}
-	e.span = r.Span(e.from(), sign.Until)
+	e.scope, e.span = usual.In(r, e.place), r.Span(e.from(), sign.Until)
 	for _, s := range e.span.Samples {
 		usual.Classify(r, s)
 	}

@@ -17,8 +17,8 @@ func (e *examination) fault(m *meter) alert.Fault {
 	case sign.Strain == harm.AtCapacity:
 		grown = true
 	case m != nil: // it is the load's, unless the CPU goes on neither commands nor more requests
-		grown = 2*m.overheadMS < m.strainMS || m.bulky || !sign.Usual.Known || e.outgrown()
-	case sign.Usual.Known && e.all.requests > 0:
+		grown = 2*m.overheadMS < m.strainMS || m.bulky || !e.scope.Known || e.outgrown()
+	case e.scope.Known && e.all.requests > 0:
 		grown = e.outgrown()
 	case sign.Strain.RefusesWork():
 		grown = true
@@ -37,7 +37,7 @@ func (e *examination) fault(m *meter) alert.Fault {
 // outgrown goes by the requests that succeed as well, since retries swell the requests to a sick node.
 // It counts an origin's misses by their keys, since those that pile up behind a slow one are no new load.
 func (e *examination) outgrown() bool {
-	usual := &e.sign.Usual
+	usual := &e.scope
 	now, was, needed := e.rate(e.all.requests), usual.Rate, grownFactor
 	if e.place == reading.Origin && was < e.usual.In(e.Reading, reading.WholeSource).Rate/2 {
 		missed, usualMissed := e.missedKeys()
@@ -46,8 +46,25 @@ func (e *examination) outgrown() bool {
 		needed = leastRise // misses drift with the age of the cache
 	}
 	servesAsMany := e.rate(e.all.requests-e.all.refused)*grownFactor >= usual.Rate*(1+usual.Hurt())*(1+grownFactor)/2
-	beyondChance := now-was >= harm.StandardErrors*now/math.Sqrt(e.all.records)
-	return now >= needed*was && beyondChance && (servesAsMany || (!e.place.IsPartition() && now >= leastRise*grownFactor*was)) // no retries explain that
+	return hasGrown(now, was, needed, e.all.records) && (servesAsMany || (!e.place.IsPartition() && now >= leastRise*grownFactor*was)) // no retries explain that
+}
+
+// narrowToObjective gives an inquiry the load of the objective's own requests, and the fault that follows from that.
+func (e *examination) narrowToObjective(in *Inquiry) {
+	var own tally
+	for i := range e.rows {
+		if e.rows[i].Under(e.Source) == e.sign.Place {
+			own.add(&e.rows[i].tally, 1)
+		}
+	}
+	in.Rate, in.Served, in.Fault = e.rate(own.requests), e.rate(own.requests-own.refused), alert.FaultNode
+	if usual := e.sign.Usual; usual.Rate > 0 && hasGrown(in.Rate, usual.Rate, grownFactor, own.records) {
+		in.Fault = alert.FaultLoad
+	}
+}
+
+func hasGrown(now, was, factor, records float64) bool {
+	return now >= factor*was && now-was >= harm.StandardErrors*now/math.Sqrt(records)
 }
 
 // missedKeys returns how many different keys miss in a second, and how many usually do.
@@ -65,7 +82,7 @@ func (e *examination) missesSurged() bool {
 	}
 	missed, usualMissed := e.missedKeys()
 	misses, all := e.span.Load(e.place, reading.AnyRow, measure.Misses), e.span.Load(reading.WholeSource, reading.AnyRow, measure.Requests)
-	usual, usualAll := &e.sign.Usual, e.usual.In(e.Reading, reading.WholeSource).Rate
+	usual, usualAll := &e.scope, e.usual.In(e.Reading, reading.WholeSource).Rate
 	extraMisses, extra := misses-usual.Rate*usual.Missed, e.rate(e.all.requests)-usual.Rate
 	return usual.Known && missed >= leastRise*usualMissed && extraMisses >= extra/2 &&
 		measure.Share(e.rate(e.all.requests), all) >= grownFactor*measure.Share(usual.Rate, usualAll)
@@ -80,11 +97,11 @@ func (e *examination) widespread() bool {
 	case sign.Strain == harm.AtCapacity:
 		m, _ := reading.Fullest(&sign.Partition.Rates, &e.Capacity)
 		return !e.standsOut(m)
-	case !sign.Usual.Known:
+	case !e.scope.Known:
 		return sign.Strain != "" && !e.standsOut(measure.Requests)
 	}
 	elsewhere := e.growthElsewhere()
-	return elsewhere >= grownFactor && measure.Share(e.rate(e.all.requests), sign.Usual.Rate) < e.Limits.StandOut*elsewhere
+	return elsewhere >= grownFactor && measure.Share(e.rate(e.all.requests), e.scope.Rate) < e.Limits.StandOut*elsewhere
 }
 
 // standsOut reports that the partition has far more load in a measure than the others.

@@ -88,7 +88,7 @@ func (e *examination) byMeter(m *meter, c *counted) *suspect {
 		s.measure = measure.Requests
 	}
 
-	known, needed := e.sign.Usual.Known, e.Limits.BlameShare
+	known, needed := e.scope.Known, e.Limits.BlameShare
 	usual := e.usual.Of(e.Reading, e.place, c.ID).Rates
 	now := e.rate(c.load(s.measure))
 	if s.measure == measure.Time {
@@ -139,7 +139,7 @@ func countsRequests(t *tally) bool {
 
 // isUsualTraffic reports a group that is no more of the load than ever. With no baseline, any sender may be.
 func (e *examination) isUsualTraffic(s *counted) bool {
-	if !e.sign.Usual.Known {
+	if !e.scope.Known {
 		return s.Field.IsSender()
 	}
 	own, all := e.usual.Of(e.Reading, e.place, s.ID).Rates, e.usual.Of(e.Reading, e.place, reading.Everyone).Rates

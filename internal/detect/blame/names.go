@@ -77,7 +77,7 @@ func (e *examination) byShare() [][]*suspect {
 	case e.sign.Strain == harm.AtCapacity:
 	case e.sign.Strain == harm.Throttling && e.Source.Store == policy.DynamoDB: // which throttles a key for its own load
 		m, by = measure.Requests, measure.Throttles
-	case !e.sign.Usual.Known:
+	case !e.scope.Known:
 		m, by = measure.Requests, measure.Requests
 	default:
 		return nil
@@ -125,7 +125,7 @@ func (e *examination) culprit(names []*suspect, m *meter) Culprit {
 	rate := e.rate(s.requests)
 	c.Local = rate >= sameCause*everywhere
 	c.Elsewhere = e.place.IsPartition() && (everywhere-rate)-(usual[measure.Requests]-s.usualRate) > rate
-	c.Figures = alert.Blame{Field: s.Field.String(), By: s.by}
+	c.Figures = alert.Blame{Field: s.Named().Field, By: s.by}
 	if m != nil {
 		m.describe(e, s, &c.Figures)
 		return c

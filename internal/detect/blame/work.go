@@ -1,6 +1,7 @@
 package blame
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/keyheat/keyheat/alert"
@@ -45,10 +46,10 @@ func (e *examination) suspects(m measure.Measure) (tried []*suspect) {
 }
 
 // try sets a subject's work beside its usual work, scaled by everyone else's growth. Most are cleared
-// by their usual share alone, without the search for what they send to other partitions.
+// by their usual share alone, without the search for what they send elsewhere.
 func (e *examination) try(s *suspect) {
 	fresh := *s
-	if e.tryAgainst(s, !e.place.IsPartition()); e.place.IsPartition() && s.guilty() {
+	if e.tryAgainst(s, false); s.guilty() {
 		*s = fresh
 		e.tryAgainst(s, true)
 	}
@@ -91,7 +92,7 @@ func (e *examination) tryAgainst(s *suspect, thorough bool) {
 		c.Test(decision.ShareOfExtra, s.extra/(s.extra+othersExtra), neededShare) &&
 		c.Test(decision.BeyondChance, max(volumeErrors, ownErrors), harm.StandardErrors) &&
 		(m != measure.Time || e.passesPeak(s)) &&
-		(s.Field == reading.Key || c.Test(decision.NotEveryone, 1-e.usualShare(s), 1-harm.EveryoneShare)) &&
+		(s.Field == reading.Key || c.Test(decision.NotEveryone, 1-max(measure.Share(s.usualRate, e.scope.Rate), e.shareOfSource(s.Subject)), 1-harm.EveryoneShare)) &&
 		e.isOwnHerd(s)
 	if m == measure.Time {
 		s.measure = measure.Requests
@@ -108,8 +109,8 @@ func (e *examination) costOf(s *suspect) float64 {
 
 // heldOpenWork takes a very slow class for work after all, if it floods the scope: a report and a long poll look alike until then.
 func (e *examination) heldOpenWork(s *suspect, growth float64) float64 {
-	rate, expected := e.rate(s.requests), s.usualRate*growth
-	if s.heldOpen < (s.requests-s.refused)/2 || rate < leastRise*expected || rate-expected < slightShare*e.sign.Usual.Rate {
+	rate, expected := e.rate(s.heldOpen), s.usualRate*growth
+	if s.heldOpen < (s.requests-s.refused)/2 || rate < leastRise*expected || rate-expected < slightShare*e.scope.Rate {
 		return 0
 	}
 	return e.rate(s.heldOpenMS) * (1 - expected/rate)
@@ -155,18 +156,10 @@ func (e *examination) isOwnHerd(s *suspect) bool {
 
 func (e *examination) usualInScope(m measure.Measure) float64 {
 	if m == measure.Time {
-		return e.sign.Usual.WorkMS
+		return e.scope.WorkMS
 	}
 	everyone := e.usual.Of(e.Reading, e.place, reading.Everyone).Rates
-	return e.sign.Usual.Rate * measure.Share(everyone[m], everyone[measure.Requests])
-}
-
-// usualShare is the subject's part of the usual requests, in the scope or in all.
-func (e *examination) usualShare(s *suspect) float64 {
-	requests := func(id reading.ID) float64 {
-		return e.usual.Of(e.Reading, reading.WholeSource, id).Rates[measure.Requests]
-	}
-	return max(measure.Share(s.usualRate, e.sign.Usual.Rate), measure.Share(requests(s.ID), requests(reading.Everyone)))
+	return e.scope.Rate * measure.Share(everyone[m], everyone[measure.Requests])
 }
 
 // usualIn estimates a subject's usual load within the scope. Habits are of the whole source,
@@ -181,20 +174,31 @@ func (e *examination) usualIn(s *counted, m measure.Measure, thorough bool) floa
 		}
 		usual = min(max(unsent, usual*measure.Share(scope, everyone)), scope)
 	}
-	if s.Field != reading.Version {
-		return usual
+	// An origin may usually have too few requests to show a group's, which then has the part that it has in the cache.
+	if thorough && (s.Field == reading.Version || (s.Field != reading.Key && e.place == reading.Origin)) {
+		usual = max(usual, e.usualInScope(m)*e.shareOfSource(s.Subject))
 	}
-	// A version inherits the load that its client's other versions have given up.
-	client, now := e.usualInScope(m), e.all.load(m)
-	if at, named := e.index[s.Example.Subjects[reading.Client]]; named {
-		client, now = e.usualIn(&e.subjects[at], m, thorough), e.subjects[at].load(m)
+	return usual
+}
+
+// shareOfSource is a subject's part of the source's usual requests. A version inherits what its client's other versions have given up.
+func (e *examination) shareOfSource(s reading.Subject) float64 {
+	usual := func(s reading.Subject) float64 {
+		return e.usual.Of(e.Reading, reading.WholeSource, s.ID).Rates[measure.Requests]
 	}
-	return max(usual, client-e.rate(now-s.load(m)))
+	now := func(s reading.Subject) float64 { return e.rate(e.inSource(s).requests) }
+	everyone, own := reading.Subject{ID: reading.Everyone}, usual(s)
+	if s.Field == reading.Version {
+		client := cmp.Or(s.Example.Subject(reading.Client), everyone)
+		growth := max(measure.Share(now(everyone)-now(client), max(usual(everyone)-usual(client), usual(everyone)*(1-harm.EveryoneShare))), 1)
+		own = max(own, usual(client)-(now(client)-now(s))/growth)
+	}
+	return measure.Share(own, usual(everyone))
 }
 
 // growthElsewhere is the requests outside a partition over their usual number, or 1 if there are none.
 func (e *examination) growthElsewhere() float64 {
-	usual := e.usual.In(e.Reading, reading.WholeSource).Rate - e.sign.Usual.Rate
+	usual := e.usual.In(e.Reading, reading.WholeSource).Rate - e.scope.Rate
 	if usual <= 0 || e.Known < 2 {
 		return 1
 	}

@@ -106,8 +106,8 @@ func (w *watch) missed(objective *policy.Objective, seconds []kept) (worst *Sign
 		if promise.allowed == 0 || overLarge < promise.allowed/2 || promise.broken(&long).Records < baseline.LeastRecords {
 			continue
 		}
-		sign := &Sign{Place: reading.ObjectivePlace(objective), Objective: shown, Signal: promise.signal, Share: overLarge, Large: overLarge}
-		sign.Usual = w.usual.In(w.Reading, reading.WholeSource)
+		sign := &Sign{Place: reading.ObjectivePlace(objective), Objective: shown, Signal: promise.signal, Large: overLarge}
+		sign.Usual = w.usual.In(w.Reading, sign.Place)
 		switch checks := &sign.Checks; {
 		case checks.Test(promise.rule, overLong, promise.allowed) && checks.Test(decision.StillGoing, overLarge, promise.allowed) &&
 			checks.Test(decision.EnoughRecords, float64(long.All.Records), float64(w.Limits.MinRecords)):
@@ -127,7 +127,13 @@ func (w *watch) missed(objective *policy.Objective, seconds []kept) (worst *Sign
 		}
 		sign.Began, _ = w.extent(slices.Clip(shares[:last+1]), LongShare)
 		sign.Until = min((seconds[last].Second+1)*nanos, w.End)
-		if worst == nil || sign.Level > worst.Level {
+		var since kept
+		for _, k := range seconds {
+			if k.Second*nanos >= max(sign.Began, w.largeFrom()) {
+				since.add(&k)
+			}
+		}
+		if sign.Share = since.share(promise.broken(&since)); worst == nil || sign.Level > worst.Level {
 			worst = sign
 		}
 	}
@@ -138,15 +144,15 @@ func (w *watch) missed(objective *policy.Objective, seconds []kept) (worst *Sign
 func ObjectiveVictims(r *reading.Reading, sign *Sign, span reading.Span) Victims {
 	var timed, ms, requests float64
 	for one := range span.Rows(reading.WholeSource) {
-		if one.Objective >= 0 && reading.ObjectivePlace(&r.Source.Objectives[one.Objective]) == sign.Place {
+		if one.Under(r.Source) == sign.Place {
 			if requests += one.Requests(); one.Is(summary.Timed) {
 				timed, ms = timed+one.Weight, ms+one.Weight*float64(one.LatencyMS)
 			}
 		}
 	}
-	harm := &alert.Harm{Signal: sign.Signal, Now: sign.Share}
+	harm := &alert.Harm{Signal: sign.Signal, Now: sign.Share, Usual: sign.Usual.Failed}
 	if sign.Signal == alert.SignalLatency {
-		harm.Now = measure.Share(ms, timed)
+		harm.Now, harm.Usual = measure.Share(ms, timed), sign.Usual.MeanMS
 	}
 	return Victims{Hurts: alert.HurtsOthers, Harm: harm, Affected: span.Rate(sign.Share * requests)}
 }

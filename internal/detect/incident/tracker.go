@@ -148,7 +148,7 @@ func (t *tracker) trouble() baseline.Trouble {
 		trouble.Ailing[place], trouble.Pending = true, trouble.Pending || sign.MayGrowLong()
 	}
 	for _, f := range t.Findings {
-		trouble.Subjects[f.Subject] = trouble.Subjects[f.Subject] || f.Pages()
+		trouble.Subjects[f.Subject] = trouble.Subjects[f.Subject] || f.Pages() || f.Reason == reason.KeyPopular
 	}
 	for _, in := range t.Ledger.Open {
 		if !in.pages() {

@@ -132,7 +132,7 @@ func (j *judge) place(f *Finding) {
 		return
 	}
 	for _, sign := range j.signs.Partitions {
-		if sign.Level > harm.Faint && (f.Key == nil || sign.Place == f.Place || f.Place == reading.WholeSource) {
+		if sign.Level > harm.Faint && (sign.Place == f.Place || f.Place == reading.WholeSource || (f.Key == nil && !j.holdsFullKey(sign.Place))) {
 			f.Strained++
 			if f.Place == reading.WholeSource && len(f.Places) < MaxPlaces && !slices.Contains(f.Places, sign.Place) {
 				f.Places = append(f.Places, sign.Place)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/reason"
 	"github.com/keyheat/keyheat/internal/detect/baseline"
@@ -80,7 +81,7 @@ func (j *judge) store(full reading.Names) {
 			continue
 		}
 		ailing = append(ailing, sign)
-		if !slices.ContainsFunc(j.signs.Full, func(key *harm.Sign) bool { return key.Place == sign.Place }) {
+		if !j.holdsFullKey(sign.Place) {
 			unexplained = append(unexplained, sign)
 		}
 	}
@@ -100,6 +101,10 @@ func (j *judge) store(full reading.Names) {
 	default:
 		j.overload(unexplained, full)
 	}
+}
+
+func (j *judge) holdsFullKey(place reading.Place) bool {
+	return slices.ContainsFunc(j.signs.Full, func(key *harm.Sign) bool { return key.Place == place })
 }
 
 // overload examines the whole source. A partition still has a finding of its own if a culprit has risen there alone.
@@ -158,7 +163,7 @@ func (j *judge) notices() {
 		j.conclude(sign, &inquiry, facts{hurts: alert.HurtsItself})
 	}
 	for _, sign := range j.signs.Popular {
-		if j.Ailing[sign.Place] == nil && j.signs.Origin == nil && len(j.signs.Herds) == 0 {
+		if j.Ailing[sign.Place] == nil && j.signs.Origin == nil {
 			j.byOwnCounts(sign, reason.KeyPopular)
 		}
 	}
@@ -198,6 +203,10 @@ func (j *judge) examine(sign *harm.Sign, leftOut reading.Names, known facts) {
 	inquiry := blame.Examine(j.Reading, j.usual, sign, leftOut)
 	if sign == j.signs.Misses || sign == j.signs.Table { // a key would have a sign of its own
 		inquiry.Culprits = slices.DeleteFunc(inquiry.Culprits, func(c blame.Culprit) bool { return c.Names.IsKey() })
+	}
+	if sign.Objective != nil && len(j.Ailing) == 0 { // with nobody else hurt, other requests are not in its way
+		inquiry.Culprits = slices.DeleteFunc(inquiry.Culprits, func(c blame.Culprit) bool { return c.Names[0].Example.Under(j.Source) != sign.Place })
+		inquiry.Suspects = slices.DeleteFunc(inquiry.Suspects, func(s decision.Suspect) bool { return len(inquiry.Culprits) == 0 })
 	}
 	j.conclude(sign, &inquiry, known)
 }

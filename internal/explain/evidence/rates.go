@@ -24,7 +24,7 @@ func RateOf(r *reading.Reading, c *Case, m measure.Measure) alert.Rate {
 		if rate = c.load(r.Now(), m); lull || c.Queued || c.load(r.Now(), measure.Requests) < float64(r.Limits.MinRecords)*r.Scale[measure.Requests] {
 			rate = c.load(c.Span, m)
 		}
-	case c.Queued && m == measure.Requests && (c.Kind == alert.HotPartition || c.AtOrigin()):
+	case m == measure.Requests && (c.Objective != nil || (c.Queued && (c.Kind == alert.HotPartition || c.AtOrigin()))):
 		rate = c.Rate
 	case c.Kind == alert.HotPartition:
 		rate = c.Partition.Rates[m]

@@ -64,6 +64,14 @@ func (one *Row) JudgedIn(place Place) bool {
 	return !one.Is(summary.Uncounted) && one.Is(summary.ToOrigin) == (place == Origin)
 }
 
+// Under returns the place of the objective that the row falls under, or nothing.
+func (one *Row) Under(source *policy.Source) Place {
+	if one.Objective < 0 {
+		return ""
+	}
+	return ObjectivePlace(&source.Objectives[one.Objective])
+}
+
 // Families returns the row's route or its key with * for ids, and the same with * for whatever else varies.
 func (one *Row) Families() (shape, learnt string) { return one.shape, one.family }
 
