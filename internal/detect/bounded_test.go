@@ -7,9 +7,11 @@ import (
 	"testing"
 
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/detect"
 	"github.com/keyheat/keyheat/internal/summary/flush"
+	"github.com/keyheat/keyheat/internal/testkit/judgetest"
 )
 
 func liveHeap() int {
@@ -66,6 +68,48 @@ func TestEndlessNoveltyLeavesMemoryAndCheckpointBounded(t *testing.T) {
 		}
 	}
 	runtime.KeepAlive(d)
+}
+
+func TestEndlessClassesLeaveMemoryAndCheckpointBounded(t *testing.T) {
+	const toFill = 120 // seconds in which every table of the baselines has been full
+	f := newFlusher(t, "")
+	empty, d := liveHeap(), f.detector()
+	var serial int
+	var offset int64
+	run := func() (heap, checkpoint int) {
+		for second := range toFill {
+			for range 40 {
+				serial++
+				name := judgetest.Slug(serial)
+				r := ingest.Record{
+					Key: []byte("/" + name + "/page/" + name + "/7"), Op: []byte(strings.ToUpper(name)), Tenant: []byte(name), Caller: []byte(name),
+					UnixNano: f.now.UnixNano(), Count: 1, LatencyMS: 2, Failed: serial%20 == 0, Has: ingest.FieldTime | ingest.FieldLatency | ingest.FieldOp,
+				}
+				if serial%2 == 0 {
+					r.Route = []byte("/" + name + "/{id}")
+				}
+				for range 3 { // enough for a baseline of its own
+					f.Add(new(r))
+				}
+			}
+			d.Apply(f.next(), detect.Span{First: offset, Last: offset})
+			offset++
+			if d.Take(); second%20 == 0 { // the tables are halved when they are full, so take the most
+				checkpoint = max(checkpoint, len(checkpointText(t, checkpointOf(t, d))))
+				heap = max(heap, liveHeap()-empty)
+			}
+		}
+		return heap, checkpoint
+	}
+	heap, checkpoint := run()
+	laterHeap, laterCheckpoint := run()
+	t.Logf("the heap went from %d to %d KiB, and the checkpoint's JSON from %d to %d KiB", heap>>10, laterHeap>>10, checkpoint>>10, laterCheckpoint>>10)
+	if laterHeap > heap*5/4 || laterHeap > 16<<20 || laterCheckpoint > checkpoint*5/4 || laterCheckpoint > 2<<20 {
+		t.Error("they have not levelled off")
+	}
+	if learnt := d.Status().Usual.LearntSeconds; learnt < 2*toFill-40 {
+		t.Errorf("it has learnt from only %v s", learnt)
+	}
 }
 
 func TestOpenWindowsAreCapped(t *testing.T) {

@@ -51,13 +51,13 @@ func TestRecoveryFromALostCheckpoint(t *testing.T) {
 	}
 }
 
-// endings also requires that each incident's updates are numbered in a row, and that none follows its end.
+// endings also requires that each incident's updates are numbered in a row, and that only a reopening follows its end.
 func endings(t *testing.T, updates []alert.Incident) string {
 	var ids, ends []string
 	latest := map[string]alert.Incident{}
 	for _, in := range updates {
 		last, known := latest[in.ID]
-		if in.Seq != last.Seq+1 || last.State == alert.Resolved {
+		if in.Seq != last.Seq+1 || (last.State == alert.Resolved && !in.ReopenedAt.After(last.At)) {
 			t.Errorf("update %d of %s follows update %d, which was %s", in.Seq, in.ID, last.Seq, last.State)
 		}
 		if !known {

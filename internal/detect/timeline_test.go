@@ -95,7 +95,7 @@ func play(t *testing.T, timelines ...timeline) {
 		t.Run(line.name, func(t *testing.T) {
 			t.Parallel()
 			for seed := range max(*seeds, 1) {
-				updates := line.run(t, seed)
+				updates := line.run(t, seed).Updates
 				if faults := line.faults(updates); len(faults) > 0 {
 					t.Fatalf("seed %d: %s\n%s", seed, strings.Join(faults, "; "), outline(updates))
 				}
@@ -148,7 +148,7 @@ func (line timeline) flushes(t *testing.T, seed uint64) iter.Seq[*flush.Flush] {
 	}
 }
 
-func (line timeline) run(t *testing.T, seed uint64) []alert.Incident {
+func (line timeline) run(t *testing.T, seed uint64) detect.Outcome {
 	p := line.policy(t)
 	detector := detect.New(p.Sources[0], p.DetectFor(p.Sources[0]), detect.Options{})
 	var offset int64
@@ -161,7 +161,7 @@ func (line timeline) run(t *testing.T, seed uint64) []alert.Incident {
 	if len(outcome.Rejected) > 0 {
 		t.Errorf("rejected %v", outcome.Rejected)
 	}
-	return outcome.Updates
+	return outcome
 }
 
 func (line timeline) addFeeds(folder *summary.Folder, now int) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/series"
+	"github.com/keyheat/keyheat/internal/testkit/judgetest"
 )
 
 // A flow is a Poisson stream of like requests. Times are seconds into the timeline.
@@ -20,8 +21,12 @@ type flow struct {
 	wave        func(at float64) float64
 
 	// key may end in *, for one of many: skewed if keys is 0, else evenly among that many.
-	key  string
-	keys int
+	key   string
+	keys  int
+	slugs bool // they differ by a word, and not by a number
+
+	op string
+	ms float64 // added to the latency
 
 	partition, tenant, version string // as for all traffic if empty
 	write, uncached            bool
@@ -130,7 +135,7 @@ func (s *store) request(f *flow, at float64) *ingest.Record {
 	r := &s.record
 	*r = ingest.Record{
 		Key: s.key(r.Key[:0], f), Partition: r.Partition[:0], Tenant: r.Tenant[:0], Client: []byte("web"), Version: []byte(cmp.Or(f.version, "v1")),
-		UnixNano: instant(at).UnixNano(), Count: max(f.count, 1), Bytes: cmp.Or(f.bytes, 500), LatencyMS: 1 + 2*s.rng.Float64(), Write: f.write,
+		UnixNano: instant(at).UnixNano(), Count: max(f.count, 1), Bytes: cmp.Or(f.bytes, 500), LatencyMS: f.ms + 1 + 2*s.rng.Float64(), Write: f.write, Op: []byte(f.op),
 		Has: ingest.FieldTime | ingest.FieldOp | ingest.FieldBytes | ingest.FieldLatency | ingest.FieldThrottled,
 	}
 	if r.Partition = append(r.Partition, f.partition...); f.partition == "" {
@@ -161,6 +166,8 @@ func (s *store) key(into []byte, f *flow) []byte {
 	switch into = append(into, prefix...); {
 	case !many:
 		return into
+	case f.slugs:
+		return append(into, judgetest.Slug(s.rng.IntN(f.keys))...)
 	case f.keys > 0:
 		return strconv.AppendInt(into, int64(s.rng.IntN(f.keys)), 10)
 	}
@@ -168,10 +175,12 @@ func (s *store) key(into []byte, f *flow) []byte {
 	return strconv.AppendInt(into, int64(math.Pow(20_000, s.rng.Float64())), 10)
 }
 
-func missedUnder(prefix string) func(*ingest.Record, *rand.Rand) {
+func missedUnder(prefix string) func(*ingest.Record, *rand.Rand) { return under(prefix, missed) }
+
+func under(prefix string, alter func(*ingest.Record, *rand.Rand)) func(*ingest.Record, *rand.Rand) {
 	return func(r *ingest.Record, rng *rand.Rand) {
 		if strings.HasPrefix(string(r.Key), prefix) {
-			missed(r, rng)
+			alter(r, rng)
 		}
 	}
 }
