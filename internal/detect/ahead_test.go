@@ -30,7 +30,7 @@ func TestAKeyAtCapacityDoesNotWaitForLateRecords(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			c.source, c.seconds = "capacity: {requests: 2000}", 14
-			updates := c.run(t, 0)
+			updates := c.run(t, 0).Updates
 			if (len(updates) == 0) != (c.sent == never) {
 				t.Fatalf("got:\n%s", outline(updates))
 			}

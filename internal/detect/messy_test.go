@@ -23,7 +23,7 @@ func TestHarmThatIsLongOrOld(t *testing.T) {
 		name: "a log that starts with 45% failing", seconds: 15, flows: light(), effects: []effect{{odds: 0.45, alter: failed}},
 		want: []expected{{verdicts: "page overload", fires: 9, slack: 2, facts: facts("began=0 ", "fail")}},
 	}, timeline{
-		name: "mild harm pages in about a minute", seconds: 110, flows: light(), effects: []effect{{from: 40, odds: 0.11, alter: failed}},
+		name: "mild harm pages in about a minute", seconds: 110, partitions: 1, flows: light(), effects: []effect{{from: 40, odds: 0.11, alter: failed}},
 		want: []expected{{verdicts: "page *", fires: 88, slack: 14}},
 	}, timeline{
 		name: "a creep of 30 times in an hour", detect: "window: 10s", seconds: 2700, partitions: 1, flows: trickle, effects: creeps(30),

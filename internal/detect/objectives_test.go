@@ -50,9 +50,9 @@ func TestObjectives(t *testing.T) {
 		name: "it joins the page for what came just before", source: roomy + ", " + promised, seconds: 60, flows: append(light(hot("k", 40, 0)), checkout[0]),
 		effects: []effect{failing(45, 0.3)}, want: []expected{{verdicts: "page hot_key k", fires: 43}},
 	}, timeline{
-		name: "and has its own beside an older one", source: roomy + ", " + promised, seconds: 110,
-		flows: append(light(flow{key: "k", partition: "p3", from: 35, rate: 20, count: 30}), checkout[0]), effects: []effect{failing(100, 0.8)},
-		want: append(missed(101, 5), expected{verdicts: "page hot_key k", fires: 38, slack: 1}),
+		name: "and has its own beside an older one", source: promised, seconds: 120,
+		flows: light(flow{key: "/checkout/*", keys: 1e4, partition: "p3", rate: 2}), effects: []effect{waits("p1", 40, 40, 0), failing(110, 1)},
+		want: append(missed(111, 6), expected{verdicts: "page hot_partition p1", fires: 48, slack: 2}),
 	})
 }
 
