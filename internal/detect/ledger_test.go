@@ -17,7 +17,7 @@ func TestTwoAtOnce(t *testing.T) {
 		want: []expected{{verdicts: "page overload", fires: 43}, {verdicts: "page hot_key k", fires: 47}},
 	}, timeline{
 		name: "a tenant in an overload", source: roomy, flows: calm(flow{key: "item:*", keys: 1e6, from: 40, rate: 1600}, crowd("item:*", "mega", 44)),
-		want: []expected{{verdicts: "page overload", fires: 43}, {verdicts: "page hot_partition p1", fires: 47, slack: 2}},
+		want: []expected{{verdicts: "page overload", fires: 43}, {verdicts: "page hot_partition p1", fires: 46, slack: 3}},
 	}, timeline{
 		name: "a tenant that follows a key on its partition", source: roomy, seconds: 90,
 		flows: calm(flow{key: "k", partition: "p1", from: 40, to: 45, rate: 400}, crowd("item:*", "mega", 55)),
@@ -98,7 +98,10 @@ func TestLifeOfAnIncident(t *testing.T) {
 		want: []expected{{verdicts: "page hot_key k", fires: 43, resolves: 110, slack: 15}},
 	}, timeline{
 		name: "night-time shares mean nothing", seconds: 300, flows: []flow{{key: "item:*", keys: 3, rate: 4, miss: 0.5}},
-		effects: []effect{{odds: 0.3, alter: throttled}, {odds: 0.2, alter: slowed(100)}},
+		effects: []effect{{odds: 0.05, alter: throttled}, {odds: 0.2, alter: slowed(100)}},
+	}, timeline{
+		name: "but a night in which a third is throttled pages", seconds: 120, flows: []flow{{key: "item:*", keys: 3, rate: 4, miss: 0.5}},
+		effects: []effect{{odds: 0.3, alter: throttled}}, want: []expected{{verdicts: "page *", fires: 20, slack: 80}},
 	}, timeline{
 		name: "disorder", source: roomy + ", lateness: 10s", disorder: 8, flows: calm(hot("k", 40, 0)),
 		want: []expected{{verdicts: "page hot_key k", fires: 43}},

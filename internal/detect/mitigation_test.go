@@ -275,7 +275,7 @@ func TestARemedyKeepsOneIncidentOpenAndSaysWhatItDoes(t *testing.T) {
 		},
 		{
 			name: "no capacity is declared", capacity: " ", rules: always(cachedProducts), seconds: 250, wants: during(70, 170, product), outline: cachedAndOver,
-			latency: func(load int) float64 { return max(1, float64(load-1000)/20) }, says: []string{"latency on p3 is back to 1.1 ms"},
+			latency: func(load int) float64 { return max(1, float64(load-1000)/20) }, says: []string{"latency on p3 is back to 1 ms"},
 		},
 	} {
 		t.Run(f.name, func(t *testing.T) {

@@ -76,7 +76,7 @@ func TestReopeningSurvivesALostCheckpoint(t *testing.T) {
 func TestAChallenger(t *testing.T) {
 	// Others wait from 40 s on. The key that began it leaves at 60 s, when a tenant's flood sets in.
 	handOver := func(floodEnds float64) []flow {
-		return light(flow{key: "board", from: 40, to: 60, rate: 5, ms: 150}, flow{key: "item:*", keys: 64, tenant: "mega", from: 60, to: floodEnds, rate: 200})
+		return sparse(flow{key: "board", from: 40, to: 60, rate: 5, ms: 150}, flow{key: "item:*", keys: 64, tenant: "mega", from: 60, to: floodEnds, rate: 40})
 	}
 	waiting := []effect{waits("", 40, 40, 0)}
 	play(t, timeline{

@@ -8,6 +8,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/detect"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/golden"
 )
 
@@ -46,6 +47,9 @@ func TestBaselinesOfVersion1CarryOn(t *testing.T) {
 }
 
 func TestCostlyKeyOfVersion2KeepsItsIncident(t *testing.T) {
+	if testkit.UnderRace() {
+		t.Skip("it is long, and has no goroutines to watch")
+	}
 	const ends = 140 // after an update that is due
 	d, carryOn := upgradedFrom(t, "costly-key.v2", timeline{
 		seconds: ends + 70, flows: even(flow{key: "flags", partition: "p3", rate: 200}, flow{key: "board", partition: "p3", from: 40, to: ends, rate: 5}),
