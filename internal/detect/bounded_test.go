@@ -17,6 +17,7 @@ import (
 func liveHeap() int {
 	var stats runtime.MemStats
 	runtime.GC()
+	runtime.GC() // a sync.Pool is emptied only by the second
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc)
 }

@@ -100,8 +100,8 @@ func TestLifeOfAnIncident(t *testing.T) {
 		name: "night-time shares mean nothing", seconds: 300, flows: []flow{{key: "item:*", keys: 3, rate: 4, miss: 0.5}},
 		effects: []effect{{odds: 0.05, alter: throttled}, {odds: 0.2, alter: slowed(100)}},
 	}, timeline{
-		name: "but a night in which a third is throttled pages", seconds: 120, flows: []flow{{key: "item:*", keys: 3, rate: 4, miss: 0.5}},
-		effects: []effect{{odds: 0.3, alter: throttled}}, want: []expected{{verdicts: "page *", fires: 20, slack: 80}},
+		name: "but a night in which a third is throttled pages", seconds: 300, flows: []flow{{key: "item:*", keys: 3, rate: 4, miss: 0.5}},
+		effects: []effect{{odds: 0.3, alter: throttled}, {odds: 0.2, alter: slowed(100)}}, want: []expected{{verdicts: "page *", fires: 20, slack: 100}},
 	}, timeline{
 		name: "disorder", source: roomy + ", lateness: 10s", disorder: 8, flows: calm(hot("k", 40, 0)),
 		want: []expected{{verdicts: "page hot_key k", fires: 43}},
