@@ -38,7 +38,7 @@ func TestBaselinesOfVersion1CarryOn(t *testing.T) {
 
 	slow := updates[0]
 	if slow.Partition != "p1" || math.Abs(secondsOf(slow.At)-upgradedAt-9) > 1 || slow.Harm.Usual < 1 || slow.Harm.Usual > 3 {
-		t.Errorf("a node that turns slow at once is not judged by its old baseline:\n%s", wording.Text(&slow))
+		t.Errorf("a node that turns slow at once is not judged by its old baseline:\n%s%s", outline(updates), wording.Text(&slow))
 	}
 	i := slices.IndexFunc(updates, func(in alert.Incident) bool { return in.Key == "k" })
 	if hot := updates[i]; hot.ID != open.ID || hot.Seq != open.Seq+1 || math.Abs(hot.Evidence.Blame.UsualRate-20) > 5 {
