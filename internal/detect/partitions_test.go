@@ -1,8 +1,10 @@
 package detect_test
 
 import (
+	"math/rand/v2"
 	"testing"
 
+	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/series"
 )
 
@@ -92,14 +94,18 @@ func TestMetricsFeed(t *testing.T) {
 	cpu := func(partition string, every int, from, to float64) []gauge {
 		return []gauge{{kind: series.CPU, every: every, calm: 0.3, strain: 0.97, from: from, to: to, partition: partition}}
 	}
+	untimed := []effect{{alter: func(r *ingest.Record, _ *rand.Rand) { r.Has &^= ingest.FieldLatency }}}
 	play(t, timeline{
 		name: "CPU convicts a key", source: "capacity: {requests: 5000}", seconds: 55, flows: calm(hot("k", 40, 0)), feed: cpu("p3", 10, 40, 99),
-		want: []expected{{verdicts: "page hot_key k", fires: 53, facts: facts("CPU is at 97%")}},
+		effects: untimed, want: []expected{{verdicts: "page hot_key k", fires: 53, facts: facts("CPU is at 97%")}},
+	}, timeline{
+		name: "which is a notice if the log shows that nobody waits", source: "capacity: {requests: 5000}", seconds: 55, flows: calm(hot("k", 40, 0)), feed: cpu("p3", 10, 40, 99),
+		want: []expected{{verdicts: "notice hot_key k", fires: 53, facts: facts("CPU is at 97%")}},
 	}, timeline{
 		name: "CPU under ordinary load", seconds: 55, flows: even(), feed: cpu("p3", 10, 40, 99),
 		want: []expected{{verdicts: "notice hot_partition p3", fires: 53, facts: facts("reason=cpu", "suspect the node")}},
 	}, timeline{
-		name: "CPU everywhere", seconds: 55, flows: even(), feed: cpu("", 10, 40, 99),
+		name: "CPU everywhere", seconds: 55, flows: even(), effects: untimed, feed: cpu("", 10, 40, 99),
 		want: []expected{{verdicts: "page overload", fires: 53}},
 	}, timeline{
 		name: "busy but not strained", flows: even(), feed: []gauge{{kind: series.CPU, every: 10, calm: 0.75}, {kind: series.Throttles, every: 10, calm: 5}},
