@@ -19,8 +19,8 @@ const roomy = "capacity: {requests: 1000}, detect: {resolve_after: 10s}"
 
 var calm = judgetest.Calm().At(4)
 
-func hot(key, partition string) stream {
-	return stream{Key: key, Partition: partition, Rate: 1, Count: 2000}
+func hot(key string) stream {
+	return stream{Key: key, Partition: "p1", Rate: 1, Count: 2000}
 }
 
 // expectStory numbers the incidents, and compares each change of state or subject, with its second.
@@ -47,12 +47,12 @@ func expectStory(t *testing.T, b *judgetest.Bench, want ...string) {
 }
 
 func TestALullShorterThanResolveAfterIsTheSameIncident(t *testing.T) {
-	b := judgetest.New(t, roomy).Track(5, calm, hot("k", "p1")).Track(9, calm).Track(1, calm, hot("k", "p1")).Track(10, calm)
+	b := judgetest.New(t, roomy).Track(5, calm, hot("k")).Track(9, calm).Track(1, calm, hot("k")).Track(10, calm)
 	expectStory(t, b, "3 #1 page k", "25 #1 over")
 }
 
 func TestTwoCausesAtOnceAreTwoIncidents(t *testing.T) {
-	b := judgetest.New(t, roomy).Track(2, calm, hot("a", "p1")).Track(3, calm, hot("a", "p1"), hot("b", "p1"))
+	b := judgetest.New(t, roomy).Track(2, calm, hot("a")).Track(3, calm, hot("a"), hot("b"))
 	expectStory(t, b, "3 #1 page a", "5 #2 page b")
 }
 
@@ -66,7 +66,7 @@ func TestACauseThatReturns(t *testing.T) {
 		"is new after 15 minutes":          {901, []string{"909 #2 page k", "919 #2 over"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := judgetest.New(t, roomy).Track(5, calm, hot("k", "p1")).Track(c.gap, calm.At(1)).Track(3, calm, hot("k", "p1"))
+			b := judgetest.New(t, roomy).Track(5, calm, hot("k")).Track(c.gap, calm.At(1)).Track(3, calm, hot("k"))
 			if last := b.Updates[len(b.Updates)-1]; (last.ID == b.Updates[0].ID) != last.ReopenedAt.Equal(last.At) {
 				t.Errorf("%s at %v says that it reopened at %v", last.ID, last.At, last.ReopenedAt)
 			}
@@ -76,16 +76,16 @@ func TestACauseThatReturns(t *testing.T) {
 }
 
 func TestAnotherCauseReopensNothing(t *testing.T) {
-	b := judgetest.New(t, roomy).Track(5, calm, hot("a", "p1")).Track(15, calm).Track(3, calm, hot("b", "p1"))
+	b := judgetest.New(t, roomy).Track(5, calm, hot("a")).Track(15, calm).Track(3, calm, hot("b"))
 	expectStory(t, b, "3 #1 page a", "15 #1 over", "23 #2 page b")
 }
 
 func TestAChallengerMustLeadFor30Seconds(t *testing.T) {
 	crowd := stream{Key: "row:*", Tenant: "mega", Partition: "p1", Rate: 20, Count: 100}
 	usual := calm.At(20)
-	b := judgetest.Warm(t, roomy, usual).Track(5, usual, hot("k", "p1")).Track(25, usual, crowd)
+	b := judgetest.Warm(t, roomy, usual).Track(5, usual, hot("k")).Track(25, usual, crowd)
 	expectStory(t, b, "33 #1 page k")
-	b.Track(2, usual, hot("k", "p1")).Track(25, usual, crowd) // the culprit's return starts the count again
+	b.Track(2, usual, hot("k")).Track(25, usual, crowd) // the culprit's return starts the count again
 	expectStory(t, b, "33 #1 page k")
 	expectStory(t, b.Track(10, usual, crowd), "33 #1 page k", "93 #1 page mega")
 }
@@ -114,7 +114,7 @@ func TestCalmCountsOnlyWhereItCanBeSeen(t *testing.T) {
 		"its node is out of sight": {OutOfSight: []reading.Place{reading.PlaceOf("p1")}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := judgetest.New(t, roomy).Track(5, calm, hot("k", "p1"))
+			b := judgetest.New(t, roomy).Track(5, calm, hot("k"))
 			for range 20 {
 				step.Watermark = b.Judge(1, calm).Reading.Start
 				b.Machine.Track(b.Reading, &b.Judgement, step)
