@@ -27,7 +27,7 @@ func TestEveryRoundTellsTheRightStory(t *testing.T) {
 	if testkit.UnderRace() {
 		t.Skip("over a million records take minutes under the race detector")
 	}
-	const rounds = 5
+	rounds := testkit.ShortOrLong(2, 5)
 	var shop, ranks []string
 	for round := range rounds {
 		shop = append(shop,
