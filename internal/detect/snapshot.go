@@ -30,7 +30,7 @@ func (d *Detector) Status() status.Snapshot {
 	s.Incidents = append(s.Incidents, d.state.Ledger.Resolved...)
 	const maxSpells = 16
 	s.Usual, s.Spells = d.state.Usual.Describe(d.source, &d.limits), d.state.Journal.Spells()
-	s.Spells = s.Spells[:min(len(s.Spells), maxSpells)]
+	s.NoBaseline, s.Spells = !s.Usual.Known, s.Spells[:min(len(s.Spells), maxSpells)]
 	s.Cooling, s.Demands = d.incidents.Cooling(), d.incidents.Demands()
 	for _, change := range slices.Backward(d.state.Changes) {
 		if len(s.Changes) < status.MaxChanges && (!d.options.Replay || !change.At.After(s.At)) {

@@ -57,3 +57,14 @@ func TestExplain(t *testing.T) {
 		check("/api/v1/explain?source=shop", 200, `"stale":true`, "Nobody is known to be watching shop")
 	})
 }
+
+func TestOnlyAReleaseThatKnowsOfBaselinesSaysThatThereIsNone(t *testing.T) {
+	for _, learning := range []bool{true, false} {
+		s := statustest.Calm("shop", time.Now())
+		s.Usual, s.NoBaseline = decision.Usual{}, learning
+		got := call(routes(options(s, statustest.Calm("cdn", time.Now()))), "GET /api/v1/explain?source=shop")
+		if got.Code != 200 || strings.Contains(got.Body.String(), "no baseline") != learning {
+			t.Errorf("with no_baseline %t, got %d %s", learning, got.Code, got.Body)
+		}
+	}
+}

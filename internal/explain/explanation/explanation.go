@@ -106,7 +106,7 @@ func Of(source status.Source, past history.History, at, now time.Time) (Explanat
 	switch {
 	case usual == nil && len(e.Spells) == 0:
 		return Explanation{}, fmt.Errorf("nothing is on record for %s at %s: %w", source.Source, at.UTC().Format(time.RFC3339), ErrNoRecord)
-	case usual != nil && !usual.At.IsZero():
+	case usual != nil && !usual.At.IsZero() && (usual.Usual.Known || usual.NoBaseline):
 		e.Usual = new(UsualOf(usual.Usual, usual.At))
 	}
 	return e, nil

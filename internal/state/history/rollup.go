@@ -70,7 +70,7 @@ func (r *RollUp) merge(other *RollUp) {
 func (r *RollUp) absorb(s *status.Snapshot) {
 	peak := &r.Peak
 	if !s.At.Before(peak.At) {
-		peak.At, peak.Capacity, peak.Usual = s.At, s.Capacity, s.Usual
+		peak.At, peak.Capacity, peak.Usual, peak.NoBaseline = s.At, s.Capacity, s.Usual, s.NoBaseline
 	}
 	for _, m := range measure.All {
 		peak.Keys[m] = mergeKeys(peak, s, m)

@@ -62,6 +62,9 @@ type Snapshot struct {
 	Work     float64 `json:"work,omitempty"`
 	WorkKeys []Key   `json:"work_keys,omitempty"` // heaviest first
 
+	// NoBaseline tells a source that has yet to learn its Usual from one whose release does not report it.
+	NoBaseline bool `json:"no_baseline,omitempty"`
+
 	Usual  decision.Usual   `json:"usual,omitzero"`
 	Spells []decision.Spell `json:"spells,omitempty"` // those that still last; the ones that have not paged are pending
 

@@ -32,7 +32,7 @@ type Source struct {
 }
 
 // Learning reports a source that is live, and has no baseline yet to judge its traffic by.
-func (s Source) Learning() bool { return s.State == Live && !s.Usual.Known }
+func (s Source) Learning() bool { return s.State == Live && s.NoBaseline }
 
 // Expired reports whether nobody is known to be watching the source by then.
 func (s *Snapshot) Expired(now time.Time) bool { return now.After(s.Expires) }

@@ -25,7 +25,7 @@ func TestPendingListsTheHarmThatHasNotPaged(t *testing.T) {
 func TestNoBaselineIsNotGreen(t *testing.T) {
 	const green = `<header id="top" class="calm">`
 	known, unknown := statustest.Calm("shop", second(9)), statustest.Calm("shop", second(8))
-	unknown.Usual = decision.Usual{}
+	unknown.Usual, unknown.NoBaseline = decision.Usual{}, true
 	for want, document := range map[string]string{
 		"1 source with no baseline yet There is no baseline for shop yet":  live(t, second(10), "", unknown),
 		"Too short for a baseline The log is too short for a baseline, so": report(t, unknown),
@@ -35,7 +35,9 @@ func TestNoBaselineIsNotGreen(t *testing.T) {
 			t.Errorf("%q is green", want)
 		}
 	}
-	for _, document := range []string{live(t, second(10), "", known), report(t, unknown, known)} {
+	ofOldRelease := known
+	ofOldRelease.Usual = decision.Usual{}
+	for _, document := range []string{live(t, second(10), "", known), live(t, second(10), "", ofOldRelease), report(t, unknown, known)} {
 		reads(t, document, "!baseline")
 		if !strings.Contains(document, green) {
 			t.Error("a calm source with a baseline is not green")
