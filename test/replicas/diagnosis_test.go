@@ -40,9 +40,13 @@ func diagnosisOf(updates []alert.Incident) (d diagnosis) {
 	return d
 }
 
+func costlyKeyPolicy() rig.Policy {
+	return rig.Policy{NoCapacity: true, Source: "lateness: 5s", Detect: "resolve_after: 4s"}
+}
+
 func costlyKeyIsDiagnosedAsInReplay(t *testing.T, site *rig.Site) {
 	r := site.Rig(t, kafkaPartitions)
-	r.Policy = rig.Policy{NoCapacity: true, Source: "lateness: 5s", Detect: "resolve_after: 4s"}
+	r.Policy = costlyKeyPolicy()
 	replicas, incidents := r.Start(replicaCount), r.Incidents()
 	log := playCostlyKey(r)
 

@@ -35,6 +35,8 @@ func TestKafka(t *testing.T) {
 		"ARemovedSourcesIncidentIsClosed":      aRemovedSourcesIncidentIsClosed,
 		"OnCallTopicsMadeAnew":                 onCallTopicsMadeAnew,
 		"UpgradeDetectorFirst":                 upgradeDetectorFirst,
+		"UpgradeWhileOthersWait":               upgradeWhileOthersWait,
+		"UpgradeWithAStepBack":                 upgradeWithAStepBack,
 		"UpgradeDetectorLast":                  upgradeDetectorLast,
 	} {
 		t.Run(name, func(t *testing.T) {

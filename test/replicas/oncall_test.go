@@ -86,10 +86,11 @@ func aNightOnCall(t *testing.T, site *rig.Site) {
 	}
 
 	traffic.Heat(`"key":"cart:7"`, 4*rig.Capacity)
-	again := incidents.Await("a recurrence", func(in alert.Incident) bool { return in.Key == "cart:7" && in.ID != paged.ID })
-	if again.Previous == nil || again.Previous.ID != paged.ID {
-		t.Errorf("its previous is %+v", again.Previous)
+	again := incidents.Await("a recurrence", func(in alert.Incident) bool { return in.Key == "cart:7" && in.At.After(ended.At) })
+	if again.ID != paged.ID || again.ReopenedAt.IsZero() {
+		t.Errorf("it does not reopen %s: %s", paged.ID, wording.Text(&again))
 	}
+	awaitEvents("trigger "+paged.ID, "resolve "+paged.ID, "trigger "+paged.ID)
 }
 
 func pastKeys(t *testing.T, replica *rig.Replica, path string) string {
