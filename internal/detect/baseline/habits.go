@@ -1,6 +1,7 @@
 package baseline
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/keyheat/keyheat/internal/base/measure"
@@ -106,18 +107,19 @@ func (all habits) forgetRises() {
 
 // A Habit is a subject's usual load a second, in the whole source or at its origin. Its time is work.
 type Habit struct {
-	Rates  measure.Rates
-	PeakMS float64 // the most work a second that it has brought and taken away again, with no page
+	Rates     measure.Rates
+	RateError float64 // the standard error of its requests, given how few records a young baseline has seen
+	PeakMS    float64 // the most work a second that it has brought and taken away again, with no page
 }
 
 // Of returns a subject's habit, which is zero if it is new.
 func (b *Baselines) Of(r *reading.Reading, place reading.Place, id reading.ID) (usual Habit) {
-	all := b.Store
+	all, scope := b.Store, reading.WholeSource
 	if place == reading.Origin {
-		all = b.Origin
+		all, scope = b.Origin, place
 	}
-	h := all[id]
-	if h == nil {
+	h, everyone, n := cmp.Or(all[id], &habit{}), all[reading.Everyone], b.Places[scope]
+	if everyone == nil || n == nil {
 		return usual
 	}
 	rate := func(sum float32) float64 { return measure.Share(float64(sum), b.Seconds) / r.Source.SampleRate }
@@ -125,6 +127,8 @@ func (b *Baselines) Of(r *reading.Reading, place reading.Place, id reading.ID) (
 		measure.Requests: rate(h.Requests), measure.Reads: rate(h.Requests - h.Writes), measure.Writes: rate(h.Writes),
 		measure.Bytes: rate(h.Bytes), measure.Errors: rate(h.Failed), measure.Time: rate(h.WorkMS),
 	}
+	each := measure.Share(float64(everyone.Requests), float64(n.Records))
+	usual.RateError = rate(float32(math.Sqrt(each * (float64(h.Requests) + each))))
 	usual.PeakMS = float64(h.Peak) / r.Source.SampleRate
 	return usual
 }

@@ -74,6 +74,8 @@ func (e *examination) within(part, whole *suspect) float64 {
 func (e *examination) byShare() [][]*suspect {
 	m, by := e.pressure(), e.pressure()
 	switch {
+	case e.scope.Known && e.widespread(): // it is the usual skew of a load that has grown everywhere
+		return nil
 	case e.sign.Strain == harm.AtCapacity:
 	case e.sign.Strain == harm.Throttling && e.Source.Store == policy.DynamoDB: // which throttles a key for its own load
 		m, by = measure.Requests, measure.Throttles

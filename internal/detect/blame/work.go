@@ -78,13 +78,14 @@ func (e *examination) tryAgainst(s *suspect, thorough bool) {
 		}
 		own += e.heldOpenWork(s, growth)
 		slowdown, _ = rest.served.slowdown()
-		asked, squares = e.rate(e.all.askedMS), s.workSquares
+		asked, squares = max(e.rate(e.all.askedMS), scopeUsual+(e.rate(e.all.requests)-e.scope.Rate)*measure.Share(s.workMS, s.requests)), s.workSquares
 	}
 	s.work = volume + own
 	// What has only replaced something else, as a key that is named for the minute does, adds nothing.
 	s.extra = own + min(volume-s.expected, leastRise*max(asked-scopeUsual, 0))
 	othersExtra := max(others-(scopeUsual-usual), 0) + others*slowdown/(1+slowdown)
-	volumeErrors := measure.Share(volume-s.expected, e.rate(math.Sqrt(squares*(1+measure.Share(s.expected, volume))/2)))
+	unsure := growth * e.usual.Of(e.Reading, e.place, s.ID).RateError * measure.Share(s.load(m), s.requests)
+	volumeErrors := measure.Share(volume-s.expected, math.Hypot(e.rate(math.Sqrt(squares*(1+measure.Share(s.expected, volume))/2)), unsure))
 
 	c := &s.checks
 	_ = c.Test(decision.WorkRise, s.work/s.expected, leastRise) &&

@@ -1,6 +1,9 @@
 package harm
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/detect/baseline"
 	"github.com/keyheat/keyheat/internal/policy"
@@ -8,22 +11,53 @@ import (
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
-// sufferers finds the few subjects that have the harm to themselves, such as bots at their quota or a slow report.
-// Throttles are looked at first and apart, so that a restart does not hide a bot.
-func (w *watch) sufferers(sign *Sign, span reading.Span) (alone reading.Names) {
-	var rows []*reading.Row
-	for one := range span.Rows(sign.Place) {
-		if one.JudgedIn(sign.Place) && (!one.HeldOpen || one.Hurt()) { // a long poll cannot show that others are well
+// judgedRows leaves out the long polls that are well, since they cannot show that others are.
+func judgedRows(span reading.Span, place reading.Place) (rows []*reading.Row) {
+	for one := range span.Rows(place) {
+		if one.JudgedIn(place) && (!one.HeldOpen || one.Hurt()) {
 			rows = append(rows, one)
 		}
 	}
-	if w.Source.Store != policy.DynamoDB { // whose throttles are never a quota's
-		throttled := func(one *reading.Row) bool { return one.Is(summary.Throttled) }
-		alone, rows = w.apart(sign, rows, throttled, baseline.LeastRecords, 0, 0)
+	return rows
+}
+
+// quotas finds the few subjects that have the throttles to themselves, such as bots. DynamoDB's are never a quota's.
+func (w *watch) quotas(sign *Sign, span reading.Span) reading.Names {
+	if w.Source.Store == policy.DynamoDB {
+		return nil
 	}
+	throttled := func(one *reading.Row) bool { return one.Is(summary.Throttled) }
+	rest, mildest := judgedRows(span, sign.Place), 1.0
+	var bots reading.Names
+	for range baseline.LeastRecords {
+		worst := w.worstOff(sign, span, rest, throttled, 0)
+		if worst.ID == 0 {
+			break
+		}
+		bots, mildest = append(bots, worst.Subject), min(mildest, worst.share())
+		rest = slices.DeleteFunc(rest, worst.Has)
+		// On a quiet site a bot may be all that there is to see.
+		if left := lotOf(rest, throttled); left.farBetterOff(mildest, 0) || (worst.Field.IsSender() && left.hurt == 0 && sign.Usual.Known) {
+			return bots
+		}
+	}
+	return nil
+}
+
+// sufferer finds a subject that is mostly hurt while the rest are well, such as a slow report, or returns the zero Subject.
+// ordinary says that it is a large part of the usual traffic, whose harm is the users' all the same.
+func (w *watch) sufferer(sign *Sign, span reading.Span, bots reading.Names) (alone reading.Subject, ordinary bool) {
 	troubled := func(one *reading.Row) bool { return one.Hurt() || one.Delayed }
-	more, _ := w.apart(sign, rows, troubled, 1, 0.5, sign.Usual.Hurt()+sign.Usual.Delayed)
-	return append(more, alone...)
+	rows := slices.DeleteFunc(judgedRows(span, sign.Place), bots.Has)
+	worst := w.worstOff(sign, span, rows, troubled, 0.5)
+	if worst.ID == 0 {
+		return alone, false
+	}
+	left := lotOf(slices.DeleteFunc(rows, worst.Has), troubled)
+	if !left.farBetterOff(worst.share(), sign.Usual.Hurt()+sign.Usual.Delayed) {
+		return alone, false
+	}
+	return worst.Subject, w.usualShare(sign, span, &worst) >= 1-EveryoneShare
 }
 
 // A lot is some requests, and those of them that suffer.
@@ -41,36 +75,20 @@ func (l *lot) add(one *reading.Row, hurt bool) {
 
 func (l *lot) share() float64 { return measure.Share(l.hurt, l.all) }
 
-// apart takes out up to so many subjects that suffer most, each at least so often, until the rest are far better off. If they never are, it takes none.
-func (w *watch) apart(sign *Sign, rows []*reading.Row, suffers func(*reading.Row) bool, most int, least, usual float64) (reading.Names, []*reading.Row) {
-	var taken reading.Names
-	rest, mildest := rows, 1.0
-	for range most {
-		worst := w.worstOff(sign, rest, suffers, least)
-		if worst.ID == 0 {
-			break
-		}
-		taken, mildest = append(taken, worst.Subject), min(mildest, worst.share())
-		var left lot
-		kept := make([]*reading.Row, 0, len(rest))
-		for _, one := range rest {
-			if !worst.Has(one) {
-				kept = append(kept, one)
-				left.add(one, suffers(one))
-			}
-		}
-		rest = kept
-		// Too few others to show that they are well leave it in doubt, unless it is a sender that is not the usual traffic.
-		shown := left.records*mildest >= baseline.LeastRecords || (worst.Field.IsSender() && left.hurt == 0 && sign.Usual.Known)
-		if shown && left.share()-usual <= mildest/aloneContrast {
-			return taken, rest
-		}
+func lotOf(rows []*reading.Row, suffers func(*reading.Row) bool) (l lot) {
+	for _, one := range rows {
+		l.add(one, suffers(one))
 	}
-	return nil, rows
+	return l
+}
+
+// farBetterOff needs enough requests to have shown it, were they hurt as often as the others.
+func (l *lot) farBetterOff(others, usual float64) bool {
+	return l.records*others >= baseline.LeastRecords && l.share()-usual <= others/aloneContrast
 }
 
 // worstOff returns the subject that holds the suffering most tightly, if it has a good part of it.
-func (w *watch) worstOff(sign *Sign, rows []*reading.Row, suffers func(*reading.Row) bool, least float64) (worst lot) {
+func (w *watch) worstOff(sign *Sign, span reading.Span, rows []*reading.Row, suffers func(*reading.Row) bool, least float64) (worst lot) {
 	var everyone lot
 	var lots []lot
 	index := map[reading.ID]int{}
@@ -97,20 +115,31 @@ func (w *watch) worstOff(sign *Sign, rows []*reading.Row, suffers func(*reading.
 	for _, l := range lots {
 		tighter := l.hurt*l.share() - worst.hurt*worst.share()
 		eligible := l.hurt >= everyone.hurt/aloneContrast && l.share() >= max(least, everyone.share()) && l.records >= baseline.LeastRecords
-		if eligible && (tighter > 0 || (tighter == 0 && l.Field < worst.Field)) && !w.isEveryone(sign, &l, &everyone) {
+		if eligible && (tighter > 0 || (tighter == 0 && l.Field < worst.Field)) && w.usualShare(sign, span, &l) < EveryoneShare {
 			worst = l
 		}
 	}
 	return worst
 }
 
-func (w *watch) isEveryone(sign *Sign, l, everyone *lot) bool {
-	share := measure.Share(l.all, everyone.all)
-	if sign.Usual.Known {
-		requests := func(id reading.ID) float64 { return w.usual.Of(w.Reading, sign.Place, id).Rates[measure.Requests] }
-		share = measure.Share(requests(l.ID), requests(reading.Everyone))
-	} else if l.Example.Is(summary.Throttled) {
-		return false
+// usualShare is a group's part of a place's usual requests, and 0 for a key. A version has its client's, since it may be replacing another.
+// With no baseline, what is throttled is taken to be new, and anything else to be as it has always been.
+func (w *watch) usualShare(sign *Sign, span reading.Span, l *lot) float64 {
+	requests := func(id reading.ID) float64 { return w.usual.Of(w.Reading, sign.Place, id).Rates[measure.Requests] }
+	here, id := span.Rate(l.all), l.ID
+	switch {
+	case l.Field == reading.Key:
+		return 0
+	case !sign.Usual.Known || requests(reading.Everyone) == 0:
+		if l.Example.Is(summary.Throttled) {
+			return 0
+		}
+		return measure.Share(here, span.Load(sign.Place, reading.AnyRow, measure.Requests))
+	case l.Field == reading.Version:
+		id = cmp.Or(l.Example.Subjects[reading.Client], reading.Everyone)
 	}
-	return l.Field != reading.Key && share >= EveryoneShare
+	if !sign.Place.IsPartition() {
+		return requests(id) / requests(reading.Everyone)
+	}
+	return measure.Share(requests(id)*measure.Share(here, span.Load(reading.WholeSource, l.Has, measure.Requests)), sign.Usual.Rate)
 }

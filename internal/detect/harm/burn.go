@@ -22,8 +22,16 @@ func (w *watch) addBurn(sign *Sign) bool {
 		return false
 	}
 	others := all
-	began, until := w.extent(all.shares, w.large(&all))
-	if sign.Alone = w.sufferers(sign, w.Span(began, until)); sign.Alone != nil {
+	// Throttles are looked at first and apart, so that a restart does not hide a bot.
+	span := w.Span(w.extent(all.shares, w.large(&all)))
+	sign.Alone = w.quotas(sign, span)
+	switch sufferer, ordinary := w.sufferer(sign, span, sign.Alone); {
+	case ordinary:
+		sign.Ordinary = sufferer
+	case sufferer.ID != 0:
+		sign.Alone = slices.Insert(sign.Alone, 0, sufferer)
+	}
+	if sign.Alone != nil {
 		w.Span(w.largeFrom(), w.End) // which gives those rows their subjects
 		others = w.lately(sign.Place, &sign.Usual, sign.Alone)
 		alone := &Sign{Place: sign.Place, Partition: sign.Partition, Usual: sign.Usual, Alone: sign.Alone}

@@ -48,6 +48,8 @@ type Sign struct {
 	// Alone are those that suffer by themselves, and are left out of the above. AloneSign is their harm, if it is news.
 	Alone     reading.Names
 	AloneSign *Sign
+	// Ordinary is a group that suffers by itself, and is too much of the usual traffic to be left out.
+	Ordinary reading.Subject
 
 	Key       *summary.Key     // if the sign is of one key
 	Objective *alert.Objective // if that is the place

@@ -48,7 +48,11 @@ func (w *watch) addStrain(sign *Sign) bool {
 		p = &w.Total
 	}
 	if sign.Strain != AtCapacity && w.throttlesLogged(p, throttleRate) {
-		others, _, _ := fared(w.Now(), sign.Place, slices.Concat(sign.Alone, w.sufferers(sign, w.Now())))
+		since := w.Start
+		if held := w.was.Runs[reading.Ref(sign.Place)]; held.Windows > 0 {
+			since = max(held.Start, w.largeFrom())
+		}
+		others, _, _ := fared(w.Now(), sign.Place, slices.Concat(sign.Alone, w.quotas(sign, w.Span(since, w.End))))
 		if w.Often(uint64(others.throttled), throttleRate) && others.throttled >= w.throttleLine(&sign.Usual)*others.all {
 			sign.Strain, sign.FedSince = Throttling, 0
 		}

@@ -39,10 +39,10 @@ func (t *tracker) renames(f *verdict.Finding, in *incident) bool {
 	return t.sibling(f, in) && t.gone(in.Subject, in.Latest.Evidence.Blame) && !t.gone(f.Subject, f.Blame)
 }
 
-// gone reports that a key now has under a quarter of the requests that it was blamed for.
+// gone reports that a key now has few of the requests that it was blamed for.
 func (t *tracker) gone(key reading.Ref, b *alert.Blame) bool {
 	listed := t.r.Key(key)
-	return listed == nil || (b != nil && 4*t.r.Rate(&listed.Low, measure.Requests) < b.Rate)
+	return listed == nil || (b != nil && goneBy*t.r.Rate(&listed.Low, measure.Requests) < b.Rate)
 }
 
 // takesIn reports that a finding with another cause, or with none, belongs to an incident all the same.
@@ -72,15 +72,21 @@ func (t *tracker) standsApart(kind alert.Kind, clarity verdict.Clarity) bool {
 	return clarity >= verdict.GroupNamed || (kind == alert.Overload && clarity == verdict.LoadAtFault && t.r.Known > 1)
 }
 
-// returns reports that a resolved incident's cause is back. A page never becomes a notice.
-func returns(f *verdict.Finding, in *incident) bool {
-	if in.pages() && !f.Pages() {
-		return false
+// returned finds the resolved incident whose cause is back, or returns -1. Harm in the same place
+// is taken for the same cause unless each names a culprit. A page never becomes a notice.
+func (t *tracker) returned(f *verdict.Finding) int {
+	recent := func(in *incident) bool {
+		return (f.Pages() || !in.pages()) && time.Duration(t.r.End-in.LastHot) <= t.Limits.ReopenWithin
 	}
-	if len(f.Culprits) > 0 {
-		return slices.Contains(in.Culprits, f.Culprits[0])
+	if i := slices.IndexFunc(t.Ledger.Closed, func(in *incident) bool {
+		return recent(in) && len(f.Culprits) > 0 && slices.Contains(in.Culprits, f.Culprits[0])
+	}); i >= 0 {
+		return i
 	}
-	return f.Subject == in.Subject
+	return slices.IndexFunc(t.Ledger.Closed, func(in *incident) bool {
+		there := f.Subject == in.Subject || (f.Pages() == in.pages() && slices.Contains(in.Places, f.Place))
+		return recent(in) && there && (len(f.Culprits) == 0 || len(in.Culprits) == 0)
+	})
 }
 
 // says reports that a finding is the verdict that an incident already has.
@@ -92,7 +98,7 @@ func says(f *verdict.Finding, in *incident) bool {
 
 // verdictName tells one challenger from another.
 func verdictName(f *verdict.Finding) string {
-	return fmt.Sprint(f.Kind, " ", f.Subject, " ", f.Fault, f.Culprits[:min(len(f.Culprits), 1)])
+	return fmt.Sprint(f.Kind, " ", f.Subject, " ", f.Culprits[:min(len(f.Culprits), 1)])
 }
 
 // leadNeeded is how long another verdict must lead before it replaces an incident's.

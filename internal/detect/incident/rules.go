@@ -7,8 +7,10 @@ const (
 	challenge = 30 * time.Second
 	// Trouble that begins within this long of an incident is taken to have the same cause, wherever it is.
 	together = time.Minute
-	// A cause that returns within this long reopens its incident. It must then stay calm for twice the gap, up to longestCalm.
-	reopenWithin, longestCalm = 15 * time.Minute, 4 * time.Minute
+	// An incident that has reopened must stay calm for twice the gap, up to this long.
+	longestCalm = 4 * time.Minute
+	// A culprit has gone once it was blamed for this many times the requests that it has now.
+	goneBy = 4
 	// A gap between windows counts as calm up to this long. A longer one is missing data.
 	// A challenger's lead, and a key that changes its name, survive a pause as long.
 	longestLull = 10 * time.Second

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/reason"
 	"github.com/keyheat/keyheat/internal/detect/baseline"
 	"github.com/keyheat/keyheat/internal/detect/verdict"
@@ -47,7 +48,9 @@ func (m *Machine) Track(r *reading.Reading, judged *verdict.Judgement, step Step
 			t.cool(in)
 		}
 	}
-	t.Ledger.Closed = slices.DeleteFunc(t.Ledger.Closed, func(in *incident) bool { return time.Duration(r.End-in.LastHot) > reopenWithin })
+	t.Ledger.Closed = slices.DeleteFunc(t.Ledger.Closed, func(in *incident) bool {
+		return time.Duration(r.End-in.LastHot) > max(t.Limits.ReopenWithin, longestCalm)
+	})
 	return t.trouble()
 }
 
@@ -100,7 +103,7 @@ type challenger struct {
 
 func (t *tracker) challenge(in *incident, f *verdict.Finding) {
 	needed := t.leadNeeded(f, in)
-	if in.backed && needed >= challenge {
+	if needed >= challenge && (in.backed || t.passed(f)) {
 		return
 	}
 	c := &in.Challenger
@@ -116,6 +119,11 @@ func (t *tracker) challenge(in *incident, f *verdict.Finding) {
 	default:
 		t.adopt(in, f, c.Since)
 	}
+}
+
+// passed reports a culprit that is still blamed for the last minutes, though it has gone.
+func (t *tracker) passed(f *verdict.Finding) bool {
+	return f.Blame != nil && goneBy*t.r.Now().Load(reading.WholeSource, f.Names.Has, measure.Requests) < f.Blame.Rate
 }
 
 // echo reports strain that only the feed shows, in samples of a time that a

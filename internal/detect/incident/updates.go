@@ -36,7 +36,7 @@ func (t *tracker) open(f *verdict.Finding) {
 		return
 	}
 	in := &incident{Latest: t.Blank(f.Subject, f.Began), LastHot: f.Began}
-	if i := slices.IndexFunc(l.Closed, func(closed *incident) bool { return returns(f, closed) }); i >= 0 {
+	if i := t.returned(f); i >= 0 {
 		closed := l.Closed[i]
 		in.Latest, in.Reopened = closed.Latest, max(f.Began, closed.LastHot)
 		in.Latest.ReopenedAt, in.Hold = moment(t.r.End), min(2*time.Duration(t.r.End-closed.LastHot), longestCalm)

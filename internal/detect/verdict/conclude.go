@@ -16,6 +16,11 @@ import (
 
 // conclude gives a finding for each culprit, or one with none, unless the harm turns out to be no news.
 func (j *judge) conclude(sign *harm.Sign, inquiry *blame.Inquiry, known facts) {
+	// Slowness may reach one class before the others. Failures that only one group has are its own.
+	if len(inquiry.Culprits) == 0 && sign.Ordinary.ID != 0 && sign.Signal == alert.SignalErrors {
+		inquiry.Culprits = blame.Name(j.Reading, j.usual, sign, sign.Ordinary, alert.ByOwnHarm, measure.Errors).Culprits
+		known.hurts = alert.HurtsItself
+	}
 	culprits := inquiry.Culprits
 	if len(culprits) == 0 {
 		culprits = []blame.Culprit{{}}
@@ -51,7 +56,7 @@ func (j *judge) victims(sign *harm.Sign, inquiry *blame.Inquiry, culprit reading
 	if sign.Key == nil {
 		v = harm.VictimsOf(j.Reading, j.usual, sign, culprit)
 	}
-	if v.Harm == nil && sign.Firm(j.Source) || v.Harm != nil && sign.Strain != harm.Throttling && sign.Firm(j.Source) && sign.Burn < harm.Opening {
+	if inLog := sign.Strain == harm.Throttling && sign.FedSince == 0; sign.Firm(j.Source) && (v.Harm == nil || (!inLog && sign.Burn < harm.Opening)) {
 		others := inquiry.Span.Load(sign.Place, func(one *reading.Row) bool { return !culprit.Has(one) }, measure.Requests)
 		return harm.Victims{Hurts: alert.HurtsUnknown, Harm: new(harm.StrainHarm(j.Reading, j.usual, sign)), Affected: others}
 	}
@@ -102,6 +107,7 @@ func (j *judge) factsOf(f *Finding, sign *harm.Sign, inquiry *blame.Inquiry, c *
 	known.scope, known.signal, known.strain, known.firm = sign.Place.Scope(), sign.Signal, sign.Strain, sign.Firm(j.Source)
 	known.hurts, known.key, known.by, known.fault = f.Hurts, f.Key != nil, c.Figures.By, f.Fault
 	known.timed = j.Placed && sign.Usual.MeanMS > 0 && inquiry.Rate > 0 && sign.Burn == harm.Faint
+	known.ordinary = sign.Ordinary.ID != 0
 	known.isMost = c.Figures.RequestShare >= j.Limits.BlameShare
 	known.wide = j.Known == 1 || c.Elsewhere || (f.Fault == alert.FaultLoad && inquiry.Widespread)
 	known.most = known.most || (j.Known == 1 && sign.Strain != "" && sign.Place.IsPartition())

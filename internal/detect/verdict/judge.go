@@ -3,6 +3,7 @@ package verdict
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/keyheat/keyheat/alert"
@@ -204,7 +205,8 @@ func (j *judge) examine(sign *harm.Sign, leftOut reading.Names, known facts) {
 	if sign == j.signs.Misses || sign == j.signs.Table { // a key would have a sign of its own
 		inquiry.Culprits = slices.DeleteFunc(inquiry.Culprits, func(c blame.Culprit) bool { return c.Names.IsKey() })
 	}
-	if sign.Objective != nil && len(j.Ailing) == 0 { // with nobody else hurt, other requests are not in its way
+	hurting := func(s *harm.Sign) bool { return s.Burn > harm.Faint }
+	if sign.Objective != nil && !slices.ContainsFunc(slices.Collect(maps.Values(j.Ailing)), hurting) { // with nobody else hurt, other requests are not in its way
 		inquiry.Culprits = slices.DeleteFunc(inquiry.Culprits, func(c blame.Culprit) bool { return c.Names[0].Example.Under(j.Source) != sign.Place })
 		inquiry.Suspects = slices.DeleteFunc(inquiry.Suspects, func(s decision.Suspect) bool { return len(inquiry.Culprits) == 0 })
 	}

@@ -21,6 +21,8 @@ type facts struct {
 	// as is the reason, where the sign itself gives one: a key or a table at capacity, or a popular key.
 	as string
 
+	ordinary bool // what suffers alone is a large part of the usual traffic
+
 	key    bool
 	by     alert.Grounds // empty if nobody is to blame
 	isMost bool          // the culprit is most of the scope's requests
@@ -86,7 +88,7 @@ func (f *facts) keyReason() string {
 // severity is the table of who is woken. It is empty for what is no news.
 func (f *facts) severity() alert.Severity {
 	switch {
-	case f.hurts == alert.HurtsOthers:
+	case f.hurts == alert.HurtsOthers, f.hurts == alert.HurtsItself && f.ordinary:
 		return alert.Page
 	case f.strain == harm.BusyCPU && f.timed: // the log would show it if anyone waited
 		return alert.Notice
