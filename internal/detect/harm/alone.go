@@ -21,7 +21,7 @@ func judgedRows(span reading.Span, place reading.Place) (rows []*reading.Row) {
 	return rows
 }
 
-// quotas finds the few subjects that have the throttles to themselves, such as bots. DynamoDB's are never a quota's.
+// quotas finds the subject, or the few senders, with the throttles to themselves. DynamoDB's are never a quota's.
 func (w *watch) quotas(sign *Sign, span reading.Span) reading.Names {
 	if w.Source.Store == policy.DynamoDB {
 		return nil
@@ -31,7 +31,7 @@ func (w *watch) quotas(sign *Sign, span reading.Span) reading.Names {
 	var bots reading.Names
 	for range baseline.LeastRecords {
 		worst := w.worstOff(sign, span, rest, throttled, 0)
-		if worst.ID == 0 {
+		if worst.ID == 0 || (len(bots) > 0 && !(worst.Field.IsSender() && bots[0].Field.IsSender())) {
 			break
 		}
 		bots, mildest = append(bots, worst.Subject), min(mildest, worst.share())
@@ -138,8 +138,9 @@ func (w *watch) usualShare(sign *Sign, span reading.Span, l *lot) float64 {
 	case l.Field == reading.Version:
 		id = cmp.Or(l.Example.Subjects[reading.Client], reading.Everyone)
 	}
-	if !sign.Place.IsPartition() {
-		return requests(id) / requests(reading.Everyone)
+	share := requests(id) / requests(reading.Everyone)
+	if sign.Place.IsPartition() { // where it may be far more of the traffic
+		share = max(share, measure.Share(requests(id)*measure.Share(here, span.Load(reading.WholeSource, l.Has, measure.Requests)), sign.Usual.Rate))
 	}
-	return measure.Share(requests(id)*measure.Share(here, span.Load(reading.WholeSource, l.Has, measure.Requests)), sign.Usual.Rate)
+	return share
 }

@@ -86,7 +86,7 @@ func (w *watch) stampeding(key *summary.Key) bool {
 	if past.Count() >= float64(w.Limits.MinRecords) {
 		return past.Hits+now.Hits >= baseline.LeastRecords && now.MissRatio() >= w.Limits.StampedeFactor*past.MissRatio()
 	}
-	// It has no usual ratio, so its hits must show that it is cached. While a source is new, a poor ratio may be normal.
+	// It has no usual ratio, so its hits must show that it is cached. In a source's first windows, a poor ratio may be normal.
 	cached := past.Hits >= baseline.LeastRecords || past.Plus(now, 1).MissRatio() < baseline.WhollyShare
-	return cached && (w.usual.Known(w.Limits) || now.MissRatio() >= w.Limits.StampedeFactor*w.Limits.StampedeShare)
+	return cached && (w.usual.Prompt.Windows >= baseline.LeastRecords || now.MissRatio() >= w.Limits.StampedeFactor*w.Limits.StampedeShare)
 }
