@@ -42,7 +42,7 @@ func checkpointText(t testing.TB, checkpoint []byte) json.RawMessage {
 }
 
 func TestCheckpointOfEachVersionCarriesOn(t *testing.T) {
-	for _, fixture := range []string{"checkpoint.v1", "checkpoint.v2"} {
+	for _, fixture := range []string{"checkpoint.v1", "checkpoint.v2", "checkpoint.v3"} {
 		t.Run(fixture, func(t *testing.T) { expectToCarryOn(t, fixture) })
 	}
 }
