@@ -49,7 +49,7 @@ func (e *examination) suspects(m measure.Measure) (tried []*suspect) {
 // by their usual share alone, without the search for what they send elsewhere.
 func (e *examination) try(s *suspect) {
 	fresh := *s
-	if e.tryAgainst(s, false); s.guilty() {
+	if e.tryAgainst(s, false); s.guilty() || s.Field == reading.Key { // whose usual load is all on one partition
 		*s = fresh
 		e.tryAgainst(s, true)
 	}
@@ -61,6 +61,9 @@ func (e *examination) tryAgainst(s *suspect, thorough bool) {
 	s.usualRate = e.usualIn(s.counted, measure.Requests, thorough)
 	volume, others := e.rate(s.load(m)), e.rate(rest.load(m))
 	growth := max(measure.Share(others, max(scopeUsual-usual, scopeUsual*(1-harm.EveryoneShare))), 1)
+	if thorough && e.place.IsPartition() {
+		growth = max(growth, e.growthElsewhere())
+	}
 	s.expected = usual * growth
 
 	neededShare := e.Limits.BlameShare

@@ -53,9 +53,10 @@ func (w *watch) addBurn(sign *Sign) bool {
 	return true
 }
 
-// MayGrowLong reports harm that is enough to page if it goes on, and that has not yet had the time to.
+// MayGrowLong reports harm that may page if it goes on, and that has not yet had the time to.
 func (s *Sign) MayGrowLong() bool {
-	return s.Burn == Holding && s.Large >= LongShare && time.Duration(s.Until-s.Began) < LongWindow-LargeWindow
+	lasted := time.Duration(s.Until - s.Began)
+	return s.Large >= LongShare/2 && (s.Burn == Holding || lasted >= LargeWindow) && lasted < LongWindow-LargeWindow
 }
 
 func (w *watch) anyTroubled(place reading.Place) bool {

@@ -87,7 +87,7 @@ func (j *judge) store(full reading.Names) {
 		}
 	}
 	source := j.signs.Source
-	confined := j.signs.Confined(j.Reading, ailing) || (j.Known == 1 && len(ailing) == 1)
+	confined := j.signs.Confined(j.Reading, ailing) || (j.Placed && j.Known == 1 && len(ailing) == 1)
 	switch {
 	case len(ailing) == 0 && source != nil && (source.Level > harm.Faint || len(j.signs.Partitions) == 0):
 		j.examine(source, full, facts{})
