@@ -96,6 +96,9 @@ func TestPartitionsUnknown(t *testing.T) {
 		name: "all of DynamoDB's throttles", source: "store: dynamodb", unplaced: true, flows: calm(hot("k", 0, 0)), effects: []effect{{from: 40, odds: 0.4, alter: onlyKey}},
 		want: []expected{{verdicts: "page hot_key k", fires: 43, facts: facts("reason=share_of_throttles")}},
 	}, timeline{
+		name: "a key that DynamoDB throttles wholly", source: "store: dynamodb", unplaced: true, flows: calm(hot("k", 0, 0)), effects: []effect{{from: 40, alter: onlyKey}},
+		want: []expected{{verdicts: "page hot_key k", fires: 43, updates: 1}},
+	}, timeline{
 		name: "throttles on all keys", unplaced: true, flows: calm(), effects: []effect{{from: 40, odds: 0.3, alter: throttled}},
 		want: []expected{{verdicts: "page overload", fires: 43, facts: facts("No key or group is to blame")}},
 	}, timeline{

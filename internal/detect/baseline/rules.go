@@ -22,7 +22,7 @@ const (
 
 	// LeastRecords are needed to say anything of a few requests: that a subject is usual, that a key is cached, or that it is costly.
 	LeastRecords = 3
-	// A key misses wholly, or a family fails wholly, if this share of its requests do.
+	// WhollyShare of its requests must miss for a key to miss wholly, or fail for a family to fail wholly.
 	WhollyShare = 0.9
 	// A key with this share of a cache's hits or misses is a matter of its own, whatever the others do.
 	ownMatterShare = 0.25

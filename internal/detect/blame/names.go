@@ -70,7 +70,6 @@ func (e *examination) within(part, whole *suspect) float64 {
 }
 
 // byShare is for a scope that is full, or has no baseline: what is most of its load is to blame, changed or not.
-// A group must be far less common on the other partitions.
 func (e *examination) byShare() [][]*suspect {
 	m, by := e.pressure(), e.pressure()
 	switch {
@@ -88,7 +87,7 @@ func (e *examination) byShare() [][]*suspect {
 	for i := range e.subjects {
 		s := &e.subjects[i]
 		share := measure.Share(s.load(by), e.all.load(by))
-		if share < e.Limits.BlameShare || s.Field >= reading.Op || (s.Field != reading.Key && !e.rareElsewhere(s, m, share)) {
+		if share < e.Limits.BlameShare || !e.standsApart(s, m, share) {
 			continue
 		}
 		found := &suspect{counted: s, by: alert.ByShare, measure: m, extra: share, usualRate: e.usualIn(s, measure.Requests, true)}
@@ -97,10 +96,23 @@ func (e *examination) byShare() [][]*suspect {
 	return e.mostExact(most)
 }
 
-func (e *examination) rareElsewhere(s *counted, m measure.Measure, share float64) bool {
+// standsApart is false of a group that may simply be the traffic. It must be far less common on
+// the other partitions, or be one sender on one family, each far less common in the other requests.
+func (e *examination) standsApart(s *counted, m measure.Measure, share float64) bool {
+	enough := float64(e.Limits.MinRecords)
+	switch {
+	case s.Field == reading.Key:
+		return true
+	case s.Field == reading.Op, s.Field == reading.OpOnFamily, s.requests < enough:
+		return false
+	case s.Field.IsPair() && !e.place.IsPartition():
+		rest := e.all.without(&s.tally)
+		return rest.requests >= enough && !slices.ContainsFunc(s.Halves(), func(half reading.Subject) bool {
+			return measure.Share(e.subjects[e.index[half.ID]].load(m)-s.load(m), rest.load(m)) > share/2
+		})
+	}
 	elsewhere := e.inSource(reading.Subject{ID: reading.Everyone}).without(&e.all)
-	return e.place.IsPartition() && min(s.requests, elsewhere.requests) >= float64(e.Limits.MinRecords) &&
-		measure.Share(e.inSource(s.Subject).load(m)-s.load(m), elsewhere.load(m)) <= share/2
+	return e.place.IsPartition() && elsewhere.requests >= enough && measure.Share(e.inSource(s.Subject).load(m)-s.load(m), elsewhere.load(m)) <= share/2
 }
 
 // record keeps the culprits and the leading others, each with the rule that cleared it.

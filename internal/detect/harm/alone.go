@@ -30,8 +30,9 @@ func (w *watch) quotas(sign *Sign, span reading.Span) reading.Names {
 	rest, mildest := judgedRows(span, sign.Place), 1.0
 	var bots reading.Names
 	for range baseline.LeastRecords {
-		worst := w.worstOff(sign, span, rest, throttled, 0)
-		if worst.ID == 0 || (len(bots) > 0 && !(worst.Field.IsSender() && bots[0].Field.IsSender())) {
+		worst := worstOff(rest, throttled, func(l *lot) bool { return w.usualShare(sign, span, l) < EveryoneShare })
+		another := len(bots) > 0 && bots[0].Field.IsSender() && worst.Field.IsSender() && w.usualShare(sign, span, &worst) < 1-EveryoneShare
+		if worst.ID == 0 || (len(bots) > 0 && !another) {
 			break
 		}
 		bots, mildest = append(bots, worst.Subject), min(mildest, worst.share())
@@ -49,15 +50,27 @@ func (w *watch) quotas(sign *Sign, span reading.Span) reading.Names {
 func (w *watch) sufferer(sign *Sign, span reading.Span, bots reading.Names) (alone reading.Subject, ordinary bool) {
 	troubled := func(one *reading.Row) bool { return one.Hurt() || one.Delayed }
 	rows := slices.DeleteFunc(judgedRows(span, sign.Place), bots.Has)
-	worst := w.worstOff(sign, span, rows, troubled, 0.5)
+	worst := worstOff(rows, troubled, func(l *lot) bool { return 2*l.hurt >= l.all })
 	if worst.ID == 0 {
 		return alone, false
 	}
-	left := lotOf(slices.DeleteFunc(rows, worst.Has), troubled)
-	if !left.farBetterOff(worst.share(), sign.Usual.Hurt()+sign.Usual.Delayed) {
+	var delayMS float64
+	for _, one := range rows {
+		if worst.Has(one) {
+			delayMS += one.Weight / worst.all * float64(one.LatencyMS-one.MedianMS)
+		}
+	}
+	rest := slices.DeleteFunc(rows, worst.Has)
+	if left := lotOf(rest, troubled); !left.farBetterOff(worst.share(), sign.Usual.Hurt()+sign.Usual.Delayed) {
 		return alone, false
 	}
-	return worst.Subject, w.usualShare(sign, span, &worst) >= 1-EveryoneShare
+	ordinary = w.usualShare(sign, span, &worst) >= 1-EveryoneShare
+	// A wait that everyone has is felt first by the quickest class.
+	waiting := lotOf(rest, func(one *reading.Row) bool { return float64(one.LatencyMS-one.MedianMS) >= delayMS/2 })
+	if ordinary && !worst.Example.Failed() && !waiting.farBetterOff(worst.share(), 0) {
+		return alone, false
+	}
+	return worst.Subject, ordinary
 }
 
 // A lot is some requests, and those of them that suffer.
@@ -88,7 +101,7 @@ func (l *lot) farBetterOff(others, usual float64) bool {
 }
 
 // worstOff returns the subject that holds the suffering most tightly, if it has a good part of it.
-func (w *watch) worstOff(sign *Sign, span reading.Span, rows []*reading.Row, suffers func(*reading.Row) bool, least float64) (worst lot) {
+func worstOff(rows []*reading.Row, suffers func(*reading.Row) bool, fits func(*lot) bool) (worst lot) {
 	var everyone lot
 	var lots []lot
 	index := map[reading.ID]int{}
@@ -114,8 +127,8 @@ func (w *watch) worstOff(sign *Sign, span reading.Span, rows []*reading.Row, suf
 	}
 	for _, l := range lots {
 		tighter := l.hurt*l.share() - worst.hurt*worst.share()
-		eligible := l.hurt >= everyone.hurt/aloneContrast && l.share() >= max(least, everyone.share()) && l.records >= baseline.LeastRecords
-		if eligible && (tighter > 0 || (tighter == 0 && l.Field < worst.Field)) && w.usualShare(sign, span, &l) < EveryoneShare {
+		eligible := l.hurt >= everyone.hurt/aloneContrast && l.share() >= everyone.share() && l.records >= baseline.LeastRecords
+		if eligible && (tighter > 0 || (tighter == 0 && l.Field < worst.Field)) && fits(&l) {
 			worst = l
 		}
 	}

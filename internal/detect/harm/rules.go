@@ -3,16 +3,18 @@ package harm
 import "time"
 
 const (
-	// Harm pages if it is large or long. No second counts for more than secondCap, so a restart cannot fill a window.
+	// LargeWindow is the time over which harm is large, if it averages largeShare.
 	LargeWindow, largeShare = 15 * time.Second, 0.18
-	LongWindow, LongShare   = 2 * time.Minute, 0.05
-	secondCap               = 0.3
+	// LongWindow is the time over which it is long, if it averages LongShare and is still going on.
+	LongWindow, LongShare = 2 * time.Minute, 0.05
+	// No second counts for more than this, so that a restart cannot fill a window.
+	secondCap = 0.3
 
 	// A subject suffers alone if it is hurt this many times as often as the rest.
 	aloneContrast = 4
 	// EveryoneShare of the usual traffic makes a group the traffic itself. It neither suffers alone, nor is a suspect.
 	EveryoneShare = 0.75
-	// A figure must be StandardErrors from what chance would give. It needs ManyTriesErrors if it is
+	// StandardErrors is how far a figure must be from what chance would give. It needs ManyTriesErrors if it is
 	// tried on thousands of subjects, or in every window with one enough to page.
 	StandardErrors, ManyTriesErrors = 3, 5
 

@@ -2,7 +2,6 @@ package harm
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
@@ -52,7 +51,7 @@ func (w *watch) addStrain(sign *Sign) bool {
 		if held := w.was.Runs[reading.Ref(sign.Place)]; held.Windows > 0 {
 			since = max(held.Start, w.largeFrom())
 		}
-		others, _, _ := fared(w.Now(), sign.Place, slices.Concat(sign.Alone, w.quotas(sign, w.Span(since, w.End))))
+		others, _, _ := fared(w.Now(), sign.Place, w.quotas(sign, w.Span(since, w.End)))
 		if w.Often(uint64(others.throttled), throttleRate) && others.throttled >= w.throttleLine(&sign.Usual)*others.all {
 			sign.Strain, sign.FedSince = Throttling, 0
 		}

@@ -16,9 +16,8 @@ import (
 
 // conclude gives a finding for each culprit, or one with none, unless the harm turns out to be no news.
 func (j *judge) conclude(sign *harm.Sign, inquiry *blame.Inquiry, known facts) {
-	// Slowness may reach one class before the others. Failures that only one group has are its own.
-	if len(inquiry.Culprits) == 0 && sign.Ordinary.ID != 0 && sign.Signal == alert.SignalErrors {
-		inquiry.Culprits = blame.Name(j.Reading, j.usual, sign, sign.Ordinary, alert.ByOwnHarm, measure.Errors).Culprits
+	if len(inquiry.Culprits) == 0 && sign.Ordinary.ID != 0 && sign.Strain == "" {
+		inquiry.Culprits = blame.Name(j.Reading, j.usual, sign, sign.Ordinary, alert.ByOwnHarm, ownMeasure(sign.Signal)).Culprits
 		known.hurts = alert.HurtsItself
 	}
 	culprits := inquiry.Culprits
@@ -138,11 +137,12 @@ func (j *judge) place(f *Finding) {
 		return
 	}
 	for _, sign := range j.signs.Partitions {
-		if sign.Level > harm.Faint && (sign.Place == f.Place || f.Place == reading.WholeSource || (f.Key == nil && !j.holdsFullKey(sign.Place))) {
+		whole := f.Place == reading.WholeSource
+		if sign.Level > harm.Faint && (whole || sign.Place == f.Place || (f.Key == nil && !j.holdsFullKey(sign.Place))) {
 			f.Strained++
-			if f.Place == reading.WholeSource && len(f.Places) < MaxPlaces && !slices.Contains(f.Places, sign.Place) {
-				f.Places = append(f.Places, sign.Place)
-			}
+		}
+		if whole && len(f.Places) < MaxPlaces && !slices.Contains(f.Places, sign.Place) {
+			f.Places = append(f.Places, sign.Place)
 		}
 	}
 }

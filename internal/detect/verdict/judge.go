@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/reason"
 	"github.com/keyheat/keyheat/internal/detect/baseline"
@@ -208,7 +207,9 @@ func (j *judge) examine(sign *harm.Sign, leftOut reading.Names, known facts) {
 	hurting := func(s *harm.Sign) bool { return s.Burn > harm.Faint }
 	if sign.Objective != nil && !slices.ContainsFunc(slices.Collect(maps.Values(j.Ailing)), hurting) { // with nobody else hurt, other requests are not in its way
 		inquiry.Culprits = slices.DeleteFunc(inquiry.Culprits, func(c blame.Culprit) bool { return c.Names[0].Example.Under(j.Source) != sign.Place })
-		inquiry.Suspects = slices.DeleteFunc(inquiry.Suspects, func(s decision.Suspect) bool { return len(inquiry.Culprits) == 0 })
+		if len(inquiry.Culprits) == 0 {
+			inquiry.Suspects = nil
+		}
 	}
 	j.conclude(sign, &inquiry, known)
 }

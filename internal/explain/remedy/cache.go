@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/base/action"
 	"github.com/keyheat/keyheat/internal/base/measure"
@@ -61,12 +60,9 @@ func (a *advice) massExpiry() {
 }
 
 func (a *advice) missFlood() {
-	switch {
-	case a.ownTrouble() == alert.SignalThrottles && !a.pages(): // it is limited already
-		a.mendAlone()
-	case a.blamesGroup():
+	if a.blamesGroup() {
 		a.limitGroups()
-	default:
+	} else {
 		a.shed()
 	}
 	if strings.Contains(a.Family, "?") {

@@ -89,16 +89,17 @@ func (a *advice) ownTrouble() alert.Signal {
 	return alertinfo.Symptom(a.Incident)
 }
 
-// mendAlone advises a culprit that fails or is throttled while others are served.
+// mendAlone advises a culprit that fails while others are served.
 func (a *advice) mendAlone() {
-	switch a.ownTrouble() {
-	case alert.SignalErrors:
-		cause := "in the request or its data."
-		if a.Key == "" && a.Family != "" {
-			cause = "in what they alone need, such as a handler, a table or a permission, and its last deploy. To be paged for this, give them an objective."
-		}
-		a.then("check_errors", "Look at the errors that these requests get. Others are served, so the cause is likely "+cause)
-	case alert.SignalThrottles:
-		a.then("back_off", "Have its callers slow down, and wait before they retry. The throttling already protects the others.")
+	if a.ownTrouble() != alert.SignalErrors {
+		return
 	}
+	cause := "in the request or its data."
+	if a.Key == "" && a.Family != "" {
+		cause = "in what they alone need, such as a handler, a table or a permission, and its last deploy."
+	}
+	if a.Severity == alert.Notice && a.Family != "" {
+		cause += " To be paged for this, give them an objective."
+	}
+	a.add(alert.Remedy{Action: "check_errors", Now: a.pages(), Text: "Look at the errors that these requests get. Others are served, so the cause is likely " + cause})
 }

@@ -56,9 +56,12 @@ func (a *advice) sickNode() {
 }
 
 func (a *advice) group() {
-	if a.Evidence.Hurts == alert.HurtsItself && !a.pages() {
+	if a.Evidence.Hurts == alert.HurtsItself {
 		a.mendAlone()
 		if a.ownTrouble() != alert.SignalErrors { // a cheaper request would fail too
+			if a.pages() {
+				a.trace()
+			}
 			a.cheapen()
 		}
 		return

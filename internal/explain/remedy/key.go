@@ -97,9 +97,6 @@ func (a *advice) spreadReads() {
 	a.cache(action.LocalCache, ttl, a.ifStale("cache it in each client with a "+phrase.Duration(ttl)+" TTL")+
 		". Each process then reads it once a TTL, and can be that far behind.")
 	a.then(action.Coalesce, "Let concurrent reads share one fetch. That is one fetch a process, not one for the fleet.")
-	if a.ownTrouble() == alert.SignalThrottles { // a quota follows its callers to any replica
-		return
-	}
 	if a.costly() && a.use() <= a.Headroom {
 		a.then("replicas", "Send these reads to a replica of their own, where they delay nobody else. A replica's answer may be out of date.")
 		return

@@ -5,6 +5,10 @@ import (
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
+func (a *advice) trace() {
+	a.now("check_traces", "Trace one of the slow requests, then look at what they depend on and its last deploy.")
+}
+
 // objective advises on a missed objective. To limit requests that only suffer would fail more of them, so only a culprit that adds work is limited.
 func (a *advice) objective() {
 	b := a.Evidence.Blame
@@ -16,7 +20,7 @@ func (a *advice) objective() {
 	case alertinfo.Symptom(a.Incident) == alert.SignalErrors:
 		a.now("check_errors", "Look at the errors that these requests get, then at what they depend on and its last deploy.")
 	default:
-		a.now("check_traces", "Trace one of the slow requests, then look at what they depend on and its last deploy.")
+		a.trace()
 	}
 	if b == nil && a.Evidence.Fault == alert.FaultLoad {
 		a.then("add_shards", "If this traffic is wanted, add capacity for it. It costs money.")

@@ -90,7 +90,10 @@ func (w wording) eachRequest() string {
 	b := w.Blame
 	var clauses []string
 	if b.CostMS > 0 && (b.By == alert.ByCost || w.Measure == "time") {
-		text := "takes " + phrase.Millis(b.CostMS) + ofWork
+		text := "takes " + phrase.Millis(b.CostMS)
+		if b.By != alert.ByOwnHarm { // whose time may all be waiting
+			text += ofWork
+		}
 		if b.UsualCostMS > 0 && b.CostMS >= rise*b.UsualCostMS {
 			text += " (usually " + phrase.MillisBeside(b.UsualCostMS, b.CostMS) + ")"
 		}
