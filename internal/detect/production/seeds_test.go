@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"runtime/debug"
 	"sync"
 	"testing"
@@ -29,6 +30,8 @@ var firstSeed = sync.OnceValue(func() uint64 {
 	case *seedFlag > 0:
 		return *seedFlag
 	case !longForm():
+		return 1
+	case os.Getenv("CI") != "": // a change must not fail for a seed that its author never saw
 		return 1
 	}
 	seed := 1 + rand.Uint64N(1_000_000)

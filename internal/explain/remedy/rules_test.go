@@ -74,7 +74,8 @@ func checkActions(in *alert.Incident, require func(bool, string)) {
 	require(has("check_node") == (e.Fault == alert.FaultNode), "check_node just when the node is at fault")
 	if in.Severity == alert.Page {
 		require(slices.ContainsFunc(in.Remedies, func(r alert.Remedy) bool { return r.Now }), "something to do now")
-		require(e.Blame == nil || has(limits...), "a limit on the culprit")
+		require(e.Blame == nil || e.Hurts == alert.HurtsItself || has(limits...), "a limit on a culprit that may hurt others")
+		require(e.Hurts != alert.HurtsItself || has("check_errors", "check_traces") || has(limits...), "a first step for those that suffer alone")
 	}
 	if shards := slices.Index(advised, "add_shards"); shards >= 0 && e.Blame != nil {
 		mayBeWanted := in.Kind == alert.Overload && e.Blame.By != alert.ByCost && in.Version == "" && in.Caller == ""
