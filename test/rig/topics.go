@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -86,17 +87,37 @@ func (in *Incidents) AwaitState(state alert.State) alert.Incident {
 	return in.Await("is "+string(state), func(update alert.Incident) bool { return update.State == state })
 }
 
+// pieces joins the summaries that are too large for one record, as a backlog's can be. It holds them by their id.
+type pieces map[string][]byte
+
+func (p pieces) add(record *kgo.Record) (message []byte, whole bool) {
+	for _, h := range record.Headers {
+		if h.Key == "keyheat-piece" {
+			id, number, count := string(h.Value[:8]), binary.BigEndian.Uint16(h.Value[8:]), binary.BigEndian.Uint16(h.Value[10:])
+			p[id] = append(p[id], record.Value...)
+			return p[id], number+1 == count
+		}
+	}
+	return record.Value, true
+}
+
 // RequireCountedOnce waits until the committed summaries hold as many records as
 // were sent, and then compares the two, second by second and partition by partition.
 func (r *Rig) RequireCountedOnce(sent Counts) {
 	r.t.Helper()
-	records, read := r.Follow("summaries"), 0
+	records, read, unfinished := r.Follow("summaries"), 0, pieces{}
 	got, window := Counts{Requests: map[Cell]uint64{}}, summary.NewWindow()
 	// Flushes go on without traffic. Reading well past the last record gives a repeat time to show.
 	var settled, wall int64
 	r.Eventually(func() error {
 		for _, record := range records()[read:] {
-			f, err := flush.Decode(record.Value)
+			read++
+			message, whole := unfinished.add(record)
+			if !whole {
+				r.t.Logf("the summary at offset %d is in pieces", record.Offset)
+				continue
+			}
+			f, err := flush.Decode(message)
 			testkit.Must(r.t, err)
 			for _, part := range f.Parts {
 				testkit.Must(r.t, window.Decode(part))
@@ -106,7 +127,7 @@ func (r *Rig) RequireCountedOnce(sent Counts) {
 				}
 				settled = f.Wall + int64(time.Second)
 			}
-			read, wall = read+1, f.Wall
+			wall = f.Wall
 		}
 		if got.Records < sent.Records || wall < settled {
 			return fmt.Errorf("the summaries hold %d of %d records", got.Records, sent.Records)
