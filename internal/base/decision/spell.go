@@ -71,5 +71,5 @@ type Class struct {
 	Origin   bool    `json:"origin,omitempty"` // they missed the cache, or went past it
 	Share    float64 `json:"share"`            // of all requests
 	MedianMS float64 `json:"median_ms"`
-	SlowMS   float64 `json:"slow_ms"` // a request that takes longer is hurt
+	SlowMS   float64 `json:"slow_ms"` // a request that takes longer is hurt; 0 if none is
 }

@@ -85,6 +85,8 @@ type Trouble struct {
 	Ailing map[reading.Place]bool
 	// Pending is set while harm may be on its way to a page for being long.
 	Pending bool
+	// Ended is when the trouble of the last page that has resolved was over.
+	Ended int64
 }
 
 // PassOver gives up the windows that wait to be learnt from, up to a time.
@@ -95,6 +97,7 @@ func (b *Baselines) PassOver(until int64) { b.Until = max(b.Until, until) }
 func (b *Baselines) Learn(r *reading.Reading, trouble Trouble) {
 	b.Families.Learn(r.Samples[len(r.Samples)-1])
 	b.Prompt.learn(r, trouble)
+	b.PassOver(trouble.Ended)
 	paging := len(trouble.Places) > 0
 	b.Paused = paging && (b.SeenCalm || slices.ContainsFunc(trouble.Places, func(p reading.Place) bool { return !p.IsPartition() }))
 	if b.Paused || (trouble.Pending && b.Age < warmUp && b.Known(r.Limits)) { // a young baseline would take it for usual first

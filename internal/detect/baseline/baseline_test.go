@@ -145,3 +145,12 @@ func TestANewPartitionIsHeldToTheSourcesStandards(t *testing.T) {
 	judgetest.ExpectNear(t, "its rate", norm.Rate, 100/judgetest.Partitions)
 	judgetest.ExpectNear(t, "its latency", norm.MeanMS, 2)
 }
+
+func TestTheSlowLineThatIsShownIsAnObjectives(t *testing.T) {
+	b := judgetest.Warm(t, "objectives: [{match: 'pay:*', latency: 300ms}, {match: 'export:*', latency: none}]",
+		stream{Key: "pay:*", Rate: 30}, stream{Key: "export:*", Rate: 20}, few)
+	classes := b.Usual.Describe(b.Source, &b.Limits).Classes
+	if len(classes) != 3 || classes[0].SlowMS != 300 || classes[1].SlowMS != 0 || classes[2].SlowMS < 5 || classes[2].SlowMS > 10 {
+		t.Errorf("got %+v", classes)
+	}
+}

@@ -3,6 +3,7 @@ package baseline
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/keyheat/keyheat/internal/base/decision"
@@ -20,13 +21,13 @@ func (b *Baselines) Describe(source *policy.Source, limits *policy.Detect) decis
 		return usual
 	}
 	if b.described.lessons != b.Lessons {
-		b.described.lessons, b.described.classes = b.Lessons, b.busiestClasses(limits, classesShown)
+		b.described.lessons, b.described.classes = b.Lessons, b.busiestClasses(source, limits, classesShown)
 	}
 	usual.Classes = b.described.classes
 	return usual
 }
 
-func (b *Baselines) busiestClasses(limits *policy.Detect, most int) (shown []decision.Class) {
+func (b *Baselines) busiestClasses(source *policy.Source, limits *policy.Detect, most int) (shown []decision.Class) {
 	var requests float64
 	for _, id := range []reading.ID{allAtStore, allAtOrigin} {
 		requests += float64(cmp.Or(b.Classes[id], &class{}).Requests)
@@ -38,9 +39,21 @@ func (b *Baselines) busiestClasses(limits *policy.Detect, most int) (shown []dec
 		if c := b.Classes[id]; id > allAtOrigin && c.known(limits) && c.MedianMS > 0 && len(shown) < most {
 			shown = append(shown, decision.Class{
 				Op: c.Op, Family: c.Family, Origin: c.Origin, Share: measure.Share(float64(c.Requests), requests),
-				MedianMS: float64(c.MedianMS), SlowMS: float64(c.slowMS(limits)),
+				MedianMS: float64(c.MedianMS), SlowMS: c.shownSlowMS(source, limits),
 			})
 		}
 	}
 	return shown
+}
+
+// shownSlowMS is an objective's latency where one matches the whole family, and 0 if it is never slow.
+func (c *class) shownSlowMS(source *policy.Source, limits *policy.Detect) float64 {
+	if i := source.ObjectiveOf(c.Family, ""); i >= 0 {
+		if ms := source.Objectives[i].LatencyMS(); math.IsInf(ms, 1) {
+			return 0
+		} else if ms > 0 {
+			return ms
+		}
+	}
+	return float64(c.slowMS(limits))
 }

@@ -5,8 +5,10 @@ import "time"
 const (
 	// LargeWindow is the time over which harm is large, if it averages largeShare.
 	LargeWindow, largeShare = 15 * time.Second, 0.18
-	// LongWindow is the time over which it is long, if it averages LongShare and is still going on.
-	LongWindow, LongShare = 2 * time.Minute, 0.05
+	// LongWindow is the time over which it is long.
+	LongWindow = 2 * time.Minute
+	// LongShare is what it must average then, and still have.
+	LongShare = 0.05
 	// No second counts for more than this, so that a restart cannot fill a window.
 	secondCap = 0.3
 
@@ -14,9 +16,10 @@ const (
 	aloneContrast = 4
 	// EveryoneShare of the usual traffic makes a group the traffic itself. It neither suffers alone, nor is a suspect.
 	EveryoneShare = 0.75
-	// StandardErrors is how far a figure must be from what chance would give. It needs ManyTriesErrors if it is
-	// tried on thousands of subjects, or in every window with one enough to page.
-	StandardErrors, ManyTriesErrors = 3, 5
+	// StandardErrors is how far a figure must be from what chance would give.
+	StandardErrors = 3
+	// ManyTriesErrors is the same for one that is tried on thousands of subjects, or in every window with one enough to page.
+	ManyTriesErrors = 5
 
 	// A family that has failed wholly for this long is a notice.
 	whollyFor = time.Minute

@@ -123,3 +123,18 @@ func TestCalmCountsOnlyWhereItCanBeSeen(t *testing.T) {
 		})
 	}
 }
+
+func TestAGroupThatHoldsTheKeyIsTheSameCause(t *testing.T) {
+	key, crowd := hot("k"), stream{Key: "row:*", Tenant: "mega", Partition: "p1", Rate: 20, Count: 100}
+	usual, source := calm.At(20), "keys: [{match: k, owner: sales}], "+roomy
+	expectStory(t, judgetest.Warm(t, source, usual).Track(5, usual, key).Track(5, usual, crowd), "33 #1 page k", "37 #2 page mega")
+	key.Tenant = "mega"
+	expectStory(t, judgetest.Warm(t, source, usual).Track(5, usual, key).Track(5, usual, crowd), "33 #1 page k")
+}
+
+func TestAPageFromTheFirstSecondIsNotLearntOnceItIsOver(t *testing.T) {
+	b := judgetest.New(t, "capacity: {requests: 1000}, detect: {resolve_after: 4s}").Track(28, calm, hot("k")).Track(40, calm)
+	if usual := b.Usual.In(b.Reading, reading.PlaceOf("p1")); !usual.Known || usual.Rate > 4 {
+		t.Errorf("p1 usually has %+v", usual)
+	}
+}

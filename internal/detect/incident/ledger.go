@@ -27,7 +27,7 @@ type incident struct {
 	Subject    reading.Ref     `json:"subject"`
 	Culprits   []reading.Ref   `json:"culprits,omitempty"` // the chief one first, and former names last
 	Family     reading.Ref     `json:"family,omitempty"`   // of its key
-	Within     []reading.Ref   `json:"within,omitempty"`   // its key's families and prefixes
+	Within     []reading.Ref   `json:"within,omitempty"`   // the groups that hold its key
 	Renamed    bool            `json:"renamed,omitempty"`  // its key has had another name
 	Places     []reading.Place `json:"places"`             // whose trouble it accounts for
 	LastHot    int64           `json:"last_hot"`

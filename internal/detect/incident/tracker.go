@@ -158,6 +158,9 @@ func (t *tracker) trouble() baseline.Trouble {
 	for _, f := range t.Findings {
 		trouble.Subjects[f.Subject] = trouble.Subjects[f.Subject] || f.Pages() || f.Reason == reason.KeyPopular
 	}
+	if i := slices.IndexFunc(t.Ledger.Closed, (*incident).pages); i >= 0 {
+		trouble.Ended = t.Ledger.Closed[i].LastHot
+	}
 	for _, in := range t.Ledger.Open {
 		if !in.pages() {
 			continue

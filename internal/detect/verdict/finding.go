@@ -1,6 +1,8 @@
 package verdict
 
 import (
+	"slices"
+
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/detect/baseline"
 	"github.com/keyheat/keyheat/internal/explain/evidence"
@@ -26,7 +28,7 @@ type Finding struct {
 	// Subject is the key, or else the place. A group that hurts only itself is its own subject.
 	Subject  reading.Ref
 	Culprits []reading.Ref // every name of what is to blame, the chief one first
-	Within   []reading.Ref // the families and prefixes of its key
+	Within   []reading.Ref // the groups that hold nearly all of its key's requests
 	Family   reading.Subject
 }
 
@@ -51,10 +53,19 @@ func (f *Finding) identify(r *reading.Reading) {
 	if f.Key == nil {
 		return
 	}
-	example := r.RowOf(f.Key.Name)
-	f.Family = example.WidestFamily()
-	for field := reading.Family; field <= reading.ShortPrefix; field++ {
-		if group := example.Subject(field); group.ID != 0 {
+	var rows []*reading.Row
+	for one := range f.Span.Rows(reading.WholeSource) {
+		if one.Key == f.Key.Name {
+			rows = append(rows, one)
+		}
+	}
+	if len(rows) == 0 {
+		rows = append(rows, r.RowOf(f.Key.Name))
+	}
+	f.Family = rows[0].WidestFamily()
+	for field := reading.Command; field <= reading.Op; field++ {
+		group := rows[0].Subject(field)
+		if group.ID != 0 && float64(len(slices.DeleteFunc(slices.Clone(rows), group.Has))) <= (1-baseline.WhollyShare)*float64(len(rows)) {
 			f.Within = append(f.Within, group.Ref())
 		}
 	}
