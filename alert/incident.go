@@ -68,7 +68,7 @@ type Incident struct {
 	Client  string `json:"client,omitempty"`
 	Version string `json:"version,omitempty"`
 	Caller  string `json:"caller,omitempty"`
-	Command string `json:"command,omitempty"` // of Redis, where the server shows no key for it
+	Command string `json:"command,omitempty"` // of Redis, where the server shows no key for it; or the shape of a statement
 	Op      string `json:"op,omitempty"`      // the operation, such as DELETE, alone or beside another name
 
 	Measure string `json:"measure"`
@@ -195,7 +195,7 @@ type Blame struct {
 	UsualRate    float64 `json:"usual_rate"`
 	RequestShare float64 `json:"request_share"`
 	TimeShare    float64 `json:"time_share,omitempty"` // of the working time, without the others' waiting
-	// Metered says that TimeShare is of the busy CPU or the queue for a lock, by the store's own account.
+	// Metered says that TimeShare is of the store's busy time or of the queue for a lock, by its own account.
 	// No usual value is then known, and Rate and RequestShare are 0 unless the store counts the culprit's requests.
 	Metered bool `json:"metered,omitempty"`
 
@@ -240,6 +240,12 @@ type Evidence struct {
 	OwnCapacity bool `json:"own_capacity,omitempty"` // Capacity is the key's, from its rule
 	MetricsOnly bool `json:"metrics_only,omitempty"` // no record names the partition, so its keys are unknown
 	KeysUnseen  bool `json:"keys_unseen,omitempty"`  // the store does not show the keys of cheap requests, so one may be to blame
+
+	// These come from a collector. Probed says that the Harm is that of its own probes, which wait as any request does.
+	Probed bool      `json:"probed,omitempty"`
+	Value  *Value    `json:"value,omitempty"` // of the key
+	Lock   *Lock     `json:"lock,omitempty"`
+	Lost   *LostKeys `json:"lost_keys,omitempty"`
 
 	ThrottleRate         float64 `json:"throttle_rate,omitempty"`
 	ThrottledShare       float64 `json:"throttled_share,omitempty"`

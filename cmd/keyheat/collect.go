@@ -15,11 +15,13 @@ import (
 // storeFlags name a store on the command line. They override the policy's source.
 type storeFlags struct {
 	url     string
-	monitor bool
+	monitor string
 }
 
 func (f *storeFlags) register(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.monitor, "monitor", false, "also sample Redis or Valkey with short bursts of MONITOR")
+	cmd.Flags().StringVar(&f.monitor, "monitor", "",
+		"sample Redis or Valkey with short bursts of MONITOR: true, false, or by default auto, for only while harm has no culprit")
+	cmd.Flags().Lookup("monitor").NoOptDefVal = policy.MonitorAlways.String()
 }
 
 func isURL(argument string) bool { return strings.Contains(argument, "://") }
@@ -29,7 +31,10 @@ func (f *storeFlags) apply(source *policy.Source) error {
 		return usagef("--monitor needs a redis:// URL")
 	}
 	config := *cmp.Or(source.Collect, &policy.Collect{})
-	config.URL, config.Monitor = cmp.Or(f.url, config.URL), f.monitor || config.Monitor
+	config.URL = cmp.Or(f.url, config.URL)
+	if err := config.Monitor.Set(cmp.Or(f.monitor, config.Monitor.String())); err != nil {
+		return usagef("--monitor: %v", err)
+	}
 	if err := source.CollectFrom(config); err != nil {
 		return usageError{err}
 	}

@@ -114,7 +114,7 @@ func (f *inputFlags) load() (p *policy.Policy, source *policy.Source, err error)
 	if source, err = p.Source(f.source); err != nil {
 		return nil, nil, usageError{err}
 	}
-	if f.store.url != "" || f.store.monitor {
+	if f.store.url != "" || f.store.monitor != "" {
 		return p, source, f.store.apply(source)
 	}
 	if source.Access.Format == policy.KafkaFormat && f.access.Format == "" {

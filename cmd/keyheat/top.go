@@ -124,7 +124,7 @@ func (f *topFlags) sampleStore(cmd *cobra.Command, p *policy.Policy, source *pol
 	log := top.Sample(ctx, collector, place.NewPlacer(source, p.Secret()), f.length)
 	o := f.options
 	o.Horizon, o.Locate = 2*collect.Period, log.Locate
-	if !cmd.Flags().Changed("by") && !source.Collect.Monitor {
+	if !cmd.Flags().Changed("by") && source.Collect.Monitor != policy.MonitorAlways {
 		o.By = measure.Time
 	}
 	return top.Run(log, o, cmd.OutOrStdout())

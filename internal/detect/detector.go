@@ -88,13 +88,14 @@ type state struct {
 	Supply  supply             `json:"supply"`
 
 	recentHarm
-	Early     *recentHarm `json:"early,omitempty"` // as the early judgements see it, while they are ahead
-	Volume    volume      `json:"volume,omitzero"`
-	Skew      skew        `json:"skew,omitzero"`
-	Outages   outages     `json:"outages,omitempty"`
-	Evictions []eviction  `json:"evictions,omitempty"`
-	Skipped   skipped     `json:"skipped,omitzero"`
-	Format    logFormat   `json:"format,omitzero"`
+	Early     *recentHarm   `json:"early,omitempty"` // as the early judgements see it, while they are ahead
+	Volume    volume        `json:"volume,omitzero"`
+	Skew      skew          `json:"skew,omitzero"`
+	Outages   outages       `json:"outages,omitempty"`
+	Notes     reading.Notes `json:"notes,omitzero"`
+	Evictions []eviction    `json:"evictions,omitempty"`
+	Skipped   skipped       `json:"skipped,omitzero"`
+	Format    logFormat     `json:"format,omitzero"`
 }
 
 // New returns a detector that has seen nothing.
@@ -137,6 +138,7 @@ func (d *Detector) Apply(f *flush.Flush, at Span) {
 	elapsed := d.state.Clock.advance(f, d.source.Horizon)
 	accepted := d.accept(f, at)
 	d.noteOutages(f.Samples)
+	d.state.Notes.Take(f.Notes, d.state.Clock.Now)
 	d.queueSamples(f.Samples, at)
 	d.incidents.AddChanges(f.Changes, d.state.Clock.Watermark)
 	d.judgeDue()

@@ -41,7 +41,7 @@ func (d *Detector) judge(w *openWindow, complete bool) {
 func (d *Detector) read(w *openWindow, basis reading.Basis, fed bool, recent *recentHarm) *reading.Reading {
 	d.keepSample(recent, w)
 	usual := &d.state.Usual
-	past := reading.Past{Samples: recent.samples, Families: &usual.Families, Feed: d.state.Feed, Partitions: usual.Prompt.Names()}
+	past := reading.Past{Samples: recent.samples, Families: &usual.Families, Feed: d.state.Feed, Notes: d.state.Notes, Partitions: usual.Prompt.Names()}
 	return reading.Read(reading.Window{Start: w.start, End: w.end, Basis: basis, Fed: fed}, d.merged, d.source, &d.limits, past)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/base/series"
+	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -68,6 +69,15 @@ func (all outages) outOfSight(windowStart int64) (places []reading.Place) {
 		}
 	}
 	return places
+}
+
+// unreachable lists some of the nodes that give no answer now, and why.
+func (d *Detector) unreachable() (listed []status.Unreachable) {
+	nodes, _ := d.state.Outages.lasting(d.state.Clock.Now)
+	for _, node := range nodes[:min(len(nodes), status.MaxPartitions)] {
+		listed = append(listed, status.Unreachable{Node: node, Since: moment(d.state.Outages[node].Since), Problem: d.state.Notes.Problem(node)})
+	}
+	return listed
 }
 
 // lasting names the nodes that give no answer now, and says when the first of them stopped.

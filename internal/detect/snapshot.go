@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -31,6 +32,7 @@ func (d *Detector) Status() status.Snapshot {
 	const maxSpells = 16
 	s.Usual, s.Spells = d.state.Usual.Describe(d.source, &d.limits), d.state.Journal.Spells()
 	s.NoBaseline, s.Spells = !s.Usual.Known, s.Spells[:min(len(s.Spells), maxSpells)]
+	s.BlindSpots, s.Unreachable = slices.Sorted(maps.Keys(d.state.Notes.BlindSpots)), d.unreachable()
 	s.Cooling, s.Demands = d.incidents.Cooling(), d.incidents.Demands()
 	for _, change := range slices.Backward(d.state.Changes) {
 		if len(s.Changes) < status.MaxChanges && (!d.options.Replay || !change.At.After(s.At)) {

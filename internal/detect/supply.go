@@ -81,7 +81,7 @@ func (d *Detector) watchSupply(accepted uint64, elapsed time.Duration) {
 	unreachable, since := d.state.Outages.lasting(now)
 	switch {
 	case len(unreachable) > 0 && time.Duration(now-since) >= d.limits.NoDataAfter:
-		d.raiseNoData(&s.Notice, reason.Unreachable, since, now, wording.Unreachable(unreachable, time.Duration(now-since)))
+		d.raiseNoData(&s.Notice, reason.Unreachable, since, now, wording.Unreachable(unreachable, time.Duration(now-since), d.state.Notes.Problem(unreachable[0])))
 	case len(unreachable) > 0: // which says more than the silence does
 	case s.HeldLogs.For >= d.limits.NoDataAfter:
 		d.raiseHold(s.HeldLogs)

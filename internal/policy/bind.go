@@ -143,6 +143,8 @@ func describe(value reflect.Value) string {
 		return "a duration with its unit, such as 2s or 5m"
 	case value.Type() == reflect.TypeFor[LatencyLimit]():
 		return "a duration with its unit, such as 300ms, or none"
+	case value.Type() == reflect.TypeFor[Monitoring]():
+		return "auto, true or false"
 	case value.Type() == reflect.TypeFor[Moment]():
 		return "a date such as 2026-03-01, or a time such as 2026-03-01T14:00:00Z"
 	case value.Kind() == reflect.Bool:

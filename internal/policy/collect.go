@@ -5,14 +5,50 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // Collect says how to reach a store that has no access log.
 type Collect struct {
 	URL     string     `yaml:"url"`
-	Monitor bool       `yaml:"monitor"`
+	Monitor Monitoring `yaml:"monitor"`
 	TLS     *ClientTLS `yaml:"tls"`
+}
+
+// Monitoring says when a collector takes bursts of MONITOR.
+type Monitoring int
+
+// By default it does only while there is harm with no culprit.
+const (
+	MonitorAuto Monitoring = iota
+	MonitorAlways
+	MonitorNever
+)
+
+var monitoringWords = []string{MonitorAuto: "auto", MonitorAlways: "true", MonitorNever: "false"}
+
+func (m Monitoring) String() string { return monitoringWords[m] }
+
+// Set reads what String gives.
+func (m *Monitoring) Set(word string) error {
+	i := slices.Index(monitoringWords, word)
+	if i < 0 {
+		return errors.New("want auto, true or false")
+	}
+	*m = Monitoring(i)
+	return nil
+}
+
+// UnmarshalYAML also takes YAML's other spellings of true and false.
+func (m *Monitoring) UnmarshalYAML(node *yaml.Node) error {
+	var on bool
+	if node.Decode(&on) == nil {
+		return m.Set(strconv.FormatBool(on))
+	}
+	return m.Set(node.Value)
 }
 
 // collectURLs is the path of every source's URL.
@@ -39,7 +75,7 @@ func (c Collect) problem() error {
 		return errors.New("want a URL that begins redis://, rediss:// or postgres://")
 	case strayAt.MatchString(c.URL), c.Store() == PostgreSQL && strings.Count(c.URL, "@") > 1:
 		return errors.New("percent-encode any / ? # or @ in the URL's password, and any @ after its host")
-	case c.Store() == PostgreSQL && c.Monitor:
+	case c.Store() == PostgreSQL && c.Monitor == MonitorAlways:
 		return errors.New("monitor is for Redis and Valkey")
 	case c.Store() == PostgreSQL && c.TLS != nil:
 		return errors.New("PostgreSQL takes its TLS settings in the URL, such as ?sslmode=verify-full&sslrootcert=FILE")

@@ -14,6 +14,9 @@ func (p *Policy) DetectFor(source *Source) Detect { return source.override(p.Det
 // that were chosen for windows of a second grow to span enough of them.
 func (d Detect) For(source *Source) Detect {
 	limits := d
+	if source.Collected() {
+		limits.fitCollector(source.givenDetect.anywhere)
+	}
 	if source.Window == 0 {
 		return limits
 	}
@@ -29,6 +32,16 @@ func (d Detect) For(source *Source) Detect {
 	stretch("baseline_after", &limits.BaselineAfter, usual.BaselineAfter, 3)
 	stretch("baseline_span", &limits.BaselineSpan, usual.BaselineSpan, 30)
 	return limits
+}
+
+// fitCollector sets the defaults that differ for a store that keyheat asks itself.
+func (d *Detect) fitCollector(given map[string]bool) {
+	if !given["latency_floor"] { // a probe that waits for less than twice this is one that no caller would mind
+		d.LatencyFloor = 5 * time.Millisecond
+	}
+	if !given["miss_rate"] { // its misses count only if keys have been lost, so fewer are proof
+		d.MissRate = 20
+	}
 }
 
 // ShortestWindow sets the pace for work that serves every source at once.

@@ -160,6 +160,9 @@ func (f *Folder) NoteFormat(format string, records int) { f.formats[format] += r
 // AddSample passes on a reading from the metrics feed.
 func (f *Folder) AddSample(sample series.Sample) { f.next.Samples = append(f.next.Samples, sample) }
 
+// AddNote passes on what a collector says of a node.
+func (f *Folder) AddNote(note flush.Note) { f.next.Notes = append(f.next.Notes, note) }
+
 // AddChange passes on a change, unless its scope leaves this source out.
 func (f *Folder) AddChange(change correlate.Change) {
 	if shown, ok := f.placer.Change(change); ok {
@@ -169,7 +172,7 @@ func (f *Folder) AddChange(change correlate.Change) {
 
 // Full reports that the caller should flush before it adds much more.
 func (f *Folder) Full() bool {
-	return f.sealedBytes >= fullBytes || len(f.next.Samples) >= fullSamples || len(f.next.Changes) >= fullChanges
+	return f.sealedBytes >= fullBytes || len(f.next.Samples) >= fullSamples || len(f.next.Changes)+len(f.next.Notes) >= fullChanges
 }
 
 // Flush empties the folder. The caller adds the time and its progress.

@@ -45,7 +45,7 @@ const (
 	Write     Flags = 1 << iota
 	ToOrigin        // it missed the cache, or went past it
 	Refused         // it failed, or was Throttled
-	Uncounted       // it has a total cost, and adds no requests
+	Uncounted       // it adds no requests: it has a total cost, or is a probe
 	bulky           // far larger than the mean so far
 	crowded         // on a partition with far more than the mean load so far
 	// leading marks a record that is clearly slower than the one before it on its partition.
@@ -75,6 +75,9 @@ func (f *Facts) Is(flags Flags) bool { return f.Flags&flags != 0 }
 // Failed reports a failure other than a throttle.
 func (f *Facts) Failed() bool { return f.Flags&(Refused|Throttled) == Refused }
 
+// IsProbe reports a collector's own request. It shows how requests fare, and is no load.
+func (f *Facts) IsProbe() bool { return f.Flags&(Uncounted|Costed) == Uncounted }
+
 // TimeMS is the cost of each request, or else its latency.
 func (f *Facts) TimeMS() float32 {
 	if f.Is(Costed) {
@@ -98,6 +101,9 @@ func (f *Facts) Load(m measure.Measure) float64 {
 	case measure.Bytes:
 		return f.Weight * float64(f.Bytes)
 	case measure.Time:
+		if f.IsProbe() {
+			return 0
+		}
 		return f.Weight * float64(f.TimeMS())
 	case measure.Reads:
 		counts = !f.Is(Write)

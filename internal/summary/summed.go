@@ -7,6 +7,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/policy/place"
 )
 
 const (
@@ -95,7 +96,7 @@ func (f *Folder) spanOf(record *ingest.Record) int64 {
 		const longest = float64(math.MaxInt64 / 4)
 		return int64(min(record.SpanMS*float64(time.Millisecond), longest))
 	}
-	if record.Count == 1 {
+	if record.Count == 1 || place.IsProbe(record) {
 		return 0
 	}
 	length := f.beat.observe(record)

@@ -84,7 +84,11 @@ func (w *Window) add(r *place.Request) {
 	p.Load.Add(&r.Load)
 	p.Hits += hits
 	if flags&Timed != 0 {
-		p.Latency.Add(r.LatencyMS, requests)
+		timed := requests
+		if flags&(Uncounted|Costed) == Uncounted { // a probe
+			timed = 1
+		}
+		p.Latency.Add(r.LatencyMS, timed)
 	}
 	if flags&ToOrigin != 0 {
 		w.partitions.originOf(p).add(r)

@@ -15,11 +15,16 @@ const (
 	Unreachable             // 1 while a collector gets no answer from the partition
 	KeysUnseen              // 1 while a collector cannot see which keys the partition's cheap requests are for
 	WriteShare              // of the time of the partition's commands, 0 to 1
+	LockWaiters             // sessions that wait for any lock
+	HeldUp                  // those in the longest queue for a row or a table, if they wait for longer than is ever usual
 	NumKinds
 
 	// FeedKinds is how many kinds, from the first, a metrics feed can give. The others come from keyheat's own collectors.
 	FeedKinds = NetBytes + 1
 )
+
+// OpLockWait is the operation of a collector's record whose time is spent in a queue for a lock, and not on work.
+const OpLockWait = "lock wait"
 
 // A Sample is one reading of one partition.
 type Sample struct {

@@ -42,6 +42,9 @@ func Sample(ctx context.Context, collector collect.Collector, placer place.Place
 		limited, cancel := context.WithTimeout(ctx, length+collect.Period/2)
 		defer cancel()
 		collector.Collect(limited, func(p collect.Poll) {
+			if len(p.Probes) > 0 {
+				return
+			}
 			select {
 			case l.polls <- p:
 			case <-ctx.Done():

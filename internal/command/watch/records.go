@@ -39,7 +39,7 @@ func (w *Watcher) Collect(ctx context.Context, collector collect.Collector) erro
 	var failure error
 	err := w.flushWhile(ctx, cancel, func() error {
 		collector.Collect(ctx, func(poll collect.Poll) {
-			w.reporter.Polled(poll.Err)
+			w.reporter.Polled(&poll)
 			err := w.locked(func() error { return w.foldMessages(poll.Pack(place.NewPlacer(w.source, w.secret))) })
 			if err != nil && failure == nil {
 				failure = err

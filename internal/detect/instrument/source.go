@@ -100,9 +100,11 @@ func (s *Source) MetricsEnded(err error) {
 }
 
 // Polled counts a collector's poll, and logs why it failed.
-func (s *Source) Polled(err error) {
-	result := "ok"
+func (s *Source) Polled(poll *collect.Poll) {
+	result, err := "ok", poll.Err
 	switch {
+	case len(poll.Probes) > 0:
+		return
 	case errors.Is(err, collect.ErrOverdue): // as a saturated server's are
 		result = "overdue"
 	case err != nil:

@@ -1,5 +1,5 @@
 // Package batch is what travels from a collector or an HTTP post to summarize: records
-// that the policy has already placed and redacted, metric samples, and counts of what was dropped.
+// that the policy has already placed and redacted, metric samples, notes, and counts of what was dropped.
 package batch
 
 import (
@@ -37,6 +37,7 @@ const (
 	recordTag = iota
 	sampleTag
 	rejectionTag
+	noteTag
 )
 
 // switchesOf lists a record's switches in the order of their stored bits.

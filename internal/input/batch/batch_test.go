@@ -56,7 +56,7 @@ func describe(message []byte) (parts []string, err error) {
 
 func TestVersion1StillOpens(t *testing.T) {
 	w := batch.NewWriter(place.NewPlacer(sourceOf(t, redacting), secret))
-	w.Add(&ingest.Record{Key: []byte("user:17"), Partition: []byte("n1"), Client: []byte("cart"), Count: 3, CostMS: 1.5, SpanMS: 1200, Write: true}, 0)
+	w.Add(&ingest.Record{Key: []byte("user:17"), Partition: []byte("n1"), Client: []byte("cart"), Count: 3, CostMS: 1.5, SpanMS: 1200, Write: true}, batch.Where{})
 	w.AddSample(series.Sample{UnixNano: 99, Partition: "n1", Kind: series.LockQueue, Value: 7.5})
 	w.Reject(ingest.NoKey)
 	got, err := describe(golden.Frozen(t, "batch-v1", w.Messages()[0]))
@@ -71,7 +71,7 @@ func TestOperationsAndRoutesFollowWhatVersion1Had(t *testing.T) {
 	pack := func(records ...ingest.Record) []byte {
 		w := batch.NewWriter(place.NewPlacer(sourceOf(t, ""), secret))
 		for i := range records {
-			w.Add(&records[i], 0)
+			w.Add(&records[i], batch.Where{})
 		}
 		return w.Messages()[0]
 	}
@@ -108,7 +108,7 @@ func TestABatchFoldsAsItsRecordsWouldAndHidesWhatIsRedacted(t *testing.T) {
 		w := batch.NewWriter(place.NewPlacer(source, secret))
 		for _, record := range rapid.SliceOfN(rapid.Custom(anyRecord), 1, 40).Draw(t, "records") {
 			direct.Add(&record)
-			w.Add(&record, 0)
+			w.Add(&record, batch.Where{})
 		}
 		for _, message := range w.Messages() {
 			if source.Redacts() && bytes.Contains(message, []byte("private")) {
@@ -147,7 +147,7 @@ func TestManyRecordsMakeSeveralMessagesThatKafkaTakes(t *testing.T) {
 	w := batch.NewWriter(place.NewPlacer(sourceOf(t, ""), secret))
 	const records = 200_000
 	for i := range records {
-		w.Add(&ingest.Record{Key: fmt.Append(nil, i), Count: 1}, 0)
+		w.Add(&ingest.Record{Key: fmt.Append(nil, i), Count: 1}, batch.Where{})
 	}
 	var read int
 	for _, message := range w.Messages() {

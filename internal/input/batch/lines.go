@@ -55,7 +55,7 @@ func (w *Writer) AddLines(text []byte, throttleStatuses []string, now time.Time,
 				drop(eventtime.Future)
 				continue
 			}
-			w.Add(record, 0)
+			w.Add(record, Where{})
 			if w.MaxBytes > 0 && w.bytes > w.MaxBytes {
 				return Intake{}, ErrTooLarge
 			}

@@ -1,11 +1,14 @@
 package batch
 
 import (
+	"encoding/json"
+
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/base/stored"
 	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/summary"
+	"github.com/keyheat/keyheat/internal/summary/flush"
 )
 
 // A Reader hands on the parts of a message. A part whose function is nil is passed over.
@@ -13,6 +16,7 @@ type Reader struct {
 	// Record's arguments are valid only during the call.
 	Record func(*ingest.Record, place.Placement)
 	Sample func(series.Sample)
+	Note   func(flush.Note)
 	Reject func(why ingest.Reason, records uint64)
 }
 
@@ -25,6 +29,7 @@ func Into(folder *summary.Folder, pace *summary.Pace, now int64) Reader {
 			}
 		},
 		Sample: folder.AddSample,
+		Note:   folder.AddNote,
 		Reject: folder.Reject,
 	}
 }
@@ -63,6 +68,12 @@ func (r Reader) readSection(section stored.Section, record *ingest.Record) (whol
 		if known && !in.Failed() {
 			r.Sample(sample)
 		}
+	case section.Tag == noteTag && r.Note != nil:
+		var note flush.Note
+		if json.Unmarshal(in.Bytes(), &note) != nil {
+			return false
+		}
+		r.Note(note)
 	case section.Tag == rejectionTag && r.Reject != nil:
 		why, records := ingest.Reason(in.Text()), in.Number()
 		if !in.Failed() {

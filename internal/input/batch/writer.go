@@ -1,6 +1,9 @@
 package batch
 
 import (
+	"cmp"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -8,6 +11,7 @@ import (
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/base/stored"
 	"github.com/keyheat/keyheat/internal/policy/place"
+	"github.com/keyheat/keyheat/internal/summary/flush"
 )
 
 // A message ends once it is this long, well within what Kafka takes by default.
@@ -34,13 +38,41 @@ func NewWriter(placer place.Placer) *Writer {
 	return &Writer{placer: placer, rejected: map[ingest.Reason]uint64{}}
 }
 
-// Add takes a record that has a time. Its slot counts from 1, and is 0 unless a collector knows it.
-func (w *Writer) Add(record *ingest.Record, slot uint16) {
-	placed, placement := w.request.Place(w.placer, record)
-	if slot != 0 {
-		placement.Slot = slot
-	}
+// Where is what only a collector knows of where a key lives.
+type Where struct {
+	Slot     uint16 // from 1
+	Database string // if that is not the one that the URL names
+}
+
+// Add takes a record that has a time.
+func (w *Writer) Add(record *ingest.Record, where Where) {
+	placed, placement := w.place(record, where)
 	w.section(recordTag, func() { writeRecord(&w.body, &placed, &placement) })
+}
+
+// Shown returns the name that Add would give a record's key.
+func (w *Writer) Shown(record *ingest.Record, where Where) []byte {
+	placed, _ := w.place(record, where)
+	return slices.Clone(placed.Key)
+}
+
+// place names a key's database only once the policy's rules have been tried on the key itself.
+func (w *Writer) place(record *ingest.Record, where Where) (ingest.Record, place.Placement) {
+	placed, _ := w.request.Place(w.placer, record)
+	if where.Database != "" && !record.Rest {
+		w.placer.MarkRule(&w.request)
+		placed.Key = fmt.Appendf(nil, "%s (db %s)", placed.Key, where.Database)
+	}
+	placement := w.request.Placement
+	placement.Slot = cmp.Or(where.Slot, placement.Slot)
+	return placed, placement
+}
+
+// AddNote takes one whose names are as Shown gives them.
+func (w *Writer) AddNote(note flush.Note) {
+	if text, err := json.Marshal(note); err == nil { // only a figure that is no number fails, and a note is only description
+		w.section(noteTag, func() { w.body.Bytes(text) })
+	}
 }
 
 // AddSample takes a gauge.

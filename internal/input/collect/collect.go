@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/series"
 )
 
@@ -36,21 +37,35 @@ type Poll struct {
 	// The node's totals, of which Uses are a part.
 	Requests      uint64
 	TimeMS, Bytes float64
+	// Hits and Misses are the lookups of keys, of which one request may make many.
+	Hits, Misses uint64
+	Lost         alert.LostKeys
 
 	Uses   []Use
-	Gauges map[series.Kind]float64
+	Gauges map[series.Kind]float64 // one that the store does not reveal is absent
+	// BlindSpots say what cannot be seen of the node, as a Survey's Misses do.
+	BlindSpots []string
+
+	// Probes come in polls of their own, which have only a Node and an Until beside them.
+	Probes []Probe
 }
 
 // A Use is one key's part of a poll, or that of some keys which the store does not name.
 type Use struct {
 	Key string
-	// Where Key is empty, one of these may be known: how the keys begin, up to a colon, or the command's name.
+	// Where Key is empty, one of these may be known. Prefix is how the keys begin, up to a colon, or their hash tag with its braces.
+	// Command is a command's name or a statement's shape, and does not end in any of :/#|?}.
 	Prefix, Command string
 	Slot            uint16 // from 1, or 0 outside Redis Cluster
-	Caller          string
+	Database        string // of Redis, if that is not the one that the URL names
+	Op              string // the command that is run on the key, or what a session waits for: see series.OpLockWait
+	Client, Caller  string
 
 	Reads, Writes uint64
 	TimeMS, Bytes float64 // sums
+
+	Value *alert.Value
+	Lock  *alert.Lock
 }
 
 // String is one fact a line, with the server first.

@@ -3,10 +3,12 @@ package collect
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/summary/flush"
 )
 
 const (
@@ -22,11 +24,17 @@ var ErrOverdue = errors.New("its answer is overdue")
 
 // Loop polls one node until ctx ends. A poll with no From has only begun the count, and is not emitted.
 func Loop(ctx context.Context, node string, poll func(context.Context) (Poll, error), emit func(Poll)) {
+	var told Poll // the last that had blind spots
 	for ctx.Err() == nil {
 		next := time.After(Period)
 		p := await(ctx, node, poll, emit)
 		counts := !p.From.IsZero() && p.Until.Sub(p.From) <= longestSpan
 		if ctx.Err() == nil && (counts || p.Err != nil) {
+			if slices.Equal(p.BlindSpots, told.BlindSpots) && p.Until.Sub(told.Until) < flush.BlindSpotsEvery {
+				p.BlindSpots = nil
+			} else {
+				told = p
+			}
 			emit(p)
 		}
 		select {

@@ -17,51 +17,93 @@ import (
 // Pack turns a poll into native records and samples, as the policy shows them.
 func (p *Poll) Pack(placer place.Placer) (messages [][]byte) {
 	w := batch.NewWriter(placer)
-	for record, slot := range p.records() {
-		w.Add(&record, slot)
+	if len(p.Probes) > 0 {
+		for _, probe := range p.Probes {
+			w.Add(new(p.recordOf(probe)), batch.Where{})
+		}
+		return w.Messages()
+	}
+	for record, where := range p.records() {
+		w.Add(&record, where)
 	}
 	for sample := range p.samples() {
 		w.AddSample(sample)
 	}
+	if note, says := p.note(w); says {
+		w.AddNote(note)
+	}
 	return w.Messages()
 }
 
-// records yields each use with its slot, and then what is left of the totals.
-func (p *Poll) records() iter.Seq2[ingest.Record, uint16] {
-	return func(yield func(ingest.Record, uint16) bool) {
+// recordOf gives a probe neither a count nor a cost, so that it is no load.
+func (p *Poll) recordOf(probe Probe) ingest.Record {
+	return ingest.Record{
+		Rest: true, Partition: []byte(p.Node), UnixNano: probe.At.UnixNano(), Failed: probe.Failed,
+		LatencyMS: float64(probe.Waited) / float64(time.Millisecond),
+		Has:       ingest.FieldTime | ingest.FieldPartition | ingest.FieldLatency | ingest.FieldFailed,
+	}
+}
+
+func (u *Use) where() batch.Where { return batch.Where{Slot: u.Slot, Database: u.Database} }
+
+func (u *Use) oversized() bool { return len(u.Key) > ingest.MaxKeyBytes }
+
+// records yields each use, and then what is left of the totals.
+func (p *Poll) records() iter.Seq2[ingest.Record, batch.Where] {
+	return func(yield func(ingest.Record, batch.Where) bool) {
 		if p.Err != nil {
 			return
 		}
 		rest, requests := Use{TimeMS: p.TimeMS, Bytes: p.Bytes}, p.Requests
 		for _, use := range p.Uses {
-			if len(use.Key) > ingest.MaxKeyBytes {
+			if use.oversized() {
 				continue
 			}
 			requests -= min(use.Reads+use.Writes, requests)
 			rest.TimeMS, rest.Bytes = max(rest.TimeMS-use.TimeMS, 0), max(rest.Bytes-use.Bytes, 0)
 			for _, record := range p.recordsOf(use) {
-				if !yield(record, use.Slot) {
+				if !yield(record, use.where()) {
 					return
 				}
 			}
 		}
 		// The requests left over include those of the keys that have only a time, so the two stand apart.
-		counted := p.blank(rest)
-		counted.Count = requests
-		if yield(p.summed(rest), 0) && requests > 0 {
-			yield(counted, 0)
+		for _, record := range append(p.counted(requests, rest), p.summed(rest)) {
+			if !yield(record, batch.Where{}) {
+				return
+			}
 		}
 	}
+}
+
+// counted parts some requests by how the node's lookups have fared. Where the lookups outnumber them, only their ratio is kept.
+func (p *Poll) counted(requests uint64, use Use) (records []ingest.Record) {
+	kept := float64(requests) / float64(max(p.Hits+p.Misses, requests, 1))
+	hits, misses := uint64(kept*float64(p.Hits)), uint64(kept*float64(p.Misses))
+	for outcome, count := range [...]uint64{ingest.CacheNone: requests - min(hits+misses, requests), ingest.CacheHit: hits, ingest.CacheMiss: misses} {
+		record := p.blank(use)
+		if record.Count, record.Cache = count, ingest.Cache(outcome); record.Cache != ingest.CacheNone {
+			record.Has |= ingest.FieldCache
+		}
+		if count > 0 {
+			records = append(records, record)
+		}
+	}
+	return records
 }
 
 func (p *Poll) blank(use Use) ingest.Record {
 	record := ingest.Record{
 		Key: []byte(cmp.Or(use.Key, use.Prefix, use.Command)), Rest: use.Key == "", Partition: []byte(p.Node), Caller: []byte(use.Caller),
+		Client: []byte(use.Client), Op: []byte(use.Op),
 		UnixNano: p.Until.UnixNano(), SpanMS: float64(p.Until.Sub(p.From)) / float64(time.Millisecond),
 		Has: ingest.FieldTime | ingest.FieldPartition,
 	}
 	if use.Caller != "" {
 		record.Has |= ingest.FieldCaller
+	}
+	if use.Client != "" {
+		record.Has |= ingest.FieldClient
 	}
 	return record
 }

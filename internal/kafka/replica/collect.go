@@ -31,7 +31,7 @@ func (t collectTask) run(ctx context.Context) error {
 		t.reporter.Surveyed(survey)
 	}
 	collector.Collect(ctx, func(poll collect.Poll) {
-		t.reporter.Polled(poll.Err)
+		t.reporter.Polled(&poll)
 		p := t.inForce()
 		source, _ := p.Source(t.name) // a policy without it has another shape
 		// A poll that is on its way when the task moves should still arrive.

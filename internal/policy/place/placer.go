@@ -78,6 +78,12 @@ func (p *placer) Place(r *Request, record *ingest.Record) {
 	}
 }
 
+func (p *placer) MarkRule(r *Request) {
+	if rule, _ := p.source.RuleFor(asText(r.Record.Key), time.Unix(0, r.UnixNano)); rule != nil {
+		r.Rule = rule.Mark()
+	}
+}
+
 func (p *placer) Weigh(r *Request) {
 	Weigh(&r.Load, r.Record)
 	if p.dynamo {

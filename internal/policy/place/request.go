@@ -13,6 +13,8 @@ type Placer interface {
 	Place(r *Request, record *ingest.Record)
 	// Weigh sets the load of a request that has been placed before.
 	Weigh(r *Request)
+	// MarkRule gives a placed request the mark of its key's rule, so that the key can be shown under another name.
+	MarkRule(r *Request)
 	// Change returns a change as the source may show it, unless its scope leaves the source out.
 	Change(change correlate.Change) (correlate.Change, bool)
 }

@@ -15,11 +15,14 @@ const maxMicros = 1 << 48
 // RequestsOf leaves out what a client-side remedy absorbed, which is no load.
 func RequestsOf(r *ingest.Record) uint64 { return r.Count - min(r.Absorbed, r.Count) }
 
+// IsProbe reports a collector's own request, which has neither a count nor a cost.
+func IsProbe(r *ingest.Record) bool { return r.Count == 0 && r.Has&ingest.FieldCost == 0 }
+
 // Weigh sets l to the load of one record.
 func Weigh(l *measure.Load, r *ingest.Record) {
 	requests := RequestsOf(r)
 	times := requests
-	if r.Count == 0 { // its bytes and cost are sums
+	if r.Count == 0 && !IsProbe(r) { // its bytes and cost are sums
 		times = 1
 	}
 	*l = measure.Load{measure.Requests: requests, measure.Reads: requests, measure.Bytes: times * r.Bytes}

@@ -68,6 +68,10 @@ type Snapshot struct {
 	Usual  decision.Usual   `json:"usual,omitzero"`
 	Spells []decision.Spell `json:"spells,omitempty"` // those that still last; the ones that have not paged are pending
 
+	// These come from a collector. Each blind spot is a phrase that follows "cannot see".
+	BlindSpots  []string      `json:"blind_spots,omitempty"`
+	Unreachable []Unreachable `json:"unreachable,omitempty"`
+
 	OpenWindows int      `json:"open_windows"`
 	WaitingFor  []string `json:"waiting_for,omitempty"` // some Kafka partitions that hold detection back
 	// ReadUntil is the event time at which a Kafka partition in a backlog should wait for the slower ones, if any are.
@@ -77,6 +81,13 @@ type Snapshot struct {
 	Cooling   []Cooling          `json:"cooling,omitempty"`
 	Demands   []Demand           `json:"demands,omitempty"`
 	Changes   []correlate.Change `json:"changes"` // newest first
+}
+
+// Unreachable is a node from which a collector gets no answer.
+type Unreachable struct {
+	Node    string    `json:"node"`
+	Since   time.Time `json:"since"`
+	Problem string    `json:"problem,omitempty"`
 }
 
 // Cooling is a firing incident that has been calm, though not yet for long enough to resolve.

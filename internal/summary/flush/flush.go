@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/keyheat/keyheat/correlate"
@@ -21,7 +22,13 @@ const (
 	formatSection    = 2
 	heldLogsSection  = 3
 	heldFeedsSection = 4
+	notesSection     = 5
+	// A reader refuses a sample of a kind that it does not know, unless that is in this section.
+	laterSamplesSection = 6
 )
+
+// firstLaterKind is the first kind of sample that version 2 began without.
+const firstLaterKind = series.LockWaiters
 
 // MaxPartitions is how many Kafka partitions one source's access logs may have.
 const MaxPartitions = 10_000
@@ -47,6 +54,7 @@ type Flush struct {
 
 	Samples []series.Sample
 	Changes []correlate.Change
+	Notes   []Note
 }
 
 // A Part is an encoded summary of some of a window's records.
@@ -124,12 +132,12 @@ func (f *Flush) Encode() ([]byte, error) {
 		out.Flag(l.CaughtUp)
 		out.Flag(l.Idle)
 	})
-	stored.WriteAll(&out, f.Samples, func(s series.Sample) {
-		out.Signed(s.UnixNano)
-		out.Text(s.Partition)
-		out.Numbers(s.Series, uint64(s.Kind), math.Float64bits(s.Value))
-		out.Flag(s.Counter)
-	})
+	samples, laterSamples := f.Samples, []series.Sample(nil)
+	if isLater := func(s series.Sample) bool { return s.Kind >= firstLaterKind }; slices.ContainsFunc(samples, isLater) {
+		samples = slices.DeleteFunc(slices.Clone(f.Samples), isLater)
+		laterSamples = slices.DeleteFunc(slices.Clone(f.Samples), func(s series.Sample) bool { return !isLater(s) })
+	}
+	writeSamples(&out, samples)
 	stored.WriteAll(&out, f.Parts, func(p Part) {
 		out.Signed(p.Start)
 		out.Numbers(p.Records)
@@ -142,8 +150,40 @@ func (f *Flush) Encode() ([]byte, error) {
 	}
 	sections = f.HeldLogs.appendTo(sections, heldLogsSection)
 	sections = f.HeldFeeds.appendTo(sections, heldFeedsSection)
+	if len(laterSamples) > 0 {
+		var section stored.Writer
+		writeSamples(&section, laterSamples)
+		sections = append(sections, stored.Section{Tag: laterSamplesSection, Data: section.Data})
+	}
+	if len(f.Notes) > 0 {
+		notes, err := json.Marshal(f.Notes)
+		if err != nil {
+			return nil, err
+		}
+		sections = append(sections, stored.Section{Tag: notesSection, Data: notes})
+	}
 	out.Sections(sections...)
 	return stored.Finish(out.Data), nil
+}
+
+func writeSamples(out *stored.Writer, samples []series.Sample) {
+	stored.WriteAll(out, samples, func(s series.Sample) {
+		out.Signed(s.UnixNano)
+		out.Text(s.Partition)
+		out.Numbers(s.Series, uint64(s.Kind), math.Float64bits(s.Value))
+		out.Flag(s.Counter)
+	})
+}
+
+// readSamples passes over those of a kind that a later release has added.
+func readSamples(in *stored.Reader) []series.Sample {
+	samples := stored.ReadAll(in, func() series.Sample {
+		return series.Sample{
+			UnixNano: in.Signed(), Partition: in.Text(), Series: in.Number(), Kind: series.Kind(in.Below(math.MaxUint8)),
+			Value: math.Float64frombits(in.Number()), Counter: in.Flag(),
+		}
+	})
+	return slices.DeleteFunc(samples, func(s series.Sample) bool { return s.Kind >= series.NumKinds })
 }
 
 // Decode undoes Encode. The parts point into record.
@@ -159,12 +199,7 @@ func Decode(record []byte) (*Flush, error) {
 	f.Progress = stored.ReadAll(in, func() Progress {
 		return Progress{Topic: in.Text(), Number: int32(in.Below(MaxPartitions)), Offset: in.Signed(), Time: in.Signed(), CaughtUp: in.Flag(), Idle: in.Flag()}
 	})
-	f.Samples = stored.ReadAll(in, func() series.Sample {
-		return series.Sample{
-			UnixNano: in.Signed(), Partition: in.Text(), Series: in.Number(), Kind: series.Kind(in.Below(int(series.NumKinds))),
-			Value: math.Float64frombits(in.Number()), Counter: in.Flag(),
-		}
-	})
+	f.Samples = readSamples(in)
 	version1 := stored.VersionOf(record) == 1
 	f.Parts = stored.ReadAll(in, func() Part {
 		return Part{Start: in.Signed(), Records: in.Number(), Data: in.Bytes(), Version1: version1 || in.Flag()}
@@ -188,6 +223,13 @@ func (f *Flush) readSections(in *stored.Reader) {
 			f.HeldLogs = readHeld(data)
 		case heldFeedsSection:
 			f.HeldFeeds = readHeld(data)
+		case laterSamplesSection:
+			f.Samples = append(f.Samples, readSamples(data)...)
+		case notesSection:
+			if json.Unmarshal(section.Data, &f.Notes) != nil {
+				in.Fail()
+			}
+			continue
 		case formatSection:
 			f.Format = string(section.Data)
 			continue

@@ -38,6 +38,7 @@ type Past struct {
 	Samples    []*Sample // oldest first, and ending with this window's
 	Families   *Families
 	Feed       Feed
+	Notes      Notes
 	Partitions iter.Seq[string] // those that have been seen lately
 }
 

@@ -24,7 +24,7 @@ import (
 type Collector struct {
 	seed       endpoint
 	serverName string // that the policy gives
-	monitor    bool
+	monitor    policy.Monitoring
 	answered   atomic.Bool // some node has, so the URL is right
 }
 
@@ -138,6 +138,15 @@ func (c *Collector) Collect(ctx context.Context, emit func(collect.Poll)) {
 func (c *Collector) watch(ctx context.Context, m member, emit func(collect.Poll)) {
 	n := &node{client: c.clientOf(m), monitor: c.monitor}
 	defer n.client.close()
+	var probing sync.WaitGroup
+	defer probing.Wait()
+	probing.Go(func() {
+		prober := collect.Prober{Node: m.address, Every: collect.ProbeEvery, Open: n.client.openLine}
+		prober.Run(ctx, func(p collect.Poll) {
+			n.bystander.note(p.Probes)
+			emit(p)
+		})
+	})
 	collect.Loop(ctx, m.address, func(ctx context.Context) (collect.Poll, error) {
 		p, err := n.poll(ctx)
 		if err != nil {

@@ -60,7 +60,7 @@ func (c *Collector) followMembers(ctx context.Context, emit func(collect.Poll)) 
 					emit(collect.Poll{Node: seed.address, Until: time.Now(), Err: c.explain(seed.address, err)})
 				}
 			}
-			pause(ctx, collect.Period)
+			collect.Pause(ctx, collect.Period)
 		}
 	}
 }
@@ -79,7 +79,7 @@ func (c *Collector) layouts(ctx context.Context, asked member) iter.Seq2[layout,
 				client.close()
 				<-ctx.Done()
 			}
-			pause(ctx, membersEvery)
+			collect.Pause(ctx, membersEvery)
 		}
 	}
 }
@@ -136,11 +136,4 @@ func parseMembers(text string, asked member) members {
 		found[member{net.JoinHostPort(host, address[colon+1:]), names[1]}] = true
 	}
 	return found
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
 }

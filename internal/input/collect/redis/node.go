@@ -8,19 +8,17 @@ import (
 
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/input/collect"
+	"github.com/keyheat/keyheat/internal/policy"
 )
 
 // A node is the state of one server's polls. A saturated server answers once in a round of all
 // its clients, so a poll is two pipelines: one that reads, and one that depends on what was read.
 type node struct {
-	client  *client
-	monitor bool
+	client    *client
+	monitor   policy.Monitoring
+	bystander bystander
 
-	server   info
-	before   totals
-	reported time.Time // the end of the last poll, which may be later than before
-	busy     float64
-	own      int // commands that keyheat has sent since before
+	counts
 
 	hotKeys hotKeys
 	logs    [len(logKinds)]commandLog
@@ -85,7 +83,7 @@ func (n *node) followUp(ctx context.Context, slots *command, entries []logEntry,
 	if firstSlots != nil {
 		n.slots.read(firstSlots)
 	}
-	if n.monitor && n.bursts.offered() {
+	if n.monitor == policy.MonitorAlways && n.bursts.offered() {
 		n.burst(ctx, seen)
 	}
 }
@@ -109,25 +107,5 @@ func (n *node) heldByScript(err error) (collect.Poll, error) {
 // needsSlots is true of a busy node that offers nothing better. Reading them all takes the server milliseconds.
 func (n *node) needsSlots() bool {
 	const busyEnough = 0.4
-	return n.server.clustered() && n.busy >= busyEnough && !n.hotKeys.offered() && !n.monitor
-}
-
-// since begins a poll with the totals since the last answer. It has no From if they cannot be told.
-func (n *node) since(now totals) *sightings {
-	before, from, own := n.before, n.reported, float64(n.own)
-	n.before, n.reported, n.own = now, now.at, 0
-	p := &collect.Poll{Until: now.at, Gauges: map[series.Kind]float64{}}
-	seen := newSightings(p, n.server.clustered())
-	if !now.follows(before) {
-		return seen
-	}
-	n.busy, seen.commands = now.busySince(before), now.byCommand.since(before.byCommand)
-	p.From, p.Gauges[series.CPU] = from, n.busy
-	p.Requests = uint64(max(now.commands-before.commands-own, 0))
-	p.Bytes = max(now.bytes-before.bytes, 0)
-	p.TimeMS = min(seen.commands.micros(), float64(now.at.Sub(from).Microseconds())) / microsPerMS
-	if share, known := seen.commands.writeShare(); known {
-		p.Gauges[series.WriteShare] = share
-	}
-	return seen
+	return n.server.clustered() && n.busy >= busyEnough && !n.hotKeys.offered() && n.monitor != policy.MonitorAlways
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/input/collect"
+	"github.com/keyheat/keyheat/internal/policy"
 )
 
 // Survey asks the node that the URL names. A cluster's other nodes are taken to be like it.
@@ -30,7 +31,7 @@ func (c *Collector) Survey(ctx context.Context) (collect.Survey, error) {
 	if err := client.run(ctx, *pipe, nil); err != nil {
 		return collect.Survey{}, c.explain(seed.address, err)
 	}
-	if c.monitor {
+	if c.monitor == policy.MonitorAlways {
 		n := &node{client: client}
 		n.burst(ctx, newSightings(&collect.Poll{}, false))
 		o.monitors, o.monitorRefused = n.bursts.offered(), !n.bursts.offered()
