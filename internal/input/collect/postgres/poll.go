@@ -69,30 +69,57 @@ func (s *session) mayYetShowRow(q queue) bool {
 func average(p *collect.Poll, samples [][]queue) {
 	each := float64(p.Until.Sub(p.From).Milliseconds()) / float64(len(samples))
 	waited := map[name]float64{}
-	p.Gauges = map[series.Kind]float64{series.LockQueue: 0, series.LockWait: 0}
+	var waiters int
+	var longest, longestForData queueGauge
 	for _, queues := range samples {
 		for _, q := range queues {
+			waiters += len(q)
 			for _, w := range q {
 				p.TimeMS += each
 				waited[w.name] += each
 			}
 		}
-		if len(queues) == 0 {
-			continue
-		}
-		p.Gauges[series.LockQueue] += float64(len(queues[0])) / float64(len(samples))
-		for _, w := range queues[0] {
-			p.Gauges[series.LockWait] = max(p.Gauges[series.LockWait], w.waitedMS)
-		}
+		longest.add(queues)
+		longestForData.add(slices.DeleteFunc(slices.Clone(queues), func(q queue) bool { return q[0].awaited.Type == "advisory" }))
 	}
-	// A wait starts afresh whenever the lock changes hands. But a queue moves no faster than the database commits.
-	const enoughToTell = 20 // transactions
-	if p.Requests >= enoughToTell {
-		msEach := float64(p.Until.Sub(p.From).Milliseconds()) / float64(p.Requests)
-		p.Gauges[series.LockWait] = max(p.Gauges[series.LockWait], p.Gauges[series.LockQueue]*msEach)
+	p.Gauges = map[series.Kind]float64{
+		series.LockWaiters: float64(waiters) / float64(len(samples)),
+		series.LockQueue:   longest.length(), series.LockWait: longest.waitMS(p), series.HeldUp: 0,
 	}
-	delete(waited, name{})
+	if longestForData.waitMS(p) >= heldUpMS {
+		p.Gauges[series.HeldUp] = longestForData.length()
+	}
 	for _, n := range slices.SortedFunc(maps.Keys(waited), name.compare) {
-		p.Uses = append(p.Uses, collect.Use{Key: n.key, Prefix: n.prefix, TimeMS: waited[n]})
+		p.Uses = append(p.Uses, collect.Use{Key: n.key, Prefix: n.prefix, Op: series.OpLockWait, TimeMS: waited[n]})
 	}
+}
+
+// A wait this long for a row or a table is never usual.
+const heldUpMS = 100
+
+// A queueGauge measures the longest queue of each of a poll's samples.
+type queueGauge struct {
+	samples, waiters int
+	longestMS        float64
+}
+
+func (g *queueGauge) add(longestFirst []queue) {
+	if g.samples++; len(longestFirst) == 0 {
+		return
+	}
+	g.waiters += len(longestFirst[0])
+	for _, w := range longestFirst[0] {
+		g.longestMS = max(g.longestMS, w.waitedMS)
+	}
+}
+
+func (g *queueGauge) length() float64 { return float64(g.waiters) / float64(g.samples) }
+
+// waitMS is a lower bound. A wait starts afresh whenever the lock changes hands, but a queue moves no faster than the database commits.
+func (g *queueGauge) waitMS(p *collect.Poll) float64 {
+	const enoughToTell = 20 // transactions
+	if p.Requests < enoughToTell {
+		return g.longestMS
+	}
+	return max(g.longestMS, g.length()*float64(p.Until.Sub(p.From).Milliseconds())/float64(p.Requests))
 }
