@@ -17,6 +17,7 @@ import (
 // An endpoint is how to reach one node and log in.
 type endpoint struct {
 	address, username, password string
+	database                    int         // that the URL names. No connection selects it.
 	tls                         *tls.Config // nil for plain text
 }
 

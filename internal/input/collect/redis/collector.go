@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,7 +44,7 @@ func New(config policy.Collect) (*Collector, error) {
 	return c, err
 }
 
-// A service's own URL may name a database and tune its driver, which mean nothing to a collector.
+// A service's own URL may name a database, and tune its driver, which means nothing to a collector.
 // Anything else, such as ssl=true, would be ignored at the user's risk.
 var (
 	databasePath  = regexp.MustCompile(`^/*\d*/*$`)
@@ -58,6 +59,10 @@ func parseURL(text string) (endpoint, error) {
 	}
 	e := endpoint{address: net.JoinHostPort(cmp.Or(u.Hostname(), "localhost"), cmp.Or(u.Port(), "6379")), username: u.User.Username()}
 	e.password, _ = u.User.Password()
+	// As in go-redis, the option overrides the path.
+	if e.database, err = strconv.Atoi(cmp.Or(u.Query().Get("db"), strings.Trim(u.Path, "/"), "0")); err != nil || e.database < 0 {
+		return endpoint{}, errors.New("the URL's database cannot be read: want a number, as in redis://HOST/2")
+	}
 	if u.Scheme == "rediss" || u.Scheme == "valkeys" {
 		e.tls = &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: u.Query().Get("skip_verify") == "true"}
 	}
