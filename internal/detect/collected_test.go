@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/series"
@@ -21,18 +22,31 @@ import (
 	"github.com/keyheat/keyheat/internal/summary/flush"
 )
 
-// A pace is what one node does in a second.
+// A pace is what one node does in a second. Its probes are quick unless it gives some.
 type pace = collect.Poll
 
 func cpu(busy float64) map[series.Kind]float64 { return map[series.Kind]float64{series.CPU: busy} }
+
+const probesASecond = 25
+
+// heldUp gives a pace the probes of a node that keeps them waiting for a part of each second.
+func heldUp(p pace, part float64, wait time.Duration) pace {
+	p.Probes = make([]collect.Probe, probesASecond)
+	for i := range int(part * probesASecond) {
+		p.Probes[i].Waited = wait
+	}
+	return p
+}
+
+func saturated(p pace) pace { return heldUp(p, 1, 60*time.Millisecond) }
 
 var (
 	idleNode = pace{Requests: 900, TimeMS: 0.9, Bytes: 45e3, Gauges: cpu(0.02), Uses: []collect.Use{
 		{Key: "a", TimeMS: 0.3, Bytes: 15e3}, {Key: "b", TimeMS: 0.3, Bytes: 15e3}, {Key: "c", TimeMS: 0.3, Bytes: 15e3},
 	}}
-	sorting = pace{Requests: 50, TimeMS: 990, Bytes: 6e3, Gauges: cpu(1), Uses: []collect.Use{
+	sorting = saturated(pace{Requests: 50, TimeMS: 990, Bytes: 6e3, Gauges: cpu(1), Uses: []collect.Use{
 		{Key: "a", TimeMS: 0.01, Bytes: 500}, {Key: "list", Slot: 8, Reads: 20, TimeMS: 985, Bytes: 4e3, Caller: "10.0.0.1"},
-	}}
+	}})
 	down = pace{Err: errors.New("refused")}
 )
 
@@ -41,8 +55,8 @@ type story struct {
 	name    string
 	store   string // redis if empty
 	detect  string
-	seconds float64 // 50 if 0
-	every   float64 // seconds between polls; 1.2 if 0
+	seconds float64 // 58 if 0
+	every   float64 // seconds between polls from 40 s on, if not 1.2
 	nodes   func(at float64) map[string]pace
 	want    []string
 	says    []string // fragments of the first update's text; one that starts with ! must be absent
@@ -60,13 +74,28 @@ func from40(before, after pace) func(float64) map[string]pace {
 
 func scaled(p pace, node string, from, until float64) *collect.Poll {
 	times := until - from
-	p.Node, p.From, p.Until = node, instant(from), instant(until)
+	p.Node, p.From, p.Until, p.Probes = node, instant(from), instant(until), nil
+	p.Hits, p.Misses = uint64(times*float64(p.Hits)), uint64(times*float64(p.Misses))
 	p.Requests, p.TimeMS, p.Bytes, p.Uses = uint64(times*float64(p.Requests)), times*p.TimeMS, times*p.Bytes, slices.Clone(p.Uses)
 	for i := range p.Uses {
 		u := &p.Uses[i]
 		u.Reads, u.TimeMS, u.Bytes = uint64(times*float64(u.Reads)), times*u.TimeMS, times*u.Bytes
 	}
 	return &p
+}
+
+// probed returns the probes of the half second that ends at a tick.
+func probed(p pace, node string, tick int64) *collect.Poll {
+	poll := &collect.Poll{Node: node}
+	for i := tick * probesASecond / 2; i < (tick+1)*probesASecond/2; i++ {
+		probe := collect.Probe{Waited: 100 * time.Microsecond}
+		if p.Probes != nil {
+			probe = p.Probes[i%probesASecond]
+		}
+		probe.At = instant(float64(i) / probesASecond)
+		poll.Probes = append(poll.Probes, probe)
+	}
+	return poll
 }
 
 func (s story) run(t *testing.T) (updates []alert.Incident) {
@@ -82,17 +111,32 @@ func (s story) run(t *testing.T) (updates []alert.Incident) {
 		kafkaPartitionPace summary.Pace
 		polled             float64
 	)
-	for tick := range int64(2 * cmp.Or(s.seconds, 50)) {
+	for tick := range int64(2 * cmp.Or(s.seconds, 58)) {
 		now := instant(float64(tick+1) / 2)
-		if next := polled + cmp.Or(s.every, 1.2); next <= secondsOf(now) {
+		var polls []*collect.Poll
+		for node, rates := range s.nodes(secondsOf(now)) {
+			if rates.Err == nil {
+				polls = append(polls, probed(rates, node, tick))
+			}
+		}
+		next := polled + 1.2
+		if next > 40 {
+			next = polled + cmp.Or(s.every, 1.2)
+		}
+		if next <= secondsOf(now) {
 			for node, rates := range s.nodes(next) {
-				for _, message := range scaled(rates, node, polled, next).Pack(placer) {
-					if err := batch.Into(folder, &kafkaPartitionPace, now.UnixNano()).Read(message); err != nil {
-						t.Fatal(err)
-					}
-				}
+				polls = append(polls, scaled(rates, node, polled, next))
 			}
 			polled = next
+		} else if secondsOf(now) > polled+2.5 && tick%2 == 0 {
+			polls = append(polls, &collect.Poll{Node: "n1", From: instant(polled), Until: now, Err: collect.ErrOverdue})
+		}
+		for _, poll := range polls {
+			for _, message := range poll.Pack(placer) {
+				if err := batch.Into(folder, &kafkaPartitionPace, now.UnixNano()).Read(message); err != nil {
+					t.Fatal(err)
+				}
+			}
 		}
 		f, _ := folder.Flush()
 		kafkaPartition := flush.Progress{Topic: "records", Offset: tick, CaughtUp: true}
@@ -133,9 +177,9 @@ func tell(t *testing.T, stories ...story) {
 	}
 }
 
-func TestACollectedNodeBlamesWhatTakesItsCPU(t *testing.T) {
+func TestACollectedNodeBlamesWhatTakesItsTime(t *testing.T) {
 	flooded := func(uses ...collect.Use) pace {
-		return pace{Requests: 200_000, TimeMS: 60, Bytes: 10e6, Gauges: cpu(0.97), Uses: uses}
+		return saturated(pace{Requests: 200_000, TimeMS: 60, Bytes: 10e6, Gauges: cpu(0.97), Uses: uses})
 	}
 	unseen := flooded(collect.Use{Command: "GET", TimeMS: 59})
 	unseen.Gauges = map[series.Kind]float64{series.CPU: 0.97, series.KeysUnseen: 1}
@@ -147,12 +191,18 @@ func TestACollectedNodeBlamesWhatTakesItsCPU(t *testing.T) {
 		story{name: "a costly key that the node has room for", nodes: from40(idleNode, withReport)},
 		story{
 			name: "a slow command", nodes: from40(idleNode, sorting), want: []string{"page hot_key n1 list"},
-			says: []string{"CPU on n1 is at 100%", "Each request takes 49 ms", "slot 7", "Limit this key to 5 requests/s", "cheaper"},
+			says: []string{"Each request takes 49 ms", "slot 7", "Limit this key to 5 requests/s", "cheaper"},
 		},
 		story{
-			name: "with no baseline", seconds: 10, nodes: from40(sorting, sorting), want: []string{"page hot_key n1 list"},
+			name: "with no baseline", seconds: 15, nodes: from40(sorting, sorting), want: []string{"page hot_key n1 list"},
 		},
-		story{name: "answers that take very long", every: 25, seconds: 90, nodes: from40(idleNode, sorting), want: []string{"page hot_key n1 list"}},
+		story{name: "answers that take very long", every: 25, seconds: 100, nodes: from40(idleNode, sorting), want: []string{"page overload", "page hot_key n1 list"}},
+		story{
+			name: "one command that takes very long", every: 20, seconds: 100, want: []string{"page overload", "page hot_key n1 list"},
+			nodes: func(at float64) map[string]pace {
+				return from40(idleNode, map[bool]pace{true: sorting, false: idleNode}[at <= 60])(at)
+			},
+		},
 		story{name: "answers that take seconds", every: 4, seconds: 65, nodes: from40(idleNode, sorting), want: []string{"page hot_key n1 list"}},
 		story{
 			name: "a cheap key whose requests are not counted", nodes: from40(idleNode, flooded(collect.Use{Key: "hot", TimeMS: 57, Bytes: 9.6e6})),
@@ -164,15 +214,15 @@ func TestACollectedNodeBlamesWhatTakesItsCPU(t *testing.T) {
 		},
 		story{
 			name: "a large value", want: []string{"page hot_key n1 blob"}, says: []string{"Shrink the value"},
-			nodes: from40(idleNode, pace{Requests: 20_000, TimeMS: 100, Bytes: 1.01e9, Gauges: cpu(1), Uses: []collect.Use{{Key: "blob", Reads: 500, Bytes: 1e9}}}),
+			nodes: from40(idleNode, saturated(pace{Requests: 20_000, TimeMS: 100, Bytes: 1.01e9, Gauges: cpu(1), Uses: []collect.Use{{Key: "blob", Reads: 500, Bytes: 1e9}}})),
 		},
 		story{
 			name: "most of the commands' time, but as much as ever", want: []string{"page overload"}, says: []string{"No key or group is to blame"},
-			nodes: from40(withReport, pace{Requests: 150_000, TimeMS: 345, Bytes: 7.5e6, Gauges: cpu(1), Uses: []collect.Use{report}}),
+			nodes: from40(withReport, saturated(pace{Requests: 150_000, TimeMS: 345, Bytes: 7.5e6, Gauges: cpu(1), Uses: []collect.Use{report}})),
 		},
 		story{
 			name: "a third of the CPU, and all of the rise", want: []string{"page hot_key n1 report"},
-			nodes: from40(halfBusy, pace{Requests: 100_000, TimeMS: 330, Bytes: 5e6, Gauges: cpu(0.9), Uses: []collect.Use{report}}),
+			nodes: from40(halfBusy, heldUp(pace{Requests: 100_000, TimeMS: 330, Bytes: 5e6, Gauges: cpu(0.9), Uses: []collect.Use{report}}, 0.4, 150*time.Millisecond)),
 		},
 		story{
 			name: "keys that the server does not show", nodes: from40(idleNode, unseen), want: []string{"page overload"},
@@ -184,29 +234,86 @@ func TestACollectedNodeBlamesWhatTakesItsCPU(t *testing.T) {
 		},
 		story{
 			name: "a command that has no key", want: []string{"page overload KEYS 10.0.0.9"}, says: []string{"from command KEYS", "Use SCAN", "!--monitor", "!Grow from"},
-			nodes: from40(idleNode, pace{Requests: 40, TimeMS: 990, Gauges: cpu(1), Uses: []collect.Use{{Command: "KEYS", Caller: "10.0.0.9", Reads: 10, TimeMS: 980}}}),
+			nodes: from40(idleNode, saturated(pace{Requests: 40, TimeMS: 990, Gauges: cpu(1), Uses: []collect.Use{{Command: "KEYS", Caller: "10.0.0.9", Reads: 10, TimeMS: 980}}})),
 		},
 		story{
 			name: "a cheap key that is written", want: []string{"page hot_key n1 hot"}, says: []string{"all writes", "sub-keys", "!replicas"},
-			nodes: from40(idleNode, pace{
+			nodes: from40(idleNode, saturated(pace{
 				Requests: 2e5, TimeMS: 60, Bytes: 10e6, Uses: []collect.Use{{Key: "hot", TimeMS: 57, Bytes: 9.6e6}},
 				Gauges: map[series.Kind]float64{series.CPU: 1, series.WriteShare: 1},
-			}),
+			})),
 		},
 		story{
 			name: "a caller's commands that have no key", want: []string{"page overload 10.0.0.9"},
-			nodes: from40(idleNode, pace{Requests: 40, TimeMS: 990, Gauges: cpu(1), Uses: []collect.Use{{Caller: "10.0.0.9", Reads: 10, TimeMS: 980}}}),
+			nodes: from40(idleNode, saturated(pace{Requests: 40, TimeMS: 990, Gauges: cpu(1), Uses: []collect.Use{{Caller: "10.0.0.9", Reads: 10, TimeMS: 980}}})),
 		},
+	)
+}
+
+func TestACollectorPagesOnItsProbesAndNotOnTheCPU(t *testing.T) {
+	hash := collect.Use{Key: "profiles", Op: "HGETALL", Caller: "10.0.0.7", Reads: 1, TimeMS: 290, Value: &alert.Value{Type: "hash", Bytes: 64e6, Items: 1e6}}
+	stalled := heldUp(pace{Requests: 900, TimeMS: 291, Bytes: 45e3, Gauges: cpu(0.3), Uses: []collect.Use{hash}}, 0.3, 150*time.Millisecond)
+	loading := pace{Requests: 300_000, TimeMS: 200, Bytes: 20e6, Gauges: cpu(0.97)}
+	noCPU := func(p pace) pace { p.Gauges = nil; return p }
+	flood := saturated(pace{Requests: 200_000, TimeMS: 60, Bytes: 10e6, Uses: []collect.Use{{Key: "hot", Reads: 190_000}}})
+	oneKey := pace{Requests: 900, TimeMS: 0.9, Gauges: cpu(0.02), Uses: []collect.Use{{Key: "config", Reads: 800, TimeMS: 0.8}}}
+	frozen := heldUp(oneKey, 1, 400*time.Millisecond)
+	frozen.Gauges = cpu(1) // by the event loop's clock
+	statement := collect.Use{Command: "SELECT n::text FROM a WHERE b = $1", Client: "reports", Caller: "role app", Op: "CPU", TimeMS: 20e3}
+	tell(t,
+		story{name: "a stall in each second", nodes: from40(idleNode, stalled), want: []string{"page hot_key n1 profiles"}, says: []string{"HGETALL", "10.0.0.7", "64 MB"}},
+		story{name: "a busy CPU that hurts nobody", nodes: from40(idleNode, loading), want: []string{"notice overload"}},
+		story{name: "the same from the start", seconds: 20, nodes: from40(loading, loading), want: []string{"notice overload"}},
+		story{name: "waits that no caller would mind", nodes: from40(idleNode, heldUp(loading, 1, 8*time.Millisecond)), want: []string{"notice overload"}},
+		story{name: "a server that hides its CPU", nodes: from40(noCPU(idleNode), flood), want: []string{"page hot_key n1 hot"}},
+		story{name: "a stall that no work explains", nodes: from40(idleNode, frozen), want: []string{"page overload"}, says: []string{"Slow store", "!config"}},
+		story{name: "an idle server", nodes: from40(pace{Gauges: cpu(0)}, heldUp(stalled, 0.4, 20*time.Millisecond)), want: []string{"page hot_key n1 profiles"}},
+		story{
+			name: "a stall of 4 s", seconds: 70, nodes: func(at float64) map[string]pace {
+				return from40(idleNode, map[bool]pace{true: heldUp(idleNode, 1, time.Second), false: idleNode}[at <= 44])(at)
+			},
+		},
+		story{
+			name: "one node of three", want: []string{"page hot_key n2 profiles"}, nodes: func(at float64) map[string]pace {
+				return map[string]pace{"n1": idleNode, "n2": from40(idleNode, stalled)(at)["n1"], "n3": idleNode}
+			},
+		},
+		story{
+			name: "a statement", store: "postgres", want: []string{"page overload " + statement.Command + " reports role app"},
+			nodes: from40(pace{Requests: 100}, saturated(pace{Requests: 120, TimeMS: 21e3, Uses: []collect.Use{statement}})),
+		},
+	)
+}
+
+func TestMissesPageOnlyWhereKeysHaveBeenLost(t *testing.T) {
+	lookups := func(hits, misses uint64, lost alert.LostKeys) pace {
+		return pace{Requests: hits + misses, TimeMS: 1, Hits: hits, Misses: misses, Lost: lost, Gauges: cpu(0.01)}
+	}
+	none, evicted := alert.LostKeys{}, alert.LostKeys{Evicted: 50_000}
+	tell(t,
+		story{name: "an eviction storm", nodes: from40(lookups(100, 0, none), lookups(0, 38, evicted)), want: []string{"page mass_expiry"}, says: []string{"evict"}},
+		story{name: "steady eviction", nodes: from40(lookups(600, 400, evicted), lookups(600, 400, evicted))},
+		story{name: "a scan for keys that never were", nodes: from40(lookups(600, 20, evicted), lookups(600, 5000, evicted))},
+		story{name: "another job's turn", nodes: from40(lookups(100, 0, none), lookups(0, 100, none))},
 	)
 }
 
 func TestAQueueForALockPages(t *testing.T) {
 	queued := func(sessions, longestMS float64, use collect.Use) pace {
-		use.TimeMS = 1000 * sessions
-		return pace{Requests: 500, TimeMS: use.TimeMS, Uses: []collect.Use{use}, Gauges: map[series.Kind]float64{series.LockQueue: sessions, series.LockWait: longestMS}}
+		use.TimeMS, use.Op = 1000*sessions, series.OpLockWait
+		gauges := map[series.Kind]float64{series.LockQueue: sessions, series.LockWaiters: sessions, series.LockWait: longestMS}
+		if longestMS >= 100 && !strings.HasPrefix(use.Key, "advisory:") {
+			gauges[series.HeldUp] = sessions
+		}
+		return pace{Requests: 500, TimeMS: use.TimeMS, Uses: []collect.Use{use}, Gauges: gauges}
 	}
-	row := collect.Use{Key: "stock:id=7"}
+	row, turns := collect.Use{Key: "stock:id=7"}, queued(8, 4000, collect.Use{Key: "advisory:42"})
+	beside := queued(9, 50, row)
+	beside.TimeMS, beside.Uses, beside.Gauges[series.LockWaiters] = 17e3, append(beside.Uses, turns.Uses...), 17
 	tell(t,
+		story{name: "one that is always there does not", store: "postgres", nodes: from40(turns, turns)},
+		story{name: "nor hides a new one", store: "postgres", nodes: from40(turns, beside), want: []string{"page hot_key n1 stock:id=7"}},
+		story{name: "a long wait for a row is never usual", store: "postgres", seconds: 10, nodes: from40(queued(9, 400, row), turns), want: []string{"page hot_key n1 stock:id=7"}},
 		story{name: "a short one does not", store: "postgres", nodes: from40(queued(1, 2, row), queued(4, 9, row))},
 		story{name: "unless the policy says so", store: "postgres", detect: "lock_queue: 3", nodes: from40(queued(1, 2, row), queued(4, 9, row)), want: []string{"page hot_key n1 stock:id=7"}},
 		story{
@@ -220,8 +327,8 @@ func TestAQueueForALockPages(t *testing.T) {
 		story{
 			name: "rows that take turns to lead", store: "postgres", seconds: 70, want: []string{"page overload stock:"},
 			nodes: func(at float64) map[string]pace {
-				p := queued(17, 80, collect.Use{Key: fmt.Sprint("stock:id=", int(at/10)%2)})
-				p.TimeMS, p.Uses = p.TimeMS+12e3, append(p.Uses, collect.Use{Key: fmt.Sprint("stock:id=", 1-int(at/10)%2), TimeMS: 12e3})
+				p := queued(17, 200, collect.Use{Key: fmt.Sprint("stock:id=", int(at/10)%2)})
+				p.TimeMS, p.Uses = p.TimeMS+12e3, append(p.Uses, collect.Use{Key: fmt.Sprint("stock:id=", 1-int(at/10)%2), TimeMS: 12e3, Op: series.OpLockWait})
 				return map[string]pace{"n1": p}
 			},
 		},
@@ -234,11 +341,11 @@ func TestAQueueForALockPages(t *testing.T) {
 
 func TestANodeThatIsOutOfSightResolvesNothing(t *testing.T) {
 	const quick = "resolve_after: 4s, no_data_after: 10s"
-	// n1 is saturated until 10 s, and then as given; n2 is there too if its paces are.
+	// n1 is saturated until 12 s, and then as given; n2 is there too if its paces are.
 	then := func(n1, n2 func(at float64) pace) func(float64) map[string]pace {
 		return func(at float64) map[string]pace {
 			nodes := map[string]pace{"n1": sorting}
-			if at > 10 {
+			if at > 12 {
 				nodes["n1"] = n1(at)
 			}
 			if n2 != nil {
@@ -261,7 +368,7 @@ func TestANodeThatIsOutOfSightResolvesNothing(t *testing.T) {
 			name: "back, and calm", detect: quick, nodes: then(until30(down, idleNode), nil),
 			want: []string{page, "notice no_data", "resolved no_data", "resolved hot_key n1 list"},
 		},
-		story{name: "another node", detect: quick, nodes: then(always(idleNode), always(down)), want: []string{page, "notice no_data", "resolved hot_key n1 list"}},
+		story{name: "another node", detect: quick, nodes: then(always(idleNode), always(down)), want: []string{"notice no_data", page, "resolved hot_key n1 list"}},
 		story{
 			name: "a failover", detect: "resolve_after: 4s", want: []string{page, "page hot_key n2 list"},
 			nodes: func(at float64) map[string]pace {

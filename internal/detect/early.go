@@ -1,6 +1,8 @@
 package detect
 
 import (
+	"time"
+
 	"github.com/keyheat/keyheat/internal/detect/harm"
 	"github.com/keyheat/keyheat/internal/detect/incident"
 	"github.com/keyheat/keyheat/internal/summary/reading"
@@ -14,13 +16,22 @@ func (d *Detector) judgeOverdue() {
 	for i, w := range windows {
 		// A window that only a lagging Kafka partition has opened does not hold up those that the others have reached.
 		nextInLine := i == count && !d.stray(w) && !d.unheard(w)
-		if d.overdue(w, d.limits.PartialAfter) && (w.start <= reached || nextInLine) {
+		if d.overdue(w, d.earlyAfter()) && (w.start <= reached || nextInLine) {
 			count = i + 1
 		}
 	}
 	for _, w := range windows[:count] {
 		d.judgeEarly(w)
 	}
+}
+
+// earlyAfter does not wait out a collector's overdue poll, since its probes show the harm meanwhile.
+func (d *Detector) earlyAfter() time.Duration {
+	const longestPoll = 3 * time.Second
+	if d.source.Collected() {
+		return min(d.limits.PartialAfter, longestPoll-d.state.Clock.Span)
+	}
+	return d.limits.PartialAfter
 }
 
 // judgeEarly looks at what has come of a window. Old logs from a backlog get no look:

@@ -82,7 +82,7 @@ func (l *StoreLog) entryOf(record *ingest.Record, placement place.Placement) log
 	switch {
 	case record.Rest && at.Slot != nil:
 		entry.Key = fmt.Appendf(nil, "(keys in slot %d)", *at.Slot)
-	case record.Rest && bytes.HasSuffix(record.Key, []byte(":")):
+	case record.Rest && len(bytes.TrimRight(record.Key, ":/#|?}")) < len(record.Key):
 		entry.Key = fmt.Appendf(nil, "(keys under %s)", record.Key)
 	case record.Rest && len(record.Key) > 0:
 		entry.Key = fmt.Appendf(nil, "(%s, with no key shown)", record.Key)

@@ -57,7 +57,7 @@ func (b *Baselines) learnClasses(r *reading.Reading, l *lesson, fade float64) {
 	}
 	taught := map[reading.ID]*class{}
 	l.each(func(one *reading.Row) {
-		if one.Is(summary.Refused|summary.Uncounted) || !one.Is(summary.Timed|summary.Costed) {
+		if one.Is(summary.Refused) || !one.ShowsFate() || !one.Is(summary.Timed|summary.Costed) {
 			return
 		}
 		shape, family := one.Families()
@@ -93,6 +93,9 @@ func (b *Baselines) classFor(id reading.ID, one *reading.Row, family string) *cl
 		if id > allAtOrigin { // spelt as copies, since a row's names share its sample's memory
 			c.Op, _ = phrase.SpellKey(strings.Clone(one.Op))
 			c.Family, _ = phrase.SpellKey(strings.Clone(family[:min(len(family), shownBytes)]))
+		}
+		if one.IsProbe() {
+			c.Family = "probes"
 		}
 		b.Classes[id] = c
 	}
@@ -191,7 +194,7 @@ func (b *Baselines) classOf(r *reading.Reading, one *reading.Row) (judged readin
 		judged.HeldOpen = own.CostMS == 0 && own.MedianMS > max(heldOpenFactor*all.MedianMS, heldOpenMS)
 	}
 	switch {
-	case one.Is(summary.Uncounted):
+	case one.Is(summary.Uncounted), r.Source.Collected(): // by the store's own account
 		judged.WorkMS = one.CostMS
 	case judged.HeldOpen:
 		judged.WorkMS = all.workMS()
@@ -201,6 +204,9 @@ func (b *Baselines) classOf(r *reading.Reading, one *reading.Row) (judged readin
 		if !own.known(limits) { // too few of its kind have been seen to hold it to a stricter line than the rest
 			judged.MedianMS, judged.SlowMS = max(own.MedianMS, all.MedianMS), max(judged.SlowMS, all.slowMS(limits))
 		}
+	}
+	if most := mostUsualProbe * marginMS(limits); one.IsProbe() {
+		judged.SlowMS = min(cmp.Or(judged.SlowMS, most), most)
 	}
 	delayedMS := max(delayedFactor*float32(limits.LatencyFactor)*judged.MedianMS, judged.MedianMS+marginMS(limits))
 	if judged.Objective = int16(r.Source.ObjectiveOf(one.Key, one.Route)); judged.Objective >= 0 {

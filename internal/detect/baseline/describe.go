@@ -55,5 +55,8 @@ func (c *class) shownSlowMS(source *policy.Source, limits *policy.Detect) float6
 			return ms
 		}
 	}
+	if source.Collected() { // whose only class is its probes
+		return float64(min(c.slowMS(limits), mostUsualProbe*marginMS(limits)))
+	}
 	return float64(c.slowMS(limits))
 }

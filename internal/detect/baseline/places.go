@@ -74,7 +74,7 @@ func (b *Baselines) learnPlaces(source *policy.Source, l *lesson, fade float64) 
 	}
 	for _, s := range l.Samples {
 		for place, total := range s.Totals {
-			if total.Requests == 0 || slices.Contains(l.leftOut, place) {
+			if total == (reading.Total{}) || slices.Contains(l.leftOut, place) {
 				continue
 			}
 			if b.Places[place] == nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -34,8 +35,9 @@ type average struct {
 }
 
 type partitionBaseline struct {
-	P99  average `json:"p99,omitzero"`
-	Seen int64   `json:"seen"` // in Windows
+	P99     average `json:"p99,omitzero"`
+	Waiters average `json:"waiters,omitzero"` // sessions that wait for a lock
+	Seen    int64   `json:"seen"`             // in Windows
 }
 
 // keyBaseline holds sums as of the window Seen. A window without the key adds nothing to them.
@@ -75,15 +77,31 @@ func (p *Prompt) learnPartitions(r *reading.Reading, trouble Trouble, span float
 			p.Partitions[now.Name] = usual
 		}
 		usual.Seen = p.Windows
-		if now.P99 == 0 || (len(trouble.Ailing) > 0 && trouble.Ailing[now.Place()]) {
+		if len(trouble.Ailing) > 0 && trouble.Ailing[now.Place()] {
 			continue
 		}
-		// A geometric mean, or one timeout would hide a slow node for an hour.
-		a := &usual.P99
-		a.Windows = min(a.Windows, math.MaxInt32-1) + 1
-		part := 1 / min(float64(max(a.Windows, 1)), span)
-		a.Mean = float32(math.Pow(max(float64(a.Mean), 0), 1-part) * math.Pow(now.P99, part))
+		if a := &usual.P99; now.P99 > 0 { // a geometric mean, or one timeout would hide a slow node for an hour
+			part := a.next(span)
+			a.Mean = float32(math.Pow(max(float64(a.Mean), 0), 1-part) * math.Pow(now.P99, part))
+		}
+		if a := &usual.Waiters; now.Feed.Known[series.LockWaiters] {
+			a.Mean += float32(a.next(span)) * (float32(now.Feed.Value[series.LockWaiters]) - a.Mean)
+		}
 	}
+}
+
+// next counts one more window, and returns its part in the mean.
+func (a *average) next(span float64) float64 {
+	a.Windows = min(a.Windows, math.MaxInt32-1) + 1
+	return 1 / min(float64(max(a.Windows, 1)), span)
+}
+
+// Waiters returns how many of a partition's sessions usually wait for a lock, which is known from its first window on.
+func (p *Prompt) Waiters(partition string) (usual float64, known bool) {
+	if b := p.Partitions[partition]; b != nil {
+		return float64(b.Waiters.Mean), b.Waiters.Windows > 0
+	}
+	return 0, false
 }
 
 // Names yields the partitions that have been seen lately.

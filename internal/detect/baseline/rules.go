@@ -14,6 +14,8 @@ const (
 	peakMemory = 24 * time.Hour
 	// No larger share of failures is ever usual, so a log that starts in trouble pages.
 	mostUsualFailures = 0.1
+	// Nor is a probe's wait of this many times the least that can be slow.
+	mostUsualProbe = 5
 
 	// A request is delayed at this multiple of latency_factor, over its class's median.
 	delayedFactor = 4.0 / 3

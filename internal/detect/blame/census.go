@@ -2,7 +2,9 @@ package blame
 
 import (
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/detect/baseline"
+	"github.com/keyheat/keyheat/internal/detect/harm"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -102,7 +104,7 @@ func (e *examination) gather(leftOut reading.Names) {
 	e.rows = make([]exhibit, 0, most)
 	records := make(map[reading.ID]int32, most)
 	for one := range e.span.Rows(e.place) {
-		if leftOut.Has(one) {
+		if leftOut.Has(one) || !e.bearsOn(one) {
 			continue
 		}
 		e.rows = append(e.rows, exhibit{one, tallyOf(one, e.place)})
@@ -134,6 +136,14 @@ func (e *examination) gather(leftOut reading.Names) {
 			e.subjects[at].add(&one.tally, 1)
 		}
 	}
+}
+
+// bearsOn keeps a collector's rows apart: probes are no load, and waiting for a lock is no work.
+func (e *examination) bearsOn(one *reading.Row) bool {
+	if !e.Source.Collected() || !one.Is(summary.Uncounted) {
+		return true
+	}
+	return !one.IsProbe() && (one.Op == series.OpLockWait) == (e.sign != nil && e.sign.Strain == harm.LockQueue)
 }
 
 // inSource sums a subject's loads within the scope and outside it.

@@ -16,8 +16,8 @@ func (e *examination) fault(m *meter) alert.Fault {
 	switch sign := e.sign; {
 	case sign.Strain == harm.AtCapacity:
 		grown = true
-	case m != nil: // it is the load's, unless the CPU goes on neither commands nor more requests
-		grown = 2*m.overheadMS < m.strainMS || m.bulky || !e.scope.Known || e.outgrown()
+	case m != nil:
+		grown = m.explains()
 	case e.scope.Known && e.all.requests > 0:
 		grown = e.outgrown()
 	case sign.Strain.RefusesWork():

@@ -15,22 +15,26 @@ import (
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
-// A meter is a store's own account of a strain, where no request shows its latency: the time
-// that its CPU works or its sessions wait, and what that is spent on. Times are milliseconds a second.
+// A meter is a store's own account of the time that it works, or that its sessions wait. Times are milliseconds a second.
 type meter struct {
+	// strainMS is the time to be explained: that for which it was busy or, if more, that for which probes found it held up.
 	strainMS float64
-	// overheadMS is the part that no command is charged for: reading requests, and sending replies.
-	overheadMS float64
-	bulky      bool // the overhead is in moving bytes, more than in the number of requests
-	keysUnseen bool
+	// loadMS is the part that is the doing of requests. Of that, no command is charged for overheadMS: reading them, and sending replies.
+	loadMS, overheadMS float64
+	bulky              bool // the overhead is in moving bytes, more than in the number of requests
+	keysUnseen         bool
 }
 
 // meter is nil unless the scope's records give the whole of its time, as a collector's do.
 func (e *examination) meter() *meter {
-	kind, metered := map[harm.Strain]series.Kind{harm.BusyCPU: series.CPU, harm.LockQueue: series.LockQueue}[e.sign.Strain]
+	strain := e.sign.Strain
 	isRemainder := func(one exhibit) bool { return one.Is(summary.Rest) && one.Is(summary.Uncounted) }
 	isTimed := func(one exhibit) bool { return one.Is(summary.Timed) }
-	if !metered || slices.ContainsFunc(e.rows, isTimed) || !slices.ContainsFunc(e.rows, isRemainder) {
+	switch {
+	case e.Source.Collected() && strain == harm.LockQueue: // several queues may be as long, so all waiting counts
+		return &meter{strainMS: e.rate(e.all.loggedMS), loadMS: e.rate(e.all.loggedMS)}
+	case e.Source.Collected() && strain == "" && e.place != reading.Origin:
+	case strain != harm.BusyCPU || slices.ContainsFunc(e.rows, isTimed) || !slices.ContainsFunc(e.rows, isRemainder):
 		return nil
 	}
 	partitions := e.Present
@@ -38,17 +42,28 @@ func (e *examination) meter() *meter {
 		partitions = []*reading.Partition{e.sign.Partition}
 	}
 	m := &meter{bulky: e.rate(e.all.bytes) >= bulkyBytes}
+	var busyMS float64
 	for _, p := range partitions {
-		m.strainMS += p.Feed.Value[kind] * msPerSecond
+		busyMS += p.Feed.Value[series.CPU] * msPerSecond
 		m.keysUnseen = m.keysUnseen || p.Feed.Value[series.KeysUnseen] > 0
 	}
 	accounted := e.rate(e.all.loggedMS)
-	if e.sign.Strain == harm.LockQueue { // several queues may be as long, so all waiting counts
-		m.strainMS = accounted
+	m.strainMS = max(busyMS, accounted)
+	if strain == "" {
+		m.strainMS = max(m.strainMS, e.sign.Share*msPerSecond*float64(len(partitions)))
 	}
-	m.overheadMS = max(m.strainMS-accounted, 0)
+	switch { // time that no command is charged for is the requests' only if they have grown
+	case m.bulky, e.scope.Known && e.all.requests > 0 && e.outgrown():
+		m.overheadMS = m.strainMS - accounted
+	case !e.scope.Known:
+		m.overheadMS = max(busyMS-accounted, 0)
+	}
+	m.loadMS = accounted + m.overheadMS
 	return m
 }
+
+// explains reports that requests are behind most of the strain, and not a stall of the node's own.
+func (m *meter) explains() bool { return 2*m.loadMS >= m.strainMS }
 
 // overheadShare goes by requests where they are counted. Otherwise it is the lesser
 // of two signs, since a costly command has much time and a large value many bytes.
@@ -99,12 +114,14 @@ func (e *examination) byMeter(m *meter, c *counted) *suspect {
 		return nil
 	case c.Field == reading.Command && s.by == alert.ByVolume: // which is no more than the load
 		return nil
-	case c.Field != reading.Key && s.by == alert.ByVolume && e.isUsualTraffic(c):
+	case c.Field != reading.Key && (s.by == alert.ByVolume || (known && c.Field.IsSender())) && e.isUsualTraffic(c):
 		return nil
 	case !known:
 		needed *= sharedBlame
 	case now >= leastRise*usual[s.measure]:
 		needed /= 2
+	case e.sign.Strain == harm.LockQueue && usual[measure.Time] >= e.Limits.LockQueue*msPerSecond: // that queue is always there
+		return nil
 	}
 	s.expected = usual[measure.Time]
 	s.checks.Test(decision.ShareOfStrain, s.meteredShare, needed)
@@ -149,14 +166,18 @@ func (e *examination) isUsualTraffic(s *counted) bool {
 // hidesKey reports that a key which the store does not show may be behind a culprit, or behind there being none.
 func (m *meter) hidesKey(culprits []Culprit) bool {
 	if len(culprits) == 0 {
-		return m.keysUnseen
+		return m.keysUnseen && m.explains()
 	}
 	return m.keysUnseen && rediscmd.Lookup([]byte(strings.ToLower(culprits[0].Names[0].Example.Command()))).Known()
 }
 
 // describe leaves out the requests of a culprit that the store does not count.
-func (m *meter) describe(e *examination, s *suspect, b *alert.Blame) {
+func (m *meter) describe(e *examination, s *suspect, c *Culprit) {
+	b := &c.Figures
 	b.TimeShare, b.Metered = s.meteredShare, true
+	if s.by == alert.ByCost && e.sign.Strain != harm.LockQueue {
+		c.WorkMS = min(e.rate(s.loggedMS), e.MostWorkMS()*float64(max(len(e.Present), 1)))
+	}
 	if !countsRequests(&s.tally) {
 		return
 	}

@@ -141,7 +141,7 @@ func (e *examination) culprit(names []*suspect, m *meter) Culprit {
 	c.Elsewhere = e.place.IsPartition() && (everywhere-rate)-(usual[measure.Requests]-s.usualRate) > rate
 	c.Figures = alert.Blame{Field: s.Named().Field, By: s.by}
 	if m != nil {
-		m.describe(e, s, &c.Figures)
+		m.describe(e, s, &c)
 		return c
 	}
 	b := &c.Figures

@@ -30,6 +30,7 @@ func (w *watch) misses() (herds []*Sign, all *Sign) {
 	}
 	rise := w.missRise(general)
 	risen := rise >= w.Limits.MassExpiryRise && baseline.MissesOften(w.Reading, uint64(general.Misses))
+	risen = risen && (!w.Source.Collected() || w.followsLoss(general))
 	// As a mass expiry sets in, its busiest keys look like stampedes.
 	keys = slices.DeleteFunc(keys, func(key *summary.Key) bool {
 		worse := reading.LookupsOf(key).MissRatio() >= w.Limits.StampedeFactor*general.MissRatio() && !risen
@@ -46,10 +47,16 @@ func (w *watch) misses() (herds []*Sign, all *Sign) {
 
 func (w *watch) missSign(key *summary.Key, name reading.Ref) *Sign {
 	sign := w.lasting(&Sign{Place: reading.Origin, Usual: w.usual.In(w.Reading, reading.Origin), Key: key, Signal: alert.SignalMisses}, name, nil)
-	if !w.seesOrigin() {
+	if !w.seesOrigin() && !w.Source.Collected() { // whose polls blur a moment's misses
 		sign.Level, sign.Checks = Opening, nil
 	}
 	return sign
+}
+
+// followsLoss tells the misses of keys that a store has lost from lookups of keys that it never had, which cost nobody anything.
+func (w *watch) followsLoss(now reading.Lookups) bool {
+	lost := w.Notes.Lost()
+	return float64(lost.Evicted+lost.Expired+lost.Deleted) >= now.Misses && Expired(w.Reading, w.usual, reading.Span{}, nil)
 }
 
 // missRise is how far a miss ratio is over its baseline. It is 0 where chance could

@@ -128,7 +128,7 @@ func (w *watch) lately(place reading.Place, usual *baseline.Norm, leftOut readin
 				continue
 			case one.Count > 1 && to > from: // it sums requests from all over a long window
 				since, until = from, to
-			case one.Slow: // a stalled server logs nothing and then everything, so count it in the seconds that it waited
+			case one.Slow && !one.IsProbe(): // a stalled server logs nothing and then everything, so count it in the seconds that it waited
 				waited := min(float64(one.LatencyMS-one.SlowMS)*float64(time.Millisecond), float64(LargeWindow))
 				since = secondOf(at-int64(waited)) - first
 			}

@@ -56,7 +56,8 @@ func (w *watch) addStrain(sign *Sign) bool {
 			sign.Strain, sign.FedSince = Throttling, 0
 		}
 	}
-	if sign.Strain == SlowByFeed && sign.Burn > Faint { // the log can tell whose requests are slow
+	// The log can tell whose requests are slow, and probes whether a busy CPU matters.
+	if (sign.Strain == SlowByFeed && sign.Burn > Faint) || (sign.Strain == BusyCPU && w.Source.Collected() && sign.Large >= LongShare/2) {
 		sign.Strain, sign.FedSince = "", 0
 	}
 	if sign.Strain == "" {
@@ -87,12 +88,20 @@ func (w *watch) strainOf(p *reading.Partition) (why Strain, fedSince int64) {
 		return Throttling, feed.Since[series.Throttles]
 	case feed.Value[series.CPU] >= min(w.Limits.HotAt, 1):
 		return BusyCPU, feed.Since[series.CPU]
-	case feed.Value[series.LockQueue] >= w.Limits.LockQueue:
+	case w.newlyQueued(p):
 		return LockQueue, feed.Since[series.LockQueue]
 	case w.slowByFeed(p):
 		return SlowByFeed, feed.Since[series.LatencyP99]
 	}
 	return "", 0
+}
+
+// newlyQueued is false of a wait that is always there, unless it is too long ever to be usual.
+func (w *watch) newlyQueued(p *reading.Partition) bool {
+	feed, least := &p.Feed.Value, w.Limits.LockQueue
+	usual, known := w.usual.Prompt.Waiters(p.Name)
+	isNew := (known || !p.Feed.Known[series.LockWaiters]) && max(feed[series.LockWaiters], feed[series.LockQueue])-usual >= max(least-1, usual)
+	return feed[series.HeldUp] >= least || (feed[series.LockQueue] >= least && isNew)
 }
 
 // reaches reports a load at hot_at of capacity, with so many standard errors of sampling to spare.

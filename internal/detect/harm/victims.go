@@ -64,6 +64,10 @@ func VictimsOf(r *reading.Reading, usual *baseline.Baselines, sign *Sign, culpri
 	if v.Affected = span.Rate(during.hurt()); during.mostlyDelayed(&sign.Usual) {
 		v.Affected += span.Rate(during.delayed)
 	}
+	if r.Source.Collected() { // its probes stand for all the other requests
+		others := span.Load(sign.Place, func(one *reading.Row) bool { return !culprit.Has(one) }, measure.Requests)
+		v.Affected = others * measure.Share(v.Affected, span.Rate(during.all))
+	}
 	return v
 }
 

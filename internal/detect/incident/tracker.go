@@ -84,7 +84,7 @@ func (t *tracker) join(in *incident, f *verdict.Finding) {
 	switch {
 	case reading.Moment(t.r.End).Before(in.Latest.At), f.Until < t.r.End: // an early judgement has told of a later window, or this one is a lull
 	case says(f, in):
-		if !in.heard {
+		if !in.heard && t.r.Basis != reading.Partial { // which may lack the challenger's records
 			in.Challenger = challenger{}
 		}
 		in.heard = in.heard || f.Key == nil || !t.gone(f.Subject, f.Blame)
@@ -110,7 +110,7 @@ func (t *tracker) challenge(in *incident, f *verdict.Finding) {
 	if c.Verdict != verdictName(f) || time.Duration(t.r.Start-c.Until) > longestLull {
 		*c = challenger{Verdict: verdictName(f), Since: t.r.Start}
 	}
-	c.Until, in.heard = max(c.Until, t.r.End), true
+	c.Since, c.Until, in.heard = min(c.Since, t.r.Start), max(c.Until, t.r.End), true
 	vacant := t.Ledger.find(func(other *incident) bool { return other != in && other.Subject == f.Subject && other.pages() }) == nil
 	switch {
 	case time.Duration(t.r.End-c.Since) < needed, !f.Opens, !vacant:

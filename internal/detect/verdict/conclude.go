@@ -105,7 +105,7 @@ func (j *judge) find(sign *harm.Sign, inquiry *blame.Inquiry, c *blame.Culprit, 
 func (j *judge) factsOf(f *Finding, sign *harm.Sign, inquiry *blame.Inquiry, c *blame.Culprit, known facts) facts {
 	known.scope, known.signal, known.strain, known.firm = sign.Place.Scope(), sign.Signal, sign.Strain, sign.Firm(j.Source)
 	known.hurts, known.key, known.by, known.fault = f.Hurts, f.Key != nil, c.Figures.By, f.Fault
-	known.timed = j.Placed && sign.Usual.MeanMS > 0 && inquiry.Rate > 0 && sign.Burn == harm.Faint
+	known.timed = j.Source.Collected() || (j.Placed && sign.Usual.MeanMS > 0 && inquiry.Rate > 0 && sign.Burn == harm.Faint)
 	known.ordinary = sign.Ordinary.ID != 0
 	known.isMost = c.Figures.RequestShare >= j.Limits.BlameShare
 	known.wide = j.Known == 1 || c.Elsewhere || (f.Fault == alert.FaultLoad && inquiry.Widespread)

@@ -16,7 +16,7 @@ type facts struct {
 	signal alert.Signal
 	strain harm.Strain
 	hurts  alert.Victims
-	timed  bool // the log has the latencies of the place's requests
+	timed  bool // the log has the latencies of the place's requests, or a collector probes it
 	firm   bool // the strain is harm whoever suffers it
 	// as is the reason, where the sign itself gives one: a key or a table at capacity, or a popular key.
 	as string

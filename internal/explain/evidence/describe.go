@@ -31,6 +31,9 @@ func Describe(r *reading.Reading, c *Case, s Shares) alert.Incident {
 	c.addSigns(r, e)
 	c.addMix(r, e)
 	e.DistinctKeys, e.DistinctTenants, e.DistinctMissedKeys = distinct(r)
+	if r.Source.Collected() {
+		c.addCollected(r, &in)
+	}
 	if r.Source.SampleRate < 1 {
 		e.SampleRate = r.Source.SampleRate
 	}
@@ -116,7 +119,7 @@ func (c *Case) addLoads(r *reading.Reading, e *alert.Evidence, rate float64) {
 		e.Capacity = r.Source.TableCapacity.Rates()[m]
 	}
 	// The window's time has waiting in it, and cannot be set beside a culprit's work.
-	if p != nil && (r.Placed || p.Rates[m] > 0) && c.WorkMS == 0 {
+	if p != nil && (r.Placed || p.Rates[m] > 0) && (c.WorkMS == 0 || c.Blame.Metered) {
 		e.PartitionRate = Rounded(p.Rates[m])
 		if median, ok := r.MedianLoad(p, m); ok {
 			e.MedianRate = new(Rounded(median))

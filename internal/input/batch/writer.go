@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/series"
+	"github.com/keyheat/keyheat/internal/base/slots"
 	"github.com/keyheat/keyheat/internal/base/stored"
 	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/summary/flush"
@@ -42,6 +44,8 @@ func NewWriter(placer place.Placer) *Writer {
 type Where struct {
 	Slot     uint16 // from 1
 	Database string // if that is not the one that the URL names
+	// Example is one of the keys of a record that has only their prefix or hash tag.
+	Example string
 }
 
 // Add takes a record that has a time.
@@ -58,6 +62,9 @@ func (w *Writer) Shown(record *ingest.Record, where Where) []byte {
 
 // place names a key's database only once the policy's rules have been tried on the key itself.
 func (w *Writer) place(record *ingest.Record, where Where) (ingest.Record, place.Placement) {
+	if where.Example != "" && record.Rest {
+		return w.placeGroup(*record, where.Example), place.Placement{Provenance: place.Provenance{Slot: where.Slot}}
+	}
 	placed, _ := w.request.Place(w.placer, record)
 	if where.Database != "" && !record.Rest {
 		w.placer.MarkRule(&w.request)
@@ -66,6 +73,22 @@ func (w *Writer) place(record *ingest.Record, where Where) (ingest.Record, place
 	placement := w.request.Placement
 	placement.Slot = cmp.Or(where.Slot, placement.Slot)
 	return placed, placement
+}
+
+// placeGroup shows no more of a prefix than the policy does of a key under it: a rule such as user:*:email matches no prefix.
+func (w *Writer) placeGroup(record ingest.Record, example string) ingest.Record {
+	prefix := record.Key
+	record.Key, record.Rest = []byte(example), false
+	placed, _ := w.request.Place(w.placer, &record)
+	switch placed.Rest = true; {
+	case bytes.Equal(prefix, slots.Tag(record.Key)):
+		placed.Key = slots.Tag(placed.Key)
+	case bytes.HasPrefix(placed.Key, prefix):
+		placed.Key = prefix
+	default:
+		placed.Key = nil
+	}
+	return placed
 }
 
 // AddNote takes one whose names are as Shown gives them.

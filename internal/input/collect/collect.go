@@ -31,7 +31,7 @@ type Survey struct {
 type Poll struct {
 	Node        string
 	From, Until time.Time
-	// Err says why the node is out of sight. The poll then has only its Node and Until.
+	// Err says why the node is out of sight. The poll then has no figures, and a From only while they may yet come.
 	Err error
 
 	// The node's totals, of which Uses are a part.
@@ -56,6 +56,7 @@ type Use struct {
 	// Where Key is empty, one of these may be known. Prefix is how the keys begin, up to a colon, or their hash tag with its braces.
 	// Command is a command's name or a statement's shape, and does not end in any of :/#|?}.
 	Prefix, Command string
+	Example         string // one of the keys under Prefix, on which the policy's rules are tried
 	Slot            uint16 // from 1, or 0 outside Redis Cluster
 	Database        string // of Redis, if that is not the one that the URL names
 	Op              string // the command that is run on the key, or what a session waits for: see series.OpLockWait

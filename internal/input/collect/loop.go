@@ -25,9 +25,13 @@ var ErrOverdue = errors.New("its answer is overdue")
 // Loop polls one node until ctx ends. A poll with no From has only begun the count, and is not emitted.
 func Loop(ctx context.Context, node string, poll func(context.Context) (Poll, error), emit func(Poll)) {
 	var told Poll // the last that had blind spots
+	var answered time.Time
 	for ctx.Err() == nil {
 		next := time.After(Period)
-		p := await(ctx, node, poll, emit)
+		p := await(ctx, node, answered, poll, emit)
+		if answered = p.Until; p.Err != nil {
+			answered = time.Time{}
+		}
 		counts := !p.From.IsZero() && p.Until.Sub(p.From) <= longestSpan
 		if ctx.Err() == nil && (counts || p.Err != nil) {
 			if slices.Equal(p.BlindSpots, told.BlindSpots) && p.Until.Sub(told.Until) < flush.BlindSpotsEvery {
@@ -45,7 +49,7 @@ func Loop(ctx context.Context, node string, poll func(context.Context) (Poll, er
 }
 
 // await says, while a poll is overdue, that its node is out of sight.
-func await(ctx context.Context, node string, poll func(context.Context) (Poll, error), emit func(Poll)) Poll {
+func await(ctx context.Context, node string, answered time.Time, poll func(context.Context) (Poll, error), emit func(Poll)) Poll {
 	answer := make(chan Poll)
 	go func() {
 		p, err := poll(ctx)
@@ -55,12 +59,12 @@ func await(ctx context.Context, node string, poll func(context.Context) (Poll, e
 		p.Node = node
 		answer <- p
 	}()
-	for {
+	for wait := Period * 3 / 2; ; wait = Period {
 		select {
 		case p := <-answer:
 			return p
-		case <-time.After(2 * Period):
-			emit(Poll{Node: node, Until: time.Now(), Err: ErrOverdue})
+		case <-time.After(wait):
+			emit(Poll{Node: node, From: answered, Until: time.Now(), Err: ErrOverdue})
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -22,7 +23,7 @@ var ErrUnserved = errors.New("the server serves nobody")
 // A Probe is one cheap request, or one that a stall kept from being sent.
 type Probe struct {
 	At     time.Time
-	Waited time.Duration
+	Waited time.Duration // beyond the quickest round trip, so that a distant server is not a slow one
 	Failed bool
 }
 
@@ -93,22 +94,27 @@ func (p *Prober) askOnOneLine(ctx context.Context) (answers int) {
 		return 0
 	}
 	defer line.Close()
+	var roundTrip time.Duration
 	for ; ctx.Err() == nil; answers++ {
 		// At an even pace, probes could always fall between the stalls that a timer brings.
-		due := time.Now().Add(p.Every/2 + rand.N(p.Every))
-		waited, err := watch.time(line.Ask, p.whileSilent(ctx, watch.RemoteAddr()))
+		began := time.Now()
+		due := began.Add(p.Every/2 + rand.N(p.Every))
+		took, err := watch.time(line.Ask, p.whileSilent(ctx, watch.RemoteAddr(), cmp.Or(roundTrip, reachCheckAfter)))
 		if err != nil && !errors.Is(err, ErrUnserved) {
 			break
 		}
-		p.note(Probe{At: time.Now(), Waited: waited, Failed: err != nil})
+		if all := max(time.Since(began), 1); roundTrip == 0 || all < roundTrip {
+			roundTrip = all
+		}
+		p.note(Probe{At: time.Now(), Waited: max(took-roundTrip, 0), Failed: err != nil})
 		Pause(ctx, max(time.Until(due), p.Every/4))
 	}
 	return answers
 }
 
 // whileSilent counts the probes that one which is unanswered keeps from being sent, each with the wait so far.
-func (p *Prober) whileSilent(ctx context.Context, server net.Addr) func(sent time.Time, silent time.Duration) error {
-	next, checkAt := p.Every, reachCheckAfter
+func (p *Prober) whileSilent(ctx context.Context, server net.Addr, roundTrip time.Duration) func(sent time.Time, silent time.Duration) error {
+	next, checkAt := roundTrip+p.Every, reachCheckAfter
 	return func(sent time.Time, silent time.Duration) error {
 		if silent >= checkAt {
 			checkAt = silent + min(silent, Timeout)
@@ -119,7 +125,7 @@ func (p *Prober) whileSilent(ctx context.Context, server net.Addr) func(sent tim
 			_ = conn.Close() // it has carried nothing
 		}
 		for ; next <= silent; next += p.Every {
-			p.note(Probe{At: sent.Add(next), Waited: next})
+			p.note(Probe{At: sent.Add(next), Waited: next - roundTrip})
 		}
 		return ctx.Err()
 	}

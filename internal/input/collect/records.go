@@ -44,7 +44,9 @@ func (p *Poll) recordOf(probe Probe) ingest.Record {
 	}
 }
 
-func (u *Use) where() batch.Where { return batch.Where{Slot: u.Slot, Database: u.Database} }
+func (u *Use) where() batch.Where {
+	return batch.Where{Slot: u.Slot, Database: u.Database, Example: u.Example}
+}
 
 func (u *Use) oversized() bool { return len(u.Key) > ingest.MaxKeyBytes }
 
@@ -52,6 +54,9 @@ func (u *Use) oversized() bool { return len(u.Key) > ingest.MaxKeyBytes }
 func (p *Poll) records() iter.Seq2[ingest.Record, batch.Where] {
 	return func(yield func(ingest.Record, batch.Where) bool) {
 		if p.Err != nil {
+			if !p.From.IsZero() { // an empty sum has the windows since then wait for what held the node up
+				yield(p.summed(Use{}), batch.Where{})
+			}
 			return
 		}
 		rest, requests := Use{TimeMS: p.TimeMS, Bytes: p.Bytes}, p.Requests

@@ -5,6 +5,7 @@ package reading
 import (
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -83,8 +84,10 @@ func Read(w Window, merged *summary.Window, source *policy.Source, limits *polic
 	logged := merged.Partitions()
 	r.Total, r.Placed = r.fromLogs(new(merged.Total())), len(logged) > 0
 	all := make([]Partition, len(logged))
+	r.Total.Rates[measure.Time] = min(r.Total.Rates[measure.Time], r.MostWorkMS()*float64(max(len(logged), 1)))
 	for i := range logged {
 		all[i] = r.fromLogs(&logged[i])
+		all[i].Rates[measure.Time] = r.Rate(&logged[i].Load, measure.Time)
 		r.add(&all[i])
 	}
 	if w.Fed {
@@ -190,8 +193,19 @@ func (r *Reading) Rates(load *measure.Load) (rates measure.Rates) {
 	return rates
 }
 
-// Rate is Rates for one measure.
+// MostWorkMS is what one partition can do in a second. A long command falls in one window, but Redis runs them on one thread.
+func (r *Reading) MostWorkMS() float64 {
+	if r.Source.Collected() && r.Source.Store == policy.Redis {
+		return float64(time.Second / time.Millisecond)
+	}
+	return math.Inf(1)
+}
+
+// Rate is Rates for one measure of a key or a partition.
 func (r *Reading) Rate(load *measure.Load, m measure.Measure) float64 {
+	if m == measure.Time {
+		return min(float64(load[m])*r.Scale[m], r.MostWorkMS())
+	}
 	return float64(load[m]) * r.Scale[m]
 }
 

@@ -43,6 +43,7 @@ type Row struct {
 
 	shape, family string
 	declared      bool // its shape is its route, or a pattern of the policy's
+	mute          bool // it cannot show how a request fared
 }
 
 // Class is what the baselines make of a request, from those of its kind.
@@ -61,8 +62,11 @@ func (one *Row) Hurt() bool { return one.Slow || one.Is(summary.Refused) }
 
 // JudgedIn is false of a request whose fate is another place's doing: a miss is the origin's, and not the cache's.
 func (one *Row) JudgedIn(place Place) bool {
-	return !one.Is(summary.Uncounted) && one.Is(summary.ToOrigin) == (place == Origin)
+	return one.ShowsFate() && one.Is(summary.ToOrigin) == (place == Origin)
 }
+
+// ShowsFate is false of a sum with no requests. Of a collector's rows, it is true only of the probes.
+func (one *Row) ShowsFate() bool { return !one.mute }
 
 // Under returns the place of the objective that the row falls under, or nothing.
 func (one *Row) Under(source *policy.Source) Place {
@@ -88,6 +92,7 @@ func TakeSample(start, end int64, merged *summary.Window, source *policy.Source,
 	for i := range taken {
 		one := &s.Rows[i]
 		one.Row = taken[i]
+		one.mute = (one.Is(summary.Uncounted) || source.Collected()) && !one.IsProbe()
 		if one.shape = one.Route; one.shape == "" {
 			key = append(key[:0], one.Key...)
 			shape = namer.Append(shape[:0], key)
@@ -120,7 +125,9 @@ func spelt(partition string) Place {
 func (s *Sample) count(merged *summary.Window, source *policy.Source) map[string]Place {
 	totalOf := func(p *summary.Partition) Total {
 		t := Total{float64(p.Load[measure.Requests]), float64(p.Load[measure.Requests])}
-		if p.Origin != nil {
+		if source.Collected() {
+			t.Judged = float64(p.Latency.Count())
+		} else if p.Origin != nil {
 			t.Judged -= float64(p.Origin.Requests)
 		}
 		return t

@@ -238,6 +238,7 @@ func (one *Row) name(f Field) string {
 		return one.asFamily(one.shape)
 	case f == LearntFamily && namesKey:
 		return one.asFamily(one.family)
+	case Tag <= f && f <= ShortPrefix && one.Command() != "":
 	case f == Tag:
 		return string(slots.Tag(unsafe.Slice(unsafe.StringData(one.Key), len(one.Key))))
 	case f == ShortPrefix:
