@@ -1,7 +1,10 @@
 // Package rediscmd knows which arguments of a Redis or Valkey command are keys, and which of those it writes.
 package rediscmd
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // keyLayout says which arguments of a Redis command are keys.
 type keyLayout uint8
@@ -41,6 +44,30 @@ func (c Command) Writes() bool { return c.write && c.keys != keyAndStore }
 // RunsScript takes a name in lower case.
 func RunsScript(name string) bool {
 	return strings.HasPrefix(name, "eval") || strings.HasPrefix(name, "fcall")
+}
+
+// Exists reports a name in lower case that has keys, or that has none and can hold a server up.
+func Exists(name string) bool {
+	keyless := []string{"keys", "scan", "randomkey", "flushall", "flushdb", "swapdb", "save", "bgsave", "debug", "exec", "publish", "spublish"}
+	return LookupWithScripts([]byte(name)).Known() || slices.Contains(keyless, name)
+}
+
+// ReturnsWhole reports a call whose reply is all that its keys hold. The name is in lower case.
+func ReturnsWhole(name string, arguments [][]byte) bool {
+	spans := func(from, to string) bool {
+		return len(arguments) > 2 && string(arguments[1]) == from && string(arguments[2]) == to
+	}
+	switch name {
+	case "get", "mget", "getex", "getdel", "getset", "dump", "hgetall", "hkeys", "hvals", "smembers", "sunion":
+		return true
+	case "lrange", "zrange", "zrevrange", "getrange":
+		return spans("0", "-1")
+	case "xrange":
+		return spans("-", "+") && len(arguments) == 3
+	case "json.get":
+		return len(arguments) == 1
+	}
+	return false
 }
 
 // LookupWithScripts is Lookup for where a script stands for its calls. It then has the keys that it declares.

@@ -3,6 +3,7 @@ package redis
 import (
 	"bytes"
 	"regexp"
+	"slices"
 
 	"github.com/keyheat/keyheat/internal/base/rediscmd"
 )
@@ -53,12 +54,10 @@ func slowMicros(entries []logEntry) (sum float64) {
 
 func (l *commandLog) ask(pipe *pipeline, kind int, server info) *command {
 	switch {
-	case !l.offered():
-		return nil
 	case kind == slowLog:
-		return pipe.add("slowlog", "get", logEntries)
+		return l.means.ask(pipe, "slowlog", "get", logEntries)
 	case server.isValkey():
-		return pipe.add("commandlog", "get", logEntries, logKinds[kind])
+		return l.means.ask(pipe, "commandlog", "get", logEntries, logKinds[kind])
 	}
 	return nil
 }
@@ -95,18 +94,26 @@ func (l *commandLog) read(asked *command, kind int, requests uint64) []logEntry 
 	for i := range fresh {
 		fresh[i].kind, fresh[i].weight = kind, weight
 	}
-	return fresh
+	return slices.DeleteFunc(fresh, func(entry logEntry) bool { return isOwn(entry.command) })
 }
 
+// parseEntry also reads those of Redis Cloud, which have no client, and may have a note of complexity before the arguments.
 func parseEntry(reply any) (entry logEntry) {
-	const idField, amountField, argumentsField, clientField = 0, 2, 3, 4
+	const idField, amountField, laterFields = 0, 2, 3
 	fields, _ := reply.([]any)
-	if len(fields) <= clientField {
+	if len(fields) <= laterFields {
 		return entry
 	}
-	client, _ := fields[clientField].(string)
-	entry = logEntry{id: number(fields[idField]), amount: number(fields[amountField]), caller: hostOf(client)}
-	listed, _ := fields[argumentsField].([]any)
+	entry = logEntry{id: number(fields[idField]), amount: number(fields[amountField])}
+	fields = fields[laterFields:]
+	if _, isNote := fields[0].(string); isNote && len(fields) > 1 {
+		fields = fields[1:]
+	}
+	if len(fields) > 1 {
+		client, _ := fields[1].(string)
+		entry.caller = hostOf(client)
+	}
+	listed, _ := fields[0].([]any)
 	var arguments [][]byte
 	for _, argument := range listed {
 		text, _ := argument.(string)

@@ -31,32 +31,51 @@ func (i info) commandStats() commandStats {
 func (all commandStats) since(before commandStats) commandStats {
 	gains := commandStats{}
 	for name, now := range all {
-		if now.micros > before[name].micros {
-			gains[name] = commandStat{max(now.calls-before[name].calls, 0), now.micros - before[name].micros}
+		if now.micros > before[name].micros || now.calls > before[name].calls {
+			gains[name] = commandStat{max(now.calls-before[name].calls, 0), max(now.micros-before[name].micros, 0)}
 		}
 	}
 	return gains
 }
 
-// micros is the least time that they took. A script's calls are counted with it, and again by themselves.
-func (all commandStats) micros() float64 {
-	var plain, nesting float64
-	for name, stat := range all {
-		if name == "exec" || rediscmd.RunsScript(name) {
-			nesting += stat.micros
-		} else {
-			plain += stat.micros
-		}
+// A commandTime keeps scripts and transactions apart, since their calls are counted with them, and again by themselves.
+type commandTime struct{ plain, nesting float64 }
+
+func (t *commandTime) add(command string, micros float64) {
+	if command == "exec" || rediscmd.RunsScript(command) {
+		t.nesting += micros
+	} else {
+		t.plain += micros
 	}
-	return max(plain, nesting)
 }
 
-// costliest is "" if there is none.
-func (all commandStats) costliest() string {
-	if len(all) == 0 {
+// total is the least time that they took.
+func (t commandTime) total() float64 { return max(t.plain, t.nesting) }
+
+func (all commandStats) micros() float64 {
+	var t commandTime
+	for name, stat := range all {
+		t.add(name, stat.micros)
+	}
+	return t.total()
+}
+
+// isOwn reports a command that keyheat sends again and again, and so never blames.
+func isOwn(command string) bool {
+	switch command {
+	case "ping", "info", "auth", "select", "slowlog", "commandlog", "hotkeys", "cluster", "memory", "monitor", "reset", "quit":
+		return true
+	}
+	return false
+}
+
+// leading is the command with the most of something, or "" if there is none.
+func (all commandStats) leading(amount func(commandStat) float64) string {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), isOwn)
+	if len(names) == 0 {
 		return ""
 	}
-	return slices.MaxFunc(slices.Sorted(maps.Keys(all)), func(a, b string) int { return cmp.Compare(all[a].micros, all[b].micros) })
+	return slices.MaxFunc(names, func(a, b string) int { return cmp.Compare(amount(all[a]), amount(all[b])) })
 }
 
 // writeShare is of the time of the commands that have keys.

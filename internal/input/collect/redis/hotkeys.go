@@ -34,23 +34,22 @@ type hotKeys struct {
 	tracked tracking // in the last poll, if anything was
 	steady  bool     // the last poll was tracked, and like the one before
 	resting bool
+
+	listsNothing bool // as Valkey's does while hotkeys-top-k is 0
 }
+
+// tracks reports that HOTKEYS gives the node's keys.
+func (h *hotKeys) tracks() bool { return h.offered() && !h.listsNothing }
 
 // A tracking is what a session showed, beside the node's totals at the time. Those are a second.
 type tracking struct {
-	micros, bytes    map[string]float64
-	covered          time.Duration
-	requests, timeMS float64
-}
-
-func trackingOf(seen *sightings) tracking {
-	seconds := seen.span().Seconds()
-	return tracking{requests: float64(seen.poll.Requests) / seconds, timeMS: seen.poll.TimeMS / seconds}
+	micros, bytes map[string]float64
+	covered       time.Duration
+	load
 }
 
 func (t tracking) resembles(other tracking) bool {
-	near := func(a, b float64) bool { return max(a, b) <= steadyWithin*min(a, b) }
-	return t.covered > 0 && near(t.requests, other.requests) && near(t.timeMS, other.timeMS)
+	return t.covered > 0 && t.within(steadyWithin, other.load)
 }
 
 func (t tracking) show(seen *sightings) {
@@ -83,11 +82,21 @@ func parseSession(reply any) (s session) {
 	}
 }
 
-func (h *hotKeys) ask(pipe *pipeline) *command {
-	if !h.offered() {
-		return nil
+// readRates takes Valkey's answer. It has no sessions: if its owner has turned it on, it lists each key's recent requests a second.
+func (h *hotKeys) readRates(asked *command, seen *sightings) {
+	h.free = false
+	if !h.took(asked) {
+		return
 	}
-	return pipe.add("hotkeys", "get")
+	list, _ := asked.reply.([]any)
+	h.listsNothing = len(list) == 0
+	for _, item := range list[:min(len(list), hotKeysListed)] { // the busiest are first
+		fields := pairs(item)
+		if name, _ := fields["key"].(string); name != "" {
+			seen.keysTracked = true
+			seen.counted[keyID{int(number(fields["db"])), name}] = number(fields["qps"]) * seen.span().Seconds()
+		}
+	}
 }
 
 func (h *hotKeys) read(asked *command, now totals, seen *sightings) {
@@ -120,7 +129,7 @@ func (h *hotKeys) read(asked *command, now totals, seen *sightings) {
 // show gives the poll what the session has gained. After a rest, the last session stands for it if the load is the same.
 func (h *hotKeys) show(s, last session, sinceEnd time.Duration, seen *sightings) {
 	const leastCovered = 100 * time.Millisecond
-	before, now := h.tracked, trackingOf(seen)
+	before, now := h.tracked, tracking{load: seen.load()}
 	now.covered = time.Duration(s.lengthMS-last.lengthMS) * time.Millisecond
 	h.tracked, h.steady = tracking{}, false
 	switch {

@@ -4,67 +4,71 @@ import (
 	"context"
 	"io"
 	"net"
+	"sync"
 	"time"
 
 	redigo "github.com/gomodule/redigo/redis"
 
-	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/input/collect"
 )
 
-// MONITOR can double a server's work. A burst ends at whichever of these comes first, so it costs
-// a busy server the same as a thousand more commands a poll.
 const (
-	burstCommands = 1000
-	burstBytes    = 4 << 20
-	burstLength   = 250 * time.Millisecond
-	// A server that takes longer to begin is held up by slow commands, which its slow log names.
-	burstTimeout = time.Second
+	// A burst is ended at whichever of these comes first.
+	burstCommands = 5000
+	burstBytes    = 1 << 20
+	burstLength   = 800 * time.Millisecond
+	// A saturated server goes on until it has been round all its clients. No more than this is read of that.
+	maxBurstBytes = 16 << 20
+
+	// printingAByte is what MONITOR costs Redis 7.0. Later servers are quicker.
+	printingAByte = 70 * time.Nanosecond
 )
 
 // A limitedConn ends after so many bytes, however long a command is.
 type limitedConn struct {
 	net.Conn
-	rest io.Reader
+	rest *io.LimitedReader
 }
 
 func (c limitedConn) Read(p []byte) (int, error) { return c.rest.Read(p) }
 
-// burst samples the commands. Only closing its connection ends a MONITOR, so it has one of its own.
-func (n *node) burst(ctx context.Context, seen *sightings) {
-	ctx, cancel := context.WithTimeout(ctx, burstTimeout)
+// burst samples the commands, on a connection of its own. It fails only if MONITOR has not begun.
+func (e endpoint) burst(ctx context.Context) (*sample, error) {
+	ctx, cancel := context.WithTimeout(ctx, collect.Timeout)
 	defer cancel()
-	socket, err := n.client.dial(ctx)
+	socket, err := e.dial(ctx)
 	if err != nil {
-		return
+		return nil, err
 	}
-	conn := redigo.NewConn(limitedConn{socket, io.LimitReader(socket, burstBytes)}, 0, 0)
+	rest := &io.LimitedReader{R: socket, N: maxBurstBytes}
+	conn := redigo.NewConn(limitedConn{socket, rest}, 0, 0)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	defer conn.Close()
-	if err = n.client.logIn(conn); err == nil {
-		_, err = conn.Do("MONITOR")
+	if err = e.logIn(conn); err != nil {
+		return nil, err
 	}
-	if isRefusal(err) {
-		n.bursts.refuse()
+	began := time.Now()
+	if _, err = conn.Do("MONITOR"); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		defer time.AfterFunc(burstLength, cancel).Stop()
-		readBurst(conn, seen)
-	}
-}
 
-func readBurst(conn redigo.Conn, seen *sightings) {
-	parser, _ := ingest.NewParser(ingest.Config{Format: "redis-monitor"}) // a known format
-	var records []ingest.Record
-	for seen.sampled < burstCommands {
+	// Unlike hanging up, this lets us read what the server has already paid to print, which is a fairer sample
+	// than its first few clients' pipelines. RESET stops the printing at once, and QUIT does before Redis 6.2.
+	end := sync.OnceFunc(func() { _, _ = io.WriteString(socket, "*1\r\n$5\r\nRESET\r\n*1\r\n$4\r\nQUIT\r\n") }) // a failure ends the reading too
+	defer time.AfterFunc(burstLength, end).Stop()
+	s := newSample()
+	for {
 		line, err := redigo.Bytes(conn.Receive())
-		if err != nil {
-			return
+		if err != nil || !s.add(line) {
+			break
 		}
-		seen.sampled++
-		records, _ = parser.Parse(line, records[:0]) // a command with no key is part of the rest
-		for i := range records {
-			seen.sample(&records[i])
+		if s.calls >= burstCommands || maxBurstBytes-rest.N >= burstBytes {
+			end()
 		}
-		parser.Release()
 	}
+	s.cost = time.Since(began)
+	if rest.N > 0 { // so all that was printed has been counted
+		s.cost = min(s.cost, time.Duration(maxBurstBytes-rest.N)*printingAByte)
+	}
+	return s, nil
 }

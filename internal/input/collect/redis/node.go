@@ -11,6 +11,9 @@ import (
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
+// From this share of the time, a node's probes no longer show its usual round trip, and its slots are worth reading.
+const busyFrom = 0.4
+
 // A node is the state of one server's polls. A saturated server answers once in a round of all
 // its clients, so a poll is two pipelines: one that reads, and one that depends on what was read.
 type node struct {
@@ -24,23 +27,27 @@ type node struct {
 	logs    [len(logKinds)]commandLog
 	slots   slotStats
 	sizes   keySizes
-	bursts  means
+	bursts  bursts
+
+	received counter // bytes
 }
 
 // poll keeps its counts through a failure, so that the next answer tells what held the server up.
 func (n *node) poll(ctx context.Context) (collect.Poll, error) {
 	asked, pipe := time.Now(), new(pipeline)
 	general, commands := pipe.add("info"), pipe.add("info", "commandstats")
-	session := n.hotKeys.ask(pipe)
+	session := n.hotKeys.ask(pipe, "hotkeys", "get")
 	var logs [len(logKinds)]*command
 	for kind := range n.logs {
 		logs[kind] = n.logs[kind].ask(pipe, kind, n.server)
 	}
 	slots := n.slots.ask(pipe, n.needsSlots())
+	sized := n.sizes.ask(pipe)
 	n.own += len(*pipe)
 	if err := n.client.run(ctx, *pipe, general); err != nil {
 		return n.heldByScript(err)
 	}
+	sized()
 	n.server = parseInfo(general.text() + commands.text())
 	if n.server["loading"] == "1" {
 		n.before = totals{}
@@ -53,26 +60,78 @@ func (n *node) poll(ctx context.Context) (collect.Poll, error) {
 	for kind := range n.logs {
 		entries = append(entries, n.logs[kind].read(logs[kind], kind, seen.poll.Requests)...)
 	}
-	n.hotKeys.read(session, now, seen)
+	if n.server.isValkey() {
+		n.hotKeys.readRates(session, seen)
+	} else {
+		n.hotKeys.read(session, now, seen)
+	}
+	harm := n.harm(ctx, seen)
+	seen.sample = n.bursts.current(seen, harm.found || n.monitor == policy.MonitorAlways)
+	n.wantSizes(entries, seen)
 	// Where each answer takes seconds and the slow log says why, a second pipeline would only delay the page.
 	stalled := time.Since(asked) > collect.Period && 2*slowMicros(entries) > seen.poll.TimeMS*microsPerMS
-	if !stalled {
-		n.followUp(ctx, slots, entries, seen)
+	if !stalled || (len(n.sizes.databases) > 1 && len(n.sizes.wanted) > 0) {
+		n.followUp(ctx, slots, seen)
 	}
 	for _, entry := range entries {
 		seen.log(entry, n.sizes.heaviest(entry.sources()))
 	}
-	seen.settle()
+	if n.needsBurst(harm, seen) {
+		n.bursts.begin(ctx, n.client.endpoint, time.Now())
+	}
+	seen.settle(&n.sizes)
 	return *seen.poll, nil
 }
 
+func (n *node) wantSizes(entries []logEntry, seen *sightings) {
+	n.sizes.home, n.sizes.databases = n.client.database, n.server.databases(n.client.database)
+	n.sizes.wantNames(entries, seen.leadingTracked())
+	if seen.sample != nil {
+		for _, id := range seen.sample.worthSizing(seen.commands) {
+			n.sizes.want(id)
+		}
+	}
+}
+
+// harm is not looked for where no burst could follow.
+func (n *node) harm(ctx context.Context, seen *sightings) harm {
+	if n.monitor == policy.MonitorNever || seen.span() == 0 {
+		return harm{}
+	}
+	n.bystander.learn(ctx, seen.poll, seen.busyMS() >= busyFrom*float64(seen.span().Milliseconds()), n.client.address)
+	return n.bystander.harm(seen.poll.Until)
+}
+
+// needsBurst is false of a node that takes in so much in one round of its clients that printing it all would be a stall.
+func (n *node) needsBurst(harm harm, seen *sightings) bool {
+	received := n.received.rate(n.server.sum("total_net_input_bytes"), seen.span())
+	switch {
+	case n.monitor == policy.MonitorNever, received*harm.round.Seconds() > maxBurstBytes:
+		return false
+	case n.monitor == policy.MonitorAlways:
+		return true
+	}
+	return n.bursts.unexplained(seen.account(&n.sizes)) && harm.found
+}
+
+// A counter follows a running total.
+type counter struct{ before float64 }
+
+func (c *counter) rate(total float64, span time.Duration) (perSecond float64) {
+	if span > 0 {
+		perSecond = max(total-c.before, 0) / span.Seconds()
+	}
+	c.before = total
+	return perSecond
+}
+
 // followUp sends what depends on the first pipeline's answers. If that fails, the next poll says what is wrong.
-func (n *node) followUp(ctx context.Context, slots *command, entries []logEntry, seen *sightings) {
+func (n *node) followUp(ctx context.Context, slots *command, seen *sightings) {
 	pipe := new(pipeline)
 	started := n.hotKeys.start(pipe, seen.poll)
 	named := askSlotKeys(pipe, n.slots.read(slots))
 	firstSlots := n.slots.ask(pipe, slots == nil && n.needsSlots()) // so that the next poll has them to compare with
-	sized := n.sizes.ask(pipe, entries)
+	sized := n.sizes.ask(pipe)
 	n.own += len(*pipe)
 	if n.client.run(ctx, *pipe, nil) != nil {
 		return
@@ -82,9 +141,6 @@ func (n *node) followUp(ctx context.Context, slots *command, entries []logEntry,
 	sized()
 	if firstSlots != nil {
 		n.slots.read(firstSlots)
-	}
-	if n.monitor == policy.MonitorAlways && n.bursts.offered() {
-		n.burst(ctx, seen)
 	}
 }
 
@@ -106,6 +162,5 @@ func (n *node) heldByScript(err error) (collect.Poll, error) {
 
 // needsSlots is true of a busy node that offers nothing better. Reading them all takes the server milliseconds.
 func (n *node) needsSlots() bool {
-	const busyEnough = 0.4
-	return n.server.clustered() && n.busy >= busyEnough && !n.hotKeys.offered() && n.monitor != policy.MonitorAlways
+	return n.server.clustered() && n.busy >= busyFrom && !n.hotKeys.tracks() && n.monitor != policy.MonitorAlways
 }

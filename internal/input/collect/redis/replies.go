@@ -13,6 +13,14 @@ type means struct{ refusedAt time.Time }
 
 func (m *means) offered() bool { return time.Since(m.refusedAt) >= askAgainAfter }
 
+// ask adds a command to a pipeline, unless the server has refused it of late.
+func (m *means) ask(pipe *pipeline, name string, args ...any) *command {
+	if !m.offered() {
+		return nil
+	}
+	return pipe.add(name, args...)
+}
+
 // took reports that a command was asked and answered.
 func (m *means) took(asked *command) bool {
 	if asked == nil {

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/input/collect"
 )
@@ -19,8 +20,17 @@ func second() *sightings {
 	return newSightings(&collect.Poll{From: time.Unix(1, 0), Until: time.Unix(2, 0), Requests: 1000, TimeMS: 1000, Gauges: map[series.Kind]float64{}}, false)
 }
 
+// knownSizes has a big and a tiny key in database 0.
+func knownSizes() *keySizes {
+	sizes := &keySizes{databases: []int{0}}
+	for name, bytes := range map[string]float64{"big": 1e6, "tiny": 50} {
+		*sizes.entry(keyID{0, name}) = keySize{value: alert.Value{Bytes: bytes}, sized: true}
+	}
+	return sizes
+}
+
 func logAll(seen *sightings, entries []logEntry) {
-	sizes := keySizes{bytes: map[string]float64{"big": 1e6, "tiny": 50}}
+	sizes := knownSizes()
 	for _, entry := range entries {
 		seen.log(entry, sizes.heaviest(entry.sources()))
 	}
@@ -31,7 +41,7 @@ func logged(entries ...any) []logEntry {
 }
 
 func usesOf(seen *sightings) (uses []string) {
-	seen.settle()
+	seen.settle(knownSizes())
 	for _, use := range seen.poll.Uses {
 		uses = append(uses, fmt.Sprintf("%s r%d w%d %.0fms %s", use.Key+use.Command, use.Reads, use.Writes, use.TimeMS, use.Caller))
 	}
@@ -55,9 +65,13 @@ func TestTheSlowLogGivesKeysAndNoValue(t *testing.T) {
 		"several keys":        {[]any{slow(6, 20, "MSET|a|value|b|value")}, []string{"a r0 w1 10ms 10.0.0.1", "b r0 w1 10ms 10.0.0.1"}},
 		"a stored result":     {[]any{slow(6, 20, "SORT|k|STORE|top")}, []string{"k r1 w0 20ms 10.0.0.1"}},
 		"a script":            {[]any{slow(6, 20, "EVAL|value|1|k|value")}, []string{"k r0 w1 20ms 10.0.0.1"}},
-		"an unknown command":  {[]any{slow(6, 20, "AUTH|value")}, []string{" r1 w0 20ms 10.0.0.1"}},
-		"a key that was cut":  {[]any{slow(6, 20, "GET|user:value... (9 more bytes)")}, []string{" r1 w0 20ms 10.0.0.1"}},
+		"an unknown command":  {[]any{slow(6, 20, "VALUE|value")}, []string{" r1 w0 20ms 10.0.0.1"}},
+		"a key that was cut":  {[]any{slow(6, 20, "GET|user:value... (9 more bytes)")}, []string{"GET r1 w0 20ms 10.0.0.1"}},
 		"a log that overflew": {[]any{slow(25, 10, "GET|k"), slow(24, 10, "GET|k")}, []string{"k r20 w0 200ms 10.0.0.1"}},
+		"keyheat's own":       {[]any{slow(7, 20, "INFO"), slow(6, 20, "MEMORY|USAGE|k")}, nil},
+		"Redis Cloud's":       {[]any{slow(6, 20, "SORT|k")[:4]}, []string{"k r1 w0 20ms "}},
+		"with its complexity": {[]any{slices.Insert(slow(6, 20, "SORT|k")[:4], 3, "Complexity info: N:9")}, []string{"k r1 w0 20ms "}},
+		"an uncounted KEYS":   {[]any{slow(6, 20, "KEYS|value*")}, []string{"KEYS r1 w0 20ms 10.0.0.1"}},
 		"another server's":    {[]any{slow(2, 10, "GET|k")}, nil},
 	} {
 		var log commandLog
@@ -100,6 +114,14 @@ func TestTimeThatNoKeyAccountsForIsItsCommands(t *testing.T) {
 		if got := usesOf(seen); !slices.Equal(got, []string{want}) {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestKeyheatsOwnCommandsAreNotBlamed(t *testing.T) {
+	seen := second()
+	seen.commands = commandStats{"info": {2, 900e3}, "ping": {25, 99e3}, "get": {8, 1e3}}
+	if got := usesOf(seen); got != nil {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -189,7 +211,7 @@ func TestBusyGoesByTheMainThread(t *testing.T) {
 
 // A proxy or a later version may answer in any shape.
 func TestNoReplyGivesMoreThanTheTotals(t *testing.T) {
-	words := []string{"k", "get", "evalsha", "9", "cpu-usec", "by-cpu-time-us", "collection-duration-ms", "collection-start-time-unix-ms", "sample-ratio"}
+	words := []string{"k", "get", "evalsha", "9", "cpu-usec", "by-cpu-time-us", "collection-duration-ms", "collection-start-time-unix-ms", "sample-ratio", "key", "db", "qps"}
 	var anyReply func(t *rapid.T, depth int) any
 	anyReply = func(t *rapid.T, depth int) any {
 		switch kind := rapid.IntRange(0, 3).Draw(t, "kind"); {
@@ -207,9 +229,10 @@ func TestNoReplyGivesMoreThanTheTotals(t *testing.T) {
 			answer := &command{reply: anyReply(t, 3)}
 			logAll(seen, n.logs[slowLog].read(answer, slowLog, 1000))
 			n.hotKeys.read(answer, totals{}, seen)
+			n.hotKeys.readRates(answer, seen)
 			n.slots.read(answer)
 		}
-		seen.settle()
+		seen.settle(knownSizes())
 		var timeMS float64
 		for _, use := range seen.poll.Uses {
 			timeMS += use.TimeMS

@@ -19,10 +19,10 @@ type slotStats struct {
 type work struct{ micros, bytes float64 }
 
 func (s *slotStats) ask(pipe *pipeline, needed bool) *command {
-	if !needed || !s.offered() {
+	if !needed {
 		return nil
 	}
-	return pipe.add("cluster", "slot-stats", "slotsrange", 0, slots.Count-1)
+	return s.means.ask(pipe, "cluster", "slot-stats", "slotsrange", 0, slots.Count-1)
 }
 
 // read returns the slots that have done the most since the last poll.

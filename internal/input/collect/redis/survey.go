@@ -32,9 +32,8 @@ func (c *Collector) Survey(ctx context.Context) (collect.Survey, error) {
 		return collect.Survey{}, c.explain(seed.address, err)
 	}
 	if c.monitor == policy.MonitorAlways {
-		n := &node{client: client}
-		n.burst(ctx, newSightings(&collect.Poll{}, false))
-		o.monitors, o.monitorRefused = n.bursts.offered(), !n.bursts.offered()
+		_, err := client.burst(ctx)
+		o.monitors, o.monitorRefused = !isRefusal(err), isRefusal(err)
 	}
 	survey := o.survey(found)
 	survey.Server = phrase.Line(server.product()) + " at " + seed.address
