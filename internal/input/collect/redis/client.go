@@ -19,13 +19,23 @@ type endpoint struct {
 	address, username, password string
 	database                    int         // that the URL names. No connection selects it.
 	tls                         *tls.Config // nil for plain text
+	meter                       *meter
 }
 
 func (e endpoint) dial(ctx context.Context) (net.Conn, error) {
-	if e.tls != nil {
-		return (&tls.Dialer{Config: e.tls}).DialContext(ctx, "tcp", e.address)
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", e.address)
+	if err != nil {
+		return nil, err
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", e.address)
+	return e.wrap(socket), nil
+}
+
+// wrap leaves the handshake to the first command.
+func (e endpoint) wrap(socket net.Conn) net.Conn {
+	if e.tls != nil {
+		socket = tls.Client(socket, e.tls)
+	}
+	return e.meter.count(socket)
 }
 
 // logIn lets a server that has no password pass, since REDISCLI_AUTH may be meant for another.
@@ -37,10 +47,22 @@ func (e endpoint) logIn(conn redigo.Conn) (err error) {
 	default:
 		_, err = conn.Do("AUTH", e.password)
 	}
-	if isRefusal(err) && strings.Contains(err.Error(), "without any password configured") {
+	if !isRefusal(err) {
+		return err
+	}
+	if strings.Contains(err.Error(), "without any password configured") || strings.Contains(err.Error(), "no password is set") {
 		return nil
 	}
-	return err
+	// A refusal may repeat a part of the password, so only the words that are known get out.
+	for _, known := range []string{"DENIED", "BUSY", "LOADING", "ERR max number of clients"} {
+		if strings.HasPrefix(err.Error(), known) {
+			return redigo.Error(known + " (at login)")
+		}
+	}
+	if strings.HasPrefix(err.Error(), "ERR unknown command") {
+		return redigo.Error("ERR unknown command AUTH (leave the password out)")
+	}
+	return redigo.Error("WRONGPASS")
 }
 
 // A command holds its reply once its pipeline has run. The reply's texts are strings.
@@ -68,6 +90,9 @@ func (p *pipeline) add(name string, args ...any) *command {
 type client struct {
 	endpoint
 	conn redigo.Conn
+
+	busy       bool            // with a script, when last asked
+	lacksRight map[string]bool // by the name of each command that has been refused
 }
 
 func (c *client) close() {
@@ -98,11 +123,22 @@ func (c *client) run(ctx context.Context, pipe pipeline, needed *command) error 
 		err = c.exchange(ctx, pipe)
 	}
 	for _, sent := range pipe {
-		if err == nil && (sent == needed || sent.err != nil && strings.HasPrefix(sent.err.Error(), "NOAUTH ")) {
+		if err == nil && (sent == needed || hasCode(sent.err, "NOAUTH")) {
 			err = sent.err
 		}
+		if isRefusal(sent.err) {
+			c.noteRefusal(sent)
+		}
 	}
+	c.busy = hasCode(err, "BUSY")
 	return err
+}
+
+func (c *client) noteRefusal(sent *command) {
+	if c.lacksRight == nil {
+		c.lacksRight = map[string]bool{}
+	}
+	c.lacksRight[sent.name] = hasCode(sent.err, "NOPERM")
 }
 
 func (c *client) exchange(ctx context.Context, pipe pipeline) (err error) {
@@ -159,3 +195,8 @@ func withStrings(reply any) any {
 
 // isRefusal reports an error that the server has answered with.
 func isRefusal(err error) bool { return errors.As(err, new(redigo.Error)) }
+
+// hasCode reports a refusal that begins with a word, such as BUSY.
+func hasCode(err error, code string) bool {
+	return isRefusal(err) && strings.HasPrefix(err.Error()+" ", code+" ")
+}

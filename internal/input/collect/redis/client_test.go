@@ -18,16 +18,18 @@ func serve(t *testing.T, answer func(words []string) string) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
+	converse := func(conn redigo.Conn, socket net.Conn) {
+		defer conn.Close()
+		for words, err := redigo.Strings(conn.Receive()); err == nil; words, err = redigo.Strings(conn.Receive()) {
+			text := answer(words)
+			if fmt.Fprint(socket, text); strings.HasSuffix(text, "bye\r\n") {
+				return
+			}
+		}
+	}
 	go func() {
 		for socket, err := listener.Accept(); err == nil; socket, err = listener.Accept() {
-			conn := redigo.NewConn(socket, 0, 0)
-			for words, err := redigo.Strings(conn.Receive()); err == nil; words, err = redigo.Strings(conn.Receive()) {
-				text := answer(words)
-				if fmt.Fprint(socket, text); strings.HasSuffix(text, "bye\r\n") {
-					break
-				}
-			}
-			_ = conn.Close()
+			go converse(redigo.NewConn(socket, 0, 0), socket)
 		}
 	}()
 	return listener.Addr().String()
@@ -47,7 +49,7 @@ func TestOnlyARefusedLoginFailsAPipeline(t *testing.T) {
 	for toLogin, want := range map[string]string{
 		"+OK": "",
 		"-ERR AUTH <password> called without any password configured for the default user.": "",
-		"-WRONGPASS invalid username-password pair":                                         "WRONGPASS invalid username-password pair",
+		"-WRONGPASS invalid username-password pair":                                         "WRONGPASS",
 	} {
 		answers := map[string]string{"AUTH": toLogin, "hotkeys": "-NOPERM no", "info": "$2\r\nok"}
 		c := &client{endpoint: endpoint{password: "secret", address: serve(t, func(words []string) string { return answers[words[0]] + "\r\n" })}}
@@ -71,15 +73,16 @@ func TestAWaitForAnAnswerEndsWithItsContext(t *testing.T) {
 
 func TestURLs(t *testing.T) {
 	for text, want := range map[string]string{
-		"redis://":                                "localhost:6379   false",
-		"VALKEYS://ann:p%40ss@[::1]/2":            "[::1]:6379 ann p@ss true",
-		"redis://cache:7000?db=1&dial_timeout=3s": "cache:7000   false",
+		"redis://":                                "localhost:6379   false 0",
+		"VALKEYS://ann:p%40ss@[::1]/2":            "[::1]:6379 ann p@ss true 2",
+		"redis://cache:7000?db=1&dial_timeout=3s": "cache:7000   false 1",
+		"redis://cache?db=secret":                 "",
 		"redis://:secret@cache?ssl=true":          "",
 		"redis://:12?secret@cache":                "",
 		"redis://:12/secret@cache":                "",
 	} {
 		e, err := parseURL(text)
-		if got := fmt.Sprint(e.address, " ", e.username, " ", e.password, " ", e.tls != nil); (err != nil) != (want == "") || err == nil && got != want {
+		if got := fmt.Sprint(e.address, " ", e.username, " ", e.password, " ", e.tls != nil, " ", e.database); (err != nil) != (want == "") || err == nil && got != want {
 			t.Errorf("%s gives %q and %v", text, got, err)
 		}
 	}

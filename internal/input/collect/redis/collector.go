@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
@@ -75,8 +74,11 @@ func (c *Collector) clientOf(m member) *client {
 		e.tls = e.tls.Clone()
 		e.tls.ServerName = cmp.Or(c.serverName, m.hostname, c.nameInCertificate(m))
 	}
+	e.meter = new(meter)
 	return &client{endpoint: e}
 }
+
+func (c *Collector) nodeOf(m member) *node { return &node{client: c.clientOf(m), monitor: c.monitor} }
 
 // nameInCertificate is the URL's host for a node that is known only by its IP address, unless the URL has one too.
 func (c *Collector) nameInCertificate(m member) string {
@@ -92,71 +94,17 @@ func hostOf(address string) string {
 	return host
 }
 
-// explain names the node, and what to do about the failures that a user can put right.
-func (c *Collector) explain(address string, err error) error {
-	var hint string
-	switch text := err.Error(); {
-	case strings.Contains(text, "NOAUTH"), strings.Contains(text, "WRONGPASS"):
-		hint = " (check the URL's user and password)"
-	case strings.Contains(text, "NOPERM"):
-		hint = " (the user needs +info)"
-	case strings.Contains(text, "x509:"):
-		hint = " (check collect.tls)"
-	case c.answered.Load() || c.seed.tls != nil:
-	case strings.HasSuffix(text, "EOF"), strings.Contains(text, "connection reset"):
-		hint = " (if it needs TLS, use rediss://)"
-	}
-	return fmt.Errorf("cannot read Redis at %s: %w%s", address, collect.Scrub(err, c.seed.password), hint)
-}
-
 // Collect polls each node by itself, so that a saturated one delays no other.
 func (c *Collector) Collect(ctx context.Context, emit func(collect.Poll)) {
-	var (
-		turn    sync.Mutex
-		polling sync.WaitGroup
-	)
-	defer polling.Wait()
-	emitInTurn := func(p collect.Poll) {
+	var turn sync.Mutex
+	f := &fleet{Collector: c, stops: map[member]context.CancelFunc{}, unread: map[member]string{}}
+	f.emit = func(p collect.Poll) {
 		turn.Lock()
 		defer turn.Unlock()
 		emit(p)
 	}
-	stops := map[member]context.CancelFunc{}
-	for members := range c.followMembers(ctx, emitInTurn) {
-		for m, stop := range stops {
-			if !members[m] {
-				stop()
-				delete(stops, m)
-			}
-		}
-		for m := range members {
-			if stops[m] != nil {
-				continue
-			}
-			ctx, stop := context.WithCancel(ctx)
-			stops[m] = stop
-			polling.Go(func() { c.watch(ctx, m, emitInTurn) })
-		}
+	defer f.running.Wait()
+	for found := range c.followLayout(ctx, f.emit) {
+		f.follow(ctx, found)
 	}
-}
-
-func (c *Collector) watch(ctx context.Context, m member, emit func(collect.Poll)) {
-	n := &node{client: c.clientOf(m), monitor: c.monitor}
-	defer n.client.close()
-	var probing sync.WaitGroup
-	defer probing.Wait()
-	probing.Go(func() {
-		prober := collect.Prober{Node: m.address, Every: collect.ProbeEvery, Open: n.client.openLine}
-		prober.Run(ctx, func(p collect.Poll) {
-			n.bystander.note(p.Probes)
-			emit(p)
-		})
-	})
-	collect.Loop(ctx, m.address, func(ctx context.Context) (collect.Poll, error) {
-		p, err := n.poll(ctx)
-		if err != nil {
-			err = c.explain(m.address, err)
-		}
-		return p, err
-	}, emit)
 }

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -18,6 +19,16 @@ func parseInfo(text string) info {
 		if name, value, found := strings.Cut(strings.TrimSpace(line), ":"); found {
 			fields[name] = value
 		}
+	}
+	return fields
+}
+
+// parseFields reads a value such as keys=3,expires=0.
+func parseFields(text string) info {
+	fields := info{}
+	for field := range strings.SplitSeq(text, ",") {
+		name, value, _ := strings.Cut(field, "=")
+		fields[name] = value
 	}
 	return fields
 }
@@ -42,12 +53,52 @@ func (i info) clustered() bool { return i["cluster_enabled"] == "1" }
 
 func (i info) isValkey() bool { return i["valkey_version"] != "" }
 
-// product goes by Valkey's own version, since Valkey claims to be Redis 7.2.4.
+func (i info) isDragonfly() bool { return i["dragonfly_version"] != "" }
+
+// product goes by a server's own version, since each also claims to be some Redis.
 func (i info) product() string {
-	if i.isValkey() {
-		return "Valkey " + i["valkey_version"]
+	for _, name := range []string{"Dragonfly", "Upstash", "Valkey"} {
+		if version := i[strings.ToLower(name)+"_version"]; version != "" {
+			return name + " " + strings.TrimPrefix(version, "df-v")
+		}
 	}
 	return "Redis " + i["redis_version"]
+}
+
+func (i info) mayHaveHotKeys() bool {
+	from := func(field string, major, minor int) bool {
+		var has [2]int
+		_, _ = fmt.Sscanf(i[field], "%d.%d", &has[0], &has[1]) // what is absent is 0.0
+		return has[0] > major || has[0] == major && has[1] >= minor
+	}
+	return from("redis_version", 8, 6) || from("valkey_version", 9, 2)
+}
+
+// spins reports a server whose only CPU time includes threads that wait by spinning: Valkey 8.0 to 9.0, and Redis 6.0.
+func (i info) spins() bool {
+	threaded := i.sum("io_threads_active", "io_threaded_reads_processed", "io_threaded_writes_processed") > 0
+	return threaded && i["used_active_time_main_thread"] == "" && (i.isValkey() || i["used_cpu_user_main_thread"] == "")
+}
+
+// keys is of all databases.
+func (i info) keys() (sum float64) {
+	for field, text := range i {
+		if strings.HasPrefix(field, "db") {
+			sum += parseFields(text).sum("keys")
+		}
+	}
+	return sum
+}
+
+// workByCommand leaves out the time of probes, and any time that is not the server's work.
+func (i info) workByCommand() commandStats {
+	all := i.commandStats()
+	for name, stat := range all {
+		if name == "ping" || name == "hello" || i.isDragonfly() {
+			all[name] = commandStat{calls: stat.calls}
+		}
+	}
+	return all
 }
 
 // totals are a node's running counts at one moment.
@@ -56,9 +107,13 @@ type totals struct {
 	at          time.Time // by keyheat's clock
 	clockMicros float64   // by the server's, or 0
 
-	commands, bytes float64
-	byCommand       commandStats
+	commands, bytes        float64
+	streamBytes            float64 // those of replication
+	hits, misses           float64
+	keys, evicted, expired float64
+	byCommand              commandStats
 	// busyMicros has each count of the main thread's work. Where the host is short of CPU, the clock shows more than CPU time does.
+	// Both are 0 where the server has no true count.
 	busyMicros [2]float64
 }
 
@@ -66,9 +121,12 @@ func (i info) totals(at time.Time) totals {
 	t := totals{
 		run: i["run_id"], at: at, clockMicros: i.sum("server_time_usec"),
 		commands: i.sum("total_commands_processed"), bytes: i.sum("total_net_input_bytes", "total_net_output_bytes"),
+		streamBytes: i.sum("total_net_repl_input_bytes", "total_net_repl_output_bytes"), byCommand: i.workByCommand(),
+		hits: i.sum("keyspace_hits"), misses: i.sum("keyspace_misses"),
+		keys: i.keys(), evicted: i.sum("evicted_keys"), expired: i.sum("expired_keys"),
 	}
-	t.byCommand = i.commandStats()
 	switch {
+	case i.isDragonfly(), i.spins():
 	case i["used_active_time_main_thread"] != "": // with I/O threads, Valkey's main thread spins while it waits
 		t.busyMicros[0] = microsPerSecond * i.sum("used_active_time_main_thread")
 	case i["used_cpu_user_main_thread"] != "":
@@ -88,7 +146,7 @@ func (t totals) follows(before totals) bool {
 // busySince is the share of the time for which the main thread had work.
 func (t totals) busySince(before totals) float64 {
 	elapsed := t.clockMicros - before.clockMicros
-	if elapsed <= 0 {
+	if elapsed <= 0 || math.Mod(elapsed, microsPerSecond) == 0 { // some clocks have only whole seconds
 		elapsed = float64(t.at.Sub(before.at).Microseconds())
 	}
 	busy := max(t.busyMicros[0]-before.busyMicros[0], t.busyMicros[1]-before.busyMicros[1], t.byCommand.since(before.byCommand).micros())

@@ -26,23 +26,38 @@ type member struct {
 	hostname string // that it announces, if any
 }
 
-type members map[member]bool
+func (m member) compare(other member) int { return cmp.Compare(m.address, other.address) }
 
-func (all members) sorted() []member {
-	return slices.SortedFunc(maps.Keys(all), func(a, b member) int { return cmp.Compare(a.address, b.address) })
-}
+// A role is 0 for a node that is no member. The node that a URL names outside a cluster counts as a primary, whatever it is.
+type role int
 
-// A layout is what one node says of the cluster.
+const (
+	primary role = iota + 1
+	replica
+)
+
+type members map[member]role
+
+func (all members) sorted() []member { return slices.SortedFunc(maps.Keys(all), member.compare) }
+
+// A layout is what one node says of the cluster, or of its replicas.
 type layout struct {
 	server    info
 	members   members
 	clustered bool
 	refusal   error // why a cluster's node does not list the others
+	unlisted  int   // replicas that are no members
 }
 
-// followMembers yields the nodes to poll, time after time, until ctx ends. It asks the next node when one fails.
-func (c *Collector) followMembers(ctx context.Context, emit func(collect.Poll)) iter.Seq[members] {
-	return func(yield func(members) bool) {
+func loneLayout(server info, self member) layout {
+	found := layout{server: server}
+	found.members, found.unlisted = server.withReplicas(self)
+	return found
+}
+
+// followLayout yields the nodes to poll, time after time, until ctx ends. It asks the next node when one fails.
+func (c *Collector) followLayout(ctx context.Context, emit func(collect.Poll)) iter.Seq[layout] {
+	return func(yield func(layout) bool) {
 		seed := member{address: c.seed.address}
 		var known members
 		for attempt := 0; ctx.Err() == nil; attempt++ {
@@ -53,7 +68,7 @@ func (c *Collector) followMembers(ctx context.Context, emit func(collect.Poll)) 
 				case err == nil:
 					known = found.members
 					c.answered.Store(true)
-					if !yield(known) {
+					if !yield(found) {
 						return
 					}
 				case known == nil && ctx.Err() == nil: // otherwise each node's own poll tells
@@ -93,10 +108,10 @@ func readLayout(ctx context.Context, client *client, asked member) (layout, erro
 	if cmp.Or(server["server_mode"], server["redis_mode"]) == "sentinel" {
 		return layout{}, errors.New("it is a Sentinel: give the address of the server itself")
 	}
-	found := layout{server: server, members: members{asked: true}, clustered: server.clustered()}
-	if !found.clustered {
-		return found, nil
+	if !server.clustered() {
+		return loneLayout(server, asked), nil
 	}
+	found := layout{server: server, members: members{asked: primary}, clustered: true}
 	nodes, err := client.ask(ctx, "cluster", "nodes")
 	switch {
 	case err == nil:
@@ -133,7 +148,10 @@ func parseMembers(text string, asked member) members {
 			continue
 		}
 		host := cmp.Or(address[:colon], hostOf(asked.address)) // one that has met no other does not know its own
-		found[member{net.JoinHostPort(host, address[colon+1:]), names[1]}] = true
+		m := member{net.JoinHostPort(host, address[colon+1:]), names[1]}
+		if found[m] = primary; slices.Contains(flags, "slave") {
+			found[m] = replica
+		}
 	}
 	return found
 }
