@@ -26,12 +26,16 @@ func Overview(firing []alert.Incident, sources []status.Source) string {
 	if len(firing) > 0 {
 		parts = append(parts, Tally(firing))
 	}
-	inState, learning := map[status.State]int{}, 0
+	inState, learning, unreachable := map[status.State]int{}, 0, 0
 	for _, s := range sources {
 		inState[s.State]++
+		unreachable += len(Outages(s))
 		if s.Learning() {
 			learning++
 		}
+	}
+	if unreachable > 0 {
+		parts = append(parts, phrase.Count(unreachable, "node")+" unreachable")
 	}
 	for _, state := range []status.State{status.Stale, status.Behind, status.Silent, status.Waiting} {
 		if inState[state] > 0 {
@@ -58,6 +62,24 @@ func Tally(incidents []alert.Incident) string {
 		parts = append(parts, phrase.Count(n, "notice"))
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Outages lists the nodes that a source's collector cannot reach. A stale status cannot say which those are.
+func Outages(s status.Source) []status.Unreachable {
+	if s.State == status.Stale {
+		return nil
+	}
+	return s.Unreachable
+}
+
+// Outage says which node cannot be read, since when and why.
+func Outage(source string, node status.Unreachable, clock phrase.Clock) string {
+	text := fmt.Sprintf("keyheat has not been able to read %s %s since %s, so nothing there can be detected.",
+		phrase.Name(node.Node), onSource(source), clock.Format(node.Since))
+	if node.Problem != "" {
+		text += " The error is: " + phrase.Line(node.Problem) + "."
+	}
+	return text
 }
 
 // Warning says why a source's status may not be the present truth. It is empty for a live source that has a baseline.

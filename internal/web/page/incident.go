@@ -68,8 +68,9 @@ func WriteIncident(w io.Writer, live Live, updates []alert.Incident) error {
 	if warning := wording.Warning(source, live.clock().words()); warning != "" {
 		doc.Warnings = []string{warning}
 	}
+	doc.Outages = live.outages(source)
 	doc.Silences = live.silenceRows(slices.DeleteFunc(live.Decisions.During(&in, live.Now, live.Now), func(s alert.Silence) bool { return !oncall.Active(&s, live.Now) }))
-	present := liveSection(source, live.Board.View(in.Source), live.clock())
+	present := liveSection(source, live.Board.View(in.Source), live.collects(in.Source), live.clock())
 	present.Timeline = nil // its bars lead to cards that are not here
 	doc.Sections = []section{present}
 	return templates.ExecuteTemplate(w, "incident.html", doc)
@@ -106,7 +107,7 @@ func (l Live) sectionDuring(in *alert.Incident) []section {
 	if rollUp == nil {
 		return nil
 	}
-	s := sectionOf(viewOf(rollUp, in), nil)
+	s := sectionOf(viewOf(rollUp, in), l.collects(in.Source), nil)
 	offerCopies(s.KeyLists)
 	s.KeysNote = "per second, at their highest from " + l.clock().format(rollUp.Start()) + " to " + l.clock().format(rollUp.End())
 	s.Partitions.Note, s.GroupsNote, s.Notes = s.KeysNote, s.KeysNote, nil

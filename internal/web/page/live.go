@@ -18,7 +18,7 @@ import (
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
-const maxLiveCards = 50
+const maxLiveCards, shownOutages = 50, 3
 
 // Live is what the live pages draw on. Each keeps itself up to date.
 type Live struct {
@@ -55,7 +55,7 @@ func WriteLive(w io.Writer, live Live, chosen string, keep []string) error {
 		firing = append(firing, s.Firing()...)
 	}
 	doc.Warnings = append(doc.Warnings, live.policyWarnings()...)
-	doc.Remarks = live.missingFeatures()
+	doc.Outages, doc.Remarks = live.outages(live.Sources...), live.missingFeatures()
 	doc.Cards = live.topCards(keep)
 	if more := len(doc.Cards) - maxLiveCards; more > 0 {
 		doc.Cards, doc.MoreCards = doc.Cards[:maxLiveCards], fmt.Sprintf("%s not shown; /api/v1/incidents lists all.", count(more, "more incident"))
@@ -72,7 +72,7 @@ func WriteLive(w io.Writer, live Live, chosen string, keep []string) error {
 	}
 	doc.Tabs[charted].Chosen = true
 	source := live.Sources[charted]
-	s := liveSection(source, live.Board.View(source.Source), live.clock())
+	s := liveSection(source, live.Board.View(source.Source), live.collects(source.Source), live.clock())
 	for _, in := range source.Incidents {
 		if in.State == alert.Resolved && !slices.Contains(keep, name(in.ID)) {
 			s.Resolved = append(s.Resolved, live.card(in, source, doc.Root))
@@ -80,6 +80,21 @@ func WriteLive(w io.Writer, live Live, chosen string, keep []string) error {
 	}
 	doc.Sections = []section{s}
 	return templates.ExecuteTemplate(w, "page.html", doc)
+}
+
+func (l Live) outages(sources ...status.Source) fold[string] {
+	var lines []string
+	for _, s := range sources {
+		for _, node := range wording.Outages(s) {
+			lines = append(lines, wording.Outage(s.Source, node, l.clock().words()))
+		}
+	}
+	return foldAt(shownOutages, lines)
+}
+
+func (l Live) collects(source string) bool {
+	s, err := l.Policy.Source(source)
+	return err == nil && s.Collected()
 }
 
 // topCards puts pages first, and the older first. An incident's end does not change its place.

@@ -73,7 +73,7 @@ func presentLoad(in *alert.Incident, source status.Source) string {
 		return "Now " + line(wording.Absorbed(demand.Absorbed, demand.Rate, "requests")) + "."
 	}
 	if alertinfo.RateIsWork(in) {
-		return presentWork(in, source.WorkKeys)
+		return presentWork(in, source.WorkKeys, source.Work)
 	}
 	row, listed := source.Bounds(in.Key, in.KeyBase64, m)
 	if listed || row.High == 0 {
@@ -83,11 +83,11 @@ func presentLoad(in *alert.Incident, source status.Source) string {
 }
 
 // presentWork has no bound for a key that is not listed, since work is estimated from a sample.
-func presentWork(in *alert.Incident, keys []status.Key) string {
+func presentWork(in *alert.Incident, keys []status.Key, all float64) string {
 	i := slices.IndexFunc(keys, func(k status.Key) bool { return k.Key == in.Key && k.KeyBase64 == in.KeyBase64 })
 	switch {
 	case i >= 0:
-		return "The key now has " + wording.Work(keys[i].Low) + "."
+		return "The key now has " + percent(measure.Share(keys[i].Low, all)) + " of the source's work."
 	case len(keys) > 0:
 		return "The key is not now among the top keys by work."
 	}

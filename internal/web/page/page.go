@@ -40,6 +40,7 @@ type document struct {
 	Verdict, Stamp string
 	Files          string
 	Input          Input
+	Outages        fold[string]
 	Warnings       []string
 	Remarks        []string
 	Cards          []card

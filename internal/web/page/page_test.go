@@ -123,6 +123,8 @@ func TestStrangersTextStaysText(t *testing.T) {
 		in := &s.Incidents[0]
 		in.Partition, in.Details[0], in.Remedies[0].Text, in.Evidence.Tenant = text, text, text, &alert.Share{Name: text}
 		in.Changes[0].Title, in.Changes[0].URL, in.Rule.Runbook = text, "javascript:alert(1)", "javascript:alert(1)"
+		in.Op, in.Evidence.Value, in.Evidence.Lock = text, &alert.Value{Type: text}, &alert.Lock{Blocker: &alert.Session{Application: text, State: text, Statement: text}}
+		s.BlindSpots, s.Unreachable = []string{text}, []status.Unreachable{{Node: text, Problem: text}}
 		s.Partitions[3].Name, s.Changes[0].Title, s.Changes[0].Keys = text, text, []string{text}
 		for _, document := range []string{live(t, second(10), text, s), report(t, s)} {
 			reads(t, document, "Hot key "+ends(text))

@@ -49,11 +49,11 @@ func TestACostlyKeyIsShownByItsWork(t *testing.T) {
 	s := statustest.Costly("shop", second(1), second(9))
 	s.Incidents[0].Evidence.PartitionRate = 13_000 // nearly all of it the others' waiting
 	for _, document := range []string{live(t, second(10), "", s), report(t, s, statustest.Calm("shop", second(20)))} {
-		reads(t, document, "800 ms/s of work", "Share of the work 88% Share of the requests 2%", "by estimated work (ms)", "board:7 p3 790", "by time with waiting (ms)", "!13,000")
+		reads(t, document, "88% of the work", "!ms/s", "Share of the work 88% Share of the requests 2%", "by estimated work (ms)", "board:7 p3 790", "by time with waiting (ms)", "!13,000")
 		if !strings.Contains(document, `class="toned" y="3" width="88.00%"`) {
 			t.Error("the bar is not the share of the work")
 		}
 	}
 	s.At, s.Published, s.Expires = second(59), second(59), second(99)
-	reads(t, live(t, second(60), "", s), "The key now has 790 ms/s of work.")
+	reads(t, live(t, second(60), "", s), "The key now has 47% of the source's work.")
 }

@@ -15,6 +15,7 @@ type section struct {
 	NotLive    status.State // empty while its figures are the present ones
 	Stats      []wording.Fact
 	Notes      []string
+	BlindSpots []string
 	Timeline   *timeline
 	KeyLists   []keyList
 	KeysNote   string
@@ -24,8 +25,8 @@ type section struct {
 	Resolved   []card
 }
 
-func liveSection(source status.Source, v status.View, clock clock) section {
-	s := sectionOf(v, timelineOf(v, true, clock))
+func liveSection(source status.Source, v status.View, collected bool, clock clock) section {
+	s := sectionOf(v, collected, timelineOf(v, true, clock))
 	s.Source = source.Source
 	if source.State != status.Live {
 		s.NotLive = source.State
@@ -40,7 +41,7 @@ func liveSection(source status.Source, v status.View, clock clock) section {
 }
 
 func reportSection(v status.View, clock clock) section {
-	s := sectionOf(v, timelineOf(v, false, clock))
+	s := sectionOf(v, len(v.Latest.BlindSpots) > 0, timelineOf(v, false, clock))
 	s.KeysNote = "per second, each list in the window where its first key peaked"
 	for i := range s.KeyLists {
 		s.KeyLists[i].Note = "at " + clock.format(s.KeyLists[i].at)
@@ -53,8 +54,11 @@ func reportSection(v status.View, clock clock) section {
 	return s
 }
 
-func sectionOf(v status.View, t *timeline) section {
-	s := section{Source: v.Latest.Source, Timeline: t, KeyLists: keyListsOf(v), Partitions: partitionTableOf(&v.PartitionsAt)}
+func sectionOf(v status.View, collected bool, t *timeline) section {
+	s := section{Source: v.Latest.Source, Timeline: t, KeyLists: keyListsOf(v), Partitions: partitionTableOf(&v.PartitionsAt, collected)}
+	for _, spot := range v.Latest.BlindSpots {
+		s.BlindSpots = append(s.BlindSpots, line(spot))
+	}
 	s.Groups = groupTablesOf(&v.GroupsAt, v.Incidents)
 	if v.Latest.At.IsZero() {
 		return s

@@ -113,7 +113,12 @@ type partitionRow struct {
 	Cells         []string
 }
 
-func partitionColumns() []column[status.Partition] {
+// partitionColumns for a collector say that the latency is its probes', and keep a CPU that is unknown in sight.
+func partitionColumns(collected bool) []column[status.Partition] {
+	whose, noCPU := "", absent
+	if collected {
+		whose, noCPU = "probes' ", "unknown"
+	}
 	rate := func(m measure.Measure) column[status.Partition] {
 		return column[status.Partition]{headingOf(m), func(p status.Partition) string { return rateCell(p.Rates, m) }}
 	}
@@ -125,18 +130,23 @@ func partitionColumns() []column[status.Partition] {
 			}
 			return absent
 		}},
-		{"mean ms", func(p status.Partition) string { return optionalCell(p.LatencyMS, number) }},
+		{whose + "mean ms", func(p status.Partition) string { return optionalCell(p.LatencyMS, number) }},
 		{"usual ms", func(p status.Partition) string { return optionalCell(p.UsualLatencyMS, number) }},
-		{"p99 ms", func(p status.Partition) string { return optionalCell(p.LatencyP99MS, number) }},
-		{"CPU", func(p status.Partition) string { return optionalCell(p.CPU, percent) }},
+		{whose + "p99 ms", func(p status.Partition) string { return optionalCell(p.LatencyP99MS, number) }},
+		{"CPU", func(p status.Partition) string {
+			if p.CPU == nil {
+				return noCPU
+			}
+			return percent(*p.CPU)
+		}},
 	}
 }
 
-func partitionTableOf(s *status.Snapshot) partitionTable {
+func partitionTableOf(s *status.Snapshot, collected bool) partitionTable {
 	partitions := slices.SortedStableFunc(slices.Values(s.Partitions), func(x, y status.Partition) int {
 		return s.HeatOf(y).Compare(s.HeatOf(x))
 	})
-	columns := filledColumns(partitionColumns(), partitions)
+	columns := filledColumns(partitionColumns(collected), partitions)
 	scale := heatScale{declared: s.Capacity != measure.Rates{}}
 	for _, p := range partitions {
 		scale.top = scale.top.Max(s.HeatOf(p))

@@ -32,6 +32,9 @@ func tabOf(s status.Source) tab {
 	if s.State != status.Live && t.Tone < tonePage {
 		t.Tone, t.Note = toneUnknown, string(s.State)
 	}
+	if nodes := len(wording.Outages(s)); nodes > 0 && t.Tone < tonePage {
+		t.Tone, t.Note = toneUnknown, count(nodes, "node")+" unreachable"
+	}
 	if s.Learning() && t.Tone == toneCalm {
 		t.Tone, t.Note = toneUnknown, "no baseline yet"
 	}
