@@ -18,6 +18,8 @@ const (
 	batchDelay = time.Second
 	// Where nothing says how many shards a counter needs, and the most that a client makes.
 	blindShards, maxShards = 8, 256
+	// Where nothing says how much the store can serve, clients let this part of a key's requests through.
+	blindlyKept = 0.5
 )
 
 // Choose picks, of the actions that a key's rule allows, those that suit its incident.
@@ -37,7 +39,7 @@ func (a *advice) suits(name string) bool {
 	case a.Key == "" || a.Store == policy.KafkaTopic || secrets.IsMasked(a.Key):
 		return false
 	case name == action.LimitKey: // behind a cache the limit is on fetches, and a client's would refuse hits too
-		return a.pages() && a.Kind == alert.HotKey && !a.atOrigin() && a.culpritLimit().requests > 0
+		return a.pages() && a.Kind == alert.HotKey && !a.atOrigin() && a.culpritRequests() > 0
 	}
 	return a.writeHot() == slices.Contains(action.ForWrites, name)
 }
@@ -65,11 +67,10 @@ func (a *advice) sizeOffered(kept []alert.Remedy) {
 		if i := slices.IndexFunc(kept, named); i >= 0 {
 			r.Rate, r.Shards, r.TTLMS = kept[i].Rate, kept[i].Shards, kept[i].TTLMS
 		}
-		adviceFits := *r == advised && r.Text != ""
 		switch deed := a.complete(r); {
 		case alertinfo.Applied(a.Incident, name):
 			r.Text = "Clients " + deed
-		case !adviceFits:
+		case *r != advised || r.Text == "":
 			r.Text = "Have clients " + deed
 		}
 	}
@@ -102,7 +103,7 @@ func (a *advice) complete(r *alert.Remedy) (deed string) {
 	case action.BatchWrites:
 		return "add up its writes for up to " + lasts(batchDelay) + ". A crash loses the batch."
 	case action.LimitKey:
-		r.Rate = a.refitted(cmp.Or(r.Rate, a.culpritLimit().requests))
+		r.Rate = a.refitted(cmp.Or(r.Rate, a.culpritLimit().requests, limitOf(a.culpritRequests(), blindlyKept).requests))
 		return "limit it to " + phrase.Requests(r.Rate) + " in all. The rest get errors."
 	}
 	return "apply " + phrase.Name(r.Action) + "."

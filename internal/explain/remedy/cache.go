@@ -10,6 +10,7 @@ import (
 	"github.com/keyheat/keyheat/internal/base/action"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
@@ -24,7 +25,7 @@ func (a *advice) stampede() {
 	if a.pages() {
 		// One fetch refills the key, so one a second is plenty.
 		misses := a.culpritRequests()
-		a.impose(action.LimitKey, "limit this key's fetches from the origin", limitOf(misses, min(measure.Share(1, misses), blindlyKept)),
+		a.impose(action.LimitKey, "limit this key's fetches from the origin", limitOf(misses, min(measure.Share(1, misses), mostKeptOfCulprit)),
 			"Its readers wait or fail until one refills it")
 	}
 	if a.class == policy.Transactional {
@@ -46,17 +47,37 @@ func (a *advice) stampede() {
 }
 
 func (a *advice) massExpiry() {
+	loss := wording.ChiefLoss(a.Incident)
+	if loss == wording.Evicted {
+		a.eviction()
+		return
+	}
 	if a.pages() {
 		a.impose("shed_load", "limit the origin's load", a.scopeLimit(), "The excess waits or fails while the cache refills")
 	}
-	a.then(action.TTLJitter, "Add 10-20% of random jitter to TTLs, so that keys filled together do not expire together. Some live a little longer.")
-	const staleness = time.Minute
-	a.cache(action.StaleWhileRevalidate, staleness,
-		"Serve old values for up to "+phrase.Duration(staleness)+" while they refresh. Readers see stale data, so leave balances out.")
-	if slices.ContainsFunc(a.Changes, func(c correlate.Suspect) bool { return c.Kind == "invalidation" }) {
+	if loss == wording.Deleted {
+		a.then("find_deleter", "Find what emptied the cache: FLUSHALL, FLUSHDB, a job that deletes keys, or a restart or failover without the data.")
+		a.wont(action.TTLJitter, "TTL jitter. These keys did not expire: they were deleted.")
+	} else {
+		a.then(action.TTLJitter, "Add 10-20% of random jitter to TTLs, so that keys filled together do not expire together. Some live a little longer.")
+		const staleness = time.Minute
+		a.cache(action.StaleWhileRevalidate, staleness,
+			"Serve old values for up to "+phrase.Duration(staleness)+" while they refresh. Readers see stale data, so leave balances out.")
+	}
+	if loss == wording.Deleted || slices.ContainsFunc(a.Changes, func(c correlate.Suspect) bool { return c.Kind == "invalidation" }) {
 		a.then("warm_up", "Refill the busiest keys before or during an invalidation, at a rate that the origin can take. It delays the switch.")
 	}
 	a.wont("add_shards", "Adding cache nodes. They start empty, and moving keys to them causes more misses.")
+}
+
+func (a *advice) eviction() {
+	text := "Find what fills the memory, with keyheat top --by writes --monitor or redis-cli --bigkeys, and stop it."
+	if prefix := a.Evidence.Prefix; prefix != nil {
+		text = "Stop what fills the memory. Whatever writes the keys under " + phrase.Name(prefix.Name) + " is the likely cause."
+	}
+	a.now("free_memory", text+" Its writes then wait or fail, and the cache refills.")
+	a.now("raise_memory", "Or raise maxmemory, if the host has memory to spare. A writer that never stops will fill that too.")
+	a.wont(action.TTLJitter, "TTL jitter or warming the cache. These keys did not expire: they were evicted to make room.")
 }
 
 func (a *advice) missFlood() {

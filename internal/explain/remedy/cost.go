@@ -28,22 +28,16 @@ func (a *advice) valueHasGrown() bool {
 	return b != nil && b.UsualBytes > 0 && b.Bytes >= grownBytes*b.UsualBytes
 }
 
-func (a *advice) writeHot() bool {
-	if a.waitsForLock() {
-		return true
-	}
-	if a.Measure == "writes" || a.Measure == "reads" {
-		return a.Measure == "writes"
-	}
-	return a.Evidence.WriteShare != nil && *a.Evidence.WriteShare >= 0.5
-}
-
 // cheapen advises what would make each of the culprit's requests cost less, if their cost is the trouble.
 func (a *advice) cheapen() {
 	slowAlone := a.ownTrouble() == alert.SignalLatency
 	switch {
+	case a.inRedis() && a.betterCommand() != "":
+		a.then("cheaper_command", a.betterCommand()+" It takes a change of code.")
 	case a.Measure == "bytes":
 		a.shrinkValue()
+	case a.Store == policy.Redis && a.costly(): // which has neither locks nor indexes
+		a.then("cheaper_command", "Make each command cheaper: have it do less, or keep the data in smaller keys. It takes a change of code.")
 	case a.writeHot() && a.Key != "" && (a.costly() || slowAlone || a.queuesOnALock()):
 		a.then("shorten_transactions", "If its writers wait for a lock, hold it for less time: write this key last, "+
 			"call nothing slow meanwhile, and set a lock timeout. A writer that times out must retry. "+

@@ -23,11 +23,11 @@ func (a *advice) manyKeys() {
 		a.sickNode()
 	case a.Command != "":
 		a.costlyCommand()
-	case a.Evidence.KeysUnseen:
-		a.findKey("Find the key, if there is one")
-		a.shed()
 	case a.Evidence.Blame != nil && a.Evidence.Blame.Field == "slot":
 		a.hotSlot()
+	case a.Evidence.KeysUnseen && !a.blamesGroup():
+		a.findKey("Find the key, if there is one")
+		a.shed()
 	case a.blamesGroup():
 		a.group()
 	default:
@@ -43,6 +43,11 @@ func (a *advice) blamesGroup() bool {
 func (a *advice) sickNode() {
 	text := "Suspect the node: look at its disk, network, neighbours and background jobs, and fail over if it does not recover."
 	switch {
+	case a.Evidence.Probed && a.Store == policy.Redis:
+		text = "Suspect the node: look for a fork to save or to sync a replica (latest_fork_usec in INFO), swap or a busy neighbour, " +
+			"then at the network between keyheat and it."
+	case a.Evidence.Probed:
+		text = "Suspect the server: look at its disk, swap and neighbours, then at the network between keyheat and it."
 	case a.atOrigin():
 		text = "Suspect the origin: look at its health, what it depends on and its last deploy."
 	case a.Kind == alert.Overload && a.Evidence.Partitions <= 1:
@@ -68,12 +73,14 @@ func (a *advice) group() {
 	}
 	a.limitGroups()
 	a.cheapen()
-	pinned := a.inRedisCluster() && strings.HasSuffix(a.Prefix, "}")
+	if a.Evidence.KeysUnseen {
+		a.findKey("Find the key, if there is one")
+	}
 	if a.Kind == alert.HotPartition && !a.costly() {
-		a.rekey(pinned)
+		a.rekey()
 	}
 	switch {
-	case pinned:
+	case a.inOneSlot():
 		a.wont("add_shards", "Adding shards. A slot cannot be split.")
 	case a.atOrigin():
 	case a.Kind == alert.Overload && !a.costly() && a.Version == "" && a.Caller == "":
@@ -104,13 +111,16 @@ func (a *advice) limitGroups() {
 }
 
 // rekey advises how to spread a group that one partition holds.
-func (a *advice) rekey(pinned bool) {
+func (a *advice) rekey() {
 	needed := a.culpritParts()
 	const price = "It takes a migration, and range reads fan out."
 	switch {
-	case pinned:
-		a.spread("rekey", "Narrow the hash tag "+phrase.Name(a.Prefix)+", which pins all of its keys to one slot", needed,
+	case a.hashTag() != "":
+		a.spread("rekey", "Narrow the hash tag "+phrase.Name(a.hashTag())+", which pins all of its keys to one slot", needed,
 			"Multi-key commands then cannot span the new tags.")
+	case a.inOneSlot():
+		a.clearSlotsNode()
+	case a.Store == policy.Redis: // which places keys by their hash already
 	case a.Prefix != "":
 		a.spread("rekey", "If keys under "+phrase.Name(a.Prefix)+" are placed together or in time order, lead them with a hash", needed, price)
 	case a.Family != "":
@@ -126,6 +136,9 @@ func (a *advice) tooMuchLoad() {
 	case a.atOrigin():
 		a.growOrigin()
 		a.wont("add_shards", "Adding cache nodes. It is the origin that is short.")
+	case a.inOneSlot():
+		a.clearSlotsNode()
+		a.wont("add_shards", "Adding shards. A slot cannot be split.")
 	case a.Kind == alert.HotPartition:
 		a.spread("rebalance", "Split this partition or move part of it", parts(a.scopeParts(), 1), "The move itself adds load.")
 		a.wont(action.LimitKey, "Limiting or caching one key. No key is to blame.")
@@ -166,10 +179,10 @@ func (a *advice) addShards() {
 	switch {
 	case a.Store == policy.DynamoDB && a.Measure != "time" && a.Measure != "errors" && a.Measure != "throttles":
 		remedy.Text = "Raise the table's capacity or quota to " + a.about(wording.LoadOf(a.Incident, tableLoad/a.Headroom)) + ". Adaptive capacity does not lift a table's limit."
-	case growth > 1 && e.Partitions > 0:
+	case growth > 1 && e.Partitions > 0 && a.Store != policy.Redis: // whose nodes may be replicas
 		remedy.Shards = max(parts(growth*float64(e.Partitions), 1), e.Partitions+1)
 		remedy.Text = "Grow from " + phrase.Count(e.Partitions, "partition") + " to " + a.about(phrase.Number(float64(remedy.Shards))) + "."
-	case growth > 1:
+	case growth > 1 && a.scopeRequests() > 0:
 		remedy.Text = "Add capacity, for " + a.about(phrase.Requests(a.scopeRequests()/a.Headroom)) + "."
 	}
 	if a.blamesGroup() {

@@ -15,6 +15,7 @@ import (
 const immutableTTL = time.Hour
 
 func (a *advice) hotKey() {
+	a.endScript()
 	if a.pages() {
 		a.limitKey()
 	}
@@ -36,11 +37,14 @@ func (a *advice) hotKey() {
 }
 
 func (a *advice) limitKey() {
-	lead := "limit this key"
+	subject := "this key"
 	if a.Family != "" {
-		lead = "limit keys like " + phrase.Name(a.Family)
+		subject = "keys like " + phrase.Name(a.Family)
 	}
-	a.impose(action.LimitKey, lead, a.culpritLimit(), "Its callers get errors")
+	if a.Store == policy.Redis && a.Op != "" {
+		subject = phrase.Name(a.Op) + " on " + subject
+	}
+	a.impose(action.LimitKey, a.limitVerb()+subject, a.culpritLimit(), "Its callers get errors")
 }
 
 // relieveKey advises how to send fewer requests to the key's one owner, as far as its data allows.
@@ -53,6 +57,7 @@ func (a *advice) relieveKey() {
 			a.then("serialize", "Send this key's operations through one queue, in order. Callers wait their turn, and one writer's speed is the limit.")
 		}
 		a.wont(action.SplitKey, "Splitting, batching or caching it. This key is transactional, and those can corrupt it.")
+	case publishes(a.commandName()), a.Store == policy.Redis && a.costly() && a.writeHot(): // its parts would cost the one thread as much
 	case a.writeHot():
 		a.spreadWrites()
 	case a.atOrigin():
@@ -96,17 +101,21 @@ func (a *advice) spreadReads() {
 	ttl := a.ttl()
 	a.cache(action.LocalCache, ttl, a.ifStale("cache it in each client with a "+phrase.Duration(ttl)+" TTL")+
 		". Each process then reads it once a TTL, and can be that far behind.")
-	a.then(action.Coalesce, "Let concurrent reads share one fetch. That is one fetch a process, not one for the fleet.")
+	a.then(action.Coalesce, a.ifReads("let concurrent reads share one fetch")+". That is one fetch a process, not one for the fleet.")
 	if a.costly() && a.use() <= a.Headroom {
-		a.then("replicas", "Send these reads to a replica of their own, where they delay nobody else. A replica's answer may be out of date.")
+		a.ownReplica()
 		return
 	}
-	remedy := alert.Remedy{Action: "replicas", Text: "Spread the reads over replicas."}
+	remedy := alert.Remedy{Action: "replicas", Text: a.ifReads("spread the reads over replicas.")}
 	if copies := a.culpritParts(); copies > 1 {
-		remedy.Shards, remedy.Text = copies, "Spread the reads over "+a.atLeast(phrase.Number(float64(copies)))+" copies."
+		remedy.Shards, remedy.Text = copies, a.ifReads("spread the reads over "+a.atLeast(phrase.Number(float64(copies)))+" copies.")
 	}
 	remedy.Text += " A replica's answer may be out of date."
 	a.add(remedy)
+}
+
+func (a *advice) ownReplica() {
+	a.then("replicas", a.ifReads("send the reads to a replica of their own")+", where they delay nobody else. A replica's answer may be out of date.")
 }
 
 func (a *advice) spreadWrites() {
@@ -138,7 +147,7 @@ func (a *advice) splitKey(lead string) {
 		text = lead + " into " + a.atLeast(count) + " sub-keys. A read then costs " + count
 	}
 	text += ", unless you keep a total. It takes a migration, and the sum can have no floor at zero."
-	if partitions := a.Evidence.Partitions; partitions > 0 && shards > partitions {
+	if partitions := a.Evidence.Partitions; partitions > 0 && (shards > partitions || (partitions == 1 && a.inRedis())) {
 		text += fmt.Sprintf(" With only %s, splitting alone is not enough.", phrase.Count(partitions, "partition"))
 	}
 	if tag := slots.Tag([]byte(a.Key)); a.inRedisCluster() && tag != nil {

@@ -1,7 +1,6 @@
 package remedy
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/keyheat/keyheat/alert"
@@ -9,7 +8,6 @@ import (
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/base/reason"
 	"github.com/keyheat/keyheat/internal/explain/wording"
-	"github.com/keyheat/keyheat/internal/policy"
 )
 
 const (
@@ -17,13 +15,13 @@ const (
 	leastRoom = 0.1
 	// A limit that lets through more than this part of the load is not worth setting.
 	mostKept = 0.9
-	// With nothing to size it by, a limit starts at this part.
-	blindlyKept = 0.5
+	// A culprit that has saturated its scope keeps no more than this part, so that the queue drains.
+	mostKeptOfCulprit = 0.5
 	// A costly subject's limit brings it down to this part of the work.
 	fairTimeShare = 0.25
 )
 
-// A limit is a cap on a load.
+// A limit is a cap on a load. It has no words if nothing shows how much the scope can serve.
 type limit struct {
 	requests float64 // a second; 0 if only the load in another measure is known
 	words    string  // " to 12 requests/s"
@@ -43,11 +41,11 @@ func limitOf(requests, kept float64) limit {
 func (a *advice) culpritLimit() limit {
 	kept, enough := a.keptByCapacity()
 	if kept == 0 {
-		kept, enough = a.keptByBaseline(), true
+		kept, enough = a.keptByPressure(), true
 	}
 	l := limitOf(a.culpritRequests(), kept)
 	switch {
-	case l.requests > 0 || a.culpritLoad() == 0:
+	case l.requests > 0 || a.culpritLoad() == 0 || kept == 0:
 	case a.Measure == "time": // which no limiter takes
 		l.words = " to " + phrase.Percent(min(kept, mostKept)) + " of its present rate"
 	default:
@@ -137,73 +135,25 @@ func (a *advice) keptByCapacity() (kept float64, enough bool) {
 		return 0, false
 	}
 	own, others := use*share, use*(1-share)
-	room := max(a.Headroom-others, min(leastRoom, blindlyKept*own))
+	room := max(a.Headroom-others, min(leastRoom, mostKeptOfCulprit*own))
 	return room / own, others+room < 1
 }
 
-// keptByBaseline is the part of the culprit's load that the scope is known to bear.
-func (a *advice) keptByBaseline() float64 {
-	e := &a.Evidence
-	b := e.Blame
-	switch {
-	case b != nil && b.Metered:
-		return a.keptByMeter()
-	case b == nil || b.Rate == 0:
-		return blindlyKept
-	case a.costly():
-		return a.keptByTime()
-	}
-	bearable := a.bearable()
-	if bearable == 0 && b.UsualRate == 0 {
-		return blindlyKept
-	}
-	others := max(e.ScopeRate-b.Rate, 0)
-	room := max(bearable-others, b.UsualRate, leastRoom*min(bearable, b.Rate))
-	if room >= mostKept*b.Rate { // its rate is not what has changed
-		return blindlyKept
-	}
-	return room / b.Rate
-}
-
-// keptByMeter leaves the culprit the CPU that the others do not need. A costly one gets less, since they wait for each of its commands.
-func (a *advice) keptByMeter() float64 {
-	own := a.Evidence.CPU * a.Evidence.Blame.TimeShare
-	room := max(a.Headroom-(a.Evidence.CPU-own), leastRoom)
+// keptByPressure is the part of the culprit's load that fits beside the others', or 0 if no limit has been measured.
+// A costly culprit gets less, since they wait for each of its requests.
+func (a *advice) keptByPressure() float64 {
+	own := a.culpritPressure()
+	room := max(a.Headroom-(a.pressure()-own), leastRoom)
 	if a.costly() {
 		room = min(room, fairTimeShare)
 	}
-	return min(cmp.Or(measure.Share(room, own), blindlyKept), blindlyKept)
-}
-
-// keptByTime leaves a costly culprit the work that it usually has, or else a fair share.
-func (a *advice) keptByTime() float64 {
-	b := a.Evidence.Blame
-	usual := measure.Share(b.UsualRate*b.UsualCostMS, b.Rate*b.CostMS)
-	fair := measure.Share(fairTimeShare*(1-b.TimeShare), (1-fairTimeShare)*b.TimeShare)
-	return min(cmp.Or(max(usual, fair), blindlyKept), blindlyKept)
-}
-
-// bearable is the request rate that the scope is known to serve without harm, or 0.
-func (a *advice) bearable() float64 {
-	e := &a.Evidence
-	if e.Saturated {
-		return max(a.Headroom*e.ServedRate, e.UsualScopeRate)
-	}
-	return e.UsualScopeRate
+	return min(measure.Share(room, own), mostKeptOfCulprit)
 }
 
 // scopeLimit sizes a limit on all of the scope's requests.
 func (a *advice) scopeLimit() limit {
-	requests, kept := a.scopeRequests(), blindlyKept
-	switch use, bearable := a.use(), a.bearable(); {
-	case use > a.Headroom:
-		kept = a.Headroom / use
-	case a.Store == policy.Redis && a.Evidence.CPU > 0: // its CPU says what it can bear better than its usual load does
-		kept = a.Headroom / a.Evidence.CPU
-	case bearable > 0:
-		kept = measure.Share(bearable, requests)
-	}
-	l := limitOf(requests, kept)
+	kept := measure.Share(1, a.scopeParts())
+	l := limitOf(a.scopeRequests(), kept)
 	if l.requests == 0 && a.Rate.Low > 0 && kept > 0 {
 		l.words = " to " + wording.LoadOf(a.Incident, roundedDown(a.Rate.Low*min(kept, mostKept)))
 	}

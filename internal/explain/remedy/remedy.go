@@ -10,6 +10,7 @@ import (
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/base/reason"
+	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
@@ -35,7 +36,7 @@ func Advise(in *alert.Incident, context Context) {
 	}
 	a.sizeOffered(kept)
 	a.offer()
-	if in.Mitigated {
+	if in.Mitigated || wording.OnlyHeadroom(in) {
 		for i := range in.Remedies {
 			in.Remedies[i].Now = false
 		}
@@ -75,7 +76,7 @@ func (a *advice) byKind() {
 func (a *advice) noData() {
 	switch a.Evidence.Reason {
 	case reason.Unreachable:
-		a.now("check_node", "See whether the store is up. If it is, keyheat's log and keyheat check say why it cannot be read.")
+		a.now("check_node", "See whether the store is up. If it is, the status page and keyheat check say why it cannot be read.")
 	case reason.SchemaRegistry:
 		a.now("check_registry", "See whether the schema registry is up, and lets keyheat in. keyheat check tries it, and reading resumes by itself.")
 	case reason.Skipped:
@@ -118,20 +119,14 @@ func (a *advice) rollBack() {
 	a.now("roll_back", fmt.Sprintf(`%s the %s "%s".`, verb, phrase.Name(change.Kind), phrase.Name(change.Title)))
 }
 
-// ifStale makes a sentence of advice that serves old values, with its condition where the key has no class.
-func (a *advice) ifStale(advised string) string {
-	if a.class == "" {
-		return "If readers can take a stale value (not a balance), " + advised
-	}
-	return phrase.Capital(advised)
-}
-
 func (a *advice) pages() bool { return a.Severity == alert.Page }
 
 func (a *advice) harmedBy(signal alert.Signal) bool { return a.Harm != nil && a.Harm.Signal == signal }
 
 func (a *advice) atOrigin() bool { return a.Evidence.Scope == alert.ScopeOrigin }
 
+func (a *advice) inRedis() bool { return a.Store == policy.Redis || a.Store == policy.RedisCluster }
+
 func (a *advice) inRedisCluster() bool {
-	return a.Store == policy.RedisCluster || (a.Store == policy.Redis && (a.Slot != nil || a.Evidence.Partitions > 1))
+	return a.Store == policy.RedisCluster || (a.Store == policy.Redis && a.Slot != nil)
 }

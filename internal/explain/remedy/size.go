@@ -1,6 +1,7 @@
 package remedy
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 
 const (
 	msPerSecond = 1000
-	// A partition that has borne a load is taken to have room for this part of it again.
+	// However busy the others keep it, a partition is taken to have this part of its room for the culprit.
 	leastPart = 0.5
 )
 
@@ -20,20 +21,46 @@ func (a *advice) partsNeeded(load float64) int {
 	return parts(load, a.Headroom*a.Evidence.Capacity)
 }
 
+// pressure is the scope's load as a part of the most that it is measured to serve: by its CPU, or by what it serves while
+// saturated. It is 0 where neither shows a limit. A usual rate shows none, since it says only that so much was borne.
+func (a *advice) pressure() float64 {
+	e := &a.Evidence
+	var cpu, saturation float64
+	if e.CPU > a.Headroom && !a.atOrigin() { // the CPU is the cache's
+		cpu = min(e.CPU, 1)
+	}
+	switch {
+	case a.waitsForLock():
+		return 0
+	case !e.Saturated:
+	case e.Probed && (e.CPU > 0 || a.costly()): // one slow command stalls a node that is mostly idle
+	case a.costly(): // its limit is in work, of which it does all that it can
+		saturation = 1
+	case e.ServedRate >= e.UsualScopeRate: // one that serves less than usual has broken down, and shows no limit
+		saturation = measure.Share(e.ScopeRate, e.ServedRate)
+	}
+	return max(cpu, saturation)
+}
+
+// culpritPressure is the culprit's part of the pressure.
+func (a *advice) culpritPressure() float64 {
+	b := a.Evidence.Blame
+	if b == nil {
+		return 0
+	}
+	return a.pressure() * cmp.Or(b.TimeShare, b.RequestShare)
+}
+
 // culpritParts returns over how many partitions the culprit's load must be spread, or 0 if nothing tells.
 func (a *advice) culpritParts() int {
-	e, load := &a.Evidence, a.culpritLoad()
+	e, load, own := &a.Evidence, a.culpritLoad(), a.culpritPressure()
 	switch {
 	case a.use() > a.Headroom && e.Capacity > 0:
 		return a.partsNeeded(load)
+	case own > 0:
+		return parts(own, max(a.Headroom-(a.pressure()-own), leastPart*a.Headroom))
 	case e.Hurts == alert.HurtsNobody:
 		return 0
-	case a.costly():
-		// A lock, like a thread, has one second to give in each second.
-		return parts(e.Blame.Rate*e.Blame.CostMS, a.Headroom*msPerSecond)
-	case e.Blame != nil && a.bearable() > 0:
-		others := max(e.ScopeRate-e.Blame.Rate, 0)
-		return parts(e.Blame.Rate, max(a.bearable()-others, leastPart*a.bearable()))
 	case e.ThrottledShare > 0:
 		// What the partition still serves stands in for its undeclared capacity.
 		served := max(e.PartitionRate, load) * max(1-e.ThrottledShare, 0.01)
@@ -47,7 +74,7 @@ func (a *advice) scopeParts() float64 {
 	if use := a.use(); use > a.Headroom {
 		return use / a.Headroom
 	}
-	return measure.Share(a.scopeRequests(), a.bearable())
+	return a.pressure() / a.Headroom
 }
 
 func parts(load, each float64) int {

@@ -1,6 +1,7 @@
 package wording
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/keyheat/keyheat/alert"
@@ -117,6 +118,7 @@ func (w wording) aliases() statement {
 		return fixed("The hot key keeps changing its name, within " + phrase.Name(w.Family) + ".")
 	}
 	_, aliases := SplitCulprits(w.Incident)
+	aliases = slices.DeleteFunc(aliases, func(c alert.Culprit) bool { return c.Field == "caller" && w.blameNamesCaller() })
 	if len(aliases) == 0 {
 		return statement{}
 	}
@@ -129,7 +131,7 @@ func (w wording) aliases() statement {
 
 // keyOperation says which of a key's requests are to blame, if not all are.
 func (w wording) keyOperation() statement {
-	if w.Key == "" || w.Op == "" {
+	if w.Key == "" || w.Op == "" || w.Blame.Metered {
 		return statement{}
 	}
 	return fixed("The operation to blame is " + phrase.Name(w.Op) + ".")
@@ -140,6 +142,9 @@ func (w wording) fault() statement {
 	const nobody = "No key or group is to blame"
 	if w.MetricsOnly {
 		return fixed(w.metricsOnly())
+	}
+	if w.probesSuffer() && w.Fault == alert.FaultNode {
+		return w.stall()
 	}
 	if why := w.unnamed(); why != "" {
 		return statement{"unnamed", why}
@@ -155,7 +160,7 @@ func (w wording) fault() statement {
 		text = nobody + ", and the load has not grown (" + load + ", usually " + usual + "), so suspect " + w.server()
 	case w.UsualScopeRate > 0 && w.ScopeRate >= rise*w.UsualScopeRate:
 		text = nobody + ": the whole load has risen from " + usual + " to " + load + w.served()
-	case w.Hurts == alert.HurtsNobody:
+	case w.Hurts == alert.HurtsNobody || OnlyHeadroom(w.Incident):
 		text = nobody + ": the whole load is " + load
 	default:
 		text = nobody + ": the whole load is too much, at " + load + w.served()

@@ -85,7 +85,7 @@ func (w wording) cache() statement {
 	case w.Kind == alert.Stampede:
 		return statement{"stampede", "The cache normally serves this key, but " + misses + "."}
 	case w.Kind == alert.MassExpiry:
-		return statement{"expiry", "Keys that were cached have gone: " + misses + "."}
+		return w.gone(misses)
 	case w.Kind == alert.MissFlood && w.Measure != "misses":
 		return fixed("These requests are for many keys, and bypass the cache.")
 	case w.Kind == alert.MissFlood:

@@ -9,18 +9,27 @@ import (
 )
 
 // Culprit names a culprit as printable text, such as "tenant acme".
-func Culprit(c alert.Culprit) string { return culpritNoun(c) + " " + phrase.Name(c.Name) }
+func Culprit(c alert.Culprit) string {
+	noun, name := NounAndName(c)
+	return noun + " " + phrase.Name(name)
+}
 
-func culpritNoun(c alert.Culprit) string {
-	switch c.Field {
-	case "family", "prefix":
-		return "key " + c.Field
-	case "version":
-		return "client version"
-	case "op":
-		return "operation"
+// NounAndName gives what a culprit is called, and its name, which is a stranger's text.
+func NounAndName(c alert.Culprit) (noun, name string) {
+	role, isRole := strings.CutPrefix(c.Name, "role ")
+	switch {
+	case c.Field == "family", c.Field == "prefix":
+		return "key " + c.Field, c.Name
+	case c.Field == "version":
+		return "client version", c.Name
+	case c.Field == "op":
+		return "operation", c.Name
+	case c.Field == "command" && strings.Contains(c.Name, " "): // a command's name is one word
+		return "statement", c.Name
+	case c.Field == "caller" && isRole:
+		return "role", role
 	}
-	return c.Field
+	return c.Field, c.Name
 }
 
 // Blamed names the requests that an incident blames, such as "tenant acme on key family cart:*". It is empty if there are none.
@@ -43,7 +52,8 @@ func blamedSpans(in *alert.Incident) (spans []Span) {
 		default:
 			link = " by "
 		}
-		spans = append(spans, Span{link + culpritNoun(c) + " ", c.Name})
+		noun, name := NounAndName(c)
+		spans = append(spans, Span{link + noun + " ", name})
 	}
 	return spans
 }

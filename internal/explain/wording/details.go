@@ -80,12 +80,16 @@ func Summary(in *alert.Incident) string {
 	}
 	var parts []string
 	ordinary := alertinfo.NodeAtFault(in) || w.Objective != nil && w.Blame == nil
-	if Load(in) != "" && !ordinary && w.loadTells() {
+	if Load(in) != "" && !ordinary && !harmedBy(in, alert.SignalLocks) {
 		parts = append(parts, Load(in))
 	}
 	switch {
 	case w.Objective != nil:
 		parts = append(parts, w.miss())
+	case OnlyHeadroom(in):
+		parts = append(parts, w.busyCPU("")+", and nobody waits yet")
+	case ChiefLoss(in) != "" && in.Kind == alert.MassExpiry:
+		parts = append(parts, losses(in)[0].String()+lossSpan)
 	case in.Harm != nil:
 		parts = append(parts, w.harm(""))
 	case len(parts) == 0:

@@ -64,9 +64,11 @@ func (f *facts) diagnosis(in *alert.Incident) {
 	f.text("Client", phrase.Name(in.Client))
 	f.text("Version", phrase.Name(in.Version))
 	f.text("Caller", phrase.Name(in.Caller))
-	f.text("Command", phrase.Name(in.Command))
+	noun, _ := NounAndName(alert.Culprit{Field: "command", Name: in.Command})
+	f.text(phrase.Capital(noun), phrase.Line(in.Command))
 	f.text("Operation", phrase.Name(in.Op))
 	f.objective(e.Objective)
+	f.collected(in)
 	if b := e.Blame; b != nil {
 		f.text("Blamed by", phrase.Name(string(b.By)))
 		f.figure("Culprit's load", b.Rate, phrase.Requests)
@@ -78,6 +80,34 @@ func (f *facts) diagnosis(in *alert.Incident) {
 		f.figure("Size of each", b.Bytes, phrase.Bytes)
 		f.figure("Usual size", b.UsualBytes, phrase.Bytes)
 	}
+}
+
+// collected lists what only a collector knows.
+func (f *facts) collected(in *alert.Incident) {
+	e := &in.Evidence
+	if e.Probed {
+		f.text("Harm measured by", "keyheat's own probes")
+	}
+	if e.Value != nil {
+		f.text("Value", valueOf(e.Value))
+	}
+	f.text("Keys lost", wordingOf(in).lost())
+	if e.Lock != nil {
+		f.text("Cause of the queue", phrase.Name(string(e.Lock.Cause)))
+		f.session("Blocker", e.Lock.Blocker)
+		f.session("Root blocker", e.Lock.Root)
+	}
+}
+
+func (f *facts) session(label string, s *alert.Session) {
+	if s == nil {
+		return
+	}
+	f.text(label, "pid "+strconv.Itoa(s.PID))
+	f.text(label+"'s application", phrase.Name(s.Application))
+	f.text(label+"'s state", phrase.Name(s.State))
+	f.figure(label+"'s age", 1000*s.AgeSeconds, phrase.Millis)
+	f.text(label+"'s statement", phrase.Line(s.Statement))
 }
 
 // maxKeyRunes applies where a key is given in full.
@@ -98,9 +128,9 @@ func Facts(in *alert.Incident, clock phrase.Clock) []Fact {
 		f.text("Slot", strconv.Itoa(*in.Slot))
 	}
 	f.diagnosis(in)
-	f.figure("Peak", e.PeakRate, rate)
 	f.figure("Capacity", e.Capacity, rate)
 	if !alertinfo.RateIsWork(in) { // or these would have waiting in them
+		f.figure("Peak", e.PeakRate, rate)
 		f.figure("Partition's load", e.PartitionRate, rate)
 		f.figure("Share of the partition", e.PartitionShare, phrase.Percent)
 		f.figure("Share of the source", e.SourceShare, phrase.Percent)

@@ -30,10 +30,14 @@ func (w wording) inPlace() string {
 
 // hurt says who suffers, and how much.
 func (w wording) hurt() statement {
-	if w.Objective != nil {
+	switch {
+	case w.Objective != nil:
 		return w.missed()
-	}
-	if w.Harm != nil {
+	case OnlyHeadroom(w.Incident):
+		return w.headroom()
+	case w.probesSuffer():
+		return w.probesHurt()
+	case w.Harm != nil:
 		return statement{"harm " + string(w.Harm.Signal), phrase.Capital(w.harm(" "+w.inPlace())) + w.usually() + "."}
 	}
 	switch w.Hurts {
@@ -135,7 +139,7 @@ func (w wording) signs() []statement {
 	} else if w.ThrottleRate > 0 {
 		add(alert.SignalThrottles, phrase.Requests(w.ThrottleRate)+" are throttled")
 	}
-	if w.CPU > 0 {
+	if w.CPU > 0 && !OnlyHeadroom(w.Incident) {
 		add(alert.SignalCPU, "CPU is at "+phrase.Percent(w.CPU))
 	}
 	if w.LatencyP99MS > 0 && (!harmedBy(w.Incident, alert.SignalErrors) || w.LatencyP99MS > w.BaselineLatencyP99MS) { // failures are often quick

@@ -49,7 +49,7 @@ func verdict(in *alert.Incident) Span {
 		}
 		return Span{Words: overload(in)}
 	case alert.MassExpiry:
-		return Span{Words: "Mass cache expiry"}
+		return Span{Words: massLoss(in)}
 	case alert.MissFlood:
 		return Span{Words: "Flood of cache misses"}
 	case alert.NoData:
@@ -70,6 +70,8 @@ func keyQuality(in *alert.Incident) string {
 
 func partitionQuality(in *alert.Incident) string {
 	switch {
+	case OnlyHeadroom(in):
+		return "Busy"
 	case alertinfo.NodeAtFault(in):
 		return ailment(in, "Slow")
 	case in.Evidence.Hurts == alert.HurtsItself:
@@ -81,6 +83,8 @@ func partitionQuality(in *alert.Incident) string {
 func overload(in *alert.Incident) string {
 	atOrigin := in.Evidence.Scope == alert.ScopeOrigin
 	switch {
+	case OnlyHeadroom(in):
+		return "Little headroom"
 	case alertinfo.NodeAtFault(in) && atOrigin:
 		return ailment(in, "Slow") + " origin"
 	case alertinfo.NodeAtFault(in):

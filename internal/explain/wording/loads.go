@@ -10,12 +10,15 @@ import (
 )
 
 // Load words the subject's rate, such as "48,900-50,100 writes/s". It is empty
-// for NoData, and for a partition whose load is unknown.
+// for NoData, and for a partition whose load is unknown. Work is given as a share: its
+// milliseconds are an estimate, which can come to more than a thread has in a second.
 func Load(in *alert.Incident) string {
 	unknown := in.Evidence.MetricsOnly && in.Rate.Low == 0
 	switch {
 	case in.Kind == alert.NoData || unknown:
 		return ""
+	case alertinfo.RateIsWork(in) && in.Evidence.Blame.TimeShare > 0:
+		return phrase.Percent(in.Evidence.Blame.TimeShare) + " of the work"
 	case in.Rate.High == nil:
 		return "at least " + LoadOf(in, in.Rate.Low)
 	}
@@ -53,7 +56,6 @@ func Loads(in *alert.Incident) []Fact {
 	label := CulpritLabel(in)
 	if alertinfo.RateIsWork(in) { // a partition's time has waiting in it, so the two do not compare
 		f.text(label, Load(in))
-		f.figure(ShareLabel(in), e.Blame.TimeShare, phrase.Percent)
 		return f
 	}
 	switch {
@@ -118,10 +120,13 @@ func againstCapacity(in *alert.Incident, rate float64) string {
 	return ", " + phrase.Of(rate/in.Evidence.Capacity) + " capacity"
 }
 
-// Peak words an incident's highest load, if it had one.
+// Peak words an incident's highest load, if it had one. For work, it gives the Load.
 func Peak(in *alert.Incident, rate float64) string {
-	if rate == 0 {
+	switch {
+	case rate == 0:
 		return ""
+	case alertinfo.RateIsWork(in):
+		return "took " + Load(in)
 	}
 	return "peaked at " + phrase.Line(LoadOf(in, rate))
 }

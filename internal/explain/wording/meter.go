@@ -1,30 +1,80 @@
 package wording
 
 import (
+	"cmp"
+	"math"
 	"strings"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 )
 
-// meteredBlame follows the sentence on harm, which has given the CPU or the queue.
+// meteredBlame gives the culprit's part of what the store says that it is busy with.
 func (w wording) meteredBlame(subject string) string {
 	b, share := w.Blame, phrase.Percent(w.Blame.TimeShare)
-	switch {
-	case harmedBy(w.Incident, alert.SignalLocks) && w.Key == "":
-		return share + " of the waiting is for keys under " + phrase.Name(w.Culprits()[0].Name) + ". It is spread over several, or the database does not show which."
-	case harmedBy(w.Incident, alert.SignalLocks):
-		return share + " of the waiting is for " + subject + "."
-	case b.Rate > 0:
-		return strings.TrimSpace(subject + " takes " + share + " of that, with " + phrase.Requests(b.Rate) + ". " + w.eachRequest())
-	case w.Command != "":
-		return subject + " takes " + share + " of that."
-	case b.By == alert.ByCost:
-		return subject + " takes " + share + " of that in running its commands, which the store does not count."
-	case w.Measure == "bytes":
-		return subject + " takes about " + share + " of that, by its share of the bytes."
+	if harmedBy(w.Incident, alert.SignalLocks) {
+		return share + " of the waiting is for " + w.lockedSubject()
 	}
-	return subject + " takes about " + share + " of that. Its commands are cheap, so it is their number, which the store does not count."
+	if w.Key != "" && w.Op != "" {
+		subject = phrase.Name(w.Op) + " on " + subject
+	}
+	const ofTime = " of the server's busy time"
+	var text string
+	switch {
+	case b.Rate > 0:
+		text = subject + " takes " + share + ofTime + ", with " + phrase.Requests(b.Rate) + ". " + w.eachRequest()
+	case w.Command != "" || b.By == alert.ByCost:
+		text = subject + " takes " + share + ofTime + "."
+	case w.Measure == "bytes":
+		text = subject + " takes about " + share + ofTime + ", by its share of the bytes."
+	default:
+		text = subject + " takes about " + share + ofTime + ". Its commands are cheap, so it is their number, which the store does not count."
+	}
+	text = strings.TrimSpace(text)
+	if w.blameNamesCaller() {
+		text += " It comes from " + Culprit(alert.Culprit{Field: "caller", Name: w.Caller}) + "."
+	}
+	return strings.TrimSpace(text + " " + w.value())
+}
+
+// blameNamesCaller reports that the sentence on a key or a command also says who sends it.
+func (w wording) blameNamesCaller() bool {
+	sent := w.Key != "" || w.Blame.Field == "command"
+	return sent && w.Caller != "" && w.Blame.Metered && !harmedBy(w.Incident, alert.SignalLocks)
+}
+
+func (w wording) lockedSubject() string {
+	switch {
+	case w.Key != "":
+		return phrase.Name(w.Key) + "."
+	case w.Incident.Prefix != "":
+		return "keys under " + phrase.Name(w.Incident.Prefix) + ". It is spread over several, or the database does not show which."
+	}
+	return cmp.Or(Blamed(w.Incident), "this traffic") + "."
+}
+
+// value says what the key holds, if a collector has found out.
+func (w wording) value() string {
+	if w.Value == nil || (w.Value.Bytes == 0 && w.Value.Items == 0) {
+		return ""
+	}
+	return "The key holds " + valueOf(w.Value) + "."
+}
+
+// valueOf words a value as in "a hash of 1,000 fields, 58 kB in all".
+func valueOf(v *alert.Value) string {
+	kind := cmp.Or(map[string]string{"zset": "sorted set", "": "value"}[v.Type], phrase.Name(v.Type))
+	item := cmp.Or(map[string]string{"hash": "field", "set": "member", "zset": "member", "stream": "entry"}[v.Type], "item")
+	items := phrase.Count(int(min(v.Items, math.MaxInt32)), item)
+	switch {
+	case v.Items > 0 && v.Bytes > 0:
+		return "a " + kind + " of " + items + ", " + phrase.Bytes(v.Bytes) + " in all"
+	case v.Items > 0:
+		return "a " + kind + " of " + items
+	case v.Bytes > 0:
+		return "a " + kind + " of " + phrase.Bytes(v.Bytes)
+	}
+	return "a " + kind
 }
 
 // loadTells is false where a load in milliseconds a second is not what hurts.

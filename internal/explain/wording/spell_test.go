@@ -137,7 +137,7 @@ func TestWorkIsNeverSetBesideWaiting(t *testing.T) {
 	for _, fact := range append(wording.Loads(&in), wording.Facts(&in, phrase.Clock{})...) {
 		text += "\n" + fact.Name + ": " + fact.Value
 	}
-	if strings.Contains(text, "12,345") || !strings.Contains(text, "This key: 720 ms/s of work\nShare of the work: 88%") {
+	if strings.Contains(text, "12,345") || strings.Contains(text, "ms/s") || !strings.Contains(text, "This key: 88% of the work\n") {
 		t.Errorf("got\n%s", text)
 	}
 	in.Evidence.Blame.By = alert.ByOwnHarm

@@ -19,7 +19,7 @@ import (
 
 func worded(in alert.Incident) alert.Incident {
 	in.Summary, in.Details = wording.Summary(&in), wording.Details(&in)
-	remedy.Advise(&in, remedy.Context{Headroom: 0.7})
+	remedy.Advise(&in, remedy.Context{Store: alerttest.StoreOf(&in), Headroom: 0.7})
 	return in
 }
 
@@ -56,7 +56,7 @@ func TestEveryDiagnosisReadsWhole(t *testing.T) {
 			t.Fatalf("no harm and cause under the headline in\n%s", wording.Text(&in))
 		}
 		for _, culprit := range in.Culprits() {
-			if !strings.Contains(strings.Join(in.Details, " "), culprit.Name) {
+			if _, name := wording.NounAndName(culprit); !strings.Contains(strings.Join(in.Details, " "), name) {
 				t.Fatalf("%s is not named in\n%s", wording.Culprit(culprit), wording.Text(&in))
 			}
 		}
@@ -66,6 +66,34 @@ func TestEveryDiagnosisReadsWhole(t *testing.T) {
 			t.Fatalf("the severity changes the story:\n%s\n%s", wording.Text(&in), wording.Text(&other))
 		}
 	})
+}
+
+func TestACollectedKeysCommandCallerAndSizeAreReadFirst(t *testing.T) {
+	reasoning, rest := wording.Reasoning(new(worded(alerttest.Example("huge-hash"))))
+	for _, want := range []string{"own probes", "HGETALL", "caller 10.0.0.7", "97%", "800,000 fields", "58 MB"} {
+		if strings.Count(strings.Join(reasoning, " "), want) != 1 || strings.Contains(strings.Join(rest, " "), want) {
+			t.Errorf("want %q once in %q, and not in %q", want, reasoning, rest)
+		}
+	}
+}
+
+func TestStrangersNamesStayText(t *testing.T) {
+	for _, in := range alerttest.Examples() {
+		alerttest.Rename(&in, "role a b\x1b[2J\n\u202e\xff")
+		in = worded(in)
+		lines := append([]string{in.Summary}, in.Details...)
+		for _, r := range slices.Concat(in.Remedies, in.WontHelp) {
+			lines = append(lines, r.Text)
+		}
+		for _, fact := range append(wording.Facts(&in, phrase.Clock{}), wording.Loads(&in)...) {
+			lines = append(lines, fact.Name+fact.Value)
+		}
+		for _, line := range lines {
+			if phrase.Whole(line) != line {
+				t.Errorf("%s: %q is not printable", in.ID, line)
+			}
+		}
+	}
 }
 
 func TestAnUpdateShowsOnlyWhatIsNew(t *testing.T) {

@@ -163,7 +163,8 @@ func longName(in alert.Incident) string {
 	if len(culprits) == 0 || strings.Contains(cut(title(in), maxHeader), phrase.Printable(culprits[0].Name, maxLine)) {
 		return ""
 	}
-	return phrase.Capital(culprits[0].Field) + ": " + culprits[0].Name
+	noun, name := wording.NounAndName(culprits[0])
+	return phrase.Capital(noun) + ": " + name
 }
 
 func footer(in alert.Incident) []api.Block {

@@ -163,13 +163,9 @@ func TestAGroupsNameStaysText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		in := alerttest.Any(t)
 		hostile := strings.Repeat("<!channel> *😀* \x1b", rapid.SampledFrom([]int{1, 8, 400}).Draw(t, "times"))
-		for _, name := range []*string{&in.Key, &in.Partition, &in.Tenant, &in.Family, &in.Prefix, &in.Client, &in.Version, &in.Caller} {
-			if *name != "" {
-				*name = hostile
-			}
-		}
+		alerttest.Rename(&in, hostile)
 		in.Details = wording.Details(&in)
-		remedy.Advise(&in, remedy.Context{Headroom: 0.7})
+		remedy.Advise(&in, remedy.Context{Store: alerttest.StoreOf(&in), Headroom: 0.7})
 		for _, m := range []slack.Message{linked().Incident(in), linked().Reply(in, "New verdict"), linked().Digest("Digest", slices.Repeat([]alert.Incident{in}, 15))} {
 			got := received(t, m)
 			for _, control := range got.Controls() {

@@ -26,7 +26,10 @@ func Any(t *rapid.T) alert.Incident {
 	}
 	d.loads(&in)
 	d.harm(&in)
-	if in.Key == "" && e.Blame != nil {
+	e.CPU = d.orAbsent("cpu", 0.05, 1)
+	if StoreOf(&in) != "" {
+		d.collected(&in)
+	} else if in.Key == "" && e.Blame != nil {
 		d.groups(&in)
 	}
 	return in
@@ -54,7 +57,7 @@ func (d drawer) loads(in *alert.Incident) {
 	if e.Blame != nil {
 		e.ScopeRate /= d.between("share", 1e-4, 1)
 		e.Blame = &alert.Blame{
-			Field: e.Blame.Field, By: pick(d, "by", alert.ByVolume, alert.ByCost, alert.ByShare),
+			Field: e.Blame.Field, Metered: e.Blame.Metered, By: pick(d, "by", alert.ByVolume, alert.ByCost, alert.ByShare),
 			Rate: requests, UsualRate: requests * d.orAbsent("usual rate", 1e-3, 2), RequestShare: requests / e.ScopeRate,
 			TimeShare: d.orAbsent("time share", 1e-3, 1), CostMS: d.orAbsent("cost", 0.05, 3e5), UsualCostMS: d.orAbsent("usual cost", 0.05, 3e5),
 			Bytes: d.orAbsent("bytes", 1, 1e9), UsualBytes: d.orAbsent("usual bytes", 1, 1e9),
@@ -86,6 +89,46 @@ func (d drawer) harm(in *alert.Incident) {
 		now = d.between("harm", 0.8, 100)
 	}
 	in.Harm = &alert.Harm{Signal: signal, Now: now, Usual: now * d.orAbsent("usual harm", 1e-4, 1), Share: d.orAbsent("reach", 1e-3, 1)}
+}
+
+// collected varies what only a collector gives.
+func (d drawer) collected(in *alert.Incident) {
+	e := &in.Evidence
+	if e.Blame != nil {
+		e.Blame.TimeShare = d.between("share of the busy time", 0.1, 1)
+	}
+	if in.Key != "" && StoreOf(in) == policy.Redis {
+		in.Op, in.Caller = pick(d, "op", "", "GET", "HGETALL", "SORT", "INCR", "DEL", "EVAL", "FCALL", "PUBLISH"), pick(d, "caller", "", "10.0.0.7")
+		e.Value = &alert.Value{Type: pick(d, "type", "", "hash", "stream"), Bytes: d.orAbsent("size", 1, 1e9), Items: uint64(d.orAbsent("items", 1, 1e7))}
+	}
+	if e.Lost != nil {
+		count := func(label string) uint64 { return uint64(d.orAbsent(label, 1, 1e8)) }
+		e.Lost = &alert.LostKeys{Evicted: count("evicted"), Expired: count("expired"), Deleted: count("deleted")}
+	}
+}
+
+// Rename puts a text in place of each name that the incident has from a stranger.
+func Rename(in *alert.Incident, text string) {
+	e := &in.Evidence
+	names := []*string{&in.Key, &in.Partition, &in.Tenant, &in.Family, &in.Prefix, &in.Client, &in.Version, &in.Caller, &in.Command, &in.Op}
+	if e.Value != nil {
+		names = append(names, &e.Value.Type)
+	}
+	if e.Prefix != nil {
+		names = append(names, &e.Prefix.Name)
+	}
+	if e.Lock != nil {
+		for _, s := range []*alert.Session{e.Lock.Blocker, e.Lock.Root} {
+			if s != nil {
+				names = append(names, &s.Application, &s.State, &s.Statement)
+			}
+		}
+	}
+	for _, name := range names {
+		if *name != "" {
+			*name = text
+		}
+	}
 }
 
 func (d drawer) groups(in *alert.Incident) {

@@ -2,6 +2,7 @@
 package alerttest
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // Examples returns one incident of each story, with the story's name as its ID.
 func Examples() []alert.Incident {
-	all := slices.Concat(keyExamples(), groupExamples(), cacheExamples(), narrowExamples(), objectiveExamples())
+	all := slices.Concat(keyExamples(), groupExamples(), cacheExamples(), narrowExamples(), objectiveExamples(), redisExamples())
 	for i := range all {
 		stamp(&all[i])
 	}
@@ -26,7 +27,7 @@ func Example(id string) alert.Incident {
 }
 
 func stamp(in *alert.Incident) {
-	in.Schema, in.Seq, in.State, in.Source = alert.Schema, 1, alert.Firing, "shop"
+	in.Schema, in.Seq, in.State, in.Source = alert.Schema, 1, alert.Firing, cmp.Or(in.Source, "shop")
 	in.StartedAt = time.Date(2026, 5, 4, 3, 10, 0, 0, time.UTC)
 	in.At = in.StartedAt.Add(6 * time.Second)
 	in.Severity = alert.Page
@@ -42,7 +43,7 @@ func keyExamples() []alert.Incident {
 		ID: "costly-key", Kind: alert.HotKey, Key: "leaderboard", Partition: "redis-2", Measure: "time", Rate: exactly(720),
 		Harm: &alert.Harm{Signal: alert.SignalLatency, Usual: 0.3, Now: 41, Share: 0.25},
 		Evidence: alert.Evidence{
-			Reason: reason.KeyCost, Scope: alert.ScopePartition, Hurts: alert.HurtsOthers, ScopeRate: 400, UsualScopeRate: 395, ServedRate: 400,
+			Reason: reason.KeyCost, Scope: alert.ScopePartition, Hurts: alert.HurtsOthers, ScopeRate: 400, UsualScopeRate: 395, ServedRate: 400, Saturated: true,
 			Blame:      &alert.Blame{Field: "key", By: alert.ByCost, Rate: 8, UsualRate: 8, RequestShare: 0.02, TimeShare: 0.88, CostMS: 90, UsualCostMS: 1.2},
 			WriteShare: new(0.0),
 		},

@@ -1,0 +1,43 @@
+package wording
+
+import (
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/phrase"
+)
+
+// OnlyHeadroom reports a busy CPU that a collector's probes show to delay nobody.
+func OnlyHeadroom(in *alert.Incident) bool {
+	e := &in.Evidence
+	return e.Probed && (harmedBy(in, alert.SignalCPU) || (e.Hurts == alert.HurtsNobody && e.CPU > 0))
+}
+
+// probesSuffer reports that the harm is what a collector's own probes meet.
+func (w wording) probesSuffer() bool {
+	return w.Probed && (harmedBy(w.Incident, alert.SignalLatency) || harmedBy(w.Incident, alert.SignalErrors))
+}
+
+func (w wording) probesHurt() statement {
+	text := "keyheat's own probes " + w.inPlace() + " wait " + phrase.Millis(w.Harm.Now)
+	if harmedBy(w.Incident, alert.SignalErrors) {
+		text = phrase.Capital(phrase.Percent(w.Harm.Now)) + " of keyheat's own probes " + w.inPlace() + " fail"
+	}
+	return statement{"harm " + string(w.Harm.Signal), text + w.usually() + ". They stand for every client's requests."}
+}
+
+// busyCPU is a clause. Where is empty, or names the place.
+func (w wording) busyCPU(where string) string {
+	cpu := w.CPU
+	if harmedBy(w.Incident, alert.SignalCPU) {
+		cpu = w.Harm.Now
+	}
+	return "CPU" + where + " is at " + phrase.Percent(cpu)
+}
+
+func (w wording) headroom() statement {
+	return statement{"headroom", w.busyCPU(" "+w.inPlace()) + ", so there is little headroom. Nobody waits yet: keyheat's own probes are quick."}
+}
+
+// stall is the fault of a node whose probes suffer while it has no more to do than usual.
+func (w wording) stall() statement {
+	return fixed("It stalls with no work to explain it, so suspect a fork, swap, a neighbour, or the network between keyheat and it.")
+}
