@@ -27,7 +27,7 @@ type Lock struct {
 
 // A Session is one of a database's. What the collector's role may not see is absent.
 type Session struct {
-	PID         int     `json:"pid"`
+	PID         int     `json:"pid,omitempty"` // absent if the lock keeps changing hands
 	Application string  `json:"application,omitempty"`
 	State       string  `json:"state,omitempty"`       // such as "idle in transaction"
 	AgeSeconds  float64 `json:"age_seconds,omitempty"` // of its transaction

@@ -18,6 +18,7 @@ import (
 	"github.com/keyheat/keyheat/internal/input/collect"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/policy/place"
+	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/flush"
 )
@@ -59,7 +60,8 @@ type story struct {
 	every   float64 // seconds between polls from 40 s on, if not 1.2
 	nodes   func(at float64) map[string]pace
 	want    []string
-	says    []string // fragments of the first update's text; one that starts with ! must be absent
+	says    []string         // fragments of the first update's text; one that starts with ! must be absent
+	last    *status.Snapshot // if set, it gets the final status
 }
 
 // from40 is one node, whose trouble begins when the baselines have formed.
@@ -144,6 +146,9 @@ func (s story) run(t *testing.T) (updates []alert.Incident) {
 		f.Wall, f.Topics, f.Progress = now.UnixNano(), []flush.Topic{{Name: "records", Partitions: 1}}, []flush.Progress{kafkaPartition}
 		detector.Apply(f, detect.Span{First: tick, Last: tick})
 		updates = append(updates, detector.Take().Updates...)
+	}
+	if s.last != nil {
+		*s.last = detector.Status()
 	}
 	return updates
 }
@@ -379,4 +384,18 @@ func TestANodeThatIsOutOfSightResolvesNothing(t *testing.T) {
 			},
 		},
 	)
+}
+
+func TestTheStatusSaysWhatACollectorCannotSee(t *testing.T) {
+	blind := idleNode
+	blind.BlindSpots = []string{"its CPU"}
+	var last status.Snapshot
+	updates := story{detect: "no_data_after: 10s", seconds: 15, last: &last, nodes: func(float64) map[string]pace { return map[string]pace{"n1": blind, "n2": down} }}.run(t)
+	want := []status.Unreachable{{Node: "n2", Since: instant(1.2).UTC(), Problem: "refused"}}
+	if !slices.Equal(last.BlindSpots, blind.BlindSpots) || !slices.Equal(last.Unreachable, want) {
+		t.Errorf("got %q and %+v", last.BlindSpots, last.Unreachable)
+	}
+	if len(updates) != 1 || !strings.Contains(wording.Text(&updates[0]), "The error is: refused") {
+		t.Errorf("got %s", outline(updates))
+	}
 }

@@ -320,3 +320,18 @@ func FuzzDecodeWindow(f *testing.F) {
 		checkCorruptOrUsable(t, flush.Part{Data: data, Version1: isVersion1}, sound)
 	})
 }
+
+func TestACollectorsNotesAndLaterSamplesAreInSections(t *testing.T) {
+	want, plain := sampleFlush(t)
+	want.Samples = append(want.Samples, series.Sample{UnixNano: noon, Partition: "p1", Kind: series.HeldUp, Value: 7})
+	want.Notes = []flush.Note{{Node: "p1", At: noon, Problem: "refused", BlindSpots: []string{"its CPU"}, Details: []flush.Detail{{Name: []byte("k")}}}}
+	record := golden.Frozen(t, "flush-v2-notes.bin", encoded(t, want))
+	got, _ := opened(t, record)
+	if want.Parts = nil; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+	const checksumBytes, noSpanBytes = 4, 4
+	if !strings.HasPrefix(string(record), string(plain[:len(plain)-checksumBytes-noSpanBytes])) {
+		t.Error("a release that skips those sections would not read the rest as it did")
+	}
+}

@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/base/stored"
@@ -195,5 +196,42 @@ func TestBadLinesAreCountedAndTheOthersKept(t *testing.T) {
 	want := []string{"a" + fmt.Sprintf(plain, 4), "c" + fmt.Sprintf(plain, 1), "1 future", "1 malformed", "1 no_key"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestWhatOnlyACollectorKnowsIsAddedAfterTheRulesAreTried(t *testing.T) {
+	source := sourceOf(t, `keys: [{match: "user:*:email", redact: true}, {match: "stock", owner: sales}]`)
+	w := batch.NewWriter(place.NewPlacer(source, secret))
+	shown := func(key string, where batch.Where) string {
+		return string(w.Shown(&ingest.Record{Key: []byte(key), Rest: where.Example != "", Count: 1}, where))
+	}
+	hidden := shown("user:alice:email", batch.Where{})
+	for got, want := range map[string]string{
+		shown("user:alice:email", batch.Where{Database: "3"}):             hidden + " (db 3)",
+		shown("user:alice:", batch.Where{Example: "user:alice:email"}):    "",
+		shown("user:", batch.Where{Example: "user:alice:email"}):          "user:",
+		shown("{eu}", batch.Where{Example: "cart:{eu}:7", Database: "3"}): "{eu}",
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	if tag := shown("{alice}", batch.Where{Example: "user:{alice}:email"}); strings.Contains(tag+hidden, "alice") {
+		t.Errorf("got %q and %q", tag, hidden)
+	}
+
+	w.Add(&ingest.Record{Key: []byte("stock"), Count: 1}, batch.Where{Database: "3"})
+	note := flush.Note{Node: "n1", Details: []flush.Detail{{Name: []byte("\xff"), Value: &alert.Value{Type: "hash"}}}}
+	w.AddNote(note)
+	var owner string
+	var notes []flush.Note
+	err := batch.Reader{
+		Record: func(r *ingest.Record, p place.Placement) {
+			owner = source.ShownRule(policy.StoredKey{Name: string(r.Key), RuleMark: p.Rule}, now).Owner
+		},
+		Note: func(n flush.Note) { notes = append(notes, n) },
+	}.Read(w.Messages()[0])
+	if err != nil || owner != "sales" || !reflect.DeepEqual(notes, []flush.Note{note}) {
+		t.Errorf("got the owner %q, %+v and %v", owner, notes, err)
 	}
 }

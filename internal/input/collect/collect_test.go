@@ -20,6 +20,7 @@ func TestAPollsRecordsAddUpToItsTotalsAndInventNoRequest(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		amount := func() uint64 { return rapid.Uint64Range(0, 3).Draw(t, "amount") * 12 }
 		p := Poll{From: time.Unix(1, 0), Until: time.Unix(2, 0), Requests: amount(), TimeMS: float64(amount())}
+		p.Hits, p.Misses = amount(), amount()
 		counted := map[string]uint64{}
 		for i := range rapid.IntRange(0, 5).Draw(t, "uses") {
 			use := Use{Key: fmt.Sprint("key", i), Reads: amount(), Writes: amount(), TimeMS: float64(amount())}
@@ -71,7 +72,9 @@ func TestALoopSaysWhileANodeIsOutOfSight(t *testing.T) {
 			steps = steps[1:]
 			return step()
 		}, func(p Poll) { got = append(got, fmt.Sprint(p.Node, " ", p.Until.Sub(began), " ", p.Err)) })
-		want := []string{"n1 1.2s <nil>", "n1 4.8s its answer is overdue", "n1 7.2s its answer is overdue", "n1 7.4s <nil>", "n1 7.4s refused"}
+		want := []string{
+			"n1 1.2s <nil>", "n1 4.2s its answer is overdue", "n1 5.4s its answer is overdue", "n1 6.6s its answer is overdue", "n1 7.4s <nil>", "n1 7.4s refused",
+		}
 		if !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}

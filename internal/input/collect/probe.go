@@ -13,8 +13,8 @@ import (
 const (
 	// ProbeEvery is the usual time from one probe to the next, which shows a stall of a twentieth of each second.
 	ProbeEvery = 40 * time.Millisecond
-	// A server that is only stalled still takes connections. One that is silent for this long and takes none is out of reach.
-	reachCheckAfter = time.Second
+	// After a silence this long, a second connection tells a stalled server from a fault in the network.
+	doubtAfter = time.Second
 )
 
 // ErrUnserved is a probe's error when the server answers that it serves nobody.
@@ -40,9 +40,10 @@ type Line interface {
 type Prober struct {
 	Node  string
 	Every time.Duration
-	// Open connects and logs in.
+	// Open connects, logs in and waits for an answer, unless ctx ends.
 	Open func(ctx context.Context, dial Dialer) (Line, error)
 
+	dial    Dialer // the network's, if nil
 	mutex   sync.Mutex
 	pending []Probe
 }
@@ -80,16 +81,28 @@ func (p *Prober) note(probe Probe) {
 	}
 }
 
-func (p *Prober) askOnOneLine(ctx context.Context) (answers int) {
-	var watch *stopwatch
-	line, err := p.Open(ctx, func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := (&net.Dialer{Timeout: Timeout}).DialContext(ctx, network, address)
+func (p *Prober) connect(ctx context.Context, network, address string, limit time.Duration) (net.Conn, error) {
+	if p.dial != nil {
+		return p.dial(ctx, network, address)
+	}
+	return (&net.Dialer{Timeout: limit}).DialContext(ctx, network, address)
+}
+
+// open returns a line with the connection that it is timed on.
+func (p *Prober) open(ctx context.Context, connectWithin time.Duration) (line Line, watch *stopwatch, err error) {
+	line, err = p.Open(ctx, func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := p.connect(ctx, network, address, connectWithin)
 		if err != nil {
 			return nil, err
 		}
 		watch = &stopwatch{Conn: conn}
 		return watch, nil
 	})
+	return line, watch, err
+}
+
+func (p *Prober) askOnOneLine(ctx context.Context) (answers int) {
+	line, watch, err := p.open(ctx, Timeout)
 	if err != nil {
 		return 0
 	}
@@ -99,7 +112,7 @@ func (p *Prober) askOnOneLine(ctx context.Context) (answers int) {
 		// At an even pace, probes could always fall between the stalls that a timer brings.
 		began := time.Now()
 		due := began.Add(p.Every/2 + rand.N(p.Every))
-		took, err := watch.time(line.Ask, p.whileSilent(ctx, watch.RemoteAddr(), cmp.Or(roundTrip, reachCheckAfter)))
+		took, err := p.ask(ctx, line, watch, cmp.Or(roundTrip, doubtAfter))
 		if err != nil && !errors.Is(err, ErrUnserved) {
 			break
 		}
@@ -112,23 +125,29 @@ func (p *Prober) askOnOneLine(ctx context.Context) (answers int) {
 	return answers
 }
 
-// whileSilent counts the probes that one which is unanswered keeps from being sent, each with the wait so far.
-func (p *Prober) whileSilent(ctx context.Context, server net.Addr, roundTrip time.Duration) func(sent time.Time, silent time.Duration) error {
-	next, checkAt := roundTrip+p.Every, reachCheckAfter
-	return func(sent time.Time, silent time.Duration) error {
-		if silent >= checkAt {
-			checkAt = silent + min(silent, Timeout)
-			conn, err := (&net.Dialer{Timeout: reachCheckAfter}).DialContext(ctx, server.Network(), server.String())
-			if err != nil {
-				return err
-			}
-			_ = conn.Close() // it has carried nothing
+// ask also counts the probes that an unanswered one keeps from being sent, each with the wait so far.
+func (p *Prober) ask(ctx context.Context, line Line, watch *stopwatch, roundTrip time.Duration) (time.Duration, error) {
+	var second sync.WaitGroup
+	defer second.Wait()
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	next, doubted := roundTrip+p.Every, false
+	return watch.time(line.Ask, func(sent time.Time, silent time.Duration) error {
+		if silent >= doubtAfter && !doubted {
+			doubted = true
+			// A stalled server takes a connection, and answers nothing on it. Any other outcome means that the silence is not its doing.
+			second.Go(func() {
+				defer giveUp()
+				if other, _, err := p.open(ctx, doubtAfter); err == nil {
+					defer other.Close()
+				}
+			})
 		}
 		for ; next <= silent; next += p.Every {
 			p.note(Probe{At: sent.Add(next), Waited: next - roundTrip})
 		}
 		return ctx.Err()
-	}
+	})
 }
 
 // Pause waits for so long, or until ctx ends.

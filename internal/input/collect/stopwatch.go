@@ -26,7 +26,7 @@ type lap struct {
 	silent      time.Duration
 }
 
-func (l lap) look() time.Duration { return min(max(l.silent/8, firstLook), longestLook) }
+func (l lap) look() time.Duration { return min(max(l.silent/32, firstLook), longestLook) }
 
 func (s *stopwatch) update(change func(*lap)) lap {
 	s.mutex.Lock()
