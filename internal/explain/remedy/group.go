@@ -43,6 +43,8 @@ func (a *advice) blamesGroup() bool {
 func (a *advice) sickNode() {
 	text := "Suspect the node: look at its disk, network, neighbours and background jobs, and fail over if it does not recover."
 	switch {
+	case wording.OnlyHeadroom(a.Incident):
+		text = "Look for what uses the CPU beside requests, such as expiry, defragmentation or a background job."
 	case a.Evidence.Probed && a.Store == policy.Redis:
 		text = "Suspect the node: look for a fork to save or to sync a replica (latest_fork_usec in INFO), swap or a busy neighbour, " +
 			"then at the network between keyheat and it."

@@ -87,7 +87,7 @@ func Summary(in *alert.Incident) string {
 	case w.Objective != nil:
 		parts = append(parts, w.miss())
 	case OnlyHeadroom(in):
-		parts = append(parts, w.busyCPU("")+", and nobody waits yet")
+		parts = append(parts, w.harm("")+", and nobody waits yet")
 	case ChiefLoss(in) != "" && in.Kind == alert.MassExpiry:
 		parts = append(parts, losses(in)[0].String()+lossSpan)
 	case in.Harm != nil:

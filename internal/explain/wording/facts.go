@@ -103,7 +103,9 @@ func (f *facts) session(label string, s *alert.Session) {
 	if s == nil {
 		return
 	}
-	f.text(label, "pid "+strconv.Itoa(s.PID))
+	if s.PID != 0 {
+		f.text(label+"'s pid", strconv.Itoa(s.PID))
+	}
 	f.text(label+"'s application", phrase.Name(s.Application))
 	f.text(label+"'s state", phrase.Name(s.State))
 	f.figure(label+"'s age", 1000*s.AgeSeconds, phrase.Millis)

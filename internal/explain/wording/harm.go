@@ -139,10 +139,11 @@ func (w wording) signs() []statement {
 	} else if w.ThrottleRate > 0 {
 		add(alert.SignalThrottles, phrase.Requests(w.ThrottleRate)+" are throttled")
 	}
-	if w.CPU > 0 && !OnlyHeadroom(w.Incident) {
+	if w.CPU > 0 {
 		add(alert.SignalCPU, "CPU is at "+phrase.Percent(w.CPU))
 	}
-	if w.LatencyP99MS > 0 && (!harmedBy(w.Incident, alert.SignalErrors) || w.LatencyP99MS > w.BaselineLatencyP99MS) { // failures are often quick
+	quickProbes := OnlyHeadroom(w.Incident) || w.Lost != nil
+	if w.LatencyP99MS > 0 && !quickProbes && (!harmedBy(w.Incident, alert.SignalErrors) || w.LatencyP99MS > w.BaselineLatencyP99MS) { // failures are often quick
 		text := "p99 latency is " + phrase.Millis(w.LatencyP99MS)
 		if w.BaselineLatencyP99MS > 0 {
 			text += " (usually " + phrase.Millis(w.BaselineLatencyP99MS) + ")"

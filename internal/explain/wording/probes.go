@@ -7,8 +7,7 @@ import (
 
 // OnlyHeadroom reports a busy CPU that a collector's probes show to delay nobody.
 func OnlyHeadroom(in *alert.Incident) bool {
-	e := &in.Evidence
-	return e.Probed && (harmedBy(in, alert.SignalCPU) || (e.Hurts == alert.HurtsNobody && e.CPU > 0))
+	return in.Evidence.Probed && harmedBy(in, alert.SignalCPU)
 }
 
 // probesSuffer reports that the harm is what a collector's own probes meet.
@@ -24,20 +23,14 @@ func (w wording) probesHurt() statement {
 	return statement{"harm " + string(w.Harm.Signal), text + w.usually() + ". They stand for every client's requests."}
 }
 
-// busyCPU is a clause. Where is empty, or names the place.
-func (w wording) busyCPU(where string) string {
-	cpu := w.CPU
-	if harmedBy(w.Incident, alert.SignalCPU) {
-		cpu = w.Harm.Now
-	}
-	return "CPU" + where + " is at " + phrase.Percent(cpu)
-}
-
 func (w wording) headroom() statement {
-	return statement{"headroom", w.busyCPU(" "+w.inPlace()) + ", so there is little headroom. Nobody waits yet: keyheat's own probes are quick."}
+	return statement{"headroom", w.harm(" "+w.inPlace()) + ", so there is little headroom. Nobody waits yet: keyheat's own probes are quick."}
 }
 
 // stall is the fault of a node whose probes suffer while it has no more to do than usual.
 func (w wording) stall() statement {
+	if w.ScopeRate == 0 { // as when its polls wait too
+		return fixed("It stalls and shows no work, so suspect a command that has not ended yet, its host, or the network between keyheat and it.")
+	}
 	return fixed("It stalls with no work to explain it, so suspect a fork, swap, a neighbour, or the network between keyheat and it.")
 }

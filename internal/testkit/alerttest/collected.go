@@ -34,7 +34,7 @@ func redisExamples() []alert.Incident {
 	flags.Value = &alert.Value{Type: "string", Bytes: 56}
 	stall, busy := probed(0.04, 118, nil), probed(0.93, 300_000, nil)
 	stall.Fault, stall.Saturated = alert.FaultNode, false
-	busy.Reason, busy.Hurts, busy.Fault, busy.Saturated, busy.KeysUnseen = reason.CPU, alert.HurtsNobody, alert.FaultLoad, false, true
+	busy.Reason, busy.Hurts, busy.Fault, busy.Saturated, busy.KeysUnseen = reason.CPU, alert.HurtsUnknown, alert.FaultLoad, false, true
 	lost := func(id string, keys alert.LostKeys, filler *alert.Share) alert.Incident {
 		return alert.Incident{
 			ID: id, Kind: alert.MassExpiry, Measure: "misses", Rate: exactly(900), Harm: &alert.Harm{Signal: alert.SignalMisses, Usual: 12, Now: 900},
@@ -63,7 +63,10 @@ func redisExamples() []alert.Incident {
 			Harm: slowProbes(), Evidence: probed(1, 200_000, metered("prefix", alert.ByVolume, 0.9, 180_000)),
 		},
 		{ID: "stalled-node", Kind: alert.HotPartition, Partition: node, Measure: "requests", Rate: exactly(118), Harm: slowProbes(), Evidence: stall},
-		{ID: "little-headroom", Kind: alert.Overload, Measure: "requests", Rate: exactly(300_000), Evidence: busy},
+		{
+			ID: "little-headroom", Kind: alert.Overload, Measure: "requests", Rate: exactly(300_000),
+			Harm: &alert.Harm{Signal: alert.SignalCPU, Now: 0.93, Share: 1}, Evidence: busy,
+		},
 		lost("eviction", alert.LostKeys{Evicted: 52_000, Expired: 30}, &alert.Share{Name: "report:", Share: 0.9}),
 		lost("expiry", alert.LostKeys{Expired: 41_000}, nil),
 		lost("flush", alert.LostKeys{Expired: 30, Deleted: 88_000}, nil),

@@ -31,7 +31,9 @@ func stamp(in *alert.Incident) {
 	in.StartedAt = time.Date(2026, 5, 4, 3, 10, 0, 0, time.UTC)
 	in.At = in.StartedAt.Add(6 * time.Second)
 	in.Severity = alert.Page
-	if in.Evidence.Objective == nil && (in.Evidence.Hurts == alert.HurtsItself || in.Evidence.Hurts == alert.HurtsNobody) {
+	e := &in.Evidence
+	onlyBusy := e.Probed && in.Harm.Signal == alert.SignalCPU
+	if onlyBusy || (e.Objective == nil && (e.Hurts == alert.HurtsItself || e.Hurts == alert.HurtsNobody)) {
 		in.Severity = alert.Notice
 	}
 }
