@@ -94,6 +94,9 @@ func (c *Collector) layouts(ctx context.Context, asked member) iter.Seq2[layout,
 				client.close()
 				<-ctx.Done()
 			}
+			if found.refusal != nil {
+				collect.Pause(ctx, askAgainAfter)
+			}
 			collect.Pause(ctx, membersEvery)
 		}
 	}

@@ -103,6 +103,8 @@ func (s *sight) ofCheapKeys(n *node) {
 	case n.monitor == policy.MonitorNever:
 		noBursts = "MONITOR is turned off (--monitor, or collect.monitor)"
 	case !n.bursts.offered():
+	case !n.commands.known():
+		noBursts = "a sample by MONITOR needs a count of commands"
 	case n.monitor == policy.MonitorAlways:
 		s.sees("each key's requests (short bursts of MONITOR)")
 		return
