@@ -63,8 +63,9 @@ func checkpointsDeleted(t *testing.T, site *rig.Site) {
 // With the summaries gone too, as they are after an hour, nothing shows what became of the incident.
 func allStateDeleted(t *testing.T, site *rig.Site) {
 	r, traffic := interrupted(t, site)
-	traffic.Stop()
-	r.Start(1)[0].Stop() // so that no hot record is left unread
+	sent, replica := traffic.Stop(), r.Start(1)[0]
+	r.RequireCountedOnce(sent) // so that no hot record is left unread
+	replica.Stop()
 	deleteTopics(t, r, r.Own("checkpoints"), r.Own("summaries"))
 	r.Start(1)
 	incidents := r.Incidents()

@@ -83,8 +83,8 @@ type Trouble struct {
 	Subjects map[reading.Ref]bool // that are blamed
 	// Ailing are the places with a sign of harm that may yet page.
 	Ailing map[reading.Place]bool
-	// Pending is set while harm may be on its way to a page for being long.
-	Pending bool
+	// Pending is set while harm may be on its way to a page for being long, and Slight while none is large.
+	Pending, Slight bool
 	// Ended is when the trouble of the last page that has resolved was over.
 	Ended int64
 }
@@ -93,18 +93,24 @@ type Trouble struct {
 func (b *Baselines) PassOver(until int64) { b.Until = max(b.Until, until) }
 
 // Learn takes in a whole window, and the lesson that is then old enough.
-// Nothing is learnt during a page, unless there has always been one: then the other places are.
+// During a page it learns at most some new classes, unless there has always been one: then it learns the other places.
 func (b *Baselines) Learn(r *reading.Reading, trouble Trouble) {
 	b.Families.Learn(r.Samples[len(r.Samples)-1])
 	b.Prompt.learn(r, trouble)
 	b.PassOver(trouble.Ended)
+	if b.Paused && len(trouble.Places) == 0 {
+		b.PassOver(r.Start)
+	}
 	paging := len(trouble.Places) > 0
 	b.Paused = paging && (b.SeenCalm || slices.ContainsFunc(trouble.Places, func(p reading.Place) bool { return !p.IsPartition() }))
-	if b.Paused || (trouble.Pending && b.Age < warmUp && b.Known(r.Limits)) { // a young baseline would take it for usual first
-		b.PassOver(r.End)
+	young := b.Age < warmUp && b.Known(r.Limits)
+	if b.Paused {
 		b.Store.forgetRises()
 		b.Origin.forgetRises()
-		return
+		if !young || !trouble.Slight {
+			b.PassOver(r.End)
+			return
+		}
 	}
 	for {
 		length := max(firstLesson(r.Limits), min(b.Age/lessonsLate, lessonLength))
@@ -123,7 +129,13 @@ func (b *Baselines) Learn(r *reading.Reading, trouble Trouble) {
 		}
 		span := r.Span(start, end)
 		end = max(end, span.End())
-		b.study(r, lesson{span, time.Duration(end - start), trouble.Places})
+		l := lesson{Span: span, length: time.Duration(end - start), withoutFailures: young && trouble.Pending}
+		if b.Paused {
+			b.learnNewClasses(r, l, trouble.Subjects)
+		} else {
+			l.leavesOut = func(one *reading.Row) bool { return slices.Contains(trouble.Places, one.Place) }
+			b.study(r, l, trouble.Places)
+		}
 		b.Until, b.SeenCalm = end, b.SeenCalm || !paging
 	}
 }
@@ -131,30 +143,32 @@ func (b *Baselines) Learn(r *reading.Reading, trouble Trouble) {
 // A lesson is some windows to learn from.
 type lesson struct {
 	reading.Span
-	length  time.Duration
-	leftOut []reading.Place
+	length    time.Duration
+	leavesOut func(*reading.Row) bool
+	// withoutFailures keeps a young baseline from taking them for usual before they can page.
+	withoutFailures bool
 }
 
 func (l *lesson) each(visit func(*reading.Row)) {
 	for one := range l.Rows(reading.WholeSource) {
-		if !slices.Contains(l.leftOut, one.Place) {
+		if !l.leavesOut(one) {
 			visit(one)
 		}
 	}
 }
 
-func (b *Baselines) study(r *reading.Reading, l lesson) {
+func (b *Baselines) study(r *reading.Reading, l lesson, leftOut []reading.Place) {
 	fade := math.Exp(-measure.Share(float64(l.length), float64(r.Limits.BaselineSpan)))
 	b.Lessons++
 	b.Age += l.length
 	b.Seconds = b.Seconds*fade + l.length.Seconds()
 	b.Missed, b.Filled = b.Missed*fade, b.Filled*fade
-	b.learnClasses(r, &l, fade)
+	b.learnClasses(r, &l, fade, nil)
 	for _, s := range l.Samples {
 		b.Classify(r, s)
 		b.Missed, b.Filled = b.Missed+s.Missed, b.Filled+s.Filled
 	}
-	b.learnPlaces(r.Source, &l, fade)
+	b.learnPlaces(r.Source, &l, leftOut, fade)
 	b.Store.learn(&l, reading.WholeSource, fade)
 	b.Origin.learn(&l, reading.Origin, fade)
 }

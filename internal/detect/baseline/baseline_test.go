@@ -154,3 +154,17 @@ func TestTheSlowLineThatIsShownIsAnObjectives(t *testing.T) {
 		t.Errorf("got %+v", classes)
 	}
 }
+
+func TestAYoungBaselineLearnsOnlyNewClassesUnderASlightPage(t *testing.T) {
+	report, costly := stream{Key: "report:*", Rate: 5, MS: 100}, stream{Key: "sort", Rate: 5, MS: 100}
+	for _, large := range []bool{false, true} {
+		b := judgetest.Warm(t, "", few)
+		trouble := baseline.Trouble{Places: []reading.Place{reading.WholeSource}, Subjects: map[reading.Ref]bool{reading.KeyRef("sort"): true}, Slight: !large}
+		for range 60 {
+			b.Usual.Learn(b.Read(few.Taking(50), report, costly), trouble)
+		}
+		if classOf(b, report).Slow != large || !classOf(b, costly).Slow || !classOf(b, few.Taking(50)).Slow {
+			t.Errorf("large harm: %v; the new class has %+v, the culprit's %+v and the old one %+v", large, classOf(b, report), classOf(b, costly), classOf(b, few))
+		}
+	}
+}

@@ -2,7 +2,9 @@ package baseline
 
 import (
 	"cmp"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,7 +51,7 @@ func classesOf(one *reading.Row) (ids [3]reading.ID) {
 	return ids
 }
 
-func (b *Baselines) learnClasses(r *reading.Reading, l *lesson, fade float64) {
+func (b *Baselines) learnClasses(r *reading.Reading, l *lesson, fade float64, fixed map[reading.ID]bool) {
 	for _, c := range b.Classes {
 		c.Records, c.Requests = c.Records*float32(fade), c.Requests*float32(fade)
 		c.Latency.fade(fade)
@@ -63,7 +65,7 @@ func (b *Baselines) learnClasses(r *reading.Reading, l *lesson, fade float64) {
 		shape, family := one.Families()
 		ids := classesOf(one)
 		for i, name := range [...]string{shape, family, ""} {
-			if i == 0 && ids[0] == ids[1] {
+			if (i == 0 && ids[0] == ids[1]) || fixed[ids[i]] {
 				continue
 			}
 			if c := b.classFor(ids[i], one, name); c != nil {
@@ -83,6 +85,22 @@ func (b *Baselines) learnClasses(r *reading.Reading, l *lesson, fade float64) {
 		c.MedianMS, c.P99MS, c.CostMS = c.Latency.quantile(0.5), p99, c.Cost.quantile(0.5)
 	}
 	keepHeaviest(b.Classes, func(c *class) float64 { return float64(c.Records) })
+}
+
+// learnNewClasses is for a young baseline under a page whose harm is slight. The requests that it has yet to meet
+// may be all that seems slow, and would then keep the page open for a day.
+func (b *Baselines) learnNewClasses(r *reading.Reading, l lesson, blamed map[reading.Ref]bool) {
+	known := map[reading.ID]bool{}
+	for id, c := range b.Classes {
+		known[id] = c.known(r.Limits)
+	}
+	inBlamedGroup := reading.InGroups(slices.Collect(maps.Keys(blamed))...)
+	l.leavesOut = func(one *reading.Row) bool {
+		ids := classesOf(one)
+		return known[ids[0]] || known[ids[1]] || inBlamedGroup(one) || blamed[reading.KeyRef(one.Key)]
+	}
+	b.Lessons++
+	b.learnClasses(r, &l, 1, known)
 }
 
 // classFor returns nil for a new class that there is no room for.

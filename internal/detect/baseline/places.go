@@ -63,7 +63,7 @@ func (n *norm) add(one *reading.Row, place reading.Place) {
 	}
 }
 
-func (b *Baselines) learnPlaces(source *policy.Source, l *lesson, fade float64) {
+func (b *Baselines) learnPlaces(source *policy.Source, l *lesson, leftOut []reading.Place, fade float64) {
 	for place, n := range b.Places {
 		if b.Age-n.Seen > warmUp {
 			delete(b.Places, place)
@@ -74,7 +74,7 @@ func (b *Baselines) learnPlaces(source *policy.Source, l *lesson, fade float64) 
 	}
 	for _, s := range l.Samples {
 		for place, total := range s.Totals {
-			if total == (reading.Total{}) || slices.Contains(l.leftOut, place) {
+			if total == (reading.Total{}) || slices.Contains(leftOut, place) {
 				continue
 			}
 			if b.Places[place] == nil {
@@ -93,6 +93,9 @@ func (b *Baselines) learnPlaces(source *policy.Source, l *lesson, fade float64) 
 		n.Seconds += float32(l.length.Seconds())
 	}
 	l.each(func(one *reading.Row) {
+		if l.withoutFailures && one.Failed() {
+			return
+		}
 		b.Places[reading.WholeSource].add(one, reading.WholeSource)
 		b.Places[one.Place].add(one, one.Place)
 		served := reading.WholeSource

@@ -59,6 +59,9 @@ func (s *Sign) MayGrowLong() bool {
 	return s.Large >= LongShare/2 && (s.Burn == Holding || lasted >= LargeWindow) && lasted < LongWindow-LargeWindow
 }
 
+// IsLarge reports harm that is enough for a page without being long.
+func (s *Sign) IsLarge() bool { return s.Large >= largeShare || s.Strain != "" }
+
 func (w *watch) anyTroubled(place reading.Place) bool {
 	var rows int
 	for _, s := range w.Since(w.largeFrom()) {

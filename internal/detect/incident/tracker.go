@@ -151,9 +151,10 @@ func (m *Machine) calmNeeded(in *incident) time.Duration { return max(m.Limits.R
 
 // trouble lists what is blamed, and where pages are open. One that is mitigated, calm or a day old lets its places learn again.
 func (t *tracker) trouble() baseline.Trouble {
-	trouble := baseline.Trouble{Subjects: map[reading.Ref]bool{}, Ailing: map[reading.Place]bool{}}
+	trouble := baseline.Trouble{Subjects: map[reading.Ref]bool{}, Ailing: map[reading.Place]bool{}, Slight: true}
 	for place, sign := range t.Ailing {
 		trouble.Ailing[place], trouble.Pending = true, trouble.Pending || sign.MayGrowLong()
+		trouble.Slight = trouble.Slight && !sign.IsLarge()
 	}
 	for _, f := range t.Findings {
 		trouble.Subjects[f.Subject] = trouble.Subjects[f.Subject] || f.Pages() || f.Reason == reason.KeyPopular
@@ -172,7 +173,7 @@ func (t *tracker) trouble() baseline.Trouble {
 			}
 			continue
 		}
-		if trouble.Subjects[in.Subject] = true; !in.Latest.Mitigated {
+		if trouble.Subjects[in.Subject], trouble.Subjects[in.chief()] = true, true; !in.Latest.Mitigated {
 			trouble.Places = append(trouble.Places, in.Places...)
 		}
 	}

@@ -106,7 +106,7 @@ func (j *judge) factsOf(f *Finding, sign *harm.Sign, inquiry *blame.Inquiry, c *
 	known.scope, known.signal, known.strain, known.firm = sign.Place.Scope(), sign.Signal, sign.Strain, sign.Firm(j.Source)
 	known.hurts, known.key, known.by, known.fault = f.Hurts, f.Key != nil, c.Figures.By, f.Fault
 	known.timed = j.Source.Collected() || (j.Placed && sign.Usual.MeanMS > 0 && inquiry.Rate > 0 && sign.Burn == harm.Faint)
-	known.ordinary = sign.Ordinary.ID != 0
+	known.ordinary = sign.Ordinary.ID != 0 && c.Names.Has(sign.Ordinary.Example)
 	known.isMost = c.Figures.RequestShare >= j.Limits.BlameShare
 	known.wide = j.Known == 1 || c.Elsewhere || (f.Fault == alert.FaultLoad && inquiry.Widespread)
 	known.most = known.most || (j.Known == 1 && sign.Strain != "" && sign.Place.IsPartition())
