@@ -241,7 +241,7 @@ type Evidence struct {
 	MetricsOnly bool `json:"metrics_only,omitempty"` // no record names the partition, so its keys are unknown
 	KeysUnseen  bool `json:"keys_unseen,omitempty"`  // the store does not show the keys of cheap requests, so one may be to blame
 
-	// These come from a collector. Probed says that the Harm is that of its own probes, which wait as any request does.
+	// These come from a collector. Probed says that its own probes, which wait as any request does, show the Harm, or that a busy CPU does none.
 	Probed bool      `json:"probed,omitempty"`
 	Value  *Value    `json:"value,omitempty"` // of the key
 	Lock   *Lock     `json:"lock,omitempty"`

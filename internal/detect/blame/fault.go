@@ -46,7 +46,11 @@ func (e *examination) outgrown() bool {
 		needed = leastRise // misses drift with the age of the cache
 	}
 	servesAsMany := e.rate(e.all.requests-e.all.refused)*grownFactor >= usual.Rate*(1+usual.Hurt())*(1+grownFactor)/2
-	return hasGrown(now, was, needed, e.all.records) && (servesAsMany || (!e.place.IsPartition() && now >= leastRise*grownFactor*was)) // no retries explain that
+	records := e.all.records
+	if e.Source.Collected() { // whose few records count every request
+		records = e.all.requests
+	}
+	return hasGrown(now, was, needed, records) && (servesAsMany || (!e.place.IsPartition() && now >= leastRise*grownFactor*was)) // no retries explain that
 }
 
 // narrowToObjective gives an inquiry the load of the objective's own requests, and the fault that follows from that.

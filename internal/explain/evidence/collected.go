@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/measure"
@@ -11,7 +12,8 @@ import (
 // addCollected gives an incident what only a collector knows.
 func (c *Case) addCollected(r *reading.Reading, in *alert.Incident) {
 	e := &in.Evidence
-	e.Probed = c.Harm != nil && (c.Harm.Signal == alert.SignalLatency || c.Harm.Signal == alert.SignalErrors)
+	e.Probed = c.Harm != nil && slices.Contains([]alert.Signal{alert.SignalLatency, alert.SignalErrors, alert.SignalCPU}, c.Harm.Signal) &&
+		slices.ContainsFunc(c.Span.Samples, func(s *reading.Sample) bool { return s.Totals[c.Place].Judged > 0 })
 	if c.AtOrigin() {
 		e.Lost = new(r.Notes.Lost())
 		return
