@@ -81,7 +81,7 @@ func scaled(p pace, node string, from, until float64) *collect.Poll {
 	p.Requests, p.TimeMS, p.Bytes, p.Uses = uint64(times*float64(p.Requests)), times*p.TimeMS, times*p.Bytes, slices.Clone(p.Uses)
 	for i := range p.Uses {
 		u := &p.Uses[i]
-		u.Reads, u.TimeMS, u.Bytes = uint64(times*float64(u.Reads)), times*u.TimeMS, times*u.Bytes
+		u.Reads, u.Writes, u.TimeMS, u.Bytes = uint64(times*float64(u.Reads)), uint64(times*float64(u.Writes)), times*u.TimeMS, times*u.Bytes
 	}
 	return &p
 }
@@ -295,8 +295,10 @@ func TestMissesPageOnlyWhereKeysHaveBeenLost(t *testing.T) {
 		return pace{Requests: hits + misses, TimeMS: 1, Hits: hits, Misses: misses, Lost: lost, Gauges: cpu(0.01)}
 	}
 	none, evicted := alert.LostKeys{}, alert.LostKeys{Evicted: 50_000}
+	storm := lookups(0, 38, evicted)
+	storm.Requests, storm.Uses = 5076, []collect.Use{{Prefix: "export:", Example: "export:1", Writes: 5000}, {Prefix: "user:", Example: "user:1", Writes: 38}}
 	tell(t,
-		story{name: "an eviction storm", nodes: from40(lookups(100, 0, none), lookups(0, 38, evicted)), want: []string{"page mass_expiry"}, says: []string{"evict"}},
+		story{name: "an eviction storm", nodes: from40(lookups(100, 0, none), storm), want: []string{"page mass_expiry"}, says: []string{"export:", "evict"}},
 		story{name: "steady eviction", nodes: from40(lookups(600, 400, evicted), lookups(600, 400, evicted))},
 		story{name: "a scan for keys that never were", nodes: from40(lookups(600, 20, evicted), lookups(600, 5000, evicted))},
 		story{name: "another job's turn", nodes: from40(lookups(100, 0, none), lookups(0, 100, none))},

@@ -15,7 +15,9 @@ func (c *Case) addCollected(r *reading.Reading, in *alert.Incident) {
 	e.Probed = c.Harm != nil && slices.Contains([]alert.Signal{alert.SignalLatency, alert.SignalErrors, alert.SignalCPU}, c.Harm.Signal) &&
 		slices.ContainsFunc(c.Span.Samples, func(s *reading.Sample) bool { return s.Totals[c.Place].Judged > 0 })
 	if c.AtOrigin() {
-		e.Lost = new(r.Notes.Lost())
+		if e.Lost = new(r.Notes.Lost()); e.Lost.Evicted > 0 {
+			e.Prefix = c.mostWritten(r)
+		}
 		return
 	}
 	var name string
@@ -35,23 +37,42 @@ func (c *Case) addCollected(r *reading.Reading, in *alert.Incident) {
 	}
 }
 
+// mostWritten returns the prefix that has most of the writes whose keys are known, or nil.
+func (c *Case) mostWritten(r *reading.Reading) *alert.Share {
+	writes := func(one *reading.Row) float64 { return one.Load(measure.Writes) }
+	leader, share := c.leader(reading.LongPrefix, writes)
+	if share < r.Limits.BlameShare {
+		return nil
+	}
+	return &alert.Share{Name: leader.Name(), Share: Rounded(share)}
+}
+
 // prevailing returns the one name in a field that nearly all of the culprit's load has, of the load that has any. Otherwise it is empty.
 func (c *Case) prevailing(field reading.Field) string {
 	const nearlyAll = 0.75
+	leader, share := c.leader(field, func(one *reading.Row) float64 {
+		if !c.owns(one) {
+			return 0
+		}
+		return cmp.Or(one.Load(c.Measure), one.Load(measure.Requests))
+	})
+	if share < nearlyAll {
+		return ""
+	}
+	return leader.Name()
+}
+
+// leader returns the subject in a field that has the most of some load, with its share of the rows that have any subject there.
+func (c *Case) leader(field reading.Field, loadOf func(*reading.Row) float64) (leader reading.Subject, share float64) {
 	var all float64
 	loads := map[reading.ID]float64{}
-	var leader reading.Subject
 	for one := range c.Span.Rows(reading.WholeSource) {
-		if s := one.Subject(field); s.ID != 0 && c.owns(one) {
-			load := cmp.Or(one.Load(c.Measure), one.Load(measure.Requests))
-			all, loads[s.ID] = all+load, loads[s.ID]+load
+		if s := one.Subject(field); s.ID != 0 {
+			all, loads[s.ID] = all+loadOf(one), loads[s.ID]+loadOf(one)
 			if loads[s.ID] > loads[leader.ID] {
 				leader = s
 			}
 		}
 	}
-	if leader.ID == 0 || loads[leader.ID] < nearlyAll*all {
-		return ""
-	}
-	return leader.Name()
+	return leader, measure.Share(loads[leader.ID], all)
 }
