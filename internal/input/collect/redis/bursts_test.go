@@ -19,12 +19,12 @@ import (
 	"github.com/keyheat/keyheat/internal/testkit"
 )
 
-// probed gives a second of probes that ends at a time. The last few wait longer.
-func probed(until time.Time, usual time.Duration, slow int, wait time.Duration) (probes []collect.Probe) {
-	const count = 25
+// probed gives three seconds of probes that end at a time. The last few wait, or with no wait they fail.
+func probed(until time.Time, bad int, wait time.Duration) (probes []collect.Probe) {
+	const count = 75
 	for i := range count {
-		probe := collect.Probe{At: until.Add(time.Duration(i+1-count) * collect.ProbeEvery), Waited: usual}
-		if i >= count-slow {
+		probe := collect.Probe{At: until.Add(time.Duration(i+1-count) * collect.ProbeEvery)}
+		if i >= count-bad {
 			probe.Waited, probe.Failed = wait, wait == 0
 		}
 		probes = append(probes, probe)
@@ -32,40 +32,22 @@ func probed(until time.Time, usual time.Duration, slow int, wait time.Duration) 
 	return probes
 }
 
-func TestHarmIsAWaitBeyondTheUsualRoundTrip(t *testing.T) {
-	const ms = time.Millisecond
+func TestHarmIsATwentiethOfTheRecentProbes(t *testing.T) {
 	for name, c := range map[string]struct {
-		usual, wait time.Duration
-		slow        int
-		want        bool
+		wait time.Duration
+		bad  int
+		want bool
 	}{
-		"a few slow probes":   {ms, 50 * ms, 4, true},
-		"failures":            {ms, 0, 4, true},
-		"a blip":              {ms, 80 * ms, 2, false},
-		"a little slower":     {ms, 9 * ms, 25, false},
-		"a distant server":    {90 * ms, 40 * ms, 16, false},
-		"one that is in harm": {90 * ms, 120 * ms, 25, true},
+		"a few slow probes": {50 * time.Millisecond, 4, true},
+		"failures":          {0, 4, true},
+		"a blip":            {80 * time.Millisecond, 3, false},
+		"a little slower":   {9 * time.Millisecond, 75, false},
 	} {
 		var b bystander
-		step := func(second int64, slow int) bool {
-			p := &collect.Poll{From: time.Unix(second-1, 1), Until: time.Unix(second, 0)}
-			b.note(probed(p.Until, c.usual, slow, c.wait))
-			b.learn(t.Context(), p, false, "")
-			return b.harm(p.Until).found
+		b.note(probed(time.Unix(3, 0), c.bad, c.wait))
+		if now, later := b.harm(time.Unix(3, 0)), b.harm(time.Unix(7, 0)); now.found != c.want || later.found {
+			t.Errorf("%s: got %+v, and then %+v", name, now, later)
 		}
-		got := []bool{step(1, 0), step(2, 0), step(3, c.slow), step(7, 0)}
-		if want := []bool{false, false, c.want, false}; !slices.Equal(got, want) {
-			t.Errorf("%s: got %v, want %v", name, got, want)
-		}
-	}
-}
-
-func TestANodeThatIsSaturatedFromTheStartIsInHarm(t *testing.T) {
-	var b bystander
-	p := &collect.Poll{From: time.Unix(1, 0), Until: time.Unix(2, 0)}
-	b.note(probed(p.Until, time.Minute, 0, 0))
-	if b.learn(t.Context(), p, true, testkit.SilentAddr(t)); !b.harm(p.Until).found {
-		t.Errorf("%v is taken to be usual", b.usual)
 	}
 }
 
@@ -243,7 +225,7 @@ func TestWithoutSelectNoOtherDatabasesKeyIsDescribed(t *testing.T) {
 func TestHarmBringsABurstThatNamesTheKey(t *testing.T) {
 	server := &keyServer{refuses: []string{"slowlog"}}
 	n := &node{client: server.start(t)}
-	n.bystander.note(probed(time.Now().Add(time.Hour), time.Millisecond, 25, 0)) // which stay recent however slow the test is
+	n.bystander.note(probed(time.Now().Add(time.Hour), 25, 0)) // which stay recent however slow the test is
 	awaitUse(t, n, collect.Use{Key: "k", Database: "3", Op: "HGETALL", Caller: "10.0.0.1"}, alert.Value{Type: "hash", Bytes: 70000, Items: 900})
 	if server.count("reset") == 0 {
 		t.Error("the burst was not ended")

@@ -11,9 +11,6 @@ import (
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
-// From this share of the time, a node's probes no longer show its usual round trip, and its slots are worth reading.
-const busyFrom = 0.4
-
 // A node is the state of one server's polls. A saturated server answers once in a round of all
 // its clients, so a poll is two pipelines: one that reads, and one that depends on what was read.
 type node struct {
@@ -65,7 +62,7 @@ func (n *node) poll(ctx context.Context) (collect.Poll, error) {
 	} else {
 		n.hotKeys.read(session, now, seen)
 	}
-	harm := n.harm(ctx, seen)
+	harm := n.bystander.harm(now.at)
 	seen.sample = n.bursts.current(seen, harm.found || n.monitor == policy.MonitorAlways)
 	n.wantSizes(entries, seen)
 	// Where each answer takes seconds and the slow log says why, a second pipeline would only delay the page.
@@ -91,15 +88,6 @@ func (n *node) wantSizes(entries []logEntry, seen *sightings) {
 			n.sizes.want(id)
 		}
 	}
-}
-
-// harm is not looked for where no burst could follow.
-func (n *node) harm(ctx context.Context, seen *sightings) harm {
-	if n.monitor == policy.MonitorNever || seen.span() == 0 {
-		return harm{}
-	}
-	n.bystander.learn(ctx, seen.poll, seen.busyMS() >= busyFrom*float64(seen.span().Milliseconds()), n.client.address)
-	return n.bystander.harm(seen.poll.Until)
 }
 
 // needsBurst is false of a node that takes in so much in one round of its clients that printing it all would be a stall.
@@ -162,5 +150,6 @@ func (n *node) heldByScript(err error) (collect.Poll, error) {
 
 // needsSlots is true of a busy node that offers nothing better. Reading them all takes the server milliseconds.
 func (n *node) needsSlots() bool {
-	return n.server.clustered() && n.busy >= busyFrom && !n.hotKeys.tracks() && n.monitor != policy.MonitorAlways
+	const busyEnough = 0.4
+	return n.server.clustered() && n.busy >= busyEnough && !n.hotKeys.tracks() && n.monitor != policy.MonitorAlways
 }
