@@ -22,6 +22,7 @@ const (
 type bursts struct {
 	means
 	running   chan burstResult // nil unless one is
+	taking    *sample          // by that one
 	restUntil time.Time
 	begunAt   time.Time
 
@@ -31,9 +32,8 @@ type bursts struct {
 }
 
 type burstResult struct {
-	sample *sample
-	err    error
-	ended  time.Time
+	err   error
+	ended time.Time
 }
 
 // An account is how much of a poll's busy time the means other than MONITOR explain.
@@ -47,14 +47,18 @@ type account struct {
 func (b *bursts) current(seen *sightings, wanted bool) *sample {
 	select {
 	case result := <-b.running:
-		b.running, b.last, b.lastLoad = nil, result.sample, seen.load()
+		b.running, b.last = nil, nil
 		if b.took(&command{err: result.err}) {
-			b.restUntil = result.ended.Add(time.Duration(float64(result.sample.cost) / burstsShare))
+			b.last, b.lastLoad = b.taking, seen.load()
+			b.restUntil = result.ended.Add(time.Duration(float64(b.last.cost) / burstsShare))
 		}
 	default:
 		if !wanted || !b.lastLoad.within(sameLoadWithin, seen.load()) || seen.poll.Until.Sub(b.begunAt) > sampleKeptFor {
 			b.last = nil
 		}
+	}
+	if b.last == nil && b.running != nil { // on a slow server, its end may be polls away
+		return b.taking.soFar()
 	}
 	return b.last
 }
@@ -75,10 +79,19 @@ func (b *bursts) begin(ctx context.Context, e endpoint, now time.Time) {
 	if !b.offered() || b.running != nil || now.Before(b.restUntil) {
 		return
 	}
-	done := make(chan burstResult, 1)
-	b.running, b.begunAt = done, now
+	done, s := make(chan burstResult, 1), newSample()
+	b.running, b.taking, b.begunAt = done, s, now
 	go func() {
-		s, err := e.burst(ctx)
-		done <- burstResult{s, err, time.Now()}
+		err := e.burst(ctx, s)
+		done <- burstResult{err, time.Now()}
 	}()
+}
+
+// wouldStall is true of a node that takes in so much that printing it would hold up its clients.
+// Each request's first bytes are mostly protocol, which is not printed.
+func wouldStall(receivedBytes float64, seen *sightings, round time.Duration) bool {
+	const plainRequestBytes, mostSlowdown = 100, 2
+	values := max(receivedBytes-plainRequestBytes*float64(seen.poll.Requests), 0)
+	span := float64(seen.span())
+	return values*float64(printingAByte) > mostSlowdown*span || receivedBytes*float64(round) > maxBurstBytes*span
 }

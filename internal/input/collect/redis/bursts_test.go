@@ -59,19 +59,22 @@ func TestABurstIsOnlyForHarmThatNothingElseExplains(t *testing.T) {
 		monitor       policy.Monitoring
 		harm          harm
 		show          func(*sightings)
+		received      string // bytes
 		sampled, want bool
 	}{
-		"unexplained harm":         {harm: harm{found: true}, show: nothing, sampled: true, want: true},
-		"a busy node":              {show: nothing},
-		"the slow log explains it": {harm: harm{found: true}, show: logs},
-		"HOTKEYS lacks the caller": {harm: harm{found: true}, show: tracks, want: true},
-		"which is known by now":    {harm: harm{found: true}, show: tracks, sampled: true},
-		"too much to print":        {harm: harm{found: true, round: time.Second}, show: nothing},
-		"always":                   {monitor: policy.MonitorAlways, show: logs, want: true},
-		"never":                    {monitor: policy.MonitorNever, harm: harm{found: true}, show: nothing},
+		"unexplained harm":          {harm: harm{found: true}, show: nothing, sampled: true, want: true},
+		"a busy node":               {show: nothing},
+		"the slow log explains it":  {harm: harm{found: true}, show: logs},
+		"HOTKEYS lacks the caller":  {harm: harm{found: true}, show: tracks, want: true},
+		"which is known by now":     {harm: harm{found: true}, show: tracks, sampled: true},
+		"too long a round to print": {harm: harm{found: true, round: time.Second}, show: nothing, received: "2e7"},
+		"a shorter one":             {harm: harm{found: true, round: time.Second / 10}, show: nothing, received: "2e7", want: true},
+		"large values coming in":    {monitor: policy.MonitorAlways, show: nothing, received: "1e8"},
+		"always":                    {monitor: policy.MonitorAlways, show: logs, want: true},
+		"never":                     {monitor: policy.MonitorNever, harm: harm{found: true}, show: nothing},
 	} {
 		n, seen := node{monitor: c.monitor, sizes: *knownSizes()}, second()
-		n.server = info{"total_net_input_bytes": "1e8"}
+		n.server = info{"total_net_input_bytes": c.received}
 		if c.sampled {
 			n.bursts.last, n.bursts.begunAt = newSample(), seen.poll.From
 		}
@@ -81,8 +84,8 @@ func TestABurstIsOnlyForHarmThatNothingElseExplains(t *testing.T) {
 	}
 }
 
-func finished(result burstResult) *bursts {
-	b := &bursts{running: make(chan burstResult, 1), begunAt: time.Unix(1, 0)}
+func finished(s *sample, result burstResult) *bursts {
+	b := &bursts{running: make(chan burstResult, 1), taking: s, begunAt: time.Unix(1, 0)}
 	b.running <- result
 	return b
 }
@@ -93,7 +96,7 @@ func TestABurstIsPaidForAndStandsForTheSameLoad(t *testing.T) {
 		requests     uint64
 		wanted, kept bool
 	}{"the same load": {1200, true, true}, "another load": {100, true, false}, "no more harm": {1000, false, false}} {
-		b, later := finished(burstResult{sample: s, ended: ended}), second()
+		b, later := finished(s, burstResult{ended: ended}), second()
 		later.poll.Requests = c.requests
 		if b.current(second(), c.wanted) != s || (b.current(later, c.wanted) == s) != c.kept {
 			t.Errorf("%s: want it kept: %v", name, c.kept)
@@ -103,9 +106,19 @@ func TestABurstIsPaidForAndStandsForTheSameLoad(t *testing.T) {
 		}
 	}
 	for err, offered := range map[error]bool{redigo.Error("NOPERM no"): false, redigo.Error("BUSY a script"): true, errors.New("EOF"): true} {
-		if b := finished(burstResult{err: err}); b.current(second(), true) != nil || b.offered() != offered {
+		if b := finished(newSample(), burstResult{err: err}); b.current(second(), true) != nil || b.offered() != offered {
 			t.Errorf("after %v, want it offered: %v", err, offered)
 		}
+	}
+}
+
+func TestABurstThatHasNotEndedGivesWhatItHas(t *testing.T) {
+	b := &bursts{running: make(chan burstResult), taking: sampleOf(t, monitored(3, "0 a:1", "GET k"))}
+	seen := second()
+	seen.sample = b.current(seen, true)
+	b.taking.add([]byte(monitored(1, "0 a:1", "GET later")[0]))
+	if got, want := usesOf(seen), []string{"k r1000 w0 0ms a"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -32,31 +32,30 @@ type limitedConn struct {
 
 func (c limitedConn) Read(p []byte) (int, error) { return c.rest.Read(p) }
 
-// burst samples the commands, on a connection of its own. It fails only if MONITOR has not begun.
-func (e endpoint) burst(ctx context.Context) (*sample, error) {
+// burst fills a sample, on a connection of its own. It fails only if MONITOR has not begun.
+func (e endpoint) burst(ctx context.Context, s *sample) error {
 	ctx, cancel := context.WithTimeout(ctx, collect.Timeout)
 	defer cancel()
 	socket, err := e.dial(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	rest := &io.LimitedReader{R: socket, N: maxBurstBytes}
 	conn := redigo.NewConn(limitedConn{socket, rest}, 0, 0)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	defer conn.Close()
 	if err = e.logIn(conn); err != nil {
-		return nil, err
+		return err
 	}
 	began := time.Now()
 	if _, err = conn.Do("MONITOR"); err != nil {
-		return nil, err
+		return err
 	}
 
 	// Unlike hanging up, this lets us read what the server has already paid to print, which is a fairer sample
 	// than its first few clients' pipelines. RESET stops the printing at once, and QUIT does before Redis 6.2.
 	end := sync.OnceFunc(func() { _, _ = io.WriteString(socket, "*1\r\n$5\r\nRESET\r\n*1\r\n$4\r\nQUIT\r\n") }) // a failure ends the reading too
 	defer time.AfterFunc(burstLength, end).Stop()
-	s := newSample()
 	for {
 		line, err := redigo.Bytes(conn.Receive())
 		if err != nil || !s.add(line) {
@@ -70,5 +69,5 @@ func (e endpoint) burst(ctx context.Context) (*sample, error) {
 	if rest.N > 0 { // so all that was printed has been counted
 		s.cost = min(s.cost, time.Duration(maxBurstBytes-rest.N)*printingAByte)
 	}
-	return s, nil
+	return nil
 }

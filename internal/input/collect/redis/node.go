@@ -26,7 +26,7 @@ type node struct {
 	sizes   keySizes
 	bursts  bursts
 
-	received counter // bytes
+	received float64 // bytes, since the server began
 }
 
 // poll keeps its counts through a failure, so that the next answer tells what held the server up.
@@ -90,27 +90,16 @@ func (n *node) wantSizes(entries []logEntry, seen *sightings) {
 	}
 }
 
-// needsBurst is false of a node that takes in so much in one round of its clients that printing it all would be a stall.
 func (n *node) needsBurst(harm harm, seen *sightings) bool {
-	received := n.received.rate(n.server.sum("total_net_input_bytes"), seen.span())
+	before := n.received
+	n.received = n.server.sum("total_net_input_bytes")
 	switch {
-	case n.monitor == policy.MonitorNever, received*harm.round.Seconds() > maxBurstBytes:
+	case n.monitor == policy.MonitorNever, seen.span() > 0 && wouldStall(n.received-before, seen, harm.round):
 		return false
 	case n.monitor == policy.MonitorAlways:
 		return true
 	}
-	return n.bursts.unexplained(seen.account(&n.sizes)) && harm.found
-}
-
-// A counter follows a running total.
-type counter struct{ before float64 }
-
-func (c *counter) rate(total float64, span time.Duration) (perSecond float64) {
-	if span > 0 {
-		perSecond = max(total-c.before, 0) / span.Seconds()
-	}
-	c.before = total
-	return perSecond
+	return n.bursts.unexplained(seen.account(&n.sizes)) && harm.found && seen.span() > 0
 }
 
 // followUp sends what depends on the first pipeline's answers. If that fails, the next poll says what is wrong.

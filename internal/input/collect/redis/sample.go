@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/keyheat/keyheat/ingest"
@@ -26,11 +27,10 @@ const (
 
 // A sample is what a burst of MONITOR showed. It holds no value.
 type sample struct {
+	mutex     sync.Mutex // between add and soFar
 	byCommand map[string]*commandSample
 	calls     int
 	cost      time.Duration // to the server, at most
-
-	line rediscmd.MonitorLine
 }
 
 type commandSample struct {
@@ -49,13 +49,30 @@ type touch struct {
 
 func newSample() *sample { return &sample{byCommand: map[string]*commandSample{}} }
 
+// soFar copies one that is still being taken. It is nil until that has some calls.
+func (s *sample) soFar() *sample {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.calls == 0 {
+		return nil
+	}
+	copied := newSample()
+	copied.calls = s.calls
+	for name, c := range s.byCommand {
+		copied.byCommand[name] = &commandSample{c.calls, c.touches, slices.Clone(c.kept)}
+	}
+	return copied
+}
+
 // add reports whether the text is a line of MONITOR.
 func (s *sample) add(text []byte) bool {
-	defer func() { clear(s.line.Words); s.line = rediscmd.MonitorLine{Words: s.line.Words} }()
-	if !s.line.Parse(text) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	line := rediscmd.MonitorLine{Words: make([][]byte, 0, 4)}
+	if !line.Parse(text) {
 		return false
 	}
-	name, arguments := string(bytes.ToLower(s.line.Words[0])), s.line.Words[1:]
+	name, arguments := string(bytes.ToLower(line.Words[0])), line.Words[1:]
 	if isOwn(name) || (s.byCommand[name] == nil && len(s.byCommand) >= maxCommandsSampled) {
 		return true
 	}
@@ -63,7 +80,7 @@ func (s *sample) add(text []byte) bool {
 		s.byCommand[name] = &commandSample{}
 	}
 	s.calls++
-	s.byCommand[name].add(name, arguments, &s.line)
+	s.byCommand[name].add(name, arguments, &line)
 	return true
 }
 

@@ -54,7 +54,7 @@ func (n *node) tryMeans(ctx context.Context, found layout) error {
 		return err
 	}
 	if monitor == policy.MonitorAlways {
-		if _, err := n.client.burst(ctx); isRefusal(err) {
+		if err := n.client.burst(ctx, newSample()); isRefusal(err) {
 			n.bursts.refuse()
 		}
 	}

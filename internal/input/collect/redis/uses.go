@@ -179,8 +179,8 @@ func (s *sightings) addCostliestCommand(keyless map[string]*estimate) {
 	if use.TimeMS = min(ofCommand, ofAll); use.TimeMS <= leastShare*s.poll.TimeMS {
 		return
 	}
-	if e := keyless[name]; e != nil && e.touches >= leastSampled && s.unnamed[name] == nil {
-		use.Reads, use.Caller = uint64(math.Round(e.all())), e.callers.chief(chiefCallersShare)
+	if e := keyless[name]; e != nil && e.touches >= leastSampled {
+		use.Reads, use.Caller = uint64(math.Round(max(e.all()-entryIn(s.unnamed, name).entries[slowLog].all(), 0))), e.callers.chief(chiefCallersShare)
 	}
 	s.poll.Uses = append(s.poll.Uses, use)
 }
