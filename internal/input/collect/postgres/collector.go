@@ -1,4 +1,4 @@
-// Package postgres collects from PostgreSQL, by sampling the sessions that wait for a lock.
+// Package postgres collects from PostgreSQL, by probing it and by sampling the sessions that work or wait for a lock.
 package postgres
 
 import (
@@ -9,9 +9,12 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/input/collect"
@@ -44,14 +47,14 @@ func (c *Collector) explain(err error) error {
 	return fmt.Errorf("cannot read PostgreSQL at %s: %w", phrase.Line(c.node), collect.Scrub(err, c.config.Password))
 }
 
-func (c *Collector) connect(ctx context.Context) (*session, error) {
+func (c *Collector) connect(ctx context.Context, kept *memory) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, collect.Timeout)
 	defer cancel()
 	conn, err := pgx.ConnectConfig(ctx, c.config)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{conn: conn, tables: map[uint32]*table{}}
+	s := &session{conn: conn, user: c.config.User, memory: kept, tables: map[uint32]*table{}}
 	var major int
 	_, _ = fmt.Sscan(strings.ReplaceAll(s.serverVersion(), ".", " "), &major) // one that cannot be read is tried
 	if 0 < major && major < oldestVersion {
@@ -61,13 +64,25 @@ func (c *Collector) connect(ctx context.Context) (*session, error) {
 	return s, nil
 }
 
-// Collect keeps one connection.
+// Collect keeps one connection for samples, and one for probes.
 func (c *Collector) Collect(ctx context.Context, emit func(collect.Poll)) {
-	var s *session
+	var (
+		s        *session
+		kept     memory
+		emitting sync.Mutex
+		probing  sync.WaitGroup
+	)
+	emitInTurn := func(p collect.Poll) {
+		emitting.Lock()
+		defer emitting.Unlock()
+		emit(p)
+	}
+	probing.Go(func() { c.prober(&kept.own).Run(ctx, emitInTurn) })
+	defer probing.Wait()
 	defer func() { s.close() }()
 	collect.Loop(ctx, c.node, func(ctx context.Context) (p collect.Poll, err error) {
 		if s == nil {
-			s, err = c.connect(ctx)
+			s, err = c.connect(ctx, &kept)
 		}
 		if err == nil {
 			p, err = s.poll(ctx)
@@ -78,21 +93,29 @@ func (c *Collector) Collect(ctx context.Context, emit func(collect.Poll)) {
 			return p, c.explain(err)
 		}
 		return p, nil
-	}, emit)
+	}, emitInTurn)
+}
+
+// memory is what outlasts a connection.
+type memory struct {
+	standbys standbys
+	own      atomic.Int64 // keyheat's transactions that have yet to be taken off the database's count
 }
 
 // A session is one connection, and what has been learnt through it.
 type session struct {
+	*memory
 	conn       *pgx.Conn
+	user       string
 	tables     map[uint32]*table
 	tablesFrom time.Time
 	rows       map[rowVersion]string // in the last sample
 	recent     recentNames
+	blockers   map[hold]time.Time // those last found, and when each first was
 
 	polled       time.Time
 	nextSample   time.Time
 	transactions int64 // the database's count, at the last poll
-	own          int64 // keyheat's since then
 }
 
 func (s *session) serverVersion() string {
@@ -101,12 +124,15 @@ func (s *session) serverVersion() string {
 }
 
 func (s *session) close() {
-	if s == nil {
-		return
+	if s != nil {
+		hangUp(s.conn.PgConn())
 	}
+}
+
+func hangUp(conn *pgconn.PgConn) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_ = s.conn.Close(ctx) // the socket closes in any case
+	_ = conn.Close(ctx) // the socket closes in any case
 }
 
 // visit runs some queries in a transaction that the server bounds by itself. Its settings end with it.
@@ -116,7 +142,7 @@ func (s *session) visit(ctx context.Context, queries func(context.Context) error
 		SET LOCAL search_path = pg_catalog; SET LOCAL jit = off`
 	ctx, cancel := context.WithTimeout(ctx, collect.Timeout)
 	defer cancel()
-	s.own++
+	s.own.Add(1)
 	if err := s.conn.PgConn().Exec(ctx, begin).Close(); err != nil {
 		return err
 	}

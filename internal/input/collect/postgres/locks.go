@@ -2,37 +2,38 @@ package postgres
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/jackc/pgx/v5"
+	"time"
 )
 
 // listLocks gives, for each session that waits, what it waits for, the row that it is queued on, and the tables that
-// it writes. It needs no grant. Locks on transactions belong to no database, so those of other databases come too.
+// it writes; and the holders of the advisory locks that are waited for. It needs no grant.
+// Locks on transactions belong to no database, so those of other databases come too.
 const listLocks = `
 	WITH locks AS MATERIALIZED (
 		SELECT * FROM pg_locks
-		WHERE (NOT granted OR locktype = 'tuple' OR mode IN ('RowExclusiveLock', 'RowShareLock'))
+		WHERE (NOT granted OR locktype IN ('tuple', 'advisory') OR mode IN ('RowExclusiveLock', 'RowShareLock'))
 		AND (database IS NULL OR database = (SELECT oid FROM pg_database WHERE datname = current_database())))
-	SELECT pid, locktype, granted, coalesce(relation, 0), coalesce(page::int8, 0), coalesce(tuple, 0::int2), coalesce(transactionid::text, ''),
-		coalesce(classid, 0), coalesce(objid, 0), coalesce(objsubid, 0::int2),
-		coalesce(extract(epoch FROM clock_timestamp() - waitstart)::float8 * 1000, 0)
-	FROM locks WHERE pid IN (SELECT pid FROM locks WHERE NOT granted) LIMIT 50000`
+	SELECT coalesce(pid, 0), virtualtransaction, locktype, mode, granted,
+		coalesce(relation, 0), coalesce(page::int8, 0), coalesce(tuple, 0::int2), coalesce(transactionid::text, ''),
+		coalesce(classid, 0), coalesce(objid, 0), coalesce(objsubid, 0::int2), coalesce(waitstart, now())
+	FROM locks WHERE pid IN (SELECT pid FROM locks WHERE NOT granted)
+	OR (classid, objid) IN (SELECT classid, objid FROM locks WHERE NOT granted AND locktype = 'advisory') LIMIT 50000`
 
 type lock struct {
-	PID            int32
-	Type           string
-	Granted        bool
-	Relation       uint32
-	Page           int64
-	Tuple          int16
-	Transaction    string
-	Class, Object  uint32
-	ObjectKeyParts int16
-	WaitedMS       float64
+	PID                int32
+	VirtualTransaction string
+	Type, Mode         string
+	Granted            bool
+	Relation           uint32
+	Page               int64
+	Tuple              int16
+	Transaction        string
+	Class, Object      uint32
+	ObjectKeyParts     int16
+	WaitStart          time.Time
 }
 
 // A rowVersion is one version of a row. An update makes another.
@@ -43,24 +44,18 @@ type rowVersion struct {
 
 // A waiter is a session that waits for a lock.
 type waiter struct {
-	awaited  lock
-	waitedMS float64
-	row      rowVersion // that it is queued on, if it shows one
-	written  []uint32   // tables and their indexes
-	name     name
+	awaited   lock
+	since     time.Time
+	waitedMS  float64
+	row       rowVersion // that it is queued on, if it shows one
+	rowMode   string
+	written   []uint32 // tables and their indexes
+	statement shape
+	claimsJob bool // it asks for whichever row comes first
+	name      name
 }
 
-func (s *session) sample(ctx context.Context) ([]queue, error) {
-	rows, _ := s.conn.Query(ctx, listLocks) // the rows carry the error
-	locks, err := pgx.CollectRows(rows, pgx.RowToStructByPos[lock])
-	if err != nil {
-		return nil, err
-	}
-	queues := queuesOf(waitersOf(locks))
-	return queues, s.name(ctx, queues[:min(len(queues), maxQueuesNamed)])
-}
-
-func waitersOf(locks []lock) (waiters []*waiter) {
+func waitersOf(locks []lock, now time.Time) (waiters []*waiter) {
 	byPID := map[int32]*waiter{}
 	for _, l := range locks {
 		w := byPID[l.PID]
@@ -69,16 +64,20 @@ func waitersOf(locks []lock) (waiters []*waiter) {
 			byPID[l.PID], waiters = w, append(waiters, w)
 		}
 		if !l.Granted {
-			w.awaited, w.waitedMS = l, max(l.WaitedMS, 0)
+			w.awaited, w.since, w.waitedMS = l, l.WaitStart, max(now.Sub(l.WaitStart).Seconds()*1000, 0)
 		}
 		switch {
 		case l.Type == "tuple": // the first in line has been granted it, and waits for the row's holder
-			w.row = rowVersion{l.Relation, fmt.Sprintf("(%d,%d)", uint32(l.Page), l.Tuple)}
+			w.row, w.rowMode = rowVersion{l.Relation, fmt.Sprintf("(%d,%d)", uint32(l.Page), l.Tuple)}, l.Mode
 		case l.Type == "relation" && l.Granted:
 			w.written = append(w.written, l.Relation)
 		}
 	}
-	return slices.DeleteFunc(waiters, func(w *waiter) bool { return !w.contends() })
+	return slices.DeleteFunc(waiters, func(w *waiter) bool { return w.awaited.Type == "" })
+}
+
+func (w *waiter) waitsForRow() bool {
+	return w.awaited.Type == "tuple" || w.awaited.Type == "transactionid"
 }
 
 // contends is false for a wait that is no contention for data, such as that of an index build for older
@@ -95,6 +94,7 @@ func (w *waiter) contends() bool {
 
 // queuesOf puts the longest first. One row's queue is in pieces: on each of its versions, and on its holder's transaction.
 func queuesOf(waiters []*waiter) []queue {
+	waiters = slices.DeleteFunc(slices.Clone(waiters), func(w *waiter) bool { return !w.contends() })
 	holders := map[rowVersion]string{}
 	for _, w := range waiters {
 		if w.awaited.Type == "transactionid" && w.row.table != 0 {
@@ -107,7 +107,11 @@ func queuesOf(waiters []*waiter) []queue {
 		id := cmp.Or(l.Transaction, holders[w.row], fmt.Sprint(l.Type, l.Relation, w.row, l.Class, l.Object, l.ObjectKeyParts))
 		byLock[id] = append(byLock[id], w)
 	}
-	return slices.SortedFunc(maps.Values(byLock), func(a, b queue) int {
+	return longestFirst(slices.Collect(maps.Values(byLock)))
+}
+
+func longestFirst(queues []queue) []queue {
+	return slices.SortedFunc(slices.Values(queues), func(a, b queue) int {
 		return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a[0].awaited.PID, b[0].awaited.PID))
 	})
 }

@@ -23,6 +23,8 @@ const (
 // describeTables is followed by a condition. A row can be found by whoever may read its ctid and its primary key.
 const describeTables = `
 	SELECT c.oid, n.nspname::text, c.relname::text, rn.nspname::text, root.relname::text, c.relkind = 'r', coalesce(k.columns, '{}'),
+		ARRAY(SELECT a.attname::text FROM pg_index i JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY (i.indkey)
+			WHERE i.indrelid = c.oid AND i.indisunique),
 		coalesce(k.readable AND has_column_privilege(c.oid, -1::int2, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), false)
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	JOIN pg_class root ON root.oid = CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid ELSE c.oid END
@@ -40,6 +42,7 @@ type table struct {
 	RootSchema, RootName string
 	HoldsRows            bool // it is no index or view
 	PrimaryKey           []string
+	UniqueColumns        []string // those of any unique index
 	Readable             bool
 }
 
@@ -64,6 +67,10 @@ func (s *session) name(ctx context.Context, queues []queue) error {
 	waiters := slices.Concat(queues...)
 	if err := s.learnTables(ctx, waiters); err != nil {
 		return err
+	}
+	for _, w := range waiters {
+		t := s.tables[tableOf(w, s.tables)]
+		w.claimsJob = w.waitsForRow() && t != nil && w.statement.claimsFirstRow(t)
 	}
 	keys, err := s.findRows(ctx, waiters)
 	for _, w := range waiters {
@@ -108,7 +115,7 @@ func (s *session) findRows(ctx context.Context, waiters []*waiter) (map[rowVersi
 	keys := map[rowVersion]string{}
 	for _, w := range waiters {
 		t := s.tables[w.row.table]
-		if _, tried := keys[w.row]; tried || t == nil || !t.Readable || len(keys) == maxRowsLookedUp {
+		if _, tried := keys[w.row]; tried || w.claimsJob || t == nil || !t.Readable || len(keys) == maxRowsLookedUp {
 			continue
 		}
 		query := "SELECT " + t.quotedKey() + " FROM ONLY " + t.quoted() + " WHERE ctid = $1::tid"
@@ -154,7 +161,7 @@ func nameOf(w *waiter, tables map[uint32]*table, keys map[rowVersion]string) nam
 		return name{key: advisoryKey(w.awaited)}
 	case w.awaited.Type == "relation" && tables[w.awaited.Relation].Name != "":
 		return name{key: "table:" + tables[w.awaited.Relation].shown()}
-	case keys[w.row] != "":
+	case keys[w.row] != "" && !w.claimsJob: // a job queue's row is another each time
 		return name{key: keys[w.row], prefix: tables[oid].shown() + ":", table: oid}
 	case oid != 0 && tables[oid].Name != "":
 		return name{prefix: tables[oid].shown() + ":", table: oid}

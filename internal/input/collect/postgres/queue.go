@@ -28,6 +28,8 @@ func (n name) compare(other name) int {
 // A queue is the sessions that wait behind one holder.
 type queue []*waiter
 
+func (q queue) lockType() string { return q[0].awaited.Type }
+
 func (q queue) hasKey() bool {
 	return slices.ContainsFunc(q, func(w *waiter) bool { return w.name.key != "" })
 }
@@ -56,7 +58,7 @@ func (q queue) soleName() name {
 func (q queue) lend(n name) {
 	for _, w := range q {
 		fits := w.name == name{} || w.name.table == n.table
-		if w.name.key == "" && fits && slices.Contains(w.written, n.table) {
+		if w.name.key == "" && !w.claimsJob && fits && slices.Contains(w.written, n.table) {
 			w.name = n
 		}
 	}

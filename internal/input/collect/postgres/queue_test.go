@@ -37,7 +37,7 @@ func sampleOf(l *recentNames, at time.Duration, waits ...wait) (got []string) {
 		}
 	}
 	otherDatabases, indexBuilds := lock{PID: 90, Type: "transactionid", Transaction: "x"}, lock{PID: 91, Type: "virtualxid"}
-	queues := queuesOf(waitersOf(append(locks, otherDatabases, indexBuilds)))
+	queues := queuesOf(waitersOf(append(locks, otherDatabases, indexBuilds), time.Time{}))
 	nameQueues(queues, tables, rows)
 	l.follow(queues, time.Unix(1000, 0).Add(at))
 	for _, q := range queues {

@@ -20,7 +20,7 @@ const (
 
 // Survey gives the grants that are missing.
 func (c *Collector) Survey(ctx context.Context) (collect.Survey, error) {
-	s, err := c.connect(ctx)
+	s, err := c.connect(ctx, &memory{})
 	if err != nil {
 		return collect.Survey{}, c.explain(err)
 	}
@@ -28,25 +28,30 @@ func (c *Collector) Survey(ctx context.Context) (collect.Survey, error) {
 	var (
 		tables         []*table
 		database, user string
+		server         overview
 	)
 	err = s.visit(ctx, func(ctx context.Context) error {
 		err := s.conn.QueryRow(ctx, "SELECT current_database()::text, current_user::text").Scan(&database, &user)
 		if err != nil {
 			return err
 		}
-		rows, _ := s.conn.Query(ctx, describeTables+usersTables) // the rows carry the error
+		rows, _ := s.conn.Query(ctx, readOverview) // the rows carry the error
+		if server, err = pgx.CollectOneRow(rows, pgx.RowToStructByPos[overview]); err != nil {
+			return err
+		}
+		rows, _ = s.conn.Query(ctx, describeTables+usersTables)
 		tables, err = pgx.CollectRows(rows, pgx.RowToAddrOfStructByPos[table])
 		return err
 	})
 	if err != nil {
 		return collect.Survey{}, c.explain(err)
 	}
-	survey := surveyOf(tables, user)
+	survey := surveyOf(tables, server, user)
 	survey.Server = fmt.Sprintf("PostgreSQL %s at %s, database %s", phrase.Line(s.serverVersion()), phrase.Line(c.node), phrase.Name(database))
 	return survey, nil
 }
 
-func surveyOf(tables []*table, user string) collect.Survey {
+func surveyOf(tables []*table, server overview, user string) collect.Survey {
 	var keyless, ungranted []*table
 	for _, t := range tables {
 		switch {
@@ -57,9 +62,13 @@ func surveyOf(tables []*table, user string) collect.Survey {
 		}
 	}
 	s := collect.Survey{Sees: []string{
-		"how many sessions wait for a row, a table or an advisory lock, and for how long (pg_locks)",
+		"how long a small query waits (probes)",
+		"how many sessions wait for a row, a table or an advisory lock, for how long, and behind which session (pg_locks)",
 		fmt.Sprintf("the row's primary key, in %d of %s", len(tables)-len(keyless)-len(ungranted), phrase.Count(len(tables), "table")),
 	}}
+	if server.MayReadStats && server.TracksActivities {
+		s.Sees = append(s.Sees, "the statements, applications and roles that keep the server busy (pg_stat_activity)")
+	}
 	for _, t := range ungranted[:min(len(ungranted), maxTablesListed)] {
 		grant := fmt.Sprintf("GRANT SELECT (%s, ctid) ON %s TO %s", t.quotedKey(), t.quoted(), pgx.Identifier{user}.Sanitize())
 		if t.Schema != "public" {
@@ -73,8 +82,19 @@ func surveyOf(tables []*table, user string) collect.Survey {
 	if len(keyless) > 0 {
 		s.Misses = append(s.Misses, "which row of a table with no primary key: "+listed(keyless))
 	}
-	s.Misses = append(s.Misses, "CPU, or a row that is only read: neither makes a session wait for a lock")
+	s.Misses = append(s.Misses, server.blindSpots(user)...)
 	return s
+}
+
+func (o *overview) blindSpots(user string) (spots []string) {
+	if !o.TracksActivities {
+		spots = append(spots, "what any session runs, while track_activities is off")
+	} else if !o.MayReadStats {
+		spots = append(spots, "what other roles' sessions run, or a blocker's state and age, without: "+
+			phrase.Line("GRANT pg_read_all_stats TO "+pgx.Identifier{user}.Sanitize()))
+	}
+	return append(spots, "connections that are refused at max_connections, or that wait in a pooler",
+		"the host's CPU and disks, or a row that is only read")
 }
 
 func listed(tables []*table) string {

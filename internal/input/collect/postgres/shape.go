@@ -1,0 +1,114 @@
+package postgres
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/DataDog/go-sqllexer"
+)
+
+const (
+	// A longer shape loses its list of columns, so that its table shows in a headline.
+	shortShapeRunes = 100
+	maxShapeRunes   = 200
+
+	value   = "\x00" // stands for any value until they are numbered. No statement can hold it.
+	omitted = "…"
+)
+
+var (
+	// In these statements a bare word is a keyword or a name. In others, such as SET, it may be a value.
+	shownWhole = regexp.MustCompile(`(?i)^(SELECT|INSERT|UPDATE|DELETE|MERGE|WITH|VALUES|TABLE|CALL|COPY|DECLARE|FETCH|EXPLAIN|LOCK|` +
+		`TRUNCATE|REFRESH|VACUUM|ANALYZE|REINDEX|CLUSTER|DROP|autovacuum|(ALTER|CREATE) (TABLE|INDEX|UNIQUE|TRIGGER|MATERIALIZED))\b`)
+	firstKeyword = regexp.MustCompile(`(?i)^(ALTER|CREATE|BEGIN|START|COMMIT|END|ROLLBACK|SAVEPOINT|RELEASE|PREPARE|EXECUTE|DEALLOCATE|` +
+		`DISCARD|DO|SET|RESET|SHOW|GRANT|REVOKE|COMMENT|NOTIFY|LISTEN|CHECKPOINT|CLOSE|MOVE)\b`)
+
+	plainName     = regexp.MustCompile(`^(("[^"]*"|[\pL_][\pL\d_]*)(\.|$))+$`)
+	plainOperator = regexp.MustCompile(`^[-+*/<>=~!@#%^&|?:(),;.\[\]]+$`)
+
+	stringPrefix = regexp.MustCompile(`(?i)\b([EBXN]|U&)\x00`)
+	valueList    = regexp.MustCompile(`(?i)([(\[]) ?(\x00|NULL|DEFAULT)(::\w+)?( ?, ?(\x00|NULL|DEFAULT)(::\w+)?)*( ?[)\]]|[ ,]*$)`)
+	rowList      = regexp.MustCompile(`(?i)\b(VALUES ?\((?:[^()]|\([^()]*\))*\))( ?, ?\(([^()]|\([^()]*\))*(\)|(\([^()]*)?$))+`)
+	columnList   = regexp.MustCompile(`(?i)^(SELECT) .{30,}? (FROM)\b`)
+)
+
+// A shape is a statement with no value and no comment in it. It is empty if nothing can safely be shown.
+type shape string
+
+func shapeOf(query string) shape {
+	var shown []string
+	for _, statement := range statementsOf(query) {
+		if statement = strings.TrimSpace(statement); !shownWhole.MatchString(strings.TrimLeft(statement, "( ")) {
+			statement = firstKeyword.FindString(statement)
+		}
+		statement = stringPrefix.ReplaceAllString(statement, value)
+		statement = valueList.ReplaceAllStringFunc(statement, func(list string) string {
+			return list[:1] + omitted + map[byte]string{'(': ")", '[': "]"}[list[0]]
+		})
+		if statement != "" {
+			shown = append(shown, rowList.ReplaceAllString(statement, "$1"))
+		}
+	}
+	return shape(strings.Join(slices.Compact(shown), "; "))
+}
+
+// statementsOf ends at the first token that PostgreSQL may read otherwise than the lexer does, since what follows could be inside a string.
+func statementsOf(query string) (statements []string) {
+	var text []byte
+	lexer := sqllexer.New(query, sqllexer.WithDBMS(sqllexer.DBMSPostgres))
+	for token := lexer.Scan(); token.Type != sqllexer.EOF; token = lexer.Scan() {
+		shown, sure := show(token)
+		switch {
+		case !sure:
+			return append(statements, string(text)+omitted)
+		case shown == ";":
+			statements, text = append(statements, string(text)), nil
+		case shown != " " || (len(text) > 0 && text[len(text)-1] != ' '):
+			text = append(text, shown...)
+		}
+	}
+	return append(statements, string(text))
+}
+
+func show(token *sqllexer.Token) (shown string, sure bool) {
+	text := token.Value
+	switch token.Type {
+	case sqllexer.SPACE:
+		return " ", true
+	case sqllexer.COMMENT: // a carriage return ends it too
+		return " ", !strings.Contains(strings.TrimRight(text, "\r"), "\r")
+	case sqllexer.MULTILINE_COMMENT: // they nest
+		return " ", !strings.Contains(text[2:], "/*")
+	case sqllexer.STRING: // whether a backslash escapes a quote depends on the session's settings
+		return value, !strings.Contains(text, `\'`)
+	case sqllexer.INCOMPLETE_STRING, sqllexer.DOLLAR_QUOTED_STRING, sqllexer.DOLLAR_QUOTED_FUNCTION,
+		sqllexer.NUMBER, sqllexer.BOOLEAN, sqllexer.POSITIONAL_PARAMETER:
+		return value, true
+	}
+	if plainName.MatchString(text) {
+		return text, !strings.EqualFold(text, "true") && !strings.EqualFold(text, "false") // which the lexer misses before an operator
+	}
+	return text, plainOperator.MatchString(text) && !strings.Contains(text, "--") && !strings.Contains(text, "/*")
+}
+
+// String numbers the values as pg_stat_statements does, and is of bounded length. It never ends as a prefix of keys would.
+func (s shape) String() string {
+	text := string(s)
+	if len([]rune(text)) > shortShapeRunes {
+		text = columnList.ReplaceAllString(text, "$1 "+omitted+" $2")
+	}
+	var numbered strings.Builder
+	for i, part := range strings.Split(text, value) {
+		if i > 0 {
+			numbered.WriteString("$" + strconv.Itoa(i))
+		}
+		numbered.WriteString(part)
+	}
+	runes := []rune(numbered.String())
+	if len(runes) > maxShapeRunes || (len(runes) > 0 && strings.ContainsRune(":/#|?}", runes[len(runes)-1])) {
+		return string(runes[:min(len(runes), maxShapeRunes-1)]) + omitted
+	}
+	return string(runes)
+}
