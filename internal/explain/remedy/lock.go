@@ -1,34 +1,88 @@
 package remedy
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/action"
 )
 
+const holdLess = "Hold the lock for less time: take it last, call nothing slow meanwhile, and set lock_timeout. A caller that times out must retry."
+
 func (a *advice) waitsForLock() bool { return a.harmedBy(alert.SignalLocks) }
 
 // lock advises on sessions that the database shows to be queued.
 func (a *advice) lock() {
-	const (
-		heldLongMS = 2000 // a queue that moves seldom has a wait as long
-		findHolder = "Find the session that they wait behind, with pg_blocking_pids(), and "
-		shorten    = "Hold the lock for less time: take it last, call nothing slow meanwhile, and set a lock timeout. A caller that times out must retry."
-	)
-	switch {
-	case strings.HasPrefix(a.Key, "table:"):
-		a.now("end_holder", findHolder+"cancel it. It is often a change of schema that is itself waiting. Its transaction is rolled back.")
-		a.then("shorten_transactions", "Run changes of schema with a short lock_timeout, and retry them. They then take longer.")
-	case a.Evidence.LongestWaitMS >= heldLongMS:
-		a.now("end_holder", findHolder+"end it if it is stuck. Its transaction is rolled back.")
-		a.then("shorten_transactions", shorten)
-	default:
-		a.now(action.LimitKey, "Let only one or two callers at a time ask for each such lock. It serves no more than that, and the others then wait without holding a connection.")
-		a.then("shorten_transactions", shorten)
-		if a.Key != "" && !strings.HasPrefix(a.Key, "advisory:") {
-			a.relieveKey()
+	l := cmp.Or(a.Evidence.Lock, &alert.Lock{})
+	switch l.Cause {
+	case alert.LockBySchemaChange:
+		a.endBlocker(l)
+		a.then("shorten_transactions", "Run changes of schema after SET lock_timeout = '1s', and retry them. They then take longer.")
+	case alert.LockByJobQueue:
+		a.now("skip_locked", "If any free row will do, claim it with FOR UPDATE SKIP LOCKED. Workers then pass each other, so jobs can finish out of order.")
+	case alert.LockByForeignKey:
+		if stays(l.Blocker) {
+			a.endBlocker(l)
 		}
+		a.now("weaker_lock", "Where the parent row is locked FOR UPDATE, lock it FOR NO KEY UPDATE, which lets rows that refer to it be written. "+
+			"That does not do for a transaction that deletes the row or changes its key.")
+		a.then("shorten_transactions", holdLess)
+	default:
+		a.plainLock(l)
 	}
 	a.wont("add_shards", "Adding CPU or connections. The sessions wait for a lock.")
+}
+
+func (a *advice) plainLock(l *alert.Lock) {
+	const heldLongMS = 2000 // a queue that moves seldom has a wait as long
+	unknownHolder := l.Blocker == nil && (a.Evidence.LongestWaitMS >= heldLongMS || strings.HasPrefix(a.Key, "table:"))
+	if !stays(l.Blocker) && !unknownHolder {
+		a.now(action.LimitKey, "Let only one or two callers at a time ask for each such lock. It serves no more than that, and the others then wait without holding a connection.")
+		a.then("shorten_transactions", holdLess)
+		if a.Key != "" && !strings.HasPrefix(a.Key, "advisory:") && !strings.HasPrefix(a.Key, "table:") {
+			a.relieveKey()
+		}
+		return
+	}
+	a.endBlocker(l)
+	if holder := cmp.Or(l.Root, l.Blocker); holder != nil && strings.HasPrefix(holder.State, "idle in transaction") {
+		a.then("shorten_transactions", "Find why its application leaves a transaction open, and set idle_in_transaction_session_timeout for its role. "+
+			"A session that passes it is closed.")
+		return
+	}
+	a.then("shorten_transactions", holdLess)
+}
+
+func stays(s *alert.Session) bool { return s != nil && s.PID != 0 }
+
+// endBlocker prefers a change of schema to what that waits for, since it has done no work yet. Otherwise the head of the chain frees all.
+func (a *advice) endBlocker(l *alert.Lock) {
+	const rolledBack = " Its transaction is rolled back."
+	var text string
+	switch {
+	case l.Cause == alert.LockBySchemaChange && stays(l.Blocker) && l.Root != nil:
+		text = "Cancel the change of schema, which frees the others at once: " + ending("pg_cancel_backend", l.Blocker) + " It must be run again later."
+	case stays(l.Root):
+		text = "If it is stuck, end the session at the head of the chain: " + endingOf(l.Root) + rolledBack
+	case stays(l.Blocker):
+		text = "If it is stuck, end the blocker: " + endingOf(l.Blocker) + rolledBack
+	default:
+		text = "Find the session that they wait behind, with pg_blocking_pids(), and end it if it is stuck." + rolledBack
+	}
+	a.now("end_holder", text)
+}
+
+// endingOf cancels only a session that is known to run a statement. One that is idle would ignore that, and keep its locks.
+func endingOf(s *alert.Session) string {
+	if s.State == "active" {
+		return ending("pg_cancel_backend", s)
+	}
+	return ending("pg_terminate_backend", s)
+}
+
+// ending does nothing once the session blocks nobody, since a page may be read long after its pid has gone on to other work.
+func ending(function string, s *alert.Session) string {
+	return fmt.Sprintf("SELECT %s(%d) FROM pg_locks WHERE NOT granted AND %[2]d = ANY (pg_blocking_pids(pid)) LIMIT 1;", function, s.PID)
 }

@@ -57,6 +57,10 @@ func (a *advice) byKind() {
 		a.lock()
 		return
 	}
+	if a.postgresIsSlow() {
+		a.slowPostgres()
+		return
+	}
 	switch a.Kind {
 	case alert.HotKey:
 		a.hotKey()

@@ -66,7 +66,7 @@ func (w wording) diagnosis() []statement {
 	if !harmedBy(w.Incident, alert.SignalCapacity) {
 		causes = append(causes, w.fullness())
 	}
-	return slices.Concat([]statement{w.hurt()}, causes, []statement{w.reach()})
+	return slices.Concat([]statement{w.hurt()}, causes, []statement{w.blocker(), w.reach()})
 }
 
 // Summary gives the headline with the load and the harm. It leaves out a load that is unknown or ordinary.

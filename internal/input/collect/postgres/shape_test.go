@@ -1,0 +1,83 @@
+package postgres
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+)
+
+func TestShapes(t *testing.T) {
+	columns := strings.Repeat(`"users"."name", `, 9)
+	for query, want := range map[string]string{
+		"SELECT *\n\tFROM t /* app:x */ WHERE a = 'it''s' AND b > -1.5e3 -- why\r\n;": "SELECT * FROM t WHERE a = $1 AND b > $2",
+		`select "t"."a b", t.* from eu.t where ok = true and id = $7`:                 `select "t"."a b", t.* from eu.t where ok = $1 and id = $2`,
+		"SELECT E'a\\n', U&'\\0041', x'1F', $q$ ' $q$, $$a$$":                         "SELECT $1, $2, $3, $4, $5",
+		"SELECT a FROM t WHERE id IN (1, 2, 3) OR id = ANY (ARRAY['a'::text])":        "SELECT a FROM t WHERE id IN (…) OR id = ANY (ARRAY[…])",
+		"SELECT a FROM t WHERE id IN (1, 2,":                                          "SELECT a FROM t WHERE id IN (…)",
+		"INSERT INTO t (a, b) VALUES (1, NULL), (2, 'b'), (3, 'c":                     "INSERT INTO t (a, b) VALUES (…)",
+		"INSERT INTO t VALUES (1, now()), (2, now()) RETURNING id":                    "INSERT INTO t VALUES ($1, now()) RETURNING id",
+		"SELECT " + columns + "id FROM users WHERE id = 1":                            "SELECT … FROM users WHERE id = $1",
+		"BEGIN; SET app.user = alice; UPDATE t SET a = 1; UPDATE t SET a = 2":         "BEGIN; SET; UPDATE t SET a = $1",
+		"ALTER TABLE accounts ADD COLUMN note text DEFAULT 'none'":                    "ALTER TABLE accounts ADD COLUMN note text DEFAULT $1",
+		`ALTER ROLE alice PASSWORD "hunter2"`:                                         "ALTER",
+		"DO $$ BEGIN PERFORM 1; END $$":                                               "DO",
+		"autovacuum: VACUUM public.t":                                                 "autovacuum: VACUUM public.t",
+		`SELECT a FROM t WHERE b = 'c\' AND d = 'e'`:                                  "SELECT a FROM t WHERE b = …",
+		"SELECT a /* b /* c */ d */ FROM t":                                           "SELECT a …",
+		"SELECT a FROM t WHERE b ?":                                                   "SELECT a FROM t WHERE b ?…",
+		"hunter2":                                                                     "",
+		"<insufficient privilege>":                                                    "",
+	} {
+		if got := shapeOf(query).String(); got != want {
+			t.Errorf("%q has the shape %q, want %q", query, got, want)
+		}
+	}
+}
+
+// No name in a generated statement has these, and each value and comment does.
+const secretLetter, secretDigit = "z", "9"
+
+// anySecret is a value or a comment that PostgreSQL reads as one, with text in it that could mislead a lexer.
+func anySecret(t *rapid.T, standardStrings bool) string {
+	pieces := []string{"zz", " zz ", "99", "'", `"`, `\`, "$", "$$", "$a$", "--", "/*", "*/", "\n", "\r", ";", "; SELECT zz", "é", "\xff", "😀"}
+	text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 6).Draw(t, "text"), "") + "zz"
+	doubled := strings.ReplaceAll(text, "'", "''")
+	escaped := strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace(text)
+	plain := doubled
+	if !standardStrings {
+		plain = escaped
+	}
+	inComment := strings.NewReplacer("*", "", "/", "").Replace(text)
+	oneLine := strings.NewReplacer("\n", "", "\r", "").Replace(text)
+	return rapid.SampledFrom([]string{
+		"'" + plain + "'", `'zz` + map[bool]string{true: `\'`, false: `\\'`}[standardStrings], " E'" + escaped + "'", " e'" + doubled[len(doubled)-2:] + "'\n'" + escaped + "'",
+		" U&'" + doubled + "'", " $tag$" + text + "$tag$", " $é😀$" + text + "$é😀$", " $$" + strings.ReplaceAll(text, "$", "") + "$$",
+		" 99", "-99", "/99", " 0.99e-99", " .99", " 0x99", " 099", " 9_999", "@99", "#99",
+		"/*" + inComment + "*/", "/* /*" + inComment + "*/ " + inComment + "*/", "--" + oneLine + "\n", "--" + oneLine + "\r",
+	}).Draw(t, "secret")
+}
+
+func TestNoValueIsInAShape(t *testing.T) {
+	starts := []string{"SELECT ", "UPDATE t SET a =", "INSERT INTO t VALUES (", "ALTER ROLE r PASSWORD ", "SET a = zz ", `CREATE USER r PASSWORD "zz" `, "zz ", ""}
+	syntax := []string{" ", " a", " t.a", " a$$b", " a$c$", " é", " 😀$$", ` "it's"`, ` "a"."--"`, ` a."$$"`, ` a"b"`, "=", "||", "::", "*", ",", "(", ")", "[", "]", " AND ", "?", "; SELECT "}
+	rapid.Check(t, func(t *rapid.T) {
+		query, standardStrings := rapid.SampledFrom(starts).Draw(t, "start"), rapid.Bool().Draw(t, "standard_conforming_strings")
+		if strings.HasPrefix(query, "S") && rapid.Bool().Draw(t, "long") {
+			query += strings.Repeat("a + ", 48)
+		}
+		for range rapid.IntRange(1, 8).Draw(t, "parts") {
+			// The comma keeps a name that ends in e from becoming the prefix of a string.
+			query += anySecret(t, standardStrings) + "," + rapid.SampledFrom(syntax).Draw(t, "syntax")
+		}
+		for cut := range len(query) + 1 {
+			got := shapeOf(query[:cut]).String()
+			unnumbered := strings.NewReplacer("$9", "", "$19", "").Replace(got)
+			if strings.ContainsAny(unnumbered, secretLetter+secretDigit+value) || !utf8.ValidString(got) ||
+				utf8.RuneCountInString(got) > maxShapeRunes || strings.TrimRight(got, ":/#|?}") != got {
+				t.Fatalf("%q has the shape %q", query[:cut], got)
+			}
+		}
+	})
+}
