@@ -71,7 +71,7 @@ func (a *advice) massExpiry() {
 }
 
 func (a *advice) eviction() {
-	text := "Find what fills the memory, with keyheat top --by writes --monitor or redis-cli --bigkeys, and stop it."
+	text := "Find what fills the memory, with keyheat top --by writes --monitor or redis-cli --memkeys, and stop it."
 	if prefix := a.Evidence.Prefix; prefix != nil {
 		text = "Stop what fills the memory. Whatever writes the keys under " + phrase.Name(prefix.Name) + " is the likely cause."
 	}

@@ -50,7 +50,9 @@ func TestAdviceIsTrueOfItsIncident(t *testing.T) {
 			checkSize(&in, r, context, require)
 			checkAccess(&in, r, require)
 		}
-		checkActions(&in, require)
+		if context.Store != policy.PostgreSQL { // whose sessions are cancelled, and not limited
+			checkActions(&in, require)
+		}
 	})
 }
 

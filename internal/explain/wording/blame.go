@@ -118,15 +118,19 @@ func (w wording) aliases() statement {
 		return fixed("The hot key keeps changing its name, within " + phrase.Name(w.Family) + ".")
 	}
 	_, aliases := SplitCulprits(w.Incident)
-	aliases = slices.DeleteFunc(aliases, func(c alert.Culprit) bool { return c.Field == "caller" && w.blameNamesCaller() })
+	aliases = slices.DeleteFunc(aliases, func(c alert.Culprit) bool { return slices.Contains(w.origins(), c) })
 	if len(aliases) == 0 {
 		return statement{}
 	}
+	return fixed("The same traffic shows as " + w.list(aliases) + ".")
+}
+
+func (w wording) list(culprits []alert.Culprit) string {
 	var names []string
-	for _, group := range aliases {
-		names = append(names, Culprit(group))
+	for _, c := range culprits {
+		names = append(names, Culprit(asCalled(w.Incident, c)))
 	}
-	return fixed("The same traffic shows as " + phrase.List(names) + ".")
+	return phrase.List(names)
 }
 
 // keyOperation says which of a key's requests are to blame, if not all are.

@@ -37,9 +37,13 @@ func (w wording) partition() statement {
 	if w.PartitionShare > 0 && w.Blame == nil {
 		text += "; this key is " + phrase.Percent(w.PartitionShare) + " of that"
 	}
-	if w.MedianRate != nil && w.Capacity > 0 {
+	switch {
+	case w.MedianRate == nil:
+	case *w.MedianRate == 0:
+		text += ". The median partition has none"
+	case w.Capacity > 0:
 		text += ". The median partition is at " + phrase.Percent(*w.MedianRate/w.Capacity)
-	} else if w.MedianRate != nil {
+	default:
 		text += ". The median partition takes " + LoadOf(w.Incident, *w.MedianRate)
 	}
 	return statement{subject, text + "."}
@@ -124,7 +128,9 @@ func (w wording) senders() statement {
 		parts = append(parts, statement{lead + s.Name, text})
 	}
 	add("tenant", "sends", w.Evidence.Tenant, w.Incident.Tenant)
-	add("keys under", "take", w.Evidence.Prefix, w.Incident.Prefix+w.Family)
+	if w.Lost == nil { // otherwise it is a share of the writes
+		add("keys under", "take", w.Evidence.Prefix, w.Incident.Prefix+w.Family)
+	}
 	add("client", "sends", w.Evidence.Version, w.Client+w.Incident.Version)
 	return joined("Of this load, ", "; ", parts)
 }
@@ -176,6 +182,8 @@ func ExpiredRule(match string, at time.Time) string {
 func (w wording) data() statement {
 	var parts []statement
 	switch {
+	case w.Partial && w.Probed:
+		parts = append(parts, statement{"polls", "is partial, as not all of the collector's polls have come"})
 	case w.Partial && len(w.WaitingFor) > 0:
 		parts = append(parts, statement{"waiting", fmt.Sprintf("is partial, from %s of the Kafka partitions (waiting for %s)", phrase.Percent(w.Completeness), strings.Join(w.WaitingFor, ", "))})
 	case w.ShortOfTraffic:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/base/slots"
 )
 
 // Culprit names a culprit as printable text, such as "tenant acme".
@@ -18,6 +19,8 @@ func Culprit(c alert.Culprit) string {
 func NounAndName(c alert.Culprit) (noun, name string) {
 	role, isRole := strings.CutPrefix(c.Name, "role ")
 	switch {
+	case c.Field == "prefix" && string(slots.Tag([]byte(c.Name))) == c.Name:
+		return "hash tag", c.Name
 	case c.Field == "family", c.Field == "prefix":
 		return "key " + c.Field, c.Name
 	case c.Field == "version":
@@ -30,6 +33,14 @@ func NounAndName(c alert.Culprit) (noun, name string) {
 		return "role", role
 	}
 	return c.Field, c.Name
+}
+
+// asCalled gives a collector's client the word that a database has for it.
+func asCalled(in *alert.Incident, c alert.Culprit) alert.Culprit {
+	if b := in.Evidence.Blame; c.Field == "client" && b != nil && b.Metered {
+		c.Field = "application"
+	}
+	return c
 }
 
 // Blamed names the requests that an incident blames, such as "tenant acme on key family cart:*". It is empty if there are none.
@@ -52,7 +63,7 @@ func blamedSpans(in *alert.Incident) (spans []Span) {
 		default:
 			link = " by "
 		}
-		noun, name := NounAndName(c)
+		noun, name := NounAndName(asCalled(in, c))
 		spans = append(spans, Span{link + noun + " ", name})
 	}
 	return spans

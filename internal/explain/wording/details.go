@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
@@ -80,7 +81,10 @@ func Summary(in *alert.Incident) string {
 	}
 	var parts []string
 	ordinary := alertinfo.NodeAtFault(in) || w.Objective != nil && w.Blame == nil
-	if Load(in) != "" && !ordinary && !harmedBy(in, alert.SignalLocks) {
+	switch {
+	case w.Lost != nil && harmedBy(in, alert.SignalMisses): // or its one window's misses would stand beside the harm's
+		parts = append(parts, phrase.Unit("misses").Rate(in.Harm.Now))
+	case Load(in) != "" && !ordinary && !harmedBy(in, alert.SignalLocks):
 		parts = append(parts, Load(in))
 	}
 	switch {
@@ -100,5 +104,5 @@ func Summary(in *alert.Incident) string {
 	if len(parts) == 0 {
 		return Headline(in)
 	}
-	return Headline(in) + ": " + strings.Join(parts, "; ")
+	return strings.TrimSuffix(Headline(in), ":") + ": " + strings.Join(parts, "; ") // a prefix may end in a colon
 }

@@ -73,7 +73,12 @@ func (w wording) gone(misses string) statement {
 		Expired: "Cached keys have expired",
 		Deleted: "Cached keys were deleted, by a command or with a restart",
 	}[loss]
-	return statement{string(loss), cause + ": " + misses + ". The server shows " + w.lost() + "."}
+	s := statement{string(loss), cause + ": " + misses + ". The server shows " + w.lost() + "."}
+	if written := w.Evidence.Prefix; loss == Evicted && written != nil {
+		s.gist += written.Name
+		s.text += " Keys under " + phrase.Name(written.Name) + " get " + phrase.Percent(written.Share) + " of the writes."
+	}
+	return s
 }
 
 func massLoss(in *alert.Incident) string {

@@ -3,6 +3,7 @@ package wording
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/keyheat/keyheat/alert"
@@ -31,16 +32,19 @@ func (w wording) meteredBlame(subject string) string {
 		text = subject + " takes about " + share + ofTime + ". Its commands are cheap, so it is their number, which the store does not count."
 	}
 	text = strings.TrimSpace(text)
-	if w.blameNamesCaller() {
-		text += " It comes from " + Culprit(alert.Culprit{Field: "caller", Name: w.Caller}) + "."
+	if origins := w.origins(); len(origins) > 0 {
+		text += " It comes from " + w.list(origins) + "."
 	}
 	return strings.TrimSpace(text + " " + w.value())
 }
 
-// blameNamesCaller reports that the sentence on a key or a command also says who sends it.
-func (w wording) blameNamesCaller() bool {
-	sent := w.Key != "" || w.Blame.Field == "command"
-	return sent && w.Caller != "" && w.Blame.Metered && !harmedBy(w.Incident, alert.SignalLocks)
+// origins are the senders that the sentence on a key or a command names.
+func (w wording) origins() []alert.Culprit {
+	if sent := w.Key != "" || w.Blame.Field == "command"; !sent || !w.Blame.Metered || harmedBy(w.Incident, alert.SignalLocks) {
+		return nil
+	}
+	all := []alert.Culprit{{Field: "client", Name: w.Client}, {Field: "caller", Name: w.Caller}}
+	return slices.DeleteFunc(all, func(c alert.Culprit) bool { return c.Name == "" })
 }
 
 func (w wording) lockedSubject() string {

@@ -76,6 +76,10 @@ func (d drawer) loads(in *alert.Incident) {
 }
 
 func (d drawer) harm(in *alert.Incident) {
+	if in.Evidence.Lock != nil {
+		in.Harm.Now = d.between("queue", 5, 5000)
+		return
+	}
 	in.Harm = nil
 	if in.Evidence.Hurts == alert.HurtsItself || in.Evidence.Hurts == alert.HurtsNobody {
 		return

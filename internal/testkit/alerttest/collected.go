@@ -76,3 +76,21 @@ func redisExamples() []alert.Incident {
 	}
 	return all
 }
+
+func postgresExamples() []alert.Incident {
+	queue := alert.Evidence{
+		Reason: reason.LockQueue, Scope: alert.ScopePartition, Hurts: alert.HurtsUnknown, LongestWaitMS: 8000, Blame: metered("key", alert.ByCost, 1, 0),
+		Lock: &alert.Lock{
+			Cause:   alert.LockBySchemaChange,
+			Blocker: &alert.Session{PID: 912, Application: "migrate", State: "active", AgeSeconds: 8, Statement: "ALTER TABLE stock ADD size int"},
+			Root:    &alert.Session{PID: 407, Application: "export", State: "idle in transaction", AgeSeconds: 95, Statement: "SELECT * FROM stock"},
+		},
+	}
+	return []alert.Incident{{
+		ID: "statement", Source: "orders", Kind: alert.Overload, Command: "SELECT * FROM sales WHERE note LIKE $1", Client: "reports", Caller: "role app",
+		Measure: "time", Rate: exactly(20_000), Harm: slowProbes(), Evidence: probed(0, 130, metered("command", alert.ByCost, 0.95, 0)),
+	}, {
+		ID: "blocked-table", Source: "orders", Kind: alert.HotKey, Key: "table:stock", Partition: "10.0.0.6:5432",
+		Measure: "time", Rate: exactly(14_000), Harm: &alert.Harm{Signal: alert.SignalLocks, Now: 14, Share: 1}, Evidence: queue,
+	}}
+}

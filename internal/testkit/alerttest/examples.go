@@ -13,7 +13,7 @@ import (
 
 // Examples returns one incident of each story, with the story's name as its ID.
 func Examples() []alert.Incident {
-	all := slices.Concat(keyExamples(), groupExamples(), cacheExamples(), narrowExamples(), objectiveExamples(), redisExamples())
+	all := slices.Concat(keyExamples(), groupExamples(), cacheExamples(), narrowExamples(), objectiveExamples(), redisExamples(), postgresExamples())
 	for i := range all {
 		stamp(&all[i])
 	}
