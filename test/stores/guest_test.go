@@ -80,7 +80,8 @@ func TestTLSAndACLUsers(t *testing.T) {
 		args []string
 		want []string
 	}{
-		{0, []string{"check", "-c", as("most:"+private, "")}, []string{"Redis 8.", "Sees the keys that take the most time", "Cannot see how many requests"}},
+		{0, []string{"check", "-c", as("most:"+private, "")}, []string{"Redis 8.", "Sees how long requests wait", "Sees the keys that take the most time", "while harm has no culprit"}},
+		{0, []string{"check", "-c", as("most:"+private, "monitor: false")}, []string{"Cannot see how many requests"}},
 		{0, []string{"top", "--for", "3s", "-c", as("most:"+private, "")}, []string{"TIME (MS)", "menu"}},
 		{0, []string{"top", "--for", "3s", "--by", "writes", "-c", as("most:"+private, "monitor: true")}, []string{"Sees each key's requests", "menu"}},
 		{0, []string{"check", "-c", as("least:"+private, "monitor: true")}, []string{"the user needs +slowlog|get", "+monitor"}},
@@ -101,4 +102,21 @@ func TestAServerThatRepeatsThePasswordIsNotQuoted(t *testing.T) {
 	t.Parallel()
 	s := startRedis(t, oldRedis, "--rename-command", "AUTH", "", "--rename-command", "HELLO", "")
 	requireAll(t, finish(t, 1, "top", "redis://:"+private+"@"+s.address()), "unknown command", "!"+private)
+}
+
+func TestAUserWithOnlyInfoIsProbed(t *testing.T) {
+	t.Parallel()
+	s := startRedis(t, oldRedis, "--busy-reply-threshold", "100")
+	s.do("acl setuser least on >" + private + " +info")
+	w := watch(t, "redis://least:"+private+"@"+s.address())
+	s.awaitCalls("hello", 100)
+	if _, stats, _ := strings.Cut(s.do("info commandstats"), "cmdstat_ping:"); !strings.HasPrefix(stats, "calls=0,usec=0,usec_per_call=0.00,rejected_calls=2,") {
+		t.Errorf("want PING refused once to the survey and once to the probes, got %.80s", stats)
+	}
+	takeCores(t, 1)
+	go s.Eval(t.Context(), "while true do end", nil)
+	if page := w.firstPage(); !page.Evidence.Probed || page.Command != "EVAL" {
+		t.Errorf("got %s", page.Summary)
+	}
+	s.process.Kill()
 }

@@ -25,8 +25,9 @@ func TestOneReplicaCollectsAndAnotherTakesOver(t *testing.T) {
 	replicas := r.Start(2)
 	owner := r.Owner(replicas, "collect.sessions")
 	r.AwaitMetric(replicas, 2, "keyheat_polls_total", "ok")
-	if users := strings.Count(s.do("client list"), "user=keyheat"); users != 1 {
-		t.Errorf("keyheat has %d connections, want one", users)
+	s.awaitCalls("hello", 10) // its probe, since it lacks +ping
+	if users := strings.Count(s.do("client list"), "user=keyheat"); users != 2 {
+		t.Errorf("keyheat has %d connections, want one to poll and one to probe", users)
 	}
 	requireAll(t, r.Run("check"), "Sees the keys that take the most time", r.Own("records"), "!"+private)
 

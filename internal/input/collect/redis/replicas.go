@@ -80,7 +80,7 @@ func (i info) copied(run commandStats) copied {
 
 // isReplicated leaves out scripts, since a primary sends their effects.
 func isReplicated(command string) bool {
-	return rediscmd.Lookup([]byte(command)).Writes() || command == "multi" || command == "exec"
+	return rediscmd.Lookup([]byte(command)).Writes() || command == "multi" || command == "exec" || command == "publish"
 }
 
 // discount leaves each write to be counted once, on the primary. Its time stays, since that holds up the replica's readers.
