@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/testkit"
 )
@@ -36,7 +38,7 @@ func TestAHotKeyOnAReplicaIsNamedThere(t *testing.T) {
 	var page alert.Incident
 	t.Run("saturated", func(t *testing.T) {
 		takeCores(t, 1)
-		sortList(t, replica, "scores")
+		repeat(t, 6, time.Millisecond, func(ctx context.Context) { replica.SortRO(ctx, "scores", &redis.Sort{Count: 10}) })
 		page = w.requireOnly("scores")
 	})
 	if page.Partition != replica.address() {

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -80,17 +81,27 @@ func (i info) copied(run commandStats) copied {
 
 // isReplicated leaves out scripts, since a primary sends their effects.
 func isReplicated(command string) bool {
-	return rediscmd.Lookup([]byte(command)).Writes() || command == "multi" || command == "exec" || command == "publish"
+	switch command {
+	case "multi", "exec", "publish", "sort", "georadius", "georadiusbymember": // the last three may store, so a replica refuses them to clients
+		return true
+	}
+	return rediscmd.Lookup([]byte(command)).Writes()
 }
 
 // discount leaves each write to be counted once, on the primary. Its time stays, since that holds up the replica's readers.
 func (c copied) discount(p *collect.Poll) {
 	p.Requests -= min(uint64(c.commands), p.Requests)
+	if !c.writes {
+		return
+	}
 	for i := range p.Uses {
-		if use := &p.Uses[i]; c.writes && use.Writes > 0 && !rediscmd.RunsScript(strings.ToLower(use.Op)) {
-			if use.Writes = 0; use.Reads == 0 {
-				use.Caller, use.Client, use.Bytes = "", "", 0
-			}
+		use := &p.Uses[i]
+		switch command := strings.ToLower(cmp.Or(use.Op, use.Command)); {
+		case rediscmd.RunsScript(command):
+		case isReplicated(command), use.Writes > 0 && use.Reads == 0:
+			use.Reads, use.Writes, use.Bytes, use.Client, use.Caller = 0, 0, 0, "", ""
+		default:
+			use.Writes = 0
 		}
 	}
 }

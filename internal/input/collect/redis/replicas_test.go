@@ -131,8 +131,9 @@ func TestReplicatedWritesAreNoClientsLoad(t *testing.T) {
 	p := pollOf(n, 2, `role:slave total_commands_processed:1102 total_net_input_bytes:9001 total_net_repl_input_bytes:8000
 		cmdstat_incr:calls=1000,usec=30000, cmdstat_get:calls=100,usec=10000, cmdstat_replconf:calls=1,usec=0,`)
 	p.Uses = []collect.Use{{Key: "likes", Writes: 1000, TimeMS: 30, Caller: "primary"}, {Key: "menu", Reads: 100, TimeMS: 10, Caller: "web"}}
+	p.Uses = append(p.Uses, collect.Use{Key: "source", Op: "SUNIONSTORE", Reads: 5})
 	n.copied.discount(p)
-	if p.Requests != 100 || p.Bytes != 1000 || p.TimeMS != 40 || p.Uses[0] != (collect.Use{Key: "likes", TimeMS: 30}) || p.Uses[1].Caller != "web" {
+	if p.Requests != 100 || p.Bytes != 1000 || p.TimeMS != 40 || p.Uses[0] != (collect.Use{Key: "likes", TimeMS: 30}) || p.Uses[1].Caller != "web" || p.Uses[2].Reads > 0 {
 		t.Errorf("got %+v", p)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -136,7 +137,7 @@ func (w *watcher) poll(ctx context.Context) (collect.Poll, error) {
 		p.Lost = alert.LostKeys{}
 	}
 	_, probed := w.probing.state()
-	p.BlindSpots = append(n.sight(probed).Misses, w.fleet.unseenNodes()...)
+	p.BlindSpots = slices.Concat(n.sight(probed).Misses, w.fleet.unseenNodes())
 	return p, nil
 }
 
