@@ -222,6 +222,10 @@ func TestACollectedNodeBlamesWhatTakesItsTime(t *testing.T) {
 			nodes: from40(idleNode, saturated(pace{Requests: 20_000, TimeMS: 100, Bytes: 1.01e9, Gauges: cpu(1), Uses: []collect.Use{{Key: "blob", Reads: 500, Bytes: 1e9}}})),
 		},
 		story{
+			name: "many small ones", want: []string{"page hot_key n1 hot"}, says: []string{"!Shrink the value"},
+			nodes: from40(idleNode, saturated(pace{Requests: 1e6, TimeMS: 100, Bytes: 140e6, Gauges: cpu(1), Uses: []collect.Use{{Key: "hot", Reads: 990_000, Bytes: 135e6}}})),
+		},
+		story{
 			name: "most of the commands' time, but as much as ever", want: []string{"page overload"}, says: []string{"No key or group is to blame"},
 			nodes: from40(withReport, saturated(pace{Requests: 150_000, TimeMS: 345, Bytes: 7.5e6, Gauges: cpu(1), Uses: []collect.Use{report}})),
 		},

@@ -15,7 +15,7 @@ func (p *Policy) DetectFor(source *Source) Detect { return source.override(p.Det
 func (d Detect) For(source *Source) Detect {
 	limits := d
 	if source.Collected() {
-		limits.fitCollector(source.givenDetect.anywhere)
+		limits.fitCollector(source)
 	}
 	if source.Window == 0 {
 		return limits
@@ -35,9 +35,13 @@ func (d Detect) For(source *Source) Detect {
 }
 
 // fitCollector sets the defaults that differ for a store that keyheat asks itself.
-func (d *Detect) fitCollector(given map[string]bool) {
+func (d *Detect) fitCollector(source *Source) {
+	given := source.givenDetect.anywhere
 	if !given["latency_floor"] { // a probe that waits for less than twice this is one that no caller would mind
 		d.LatencyFloor = 5 * time.Millisecond
+		if source.Store == PostgreSQL { // where it is a process that must wait for a core
+			d.LatencyFloor = 15 * time.Millisecond
+		}
 	}
 	if !given["miss_rate"] { // its misses count only if keys have been lost, so fewer are proof
 		d.MissRate = 20

@@ -41,7 +41,7 @@ func (e *examination) meter() *meter {
 	if e.place.IsPartition() {
 		partitions = []*reading.Partition{e.sign.Partition}
 	}
-	m := &meter{bulky: e.rate(e.all.bytes) >= bulkyBytes}
+	m := &meter{bulky: e.rate(e.all.bytes) >= bulkyBytes && e.all.bytes >= bulkyRequest*e.all.requests}
 	var busyMS float64
 	for _, p := range partitions {
 		busyMS += p.Feed.Value[series.CPU] * msPerSecond

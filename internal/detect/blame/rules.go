@@ -16,8 +16,8 @@ const (
 	// A scope's load is no longer ordinary at this multiple of the usual.
 	grownFactor = 1.25
 
-	// From this many bytes a second, a node's overhead is in moving them.
-	bulkyBytes = 100e6
+	// From this many bytes a second, and for each request, a node's overhead is in moving them.
+	bulkyBytes, bulkyRequest = 100e6, 2e3
 
 	// These limit the work of an examination. It goes back no further once it has enoughRows, and
 	// tries no subject with less than slightShare of the scope's load.
