@@ -3,11 +3,18 @@
 package stores
 
 import (
-	"context"
 	"fmt"
+	"regexp"
+	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/series"
+	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/input/collect"
+	"github.com/keyheat/keyheat/internal/input/collect/postgres"
+	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/testkit"
 )
 
@@ -19,9 +26,8 @@ INSERT INTO pgbench_history (tid, bid, aid, delta, filler) VALUES (1, 7, :aid, 1
 END;
 `
 
+// The tests that load a server are not parallel: its many processes would make other tests' probes wait.
 func TestPgbenchPagesOnlyWithAContendedRow(t *testing.T) {
-	t.Parallel()
-	takeCores(t, 2)
 	s := startPostgres(t)
 	testkit.Run(t, s.pgbench("--initialize", "--scale", "12", "--quiet", "--unlogged-tables"))
 	s.do("postgres", "GRANT SELECT (bid, ctid) ON pgbench_branches TO keyheat")
@@ -37,25 +43,48 @@ func TestPgbenchPagesOnlyWithAContendedRow(t *testing.T) {
 	if page.Harm.Signal != alert.SignalLocks || page.Harm.Now < 5 || page.Harm.Now > 15 || page.Evidence.LongestWaitMS == 0 {
 		t.Errorf("got %+v, for up to %v ms", page.Harm, page.Evidence.LongestWaitMS)
 	}
-	requireAll(t, w.Stdout()+w.Stderr(), "!"+private, "!UPDATE")
+	requireAll(t, w.Stdout()+w.Stderr(), "!"+private, "!UPDATE pgbench", "GRANT pg_read_all_stats")
+}
+
+func TestAScanThatSaturatesPostgresIsNamed(t *testing.T) {
+	s := startPostgres(t)
+	s.do("postgres", "GRANT pg_read_all_stats TO keyheat; CREATE TABLE users AS SELECT md5(n::text) AS email FROM generate_series(1, 200000) n")
+	w := watch(t, s.url("postgres"))
+	scan := "\\set n random(1, 9999)\nSELECT count(*) FROM users /* " + private + " */ WHERE email LIKE '%" + private + "%' AND length(email) <> :n;"
+	clients := fmt.Sprint(min(30*runtime.NumCPU(), 180))
+	testkit.Start(t, s.pgbench("--no-vacuum", "--client", clients, "--time", "120", "--file", testkit.WriteFile(t, "scan.sql", scan)))
+	page := w.await("names a statement", func(in alert.Incident) bool { return in.Severity == alert.Page && in.Command != "" })
+	t.Log(wording.Text(&page))
+	requireAll(t, wording.Text(&page), "SELECT count(*) FROM users WHERE email LIKE $1 AND length(email) <> $2", "application_name = 'pgbench'", "EXPLAIN")
+	requireAll(t, w.Stdout()+w.Stderr(), "!"+private)
+}
+
+const (
+	stock       = "CREATE TABLE stock (id int PRIMARY KEY, note text); INSERT INTO stock VALUES (7, '" + private + "');"
+	stockShown  = stock + "GRANT SELECT (id, ctid) ON stock TO keyheat;"
+	updateStock = "UPDATE stock SET note = '" + private + "' WHERE id = 7"
+	waiters     = 6
+)
+
+func (w *watcher) awaitBlocker() alert.Incident {
+	w.t.Helper()
+	page := w.await("gives a blocker's pid", func(in alert.Incident) bool {
+		l := in.Evidence.Lock
+		return in.Severity == alert.Page && l != nil && l.Blocker != nil && l.Blocker.PID != 0
+	})
+	w.t.Log(wording.Text(&page))
+	return page
 }
 
 func TestEachKindOfLockIsNamed(t *testing.T) {
 	t.Parallel()
 	s := startPostgres(t)
-	const (
-		stock   = "CREATE TABLE stock (id int PRIMARY KEY, note text); INSERT INTO stock VALUES (7, '" + private + "');"
-		granted = stock + "GRANT SELECT (id, ctid) ON stock TO keyheat"
-		update  = "UPDATE stock SET note = '" + private + "' WHERE id = 7"
-		upsert  = "INSERT INTO stock VALUES (8) ON CONFLICT (id) DO UPDATE SET note = ''"
-	)
+	const upsert = "INSERT INTO stock VALUES (8) ON CONFLICT (id) DO UPDATE SET note = ''"
 	for name, c := range map[string]struct{ setup, holds, waits, key, prefix string }{
-		"row":      {granted, update, update, "stock:id=7", ""},
-		"no_grant": {stock, update, update, "", "stock:"},
-		"upsert":   {granted, upsert, upsert, "", "stock:"},
-		"whole":    {granted, "LOCK TABLE stock", "SELECT * FROM stock", "table:stock", ""},
-		"advisory": {"", "SELECT pg_advisory_xact_lock(-5000000000)", "SELECT pg_advisory_xact_lock(-5000000000)", "advisory:-5000000000", ""},
-		"pair":     {"", "SELECT pg_advisory_xact_lock(-3, 4)", "SELECT pg_advisory_xact_lock(-3, 4)", "advisory:-3,4", ""},
+		"row":      {stockShown, updateStock, updateStock, "stock:id=7", ""},
+		"no_grant": {stock, updateStock, updateStock, "", "stock:"},
+		"upsert":   {stockShown, upsert, upsert, "", "stock:"},
+		"whole":    {stockShown, "LOCK TABLE stock", "SELECT * FROM stock", "table:stock", ""},
 		"odd_names": {
 			`CREATE SCHEMA eu; CREATE TABLE eu."Or""ders" (id int, "Shop;" text, n int, PRIMARY KEY ("Shop;", id)) PARTITION BY RANGE (id);
 			CREATE TABLE eu."Le""af" PARTITION OF eu."Or""ders" DEFAULT; INSERT INTO eu."Or""ders" VALUES (3, 'a b', 0);
@@ -68,26 +97,118 @@ func TestEachKindOfLockIsNamed(t *testing.T) {
 		s.do("db_"+name, c.setup)
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			const waiters = 6
-			holder := s.connect(t, "db_"+name)
-			defer holder.Close(context.Background())
-			_, err := holder.Exec(t.Context(), "BEGIN; "+c.holds)
-			testkit.Must(t, err)
-			for range waiters {
-				conn := s.connect(t, "db_"+name)
-				go func() {
-					defer conn.Close(context.Background())
-					_, _ = conn.Exec(t.Context(), c.waits) // it ends with the test
-				}()
-			}
+			holder := s.hold(t, "db_"+name, "BEGIN; "+c.holds)
+			s.start(t, "db_"+name, waiters, c.waits)
 			w := watch(t, s.url("db_"+name))
 			page := w.firstPage()
 			if page.Key != c.key || page.Prefix != c.prefix || page.Harm.Now != waiters {
 				t.Errorf("got key %q, prefix %q and %+v", page.Key, page.Prefix, page.Harm)
+			}
+			if got := *w.awaitBlocker().Evidence.Lock.Blocker; got != (alert.Session{PID: holder, Application: "holder"}) {
+				t.Errorf("with no grant, got the blocker %+v, want pid %d", got, holder)
 			}
 			requireAll(t, w.Stdout()+w.Stderr(), fmt.Sprint(waiters, " sessions"), "!"+private)
 		})
 	}
 	wrong := "postgres://keyheat:wrong-" + private + "@127.0.0.1:" + s.port + "/postgres"
 	requireAll(t, finish(t, 1, "watch", wrong), "password authentication failed", "!"+private)
+}
+
+func TestAPagesCommandFreesTheQueue(t *testing.T) {
+	t.Parallel()
+	s := startPostgres(t)
+	s.do("postgres", "GRANT pg_read_all_stats TO keyheat")
+	const claim = "SELECT id FROM stock ORDER BY id LIMIT 1 FOR UPDATE"
+	for name, c := range map[string]struct{ holds, between, waits, named, says string }{
+		"idle":   {updateStock, "", updateStock, "stock:id=7", "idle in transaction, open for"},
+		"alter":  {"TABLE stock", "ALTER TABLE stock ADD size int", "TABLE stock", "table:stock", "lock_timeout"},
+		"parent": {"SELECT FROM stock FOR UPDATE", "", "INSERT INTO orders VALUES (7)", "stock:id=7", "FOR NO KEY UPDATE"},
+		"jobs":   {claim, "", claim, "stock:", "SKIP LOCKED"},
+	} {
+		database := "db_" + name
+		s.do("postgres", "CREATE DATABASE "+database)
+		s.do(database, stockShown+"CREATE TABLE orders (item int REFERENCES stock)")
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			blocker, root := s.hold(t, database, "BEGIN; "+c.holds), 0
+			if c.between != "" {
+				blocker, root = s.start(t, database, 1, c.between), blocker
+			}
+			s.start(t, database, waiters, c.waits)
+			w := watch(t, s.url(database))
+			page := w.awaitBlocker()
+			if l := page.Evidence.Lock; page.Key+page.Prefix != c.named || l.Blocker.PID != blocker || (root != 0 && l.Root.PID != root) {
+				t.Errorf("want %s behind pid %d, and that behind %d", c.named, blocker, root)
+			}
+			requireAll(t, wording.Text(&page), c.says)
+			requireAll(t, w.Stdout()+w.Stderr(), "!"+private)
+			if name == "jobs" { // whose next worker would only take the blocker's place
+				return
+			}
+			conn := s.open(t, database, "on-call")
+			command := regexp.MustCompile(`SELECT pg_\w+_backend.*?;`).FindString(wording.Text(&page))
+			for _, wantSignals := range []int64{1, 0} { // the second time, it blocks nobody
+				done, err := conn.Exec(t.Context(), command)
+				if err != nil || done.RowsAffected() != wantSignals {
+					t.Fatalf("%q gave %v and %v, want %d rows", command, done, err, wantSignals)
+				}
+				s.await(t, "SELECT WHERE NOT EXISTS (SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = '"+database+"')")
+			}
+		})
+	}
+}
+
+// pollsOf returns a function that waits for a poll, other than of probes, that is as wanted.
+func pollsOf(t *testing.T, s *postgresServer) func(wanted func(collect.Poll) bool) collect.Poll {
+	collector, err := postgres.New(policy.Collect{URL: s.url("postgres")})
+	testkit.Must(t, err)
+	polls := make(chan collect.Poll, 1000)
+	go collector.Collect(t.Context(), func(p collect.Poll) {
+		if len(p.Probes) == 0 {
+			polls <- p
+		}
+	})
+	return func(wanted func(collect.Poll) bool) (p collect.Poll) {
+		t.Helper()
+		for range 50 {
+			if p = <-polls; p.Err == nil && wanted(p) {
+				return p
+			}
+		}
+		t.Fatalf("no poll is as wanted; the last is %+v", p)
+		return p
+	}
+}
+
+func TestWaitsByDesignAreLeftOut(t *testing.T) {
+	t.Parallel()
+	for name, grant := range map[string]string{"granted": "GRANT pg_read_all_stats TO keyheat", "no_grant": ""} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := startPostgres(t)
+			s.do("postgres", grant)
+			queue := func(statement string) {
+				s.hold(t, "postgres", statement)
+				s.start(t, "postgres", waiters, statement)
+			}
+			queue("BEGIN; SELECT pg_advisory_xact_lock(1)") // an election from before
+			await := pollsOf(t, s)
+			await(func(collect.Poll) bool { return true })
+			queue("SELECT pg_advisory_lock(2)") // a migration tool
+			s.start(t, "postgres", waiters, "SELECT pg_sleep(600)")
+			queue("BEGIN; SELECT pg_advisory_xact_lock(-5000000000)")
+			queue("BEGIN; SELECT pg_advisory_xact_lock(-3, 4)")
+			p := await(func(p collect.Poll) bool { return p.Gauges[series.LockWait] > 5000 })
+			var keys []string
+			for _, use := range p.Uses {
+				if use.Key != "" || use.Client == "waiter" || use.Client == "keyheat" {
+					keys = append(keys, use.Key+use.Command)
+				}
+			}
+			want := []string{"advisory:-3,4", "advisory:-5000000000"}
+			if !slices.Equal(keys, want) || p.Gauges[series.LockWaiters] != 2*waiters || p.Gauges[series.HeldUp] != 0 {
+				t.Errorf("got %q and %v", keys, p.Gauges)
+			}
+		})
+	}
 }
