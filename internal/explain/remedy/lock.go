@@ -65,18 +65,19 @@ func (a *advice) endBlocker(l *alert.Lock) {
 	case l.Cause == alert.LockBySchemaChange && stays(l.Blocker) && l.Root != nil:
 		text = "Cancel the change of schema, which frees the others at once: " + ending("pg_cancel_backend", l.Blocker) + " It must be run again later."
 	case stays(l.Root):
-		text = "If it is stuck, end the session at the head of the chain: " + endingOf(l.Root) + rolledBack
+		text = "If it is stuck, end the session at the head of the chain: " + a.endingOf(l.Root) + rolledBack
 	case stays(l.Blocker):
-		text = "If it is stuck, end the blocker: " + endingOf(l.Blocker) + rolledBack
+		text = "If it is stuck, end the blocker: " + a.endingOf(l.Blocker) + rolledBack
 	default:
 		text = "Find the session that they wait behind, with pg_blocking_pids(), and end it if it is stuck." + rolledBack
 	}
 	a.now("end_holder", text)
 }
 
-// endingOf cancels only a session that is known to run a statement. One that is idle would ignore that, and keep its locks.
-func endingOf(s *alert.Session) string {
-	if s.State == "active" {
+// endingOf cancels only a session that is known to run a statement. One that is idle would ignore that,
+// and an advisory lock can outlast the statement.
+func (a *advice) endingOf(s *alert.Session) string {
+	if s.State == "active" && !strings.HasPrefix(a.Key, "advisory:") {
 		return ending("pg_cancel_backend", s)
 	}
 	return ending("pg_terminate_backend", s)

@@ -34,11 +34,11 @@ func (s *session) sample(ctx context.Context) (*sample, error) {
 		backends []backend
 		batch    pgx.Batch // since a saturated server makes each round trip wait
 	)
+	batch.Queue(listLocks).Query(into(&locks)) // first, so that the snapshot has the versions of rows that are queued on
 	batch.Queue(readOverview).Query(func(rows pgx.Rows) (err error) {
 		taken.overview, err = pgx.CollectOneRow(rows, pgx.RowToStructByPos[overview])
 		return err
 	})
-	batch.Queue(listLocks).Query(into(&locks))
 	batch.Queue(listActivity).Query(into(&backends))
 	if err := s.conn.SendBatch(ctx, &batch).Close(); err != nil {
 		return nil, err
