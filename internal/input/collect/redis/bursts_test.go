@@ -63,6 +63,7 @@ func TestABurstIsOnlyForHarmThatNothingElseExplains(t *testing.T) {
 		sampled, want bool
 	}{
 		"unexplained harm":          {harm: harm{found: true}, show: nothing, sampled: true, want: true},
+		"an eviction storm":         {harm: harm{storm: true}, show: logs, want: true},
 		"a busy node":               {show: nothing},
 		"the slow log explains it":  {harm: harm{found: true}, show: logs},
 		"HOTKEYS lacks the caller":  {harm: harm{found: true}, show: tracks, want: true},
@@ -79,6 +80,26 @@ func TestABurstIsOnlyForHarmThatNothingElseExplains(t *testing.T) {
 			n.bursts.last, n.bursts.begunAt = newSample(), seen.poll.From
 		}
 		if c.show(seen); n.needsBurst(c.harm, seen) != c.want {
+			t.Errorf("%s: want %v", name, c.want)
+		}
+	}
+}
+
+func TestAnEvictionStormIsNewMissesBesideEvictions(t *testing.T) {
+	for name, c := range map[string]struct {
+		evicted, missedBefore float64
+		misses                uint64
+		want                  bool
+	}{
+		"a storm":                    {500, 100, 80, true},
+		"a cache that always misses": {500, 8000, 80, false},
+		"no eviction":                {0, 100, 80, false},
+		"a few misses":               {500, 100, 15, false},
+	} {
+		var n node
+		seen := second()
+		seen.poll.Hits, seen.poll.Misses, n.before.hits, n.before.misses = 20, c.misses, 2000, c.missedBefore+float64(c.misses)
+		if n.losses.note(seen.poll.Until, 0, c.evicted, 0); n.inEvictionStorm(seen) != c.want {
 			t.Errorf("%s: want %v", name, c.want)
 		}
 	}

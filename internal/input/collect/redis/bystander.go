@@ -26,6 +26,7 @@ type bystander struct {
 // harm is what the recent probes say.
 type harm struct {
 	found bool
+	storm bool          // of evictions, which is harm that they do not show
 	round time.Duration // how long the server takes to get round to a client, in all but the worst tenth
 }
 

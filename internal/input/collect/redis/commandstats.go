@@ -63,7 +63,7 @@ func (all commandStats) micros() float64 {
 // isOwn reports a command that keyheat sends again and again, and so never blames.
 func isOwn(command string) bool {
 	switch command {
-	case "ping", "info", "auth", "select", "slowlog", "commandlog", "hotkeys", "cluster", "memory", "monitor", "reset", "quit":
+	case "ping", "hello", "info", "auth", "select", "slowlog", "commandlog", "hotkeys", "cluster", "memory", "monitor", "reset", "quit":
 		return true
 	}
 	return false

@@ -44,7 +44,7 @@ func (s *sightings) gather(keys map[keyID]*estimate) map[keyID]*group {
 	for id, e := range keys {
 		for _, name := range groupsOf(id.name) {
 			t := totals[keyID{id.db, name}]
-			totals[keyID{id.db, name}] = total{t.touches + float64(e.touches), t.requests + e.all(), t.micros + e.micros.total(), t.bytes + e.bytes}
+			totals[keyID{id.db, name}] = total{t.touches + float64(e.touches), t.requests + e.requests.all(), t.micros + e.micros.total(), t.bytes + e.bytes}
 		}
 	}
 	p, groups := s.poll, map[keyID]*group{}
@@ -54,7 +54,7 @@ func (s *sightings) gather(keys map[keyID]*estimate) map[keyID]*group {
 			t := totals[keyID{id.db, name}]
 			if t.touches >= leastSampled && (has(t.requests, float64(p.Requests)) || has(t.micros, p.TimeMS*microsPerMS) || has(t.bytes, p.Bytes)) {
 				g := entryIn(groups, keyID{id.db, name})
-				g.estimate.add(keys[id])
+				g.add(keys[id])
 				g.example = cmp.Or(g.example, id.name)
 				break
 			}

@@ -45,6 +45,7 @@ func (h *hotKeys) tracks() bool { return h.offered() && !h.listsNothing }
 type tracking struct {
 	micros, bytes map[string]float64
 	covered       time.Duration
+	reused        bool
 	load
 }
 
@@ -126,7 +127,8 @@ func (h *hotKeys) read(asked *command, now totals, seen *sightings) {
 	h.show(s, last, sinceEnd, seen)
 }
 
-// show gives the poll what the session has gained. After a rest, the last session stands for it if the load is the same.
+// show gives the poll what the session has gained. If that is nothing, as after a rest or on a server
+// too slow to begin one in each poll, the last stands for one more poll if the load is the same.
 func (h *hotKeys) show(s, last session, sinceEnd time.Duration, seen *sightings) {
 	const leastCovered = 100 * time.Millisecond
 	before, now := h.tracked, tracking{load: seen.load()}
@@ -138,9 +140,9 @@ func (h *hotKeys) show(s, last session, sinceEnd time.Duration, seen *sightings)
 		now.micros, now.bytes = growth(s.micros, last.micros), growth(s.bytes, last.bytes)
 		now.show(seen)
 		h.tracked, h.steady = now, before.resembles(now)
-	case h.resting && before.resembles(now):
+	case before.covered > 0 && !before.reused && before.within(sameLoadWithin, now.load):
 		before.show(seen)
-		h.tracked = before
+		h.tracked, h.tracked.reused = before, true
 	}
 }
 

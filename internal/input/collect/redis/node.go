@@ -63,7 +63,8 @@ func (n *node) poll(ctx context.Context) (collect.Poll, error) {
 		n.hotKeys.read(session, now, seen)
 	}
 	harm := n.bystander.harm(now.at)
-	seen.sample = n.bursts.current(seen, harm.found || n.monitor == policy.MonitorAlways)
+	harm.storm = n.inEvictionStorm(seen)
+	seen.sample = n.bursts.current(seen, harm.found || harm.storm || n.monitor == policy.MonitorAlways)
 	n.wantSizes(entries, seen)
 	// Where each answer takes seconds and the slow log says why, a second pipeline would only delay the page.
 	stalled := time.Since(asked) > collect.Period && 2*slowMicros(entries) > seen.poll.TimeMS*microsPerMS
@@ -96,7 +97,7 @@ func (n *node) needsBurst(harm harm, seen *sightings) bool {
 	switch {
 	case n.monitor == policy.MonitorNever, seen.span() > 0 && wouldStall(n.received-before, seen, harm.round):
 		return false
-	case n.monitor == policy.MonitorAlways:
+	case n.monitor == policy.MonitorAlways, harm.storm:
 		return true
 	}
 	return n.bursts.unexplained(seen.account(&n.sizes)) && harm.found && seen.span() > 0
@@ -137,8 +138,10 @@ func (n *node) heldByScript(err error) (collect.Poll, error) {
 	return p, nil
 }
 
-// needsSlots is true of a busy node that offers nothing better. Reading them all takes the server milliseconds.
+// needsSlots is true of a busy node that offers nothing better. Reading them all takes the server
+// milliseconds, and a saturated one takes seconds to send them.
 func (n *node) needsSlots() bool {
 	const busyEnough = 0.4
-	return n.server.clustered() && n.busy >= busyEnough && !n.hotKeys.tracks() && n.monitor != policy.MonitorAlways
+	sampled := n.bursts.offered() && (n.monitor == policy.MonitorAlways || (n.monitor == policy.MonitorAuto && n.bystander.harm(time.Now()).found))
+	return n.server.clustered() && n.busy >= busyEnough && !n.hotKeys.tracks() && !sampled
 }

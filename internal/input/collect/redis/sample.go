@@ -174,15 +174,16 @@ func (c *commandSample) sizer(sizes *keySizes) func(keyID) float64 {
 
 // An estimate is what some touches stand for in a whole poll.
 type estimate struct {
-	touches int
-	requests
-	bytes  float64
-	micros commandTime
-	origins
+	touches  int
+	requests requests
+	bytes    float64
+	micros   commandTime
+	origins  origins
 }
 
 func (e *estimate) add(other *estimate) {
-	e.touches, e.reads, e.writes, e.bytes = e.touches+other.touches, e.reads+other.reads, e.writes+other.writes, e.bytes+other.bytes
+	e.touches, e.bytes = e.touches+other.touches, e.bytes+other.bytes
+	e.requests = requests{e.requests.reads + other.requests.reads, e.requests.writes + other.requests.writes}
 	e.micros = commandTime{e.micros.plain + other.micros.plain, e.micros.nesting + other.micros.nesting}
 	e.origins.merge(other.origins)
 }

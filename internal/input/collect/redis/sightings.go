@@ -32,7 +32,7 @@ type sighting struct {
 	logged     work
 	evenMicros float64 // of the logged commands, as HOTKEYS shares them out
 	entries    [len(logKinds)]requests
-	origins    // of the logged commands
+	origins    origins // of the logged commands
 }
 
 // part is for a name that is in use in several databases.

@@ -75,7 +75,7 @@ func (s *sightings) settle(sizes *keySizes) {
 // factsByKey joins the means. A name goes to the databases that the sample has it in, or else to the one where it is largest.
 func (s *sightings) factsByKey(sampled map[keyID]*estimate, sizes *keySizes) (named map[keyID]*keyFacts, others map[keyID]*estimate) {
 	named, others = map[keyID]*keyFacts{}, map[keyID]*estimate{}
-	weightOf := func(e *estimate) float64 { return e.micros.total() + e.all() + 1 }
+	weightOf := func(e *estimate) float64 { return e.micros.total() + e.requests.all() + 1 }
 	weights := map[string]float64{}
 	for id, e := range sampled {
 		weights[id.name] += weightOf(e)
@@ -180,7 +180,7 @@ func (s *sightings) addCostliestCommand(keyless map[string]*estimate) {
 		return
 	}
 	if e := keyless[name]; e != nil && e.touches >= leastSampled {
-		use.Reads, use.Caller = uint64(math.Round(max(e.all()-entryIn(s.unnamed, name).entries[slowLog].all(), 0))), e.callers.chief(chiefCallersShare)
+		use.Reads, use.Caller = uint64(math.Round(max(e.requests.all()-entryIn(s.unnamed, name).entries[slowLog].all(), 0))), e.origins.callers.chief(chiefCallersShare)
 	}
 	s.poll.Uses = append(s.poll.Uses, use)
 }
