@@ -46,14 +46,18 @@ func (s *redisServer) guestSeconds() (seconds float64) {
 	return seconds
 }
 
-// saturate gives a cluster's node the slots of one in three.
-func (s *redisServer) saturate(clustered bool) {
+// saturate gives a cluster's node the slots of one in three. A harmful load makes each request wait for 75,000 others.
+func (s *redisServer) saturate(clustered, harmful bool) {
 	if clustered {
 		s.do("cluster addslotsrange 0 5460")
 		s.do("config set cluster-require-full-coverage no")
 		s.await("cluster info", "cluster_state:ok")
 	}
-	testkit.Start(s.t, exec.Command("redis-benchmark", "-p", s.port, "-c", "50", "-P", "16", "-r", "100000", "-n", "2000000000", "-q", "get", "{b}__rand_int__"))
+	if harmful {
+		s.flood(500, 150, "get {b}__rand_int__")
+	} else {
+		s.flood(50, 16, "get {b}__rand_int__")
+	}
 }
 
 // BenchmarkRedisCost gives a busy server's CPU for each command, with a guest over without. The machine
@@ -80,15 +84,23 @@ func BenchmarkRedisCost(b *testing.B) {
 		{"logs", valkey, nil, collector()},
 		{"slots", valkey, slotStats, collector()},
 		{"bursts", valkey, nil, collector("--monitor")},
+		{"harm/Redis7", oldRedis, nil, collector()},
+		{"harm/Redis8", redis8, nil, collector()},
+		{"harm/Valkey", valkey, nil, collector()},
 		{"MONITOR", redis8, nil, monitor},
 	} {
 		b.Run(c.name, func(b *testing.B) {
+			harmful, length := strings.HasPrefix(c.name, "harm/"), 2*collect.Period
+			if harmful {
+				length = 15 * time.Second // for several bursts and their rests
+			}
 			var twins [2]*redisServer
 			for i := range twins {
 				twins[i] = startRedis(b, c.program, c.settings...)
-				twins[i].saturate(c.settings != nil)
+				twins[i].saturate(c.settings != nil, harmful)
 			}
 			var ratios, inCommands []float64
+			var bursts int
 			for b.Loop() {
 				ratio := 1.0
 				for i, host := range twins {
@@ -96,7 +108,9 @@ func BenchmarkRedisCost(b *testing.B) {
 					time.Sleep(2 * collect.Period) // for its session to begin, and the other's to end
 					with, without := meterCommands(b, host), meterCommands(b, twins[1-i])
 					cpu, own := cpuSeconds(b, host.process.PID()), host.guestSeconds()
-					time.Sleep(2 * collect.Period)
+					bursts -= host.calls("monitor")
+					time.Sleep(length)
+					bursts += host.calls("monitor")
 					ratio *= math.Sqrt(with() / without())
 					inCommands = append(inCommands, (host.guestSeconds()-own)/(cpuSeconds(b, host.process.PID())-cpu))
 					guest.Kill()
@@ -106,6 +120,7 @@ func BenchmarkRedisCost(b *testing.B) {
 			slices.Sort(ratios)
 			slices.Sort(inCommands)
 			b.ReportMetric(100*inCommands[len(inCommands)/2], "%-in-its-commands")
+			b.ReportMetric(float64(bursts)/float64(len(inCommands))/length.Minutes(), "bursts/min")
 			b.ReportMetric(ratios[len(ratios)/4], "lower-quartile")
 			b.ReportMetric(ratios[len(ratios)/2], "median")
 			b.ReportMetric(ratios[3*len(ratios)/4], "upper-quartile")

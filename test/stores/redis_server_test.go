@@ -5,6 +5,8 @@ package stores
 import (
 	"context"
 	"fmt"
+	"io"
+	"net"
 	"os/exec"
 	"slices"
 	"strings"
@@ -117,9 +119,32 @@ func sortList(t testing.TB, client redis.Cmdable, key string) {
 	})
 }
 
-// flood reads one key as fast as the server can answer.
-func (s *redisServer) flood(key string) {
-	testkit.Start(s.t, exec.Command("redis-benchmark", "-h", "127.0.0.1", "-p", s.port, "-c", "20", "-P", "128", "-n", "2000000000", "-q", "get", key))
+// flood sends one command as fast as the server can answer, from so many clients that others wait for their turn.
+func (s *redisServer) flood(clients, pipeline int, command string) {
+	args := strings.Fields(fmt.Sprintf("-h 127.0.0.1 -p %s -c %d -P %d -r 100000 -n 2000000000 -q %s", s.port, clients, pipeline, command))
+	testkit.Start(s.t, exec.Command("redis-benchmark", args...))
+}
+
+// fetch has so many clients get a large value again and again. They parse nothing, so that the server is the slower.
+func (s *redisServer) fetch(clients int, key string) {
+	size := int(s.StrLen(s.t.Context(), key).Val())
+	for range clients {
+		conn, err := net.Dial("tcp", s.address())
+		testkit.Must(s.t, err)
+		context.AfterFunc(s.t.Context(), func() { _ = conn.Close() })
+		reply := make([]byte, len(fmt.Sprintf("$%d\r\n\r\n", size))+size)
+		repeat(s.t, 1, 0, func(context.Context) {
+			_, _ = fmt.Fprintf(conn, "get %s\r\n", key)
+			_, _ = io.ReadFull(conn, reply)
+		})
+	}
+}
+
+// ownLastSlots makes a cluster of one node, which serves the tags {a} and {e} among others.
+func (s *redisServer) ownLastSlots() {
+	s.do("config set cluster-require-full-coverage no")
+	s.do("cluster addslotsrange 15300 15500")
+	s.await("cluster info", "cluster_state:ok")
 }
 
 // startCluster returns three primaries, which share the slots in order, and then a replica of the first.

@@ -3,8 +3,10 @@
 package stores
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,50 +39,90 @@ func TestTheListThatIsSortedIsNamedAndNoPopularKey(t *testing.T) {
 			sortList(t, s, "scores")
 			page := w.requireOnly("scores")
 			t.Logf("paged after %v", time.Since(began))
-			if page.Partition != s.address() || page.Harm.Signal != alert.SignalCPU || page.Evidence.Blame.By != alert.ByCost {
+			if page.Partition != s.address() || !page.Evidence.Probed || page.Evidence.Blame.By != alert.ByCost || page.Op != "SORT" || page.Caller != "127.0.0.1" {
 				t.Errorf("got %+v of %s", page.Evidence, page.Partition)
 			}
+			w.await("describes the list", func(in alert.Incident) bool {
+				return in.Evidence.Value != nil && in.Evidence.Value.Type == "list" && in.Evidence.Value.Items == 100_000
+			})
 			requireAll(t, w.Stdout()+w.Stderr(), "Sees the keys and callers of slow commands", "!"+private)
-			if s.calls("monitor")+s.calls("config|set")+s.calls("slowlog|reset") > 0 {
+			if s.calls("config|set")+s.calls("slowlog|reset") > 0 {
 				t.Errorf("keyheat was no guest: %s", s.do("info commandstats"))
 			}
 		})
 	}
 }
 
-func TestACheapKeyIsNamedByItsVolume(t *testing.T) {
+func TestWhatTheSlowLogLacksIsNamed(t *testing.T) {
 	t.Parallel()
+	const key, never = "{a}viral", "--monitor=false"
+	const large = "setrange " + key + " 5000000 " + private
+	cheap := func(s *redisServer) { s.flood(500, 600, "get "+key) }
+	noSlowLog := []string{"--slowlog-log-slower-than", "-1"}
 	slotStats := []string{"--cluster-enabled", "yes", "--cluster-slot-stats-enabled", "yes"}
 	for name, c := range map[string]struct {
 		program         string
 		settings, flags []string
-		counted         bool
+		prepare         string
+		load            func(*redisServer)
 	}{
-		"HOTKEYS":         {program: redis8},
-		"MONITOR":         {program: valkey, flags: []string{"--monitor"}, counted: true},
-		"slot statistics": {program: valkey, settings: slotStats},
+		"a cheap key by HOTKEYS":         {program: redis8, flags: []string{never}, load: cheap},
+		"a cheap key by slot statistics": {program: valkey, flags: []string{never}, settings: slotStats, load: cheap},
+		"a cheap key by MONITOR":         {program: valkey, load: cheap},
+		"a large value":                  {program: oldRedis, settings: noSlowLog, prepare: large, load: func(s *redisServer) { s.fetch(80, key) }},
+		"a command of a few ms":          {program: oldRedis, settings: noSlowLog, prepare: large, load: func(s *redisServer) { s.flood(100, 4, "bitcount "+key) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := startRedis(t, c.program, c.settings...)
-			if c.settings != nil {
-				s.do("cluster addslotsrange 0 16383")
-				s.await("cluster info", "cluster_state:ok")
+			if slices.Equal(c.settings, slotStats) {
+				s.ownLastSlots()
 			}
-			s.do("set {a}viral " + private)
-			s.do("set menu " + private)
+			s.do(cmp.Or(c.prepare, "set "+key+" "+private))
+			s.do("set {e}menu " + private)
 			takeCores(t, 2)
-			repeat(t, 1, 3*time.Millisecond, func(ctx context.Context) { s.Get(ctx, "menu") })
-			// Other tests' processes take some of the cores too.
-			w := watch(t, append(c.flags, s.url(), "--config", policyFile(t, "url: redis://unused", "detect: {hot_at: 0.6}"))...)
-			s.flood("{a}viral")
-			blame := w.requireOnly("{a}viral").Evidence.Blame
-			if blame == nil || blame.By != alert.ByVolume || (blame.Rate > 0) != c.counted {
-				t.Errorf("got %+v", blame)
+			repeat(t, 1, 3*time.Millisecond, func(ctx context.Context) { s.Get(ctx, "{e}menu") })
+			w := watch(t, append(c.flags, s.url())...)
+			s.awaitCalls("ping", 5)
+			c.load(s)
+			page, sampled := w.requireOnly(key), c.flags == nil
+			if blame := page.Evidence.Blame; blame == nil || (sampled && blame.Rate == 0) || (s.calls("monitor") > 0) != sampled {
+				t.Errorf("got %+v, after %d bursts", blame, s.calls("monitor"))
 			}
 			requireAll(t, w.Stdout()+w.Stderr(), "!"+private)
 		})
 	}
+}
+
+func TestManyKeysAddUpToTheirHashTagAndKeepItsRedaction(t *testing.T) {
+	t.Parallel()
+	s := startRedis(t, valkey, "--cluster-enabled", "yes")
+	s.do("cluster addslotsrange 0 16383")
+	s.await("cluster info", "cluster_state:ok")
+	const redacting = `{redact_secret: a-secret-that-is-only-for-this-test, sources: [{name: store, collect: {url: %q}, keys: [{match: "cart:*:item", redact: true}]}]}`
+	takeCores(t, 2)
+	w := watch(t, "--config", testkit.WriteFile(t, "keyheat.yaml", fmt.Sprintf(redacting, s.url())))
+	s.awaitCalls("ping", 5)
+	s.flood(500, 600, "get cart:{"+private+"}:__rand_int__:item")
+	page := w.firstPage()
+	requireAll(t, page.Summary, "{~")
+	requireAll(t, w.Stdout()+w.Stderr(), "!"+private, `!"key":"cart`)
+}
+
+func TestAKeyIsNamedAndSizedInItsOwnDatabase(t *testing.T) {
+	t.Parallel()
+	s := startRedis(t, redis8)
+	s.fillList("scores")
+	s.do("move scores 3")
+	s.do("set scores " + private)
+	client := redis.NewClient(&redis.Options{Addr: s.address(), DB: 3, ReadTimeout: testkit.Patience})
+	t.Cleanup(func() { _ = client.Close() })
+	takeCores(t, 1)
+	w := watch(t, s.url(), "--monitor=false")
+	s.awaitCalls("ping", 5)
+	sortList(t, client, "scores")
+	w.requireOnly("scores (db 3)")
+	w.await("describes the list", func(in alert.Incident) bool { return in.Evidence.Value != nil && in.Evidence.Value.Type == "list" })
 }
 
 func TestAClusterNamesTheNodeThroughAFailoverAndAResharding(t *testing.T) {
