@@ -40,7 +40,7 @@ func (d *Detect) fitCollector(source *Source) {
 	if !given["latency_floor"] { // a probe that waits for less than twice this is one that no caller would mind
 		d.LatencyFloor = 5 * time.Millisecond
 		if source.Store == PostgreSQL { // where it is a process that must wait for a core
-			d.LatencyFloor = 15 * time.Millisecond
+			d.LatencyFloor = 10 * time.Millisecond
 		}
 	}
 	if !given["miss_rate"] { // its misses count only if keys have been lost, so fewer are proof

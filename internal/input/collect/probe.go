@@ -36,6 +36,9 @@ type Line interface {
 	Close()
 }
 
+// A SelfTimedLine's server says how long it kept the last request waiting, which counts even if keyheat was kept waiting too.
+type SelfTimedLine interface{ Delay() time.Duration }
+
 // A Prober makes the collector its own bystander: it measures how long a request waits that has done nothing to deserve it.
 type Prober struct {
 	Node  string
@@ -119,7 +122,11 @@ func (p *Prober) askOnOneLine(ctx context.Context) (answers int) {
 		if all := max(time.Since(began), 1); roundTrip == 0 || all < roundTrip {
 			roundTrip = all
 		}
-		p.note(Probe{At: time.Now(), Waited: max(took-roundTrip, 0), Failed: err != nil})
+		waited := max(took-roundTrip, 0)
+		if timed, ok := line.(SelfTimedLine); ok {
+			waited = max(waited, timed.Delay())
+		}
+		p.note(Probe{At: time.Now(), Waited: waited, Failed: err != nil})
 		Pause(ctx, max(time.Until(due), p.Every/4))
 	}
 	return answers
