@@ -104,10 +104,11 @@ func (b *Baselines) Learn(r *reading.Reading, trouble Trouble) {
 	paging := len(trouble.Places) > 0
 	b.Paused = paging && (b.SeenCalm || slices.ContainsFunc(trouble.Places, func(p reading.Place) bool { return !p.IsPartition() }))
 	young := b.Age < warmUp && b.Known(r.Limits)
-	if b.Paused {
+	held := b.Paused || (young && trouble.Pending) // or a young baseline would take the harm for usual before it could page
+	if held {
 		b.Store.forgetRises()
 		b.Origin.forgetRises()
-		if !young || !trouble.Slight {
+		if b.Paused && (!young || !trouble.Slight) {
 			b.PassOver(r.End)
 			return
 		}
@@ -129,8 +130,8 @@ func (b *Baselines) Learn(r *reading.Reading, trouble Trouble) {
 		}
 		span := r.Span(start, end)
 		end = max(end, span.End())
-		l := lesson{Span: span, length: time.Duration(end - start), withoutFailures: young && trouble.Pending}
-		if b.Paused {
+		l := lesson{Span: span, length: time.Duration(end - start)}
+		if held {
 			b.learnNewClasses(r, l, trouble.Subjects)
 		} else {
 			l.leavesOut = func(one *reading.Row) bool { return slices.Contains(trouble.Places, one.Place) }
@@ -145,8 +146,6 @@ type lesson struct {
 	reading.Span
 	length    time.Duration
 	leavesOut func(*reading.Row) bool
-	// withoutFailures keeps a young baseline from taking them for usual before they can page.
-	withoutFailures bool
 }
 
 func (l *lesson) each(visit func(*reading.Row)) {

@@ -87,8 +87,8 @@ func (b *Baselines) learnClasses(r *reading.Reading, l *lesson, fade float64, fi
 	keepHeaviest(b.Classes, func(c *class) float64 { return float64(c.Records) })
 }
 
-// learnNewClasses is for a young baseline under a page whose harm is slight. The requests that it has yet to meet
-// may be all that seems slow, and would then keep the page open for a day.
+// learnNewClasses is for a young baseline under slight harm. The requests that it has yet to meet
+// may be all that seems slow, and would then raise a page and keep it open for a day.
 func (b *Baselines) learnNewClasses(r *reading.Reading, l lesson, blamed map[reading.Ref]bool) {
 	known := map[reading.ID]bool{}
 	for id, c := range b.Classes {

@@ -93,9 +93,6 @@ func (b *Baselines) learnPlaces(source *policy.Source, l *lesson, leftOut []read
 		n.Seconds += float32(l.length.Seconds())
 	}
 	l.each(func(one *reading.Row) {
-		if l.withoutFailures && one.Failed() {
-			return
-		}
 		b.Places[reading.WholeSource].add(one, reading.WholeSource)
 		b.Places[one.Place].add(one, one.Place)
 		served := reading.WholeSource
