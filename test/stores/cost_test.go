@@ -90,9 +90,9 @@ func BenchmarkRedisCost(b *testing.B) {
 		{"MONITOR", redis8, nil, monitor},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			harmful, length := strings.HasPrefix(c.name, "harm/"), 2*collect.Period
+			harmful, warmUp, length := strings.HasPrefix(c.name, "harm/"), 2*collect.Period, 2*collect.Period
 			if harmful {
-				length = 15 * time.Second // for several bursts and their rests
+				warmUp, length = 0, 15*time.Second // so that the first burst counts, even if its rest is longer
 			}
 			var twins [2]*redisServer
 			for i := range twins {
@@ -105,7 +105,7 @@ func BenchmarkRedisCost(b *testing.B) {
 				ratio := 1.0
 				for i, host := range twins {
 					guest := c.guest(b, host)
-					time.Sleep(2 * collect.Period) // for its session to begin, and the other's to end
+					time.Sleep(warmUp) // for its session to begin, and the other's to end
 					with, without := meterCommands(b, host), meterCommands(b, twins[1-i])
 					cpu, own := cpuSeconds(b, host.process.PID()), host.guestSeconds()
 					bursts -= host.calls("monitor")
