@@ -26,9 +26,10 @@ type bursts struct {
 	restUntil time.Time
 	begunAt   time.Time
 
-	last     *sample
-	lastLoad load
-	accounts []account // of the recent polls
+	last      *sample
+	lastLoad  load
+	accounts  []account // of the recent polls
+	onlyMeans bool      // the others have explained little of those
 }
 
 type burstResult struct {
@@ -71,8 +72,12 @@ func (b *bursts) unexplained(latest account) bool {
 		sum.busyMS, sum.namedMS, sum.describedMS = sum.busyMS+a.busyMS, sum.namedMS+a.namedMS, sum.describedMS+a.describedMS
 	}
 	least := explainedShare * sum.busyMS
-	return sum.namedMS <= least || (sum.describedMS <= least && (b.last == nil || latest.until.Sub(b.begunAt) >= describeEvery))
+	b.onlyMeans = sum.namedMS <= least
+	return b.onlyMeans || (sum.describedMS <= least && (b.last == nil || latest.until.Sub(b.begunAt) >= describeEvery))
 }
+
+// suffice reports that a sample stands for the poll, and that HOTKEYS would only add its cost to that of the bursts.
+func (b *bursts) suffice() bool { return b.last != nil && b.onlyMeans }
 
 // begin starts a burst, unless one is running, or the last has not been paid for.
 func (b *bursts) begin(ctx context.Context, e endpoint, now time.Time) {

@@ -82,6 +82,9 @@ func TestABurstIsOnlyForHarmThatNothingElseExplains(t *testing.T) {
 		if c.show(seen); n.needsBurst(c.harm, seen) != c.want {
 			t.Errorf("%s: want %v", name, c.want)
 		}
+		if n.bursts.suffice() != (c.sampled && c.want) {
+			t.Errorf("%s: HOTKEYS should rest only beside bursts that go on", name)
+		}
 	}
 }
 

@@ -106,6 +106,7 @@ func (n *node) needsBurst(harm harm, seen *sightings) bool {
 // followUp sends what depends on the first pipeline's answers. If that fails, the next poll says what is wrong.
 func (n *node) followUp(ctx context.Context, slots *command, seen *sightings) {
 	pipe := new(pipeline)
+	n.hotKeys.free = n.hotKeys.free && !n.bursts.suffice()
 	started := n.hotKeys.start(pipe, seen.poll)
 	named := askSlotKeys(pipe, n.slots.read(slots))
 	firstSlots := n.slots.ask(pipe, slots == nil && n.needsSlots()) // so that the next poll has them to compare with
