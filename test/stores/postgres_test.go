@@ -49,7 +49,8 @@ func TestPgbenchPagesOnlyWithAContendedRow(t *testing.T) {
 func TestAScanThatSaturatesPostgresIsNamed(t *testing.T) {
 	s := startPostgres(t)
 	s.do("postgres", "GRANT pg_read_all_stats TO keyheat; CREATE TABLE users AS SELECT md5(n::text) AS email FROM generate_series(1, 200000) n")
-	w := watch(t, s.url("postgres"))
+	// The floor is low, so that the probes are slow by a test that needs no baseline.
+	w := watch(t, "--config", policyFile(t, "url: '"+s.url("postgres")+"'", "detect: {latency_floor: 3ms}"))
 	scan := "\\set n random(1, 9999)\nSELECT count(*) FROM users /* " + private + " */ WHERE email LIKE '%" + private + "%' AND length(email) <> :n;"
 	clients := fmt.Sprint(min(30*runtime.NumCPU(), 180))
 	testkit.Start(t, s.pgbench("--no-vacuum", "--client", clients, "--time", "120", "--file", testkit.WriteFile(t, "scan.sql", scan)))

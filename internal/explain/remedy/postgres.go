@@ -22,7 +22,7 @@ func (a *advice) slowPostgres() {
 	}
 	role, _ := strings.CutPrefix(a.Caller, "role ")
 	a.cancelStatements(role)
-	alterRole := "ALTER ROLE name"
+	alterRole := "ALTER ROLE …"
 	if plainName.MatchString(role) {
 		alterRole = `ALTER ROLE "` + role + `"`
 	}
@@ -48,7 +48,7 @@ func (a *advice) cancelStatements(role string) {
 		}
 	}
 	if a.Command != "" { // a shape matches no text, so this spares the sender's quick statements
-		filter += " AND query_start < now() - interval '0.5 s'"
+		filter += " AND query_start < now() - interval '100 ms'"
 	}
 	text := "Find its sessions in pg_stat_activity, and cancel their statements with pg_cancel_backend(pid)."
 	if exact {

@@ -29,6 +29,9 @@ func (s *session) poll(ctx context.Context) (collect.Poll, error) {
 		}
 		samples = append(samples, taken)
 	}
+	for _, taken := range samples { // a row that showed only in a later one
+		s.recent.lend(taken.queuesToName())
+	}
 	last := samples[len(samples)-1]
 	p := collect.Poll{From: s.polled, Until: time.Now(), Requests: s.othersTransactions(last.Transactions), BlindSpots: last.blindSpots(s.user)}
 	s.polled = p.Until
@@ -58,7 +61,7 @@ func (s *session) sampleInTurn(ctx context.Context, explain bool) (taken *sample
 				return err
 			}
 		}
-		return s.name(ctx, taken.queues[:min(len(taken.queues), maxQueuesNamed)])
+		return s.name(ctx, taken.queuesToName())
 	})
 	if err != nil {
 		return nil, err

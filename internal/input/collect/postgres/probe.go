@@ -28,6 +28,8 @@ type probeLine struct {
 	last, quickest time.Duration // by the server's clock
 }
 
+var _ collect.SelfTimedLine = (*probeLine)(nil)
+
 // prober adds each probe to sent, since the database counts it as a transaction.
 func (c *Collector) prober(sent *atomic.Int64) *collect.Prober {
 	return &collect.Prober{Node: c.node, Every: probeEvery, Open: func(ctx context.Context, dial collect.Dialer) (collect.Line, error) {

@@ -85,6 +85,10 @@ func (r *recentNames) follow(queues []queue, now time.Time) {
 			r.shown, r.waiters = append(r.shown, sighting{shown, now}), waiters
 		}
 	}
+	r.lend(queues)
+}
+
+func (r *recentNames) lend(queues []queue) {
 	lent := r.name()
 	for _, q := range queues {
 		if !q.hasKey() {

@@ -27,6 +27,8 @@ type sample struct {
 	explained []blockedQueue
 }
 
+func (s *sample) queuesToName() []queue { return s.queues[:min(len(s.queues), maxQueuesNamed)] }
+
 func (s *session) sample(ctx context.Context) (*sample, error) {
 	var (
 		taken    sample
