@@ -271,6 +271,8 @@ func TestACollectorPagesOnItsProbesAndNotOnTheCPU(t *testing.T) {
 	statement := collect.Use{Command: "SELECT n::text FROM a WHERE b = $1", Client: "reports", Caller: "role app", Op: "CPU", TimeMS: 20e3}
 	tell(t,
 		story{name: "a stall in each second", nodes: from40(idleNode, stalled), want: []string{"page hot_key n1 profiles"}, says: []string{"HGETALL", "10.0.0.7", "64 MB"}},
+		story{name: "a shorter one", nodes: from40(idleNode, heldUp(stalled, 0.12, 60*time.Millisecond)), want: []string{"page hot_key n1 profiles"}},
+		story{name: "a key that is counted only now", nodes: from40(idleNode, pace{Requests: 6000, Gauges: cpu(0.1), Uses: []collect.Use{{Key: "next", Writes: 5000}}})},
 		story{name: "a busy CPU that hurts nobody", nodes: from40(idleNode, loading), want: []string{"notice overload"}, says: []string{"headroom", "!Now:", "!has not grown"}},
 		story{name: "the same from the start", seconds: 20, nodes: from40(loading, loading), want: []string{"notice overload"}},
 		story{name: "waits that no caller would mind", nodes: from40(idleNode, heldUp(loading, 1, 8*time.Millisecond)), want: []string{"notice overload"}},

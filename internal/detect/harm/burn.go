@@ -8,6 +8,7 @@ import (
 	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/detect/baseline"
+	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -72,6 +73,17 @@ func (w *watch) anyTroubled(place reading.Place) bool {
 
 func (w *watch) large(l *lately) float64 { return l.sum() / float64(w.secondsOf(LargeWindow)) }
 
+// felt is large, for a user's request. Only a Redis probe is less than one of those.
+func (w *watch) felt(l *lately) (mean float64) {
+	if !w.Source.Collected() || w.Source.Store != policy.Redis {
+		return w.large(l)
+	}
+	for _, s := range l.shares {
+		mean += min(callsPerRequest*float64(s.Share), secondCap) / float64(w.secondsOf(LargeWindow))
+	}
+	return mean
+}
+
 func indexFrom(shares []share, second int64) int {
 	i, _ := slices.BinarySearchFunc(shares, second, func(s share, second int64) int { return int(s.Second - second) })
 	return i
@@ -97,16 +109,17 @@ func (w *watch) judgeBurn(sign *Sign, now *lately, earlier []share) {
 	sign.Began, sign.Until = w.extent(shares, large)
 
 	checks := &sign.Checks
-	isLarge := checks.Test(decision.LargeHarm, large, largeShare) && largeRecords >= enough
+	felt := w.felt(now)
+	isLarge := checks.Test(decision.LargeHarm, felt, largeShare) && largeRecords >= enough
 	isLong := !isLarge && checks.Test(decision.LongHarm, long, LongShare) && checks.Test(decision.StillGoing, large, LongShare)
 	if !isLong {
 		longRecords = largeRecords
 	}
 	lasted, fireAfter := reading.Seconds(sign.Until-sign.Began), w.Limits.FireAfter.Seconds()
 	switch {
-	case (large >= largeShare || isLong) && checks.Test(decision.EnoughRecords, longRecords, enough) && (lasted >= fireAfter || checks.Test(decision.Lasting, lasted, min(fireAfter, LongWindow.Seconds()))):
+	case (felt >= largeShare || isLong) && checks.Test(decision.EnoughRecords, longRecords, enough) && (lasted >= fireAfter || checks.Test(decision.Lasting, lasted, min(fireAfter, LongWindow.Seconds()))):
 		sign.Level = Opening
-	case large >= largeShare/2 && largeRecords >= enough/2, min(large, long) >= LongShare/2 && longRecords >= baseline.LeastRecords:
+	case felt >= largeShare/2 && largeRecords >= enough/2, min(large, long) >= LongShare/2 && longRecords >= baseline.LeastRecords:
 		sign.Level = Holding
 	}
 	sign.Requests, sign.Hurt = now.all, now.beyondUsual(now.fitted(&sign.Usual), now.mostlyDelayed(&sign.Usual))

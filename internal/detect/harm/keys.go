@@ -6,6 +6,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -109,7 +110,8 @@ func (w *watch) tableAtCapacity(full []*Sign) *Sign {
 // popularKeys finds keys that leap, where no capacity is declared. When all traffic leaps together, no key has.
 func (w *watch) popularKeys() (signs []*Sign) {
 	usual := w.usual.In(w.Reading, reading.WholeSource)
-	if w.Source.Capacity.Declared() || !usual.Known || w.Basis == reading.Partial {
+	seldomCounted := w.Source.Collected() && w.Source.Collect.Monitor != policy.MonitorAlways // so that any key would seem new
+	if seldomCounted || w.Source.Capacity.Declared() || !usual.Known || w.Basis == reading.Partial {
 		return nil
 	}
 	for i := range w.Keys {

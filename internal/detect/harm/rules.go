@@ -11,6 +11,8 @@ const (
 	LongShare = 0.05
 	// No second counts for more than this, so that a restart cannot fill a window.
 	secondCap = 0.3
+	// A user's request makes at least this many calls to a cache, and is hurt if any of them is.
+	callsPerRequest = 2
 
 	// A subject suffers alone if it is hurt this many times as often as the rest.
 	aloneContrast = 4

@@ -32,7 +32,7 @@ func VictimsOf(r *reading.Reading, usual *baseline.Baselines, sign *Sign, culpri
 	switch {
 	case sign.Burn == Faint && sign.Strain != Throttling:
 		v.Hurts = alert.HurtsNobody
-	case len(culprit) == 0:
+	case len(culprit) == 0, r.Source.Collected(): // whose probes are nobody's
 	case records == 0, records < baseline.LeastRecords && during.hurt() > 0:
 		v.Hurts = alert.HurtsUnknown
 		during, _, meanMS = fared(span, sign.Place, nil)
