@@ -92,7 +92,7 @@ func BenchmarkRedisCost(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			harmful, warmUp, length := strings.HasPrefix(c.name, "harm/"), 2*collect.Period, 2*collect.Period
 			if harmful {
-				warmUp, length = 0, 15*time.Second // so that the first burst counts, even if its rest is longer
+				warmUp, length = 0, 25*time.Second // for the first burst and its rest
 			}
 			var twins [2]*redisServer
 			for i := range twins {

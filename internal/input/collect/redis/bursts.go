@@ -8,7 +8,7 @@ import (
 
 const (
 	// MONITOR can double a server's work, so each burst is followed by a rest that keeps it to this share of the time.
-	burstsShare = 0.025
+	burstsShare = 0.02
 	// A sample stands for later polls while their load is within this factor of its own.
 	sameLoadWithin = 2
 	sampleKeptFor  = time.Minute
