@@ -36,7 +36,7 @@ type Line interface {
 	Close()
 }
 
-// A SelfTimedLine's server says how long it kept the last request waiting, which counts even if keyheat was kept waiting too.
+// A SelfTimedLine is one whose server says how long it kept the last request waiting, which counts even if keyheat was kept waiting too.
 type SelfTimedLine interface{ Delay() time.Duration }
 
 // A Prober makes the collector its own bystander: it measures how long a request waits that has done nothing to deserve it.
