@@ -31,6 +31,7 @@ func Eventually(t testing.TB, timeout time.Duration, check func() error) {
 // FreeAddr returns a loopback host:port for a server to listen on.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
+	defer holdForks()() // or a child would keep the listener open until its exec, and pass for the server
 	// A connection that the listener's side closes first leaves the port in
 	// TIME_WAIT: a server may bind it, but the kernel gives it to nobody else.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
