@@ -75,6 +75,8 @@ type Incident struct {
 	Unit    string `json:"unit,omitempty"` // what Rate counts, when that is not Measure
 	Rate    Rate   `json:"rate"`           // of the key or group to blame, or else of the partition or the source
 	Harm    *Harm  `json:"harm,omitempty"` // absent when no other request is known to suffer
+	// Impact is absent for a collector, which sees only how its own probes fare.
+	Impact *Impact `json:"impact,omitempty"`
 
 	StartedAt time.Time `json:"started_at"`
 	At        time.Time `json:"at"`                // the end of the window judged, in event time
@@ -109,6 +111,8 @@ type Incident struct {
 	URL          string           `json:"url,omitempty"` // of its page
 	Acknowledged *Acknowledgement `json:"acknowledged,omitempty"`
 	Silenced     *Silence         `json:"silenced,omitempty"`
+	// Related is added likewise, and by a replay too.
+	Related []Related `json:"related,omitempty"`
 }
 
 // Rate bounds a load a second. High is absent while a window is partial.
@@ -137,6 +141,14 @@ type Harm struct {
 	Usual  float64 `json:"usual"` // 0 if the evidence says NoBaseline
 	Now    float64 `json:"now"`
 	Share  float64 `json:"share"` // the part of the source's other traffic that is affected
+}
+
+// Impact counts the source's other requests, from the incident's start to its latest harm. It is
+// estimated from a sample. If the culprit's own requests are all that suffer, they are counted too.
+type Impact struct {
+	Hurt   uint64 `json:"hurt"`   // those that failed, were throttled or were slow
+	Failed uint64 `json:"failed"` // those that failed or were throttled
+	Of     uint64 `json:"of"`
 }
 
 // A Scope is where harm is measured.
@@ -209,6 +221,8 @@ type Blame struct {
 // incident's measure, and shares run from 0 to 1. What the logs cannot show is absent.
 type Evidence struct {
 	Reason string `json:"reason"` // the test that was met, as named in the runbook
+
+	Store string `json:"store,omitempty"` // of a collector: redis or postgres
 
 	Scope Scope   `json:"scope,omitempty"`
 	Hurts Victims `json:"hurts,omitempty"`
@@ -315,4 +329,6 @@ type Remedy struct {
 	Rate   float64 `json:"rate,omitempty"` // a limit, in requests a second
 	TTLMS  int64   `json:"ttl_ms,omitempty"`
 	Text   string  `json:"text"`
+	// Command is the exact text to run, or to add to a server's settings. It may have several lines.
+	Command string `json:"command,omitempty"`
 }

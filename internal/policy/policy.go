@@ -119,4 +119,5 @@ func (p *Policy) validate(c *checker) {
 		s.validate(c, at)
 		s.validateWindow(c, at, p.DetectFor(s).Window)
 	}
+	p.settleDependencies(c)
 }

@@ -37,6 +37,7 @@ var sourceName = regexp.MustCompile(`^[^\pC#]+$`)
 type Source struct {
 	Name          string        `yaml:"name"`
 	Store         string        `yaml:"store"`
+	DependsOn     []string      `yaml:"depends_on"`
 	Access        Access        `yaml:"access"`
 	Collect       *Collect      `yaml:"collect"`
 	Metrics       Metrics       `yaml:"metrics"`
@@ -64,6 +65,7 @@ type Source struct {
 
 	given       givenTiming
 	givenDetect givenDetect
+	below       map[string]bool // the sources that it depends on, through any number of others
 }
 
 // Capacity is what can be served in a second. Zero means undeclared.

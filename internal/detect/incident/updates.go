@@ -175,10 +175,6 @@ func (t *tracker) announce(in *incident) {
 	t.Publish(update)
 }
 
-func (m *Machine) adviceContext() remedy.Context {
-	return remedy.Context{Store: m.Source.Store, Headroom: m.Limits.SplitHeadroom}
-}
-
 // Publish emits an incident's next update.
 func (m *Machine) Publish(in *alert.Incident) {
 	in.Seq++

@@ -3,12 +3,7 @@
 package remedy
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/correlate"
-	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/base/reason"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
@@ -104,23 +99,6 @@ func (a *advice) then(name, text string) { a.add(alert.Remedy{Action: name, Text
 
 func (a *advice) wont(name, text string) {
 	a.WontHelp = append(a.WontHelp, alert.Remedy{Action: name, Text: text})
-}
-
-func (a *advice) rollBack() {
-	i := slices.IndexFunc(a.Changes, func(c correlate.Suspect) bool {
-		return c.Link == correlate.Evidence && c.Kind != "invalidation" // a purge cannot be undone
-	})
-	if i < 0 {
-		return
-	}
-	verb, change := "Stop or undo", a.Changes[i]
-	switch change.Kind {
-	case "deploy":
-		verb = "Roll back"
-	case "campaign":
-		verb = "Pause"
-	}
-	a.now("roll_back", fmt.Sprintf(`%s the %s "%s".`, verb, phrase.Name(change.Kind), phrase.Name(change.Title)))
 }
 
 func (a *advice) pages() bool { return a.Severity == alert.Page }
