@@ -93,6 +93,7 @@ func (v visit) actions(incident string) (oncall.Actions, error) {
 	}
 	incidents, err := v.incidents()
 	actions.Find = func(id string) (alert.Incident, bool) { return incidents.Latest(id, time.Now()) }
+	actions.Firing = func() []alert.Incident { return incidents.Firing(time.Now()) }
 	return actions, err
 }
 

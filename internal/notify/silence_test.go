@@ -10,7 +10,8 @@ import (
 )
 
 func (r *rig) actions() oncall.Actions {
-	return oncall.Actions{Policy: r.policy, Decisions: r.decisions, Find: func(id string) (alert.Incident, bool) { return update(id, 1), true }}
+	find := func(id string) (alert.Incident, bool) { return update(id, 1), true }
+	return oncall.Actions{Policy: r.policy, Decisions: r.decisions, Find: find, Firing: func() []alert.Incident { return nil }}
 }
 
 func (r *rig) silence(pattern string, lasts time.Duration) (id string) {

@@ -105,7 +105,7 @@ func (h handlers) pastIncidents(w http.ResponseWriter, r *http.Request) (found [
 
 func (h handlers) incident(w http.ResponseWriter, r *http.Request) {
 	id := r.PathValue("id")
-	updates, err := h.updatesOf(r, id)
+	updates, err := h.story(r, id)
 	switch {
 	case len(updates) > 0:
 		respond(w, http.StatusOK, incidentStory{h.Decisions.Annotate(updates[len(updates)-1], time.Now()), updates})
@@ -116,17 +116,33 @@ func (h handlers) incident(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// updatesOf returns an incident's updates, oldest first. The error says why there may be more.
-func (h handlers) updatesOf(r *http.Request, id string) ([]alert.Incident, error) {
+// story returns an incident's updates, oldest first. The error says why there may be more.
+func (h handlers) story(r *http.Request, id string) ([]alert.Incident, error) {
 	err := await(r, h.Loading.Incidents)
-	updates := h.History.Incidents.Updates(id, time.Now())
-	if len(updates) > 0 {
-		return updates, err
+	return h.updatesOf(id), err
+}
+
+func (o Options) updatesOf(id string) []alert.Incident {
+	if updates := o.History.Incidents.Updates(id, time.Now()); len(updates) > 0 {
+		return updates
 	}
-	for _, s := range h.Board.Latest() { // which may have heard of it first
+	for _, s := range o.Board.Latest() { // which may have heard of it first
 		if i := slices.IndexFunc(s.Incidents, func(in alert.Incident) bool { return in.ID == id }); i >= 0 {
-			return []alert.Incident{s.Incidents[i]}, err
+			return []alert.Incident{s.Incidents[i]}
 		}
 	}
-	return nil, err
+	return nil
+}
+
+// firing goes by the history as well as the board, since either may hear of an incident first.
+func (o Options) firing() []alert.Incident {
+	firing := o.History.Incidents.Firing(time.Now())
+	for _, s := range o.Board.Latest() {
+		for _, in := range s.Incidents {
+			if _, known := o.History.Incidents.Latest(in.ID, time.Now()); !known && in.State == alert.Firing {
+				firing = append(firing, in)
+			}
+		}
+	}
+	return firing
 }

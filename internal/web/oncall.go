@@ -106,15 +106,21 @@ func (h handlers) reloadStatus() policy.ReloadStatus {
 	return h.Reload()
 }
 
-func (h handlers) actions(r *http.Request) oncall.Actions {
+// Actions returns what acknowledges and silences the incidents that these options serve.
+func (o Options) Actions() oncall.Actions {
 	find := func(id string) (alert.Incident, bool) {
-		updates, _ := h.updatesOf(r, id) // the board has every firing one
+		updates := o.updatesOf(id)
 		if len(updates) == 0 {
 			return alert.Incident{}, false
 		}
 		return updates[len(updates)-1], true
 	}
-	return oncall.Actions{Policy: h.Policy, Decisions: h.Decisions, Find: find, Store: h.Store}
+	return oncall.Actions{Policy: o.Policy, Decisions: o.Decisions, Find: find, Firing: o.firing, Store: o.Store}
+}
+
+func (h handlers) actions(r *http.Request) oncall.Actions {
+	_ = await(r, h.Loading.Incidents) // the board has every firing one
+	return h.Actions()
 }
 
 // author is who the request says it is by or, failing that, where it came from.

@@ -32,7 +32,7 @@ func (h handlers) statusPage(w http.ResponseWriter, r *http.Request) {
 
 func (h handlers) incidentPage(w http.ResponseWriter, r *http.Request) {
 	id := r.PathValue("id")
-	updates, err := h.updatesOf(r, id)
+	updates, err := h.story(r, id)
 	live := h.live(r)
 	if len(updates) > 0 {
 		h.render(w, http.StatusOK, func(out io.Writer) error { return page.WriteIncident(out, live, updates) })

@@ -33,6 +33,3 @@ func Named(word []byte) string {
 	}
 	return ""
 }
-
-// RollBack undoes a change. Only a person can.
-const RollBack = "roll_back"

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/keyheat/keyheat/correlate"
-	"github.com/keyheat/keyheat/internal/base/action"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 )
 
@@ -24,5 +23,5 @@ func (a *advice) rollBack() {
 	case "campaign":
 		verb = "Pause"
 	}
-	a.now(action.RollBack, fmt.Sprintf(`%s the %s "%s".`, verb, phrase.Name(change.Kind), phrase.Name(change.Title)))
+	a.now("roll_back", fmt.Sprintf(`%s the %s "%s".`, verb, phrase.Name(change.Kind), phrase.Name(change.Title)))
 }

@@ -14,6 +14,9 @@ import (
 // That of NoData does not, nor that of an incident stored before it could.
 func Diagnosed(in *alert.Incident) bool { return in.Evidence.Hurts != "" }
 
+// NamesCause reports that an incident blames a key or a group, or has a verdict that is itself a cause.
+func NamesCause(in *alert.Incident) bool { return len(in.Culprits()) > 0 || in.Kind == alert.MassExpiry }
+
 // NodeAtFault reports whether an ordinary load is being served badly.
 func NodeAtFault(in *alert.Incident) bool {
 	if Diagnosed(in) {

@@ -204,6 +204,18 @@ func (all *Incidents) Latest(id string, now time.Time) (alert.Incident, bool) {
 	return updates[len(updates)-1], true
 }
 
+// Firing returns the latest update of each incident that has not resolved, in no order.
+func (all *Incidents) Firing(now time.Time) (firing []alert.Incident) {
+	all.mutex.RLock()
+	defer all.mutex.RUnlock()
+	for _, kept := range all.byID {
+		if kept.state == alert.Firing && len(kept.current(now)) > 0 {
+			firing = append(firing, kept.last().unpack())
+		}
+	}
+	return firing
+}
+
 func (u *update) unpack() (in alert.Incident) {
 	_ = stored.Unpack(updateFormat, u.packed, &in) // Add has packed it
 	return in

@@ -47,6 +47,8 @@ type Actions struct {
 	Decisions *Decisions
 	// Find returns an incident's latest update.
 	Find func(id string) (alert.Incident, bool)
+	// Firing returns the latest update of each incident that fires.
+	Firing func() []alert.Incident
 	// Store returns once an entry is safe. It is nil where Decisions has the only copy.
 	Store func(context.Context, Entry) error
 }
@@ -127,21 +129,29 @@ func (d Actions) Expire(ctx context.Context, id, by string, now time.Time) (aler
 	return s, d.record(ctx, Entry{Silence: &s})
 }
 
-// Acknowledge records that someone is on a firing incident, in place of whoever was.
+// Acknowledge records that someone is on a firing incident, in place of whoever was, and on the rest of its page.
 func (d Actions) Acknowledge(ctx context.Context, id, by, reason string, now time.Time) (alert.Acknowledgement, error) {
+	wanted := alert.Acknowledgement{By: strings.TrimSpace(by), Reason: strings.TrimSpace(reason), At: stamp(now)}
 	in, err := d.firing(id)
-	ack := alert.Acknowledgement{
-		Incident: id, By: strings.TrimSpace(by), Reason: strings.TrimSpace(reason), At: stamp(now), Severity: in.Severity, ReopenedAt: in.ReopenedAt,
-	}
 	if err != nil {
-		return ack, err
+		return wanted, err
 	}
-	if err := checkWords(ack.By, ack.Reason); err != nil {
-		return ack, err
+	if err := checkWords(wanted.By, wanted.Reason); err != nil {
+		return wanted, err
 	}
-	if last := d.Decisions.ackOf(&in); last != nil && last.By == ack.By && last.Reason == ack.Reason {
+	for _, other := range d.sharingPage(id, now) {
+		if _, err := d.acknowledge(ctx, other, wanted); err != nil {
+			return wanted, err
+		}
+	}
+	return d.acknowledge(ctx, &in, wanted)
+}
+
+func (d Actions) acknowledge(ctx context.Context, in *alert.Incident, ack alert.Acknowledgement) (alert.Acknowledgement, error) {
+	if last := d.Decisions.ackOf(in); last != nil && last.By == ack.By && last.Reason == ack.Reason {
 		return *last, nil
 	}
+	ack.Incident, ack.Severity, ack.ReopenedAt = in.ID, in.Severity, in.ReopenedAt
 	return ack, d.record(ctx, Entry{Ack: &ack})
 }
 

@@ -42,7 +42,7 @@ func newActions(t *testing.T) oncall.Actions {
 		}
 		return in, id != "unknown"
 	}
-	return oncall.Actions{Policy: policy.NewCurrent(parse(t, sources)), Decisions: oncall.NewDecisions(), Find: find}
+	return oncall.Actions{Policy: policy.NewCurrent(parse(t, sources)), Decisions: oncall.NewDecisions(), Find: find, Firing: func() []alert.Incident { return nil }}
 }
 
 func silence(t *testing.T, d oncall.Actions, s alert.Silence) alert.Silence {
