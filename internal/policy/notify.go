@@ -14,6 +14,7 @@ import (
 const (
 	maxRoutes       = 200
 	maxChannelBytes = 255
+	appTokenPrefix  = "xapp-"
 )
 
 // Notify says where incidents are delivered, and what their messages link to.
@@ -31,6 +32,7 @@ type Notify struct {
 type Slack struct {
 	WebhookURL string  `yaml:"webhook_url"`
 	Token      string  `yaml:"token"`
+	AppToken   string  `yaml:"app_token"` // turns on the buttons
 	Channel    string  `yaml:"channel"`
 	APIURL     string  `yaml:"api_url"`
 	Routes     []Route `yaml:"routes"`
@@ -59,7 +61,7 @@ type Webhook struct {
 // Configured reports whether there is anywhere to post. An empty variable in
 // webhook_url turns Slack off, so that one file serves with and without it.
 func (s *Slack) Configured() bool {
-	return s != nil && (s.WebhookURL+s.Token+s.Channel != "" || len(s.Routes) > 0)
+	return s != nil && (s.WebhookURL+s.Token+s.AppToken+s.Channel != "" || len(s.Routes) > 0)
 }
 
 // Matches reports whether an incident meets the conditions.
@@ -101,13 +103,13 @@ func (n *Notify) validate(c *checker) {
 }
 
 func (s *Slack) validate(c *checker, at string) {
-	s.Token = strings.TrimSpace(s.Token)
+	s.Token, s.AppToken = strings.TrimSpace(s.Token), strings.TrimSpace(s.AppToken)
 	tidyURL(c, &s.WebhookURL, at+".webhook_url")
 	tidyURL(c, &s.APIURL, at+".api_url")
 	if !s.Configured() {
 		return
 	}
-	c.require(!strings.ContainsFunc(s.Token, unicode.IsSpace), at+".token", "a token holds no spaces")
+	s.validateTokens(c, at)
 	c.require(s.APIURL == "" || s.Token != "", at+".api_url", "it applies to a token; a webhook is posted to at webhook_url")
 	s.validateDestination(c, at, s.Channel, s.WebhookURL)
 	c.require(len(s.Routes) <= maxRoutes, at+".routes", "at most %d are supported", maxRoutes)
@@ -117,6 +119,17 @@ func (s *Slack) validate(c *checker, at string) {
 		tidyURL(c, &r.WebhookURL, at+".webhook_url")
 		s.validateDestination(c, at, r.Channel, r.WebhookURL)
 	}
+}
+
+func (s *Slack) validateTokens(c *checker, at string) {
+	c.require(!strings.ContainsFunc(s.Token, unicode.IsSpace), at+".token", "a token holds no spaces")
+	c.require(!strings.HasPrefix(s.Token, appTokenPrefix), at+".token", "this is an app-level token, which goes in app_token; the bot token begins with xoxb-")
+	if s.AppToken == "" {
+		return
+	}
+	c.require(!strings.ContainsFunc(s.AppToken, unicode.IsSpace), at+".app_token", "a token holds no spaces")
+	c.require(strings.HasPrefix(s.AppToken, appTokenPrefix), at+".app_token", "want an app-level token, which begins with %s; make one on the app's Basic Information page", appTokenPrefix)
+	c.require(s.Token != "", at+".app_token", "buttons need notify.slack.token too, since only a bot can edit its messages")
 }
 
 func (s *Slack) validateDestination(c *checker, at, channel, webhookURL string) {
