@@ -118,10 +118,11 @@ func (f *explainFlags) print(out io.Writer, e explanation.Explanation) error {
 	return err
 }
 
-// An explainedLine is what replay --explain adds to the incidents. Its one field tells it from them.
+// An explainedLine is what replay --explain adds to the incidents. Its first field tells it from them.
 type explainedLine struct {
-	Spell *explanation.Spell `json:"spell,omitempty"`
-	Usual *explanation.Usual `json:"usual,omitempty"`
+	Spell  *explanation.Spell `json:"spell,omitempty"`
+	Usual  *explanation.Usual `json:"usual,omitempty"`
+	Source string             `json:"source,omitempty"` // where there are several
 }
 
 func (l explainedLine) print(out io.Writer, output outputFlag) (err error) {
@@ -129,9 +130,9 @@ func (l explainedLine) print(out io.Writer, output outputFlag) (err error) {
 	case output.json():
 		err = json.NewEncoder(out).Encode(l)
 	case l.Spell != nil:
-		_, err = fmt.Fprintf(out, "%s\n\n", l.Spell)
+		_, err = fmt.Fprintf(out, "%s%s\n\n", labelOf(l.Source), l.Spell)
 	default:
-		_, err = fmt.Fprintf(out, "%s\n\n", l.Usual)
+		_, err = fmt.Fprintf(out, "%s%s\n\n", labelOf(l.Source), l.Usual)
 	}
 	return err
 }

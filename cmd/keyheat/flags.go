@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -87,7 +88,7 @@ type inputFlags struct {
 func (f *inputFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	configFlag(cmd, &f.config, false)
-	flags.StringVar(&f.source, "source", "", "the `name` of the policy's source, if it has several")
+	flags.StringVar(&f.source, "source", "", "the `name` of one of the policy's sources")
 	choiceFlag(cmd, &f.access.Format, "format", "", "the log's format, if it is not recognised", ingest.Formats()...)
 	flags.StringArrayVar(&f.fields, "field", nil, "where the log keeps a field, as `NAME=PATH`; repeatable")
 	flags.StringVar(&f.access.LogFormat, "log-format", "", "nginx's log_format `string`")
@@ -99,7 +100,16 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 }
 
 // load returns the policy and the chosen source, with the flags applied to it.
-func (f *inputFlags) load() (p *policy.Policy, source *policy.Source, err error) {
+func (f *inputFlags) load() (*policy.Policy, *policy.Source, error) {
+	p, err := f.loadPolicy()
+	if err != nil {
+		return nil, nil, err
+	}
+	source, err := f.choose(p)
+	return p, source, err
+}
+
+func (f *inputFlags) loadPolicy() (p *policy.Policy, err error) {
 	switch {
 	case f.config == "":
 		p = policy.Default(cmp.Or(f.source, f.store.sourceName(), wording.UnnamedSource))
@@ -109,20 +119,41 @@ func (f *inputFlags) load() (p *policy.Policy, source *policy.Source, err error)
 		p, err = policy.Load(f.config)
 	}
 	if err != nil {
-		return nil, nil, usageError{err}
+		return nil, usageError{err}
 	}
-	if source, err = p.Source(f.source); err != nil {
-		return nil, nil, usageError{err}
+	return p, nil
+}
+
+// choose returns the one source that is meant, with the flags applied to it.
+func (f *inputFlags) choose(p *policy.Policy) (*policy.Source, error) {
+	source, err := p.Source(f.source)
+	if err != nil {
+		return nil, usageError{err}
 	}
+	return source, f.apply(source)
+}
+
+func (f *inputFlags) apply(source *policy.Source) error {
 	if f.store.url != "" || f.store.monitor != "" {
-		return p, source, f.store.apply(source)
+		return f.store.apply(source)
 	}
-	if source.Access.Format == policy.KafkaFormat && f.access.Format == "" {
+	if watchesTopic(source) && f.access.Format == "" {
 		if f.visits {
-			return p, source, nil
+			return nil
 		}
-		return nil, nil, usagef("source %s watches a Kafka topic itself, so it has no log: use run, or replay --from", source.Name)
+		return usagef("source %s watches a Kafka topic itself, so it has no log: use run, or replay --from", source.Name)
 	}
+	return f.applyFormat(source)
+}
+
+func watchesTopic(source *policy.Source) bool { return source.Access.Format == policy.KafkaFormat }
+
+// describeLog reports that some flag says how to read a log.
+func (f *inputFlags) describeLog() bool {
+	return len(f.fields) > 0 || !reflect.ValueOf(f.access).IsZero()
+}
+
+func (f *inputFlags) applyFormat(source *policy.Source) error {
 	access := &source.Access.Config
 	access.Format, access.LogFormat = cmp.Or(f.access.Format, access.Format), cmp.Or(f.access.LogFormat, access.LogFormat)
 	access.TimeIs, access.TimeLayout = cmp.Or(f.access.TimeIs, access.TimeIs), cmp.Or(f.access.TimeLayout, access.TimeLayout)
@@ -138,15 +169,15 @@ func (f *inputFlags) load() (p *policy.Policy, source *policy.Source, err error)
 	for _, field := range f.fields {
 		name, path, ok := strings.Cut(field, "=")
 		if !ok {
-			return nil, nil, usagef("--field %s: want NAME=PATH, such as key=request.path", field)
+			return usagef("--field %s: want NAME=PATH, such as key=request.path", field)
 		}
 		fields[name] = path
 	}
 	access.Fields = fields
 	if _, err := ingest.NewParser(*access); err != nil {
-		return nil, nil, usageError{err}
+		return usageError{err}
 	}
-	return p, source, nil
+	return nil
 }
 
 type logFlags struct{ level, style string }

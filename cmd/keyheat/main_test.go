@@ -84,6 +84,8 @@ func TestEveryPolicyInTheManualRuns(t *testing.T) {
 					switch {
 					case variable[1] == "REDIS_URL":
 						value = "redis://127.0.0.1:1" // a replay of a file does not dial it
+					case variable[1] == "SLACK_APP_TOKEN":
+						value = "xapp-example"
 					case strings.Contains(variable[1], "URL"):
 						value = "https://hooks.example/path"
 					}

@@ -76,7 +76,7 @@ func (f *replayFlags) openTopics(cmd *cobra.Command, r *recording, parser *metri
 	if err != nil {
 		return err
 	}
-	topics, err := playback.Open(cmd.Context(), cluster, p, source, f.from.Time, f.end())
+	topics, err := playback.Open(cmd.Context(), cluster, p, source, f.from.Time, f.until)
 	if err != nil {
 		return err
 	}

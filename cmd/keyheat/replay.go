@@ -20,6 +20,7 @@ import (
 	"github.com/keyheat/keyheat/internal/explain/explanation"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/state/grouping"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/web/page"
 )
@@ -29,6 +30,7 @@ type replayFlags struct {
 	output                   outputFlag
 	metrics, changes, report string
 	from, to                 timeFlag
+	until                    time.Time // the earlier of to and the start
 	explain                  bool
 }
 
@@ -38,7 +40,8 @@ func replayCommand() *cobra.Command {
 		Use:   "replay FILE...",
 		Short: "Find the incidents in logs",
 		Long: "Find the incidents in logs, as keyheat run would have.\nSeveral files are merged by time. They may be gzip or zstd, and - is standard input.\n" +
-			"With --from and no file, it reads the source's Kafka topics. It joins no group and sends nothing.",
+			"With --from and no file, it reads the Kafka topics of each source, or of the one in --source, and prints their updates in order of time.\n" +
+			"It joins no group and sends nothing.",
 		Example: `  keyheat replay access.log
   keyheat replay --config keyheat.yaml --metrics cpu.jsonl --changes deploys.jsonl access.jsonl
   keyheat replay --explain access.log
@@ -59,6 +62,10 @@ func replayCommand() *cobra.Command {
 }
 
 func (f *replayFlags) checkArgs(_ *cobra.Command, files []string) error {
+	f.until = time.Now()
+	if !f.to.IsZero() && f.to.Before(f.until) {
+		f.until = f.to.Time
+	}
 	if f.report != "" {
 		if err := checkReportPath(f.report); err != nil {
 			return err
@@ -75,81 +82,137 @@ func (f *replayFlags) checkArgs(_ *cobra.Command, files []string) error {
 		return usagef("--from reads Kafka, so it takes no file")
 	case f.input.config == "":
 		return usagef("--from needs --config, to say where Kafka is")
-	case !f.from.Before(f.end()):
+	case !f.from.Before(f.until):
 		return usagef("--from must be earlier than --to, and than now")
 	}
 	return nil
 }
 
-func (f *replayFlags) end() time.Time {
-	if f.to.IsZero() || f.to.After(time.Now()) {
-		return time.Now()
-	}
-	return f.to.Time
-}
-
 func (f *replayFlags) run(cmd *cobra.Command, files []string) error {
 	f.input.visits = len(files) == 0
-	p, source, err := f.input.load()
+	p, err := f.input.loadPolicy()
+	if err != nil {
+		return err
+	}
+	r := &replaying{replayFlags: f, cmd: cmd, policy: p, show: f.output.printer(cmd.OutOrStdout())}
+	if f.report != "" {
+		r.board = status.NewReportBoard()
+	}
+	if len(files) == 0 && f.input.source == "" && len(p.Sources) > 1 {
+		err = r.all()
+	} else {
+		err = r.one(files)
+	}
+	if f.report != "" && (err == nil || r.total.records > 0) {
+		err = errors.Join(err, writeReport(f.report, r.board, r.read))
+	}
+	return err
+}
+
+// A replaying is one run of the command, over one source or several.
+type replaying struct {
+	*replayFlags
+	cmd     *cobra.Command
+	policy  *policy.Policy
+	show    func(alert.Incident) error
+	relater grouping.Relater
+	board   *status.Board
+	read    page.Input
+	total   tally
+}
+
+// A replayLine is one thing for standard output.
+type replayLine struct {
+	Update    *alert.Incident
+	Explained explainedLine
+}
+
+type tally struct {
+	pages, notices int
+	records        int64
+}
+
+func (t tally) String() string {
+	return fmt.Sprintf("%s and %s in %s records", english.Plural(t.pages, "page", ""), english.Plural(t.notices, "notice", ""), humanize.Comma(t.records))
+}
+
+func (r *replaying) print(line replayLine) error {
+	if line.Update != nil {
+		return r.show(r.relater.Relate(r.policy, *line.Update))
+	}
+	return line.Explained.print(r.cmd.OutOrStdout(), r.output)
+}
+
+func (r *replaying) one(files []string) error {
+	source, err := r.input.choose(r.policy)
 	if err != nil {
 		return err
 	}
 	if len(files) > 0 { // a longer window would understate a short burst, and few of a file's windows wait at once
 		source.KeepWindow()
 	}
-	r := &recording{job: replay.Job{Policy: p, Source: source}}
-	defer r.close()
-	err = f.open(cmd, r, files)
-	if err != nil {
+	recorded := &recording{job: replay.Job{Policy: r.policy, Source: source}}
+	defer recorded.close()
+	if err := r.open(r.cmd, recorded, files); err != nil {
 		return err
 	}
-	show := f.output.printer(cmd.OutOrStdout())
-	r.job.Emit = func(in alert.Incident) error {
-		r.hideProgress()
-		return show(in)
-	}
-	if f.report != "" {
-		r.job.Board = status.NewReportBoard()
-	}
-	if f.explain {
-		r.job.Spell = func(s decision.Spell) error {
-			r.hideProgress()
-			return explainedLine{Spell: new(explanation.SpellOf(s, source.Name, false))}.print(cmd.OutOrStdout(), f.output)
+	return r.play(recorded, "", func(_ time.Time, line replayLine) error {
+		recorded.hideProgress()
+		return r.print(line)
+	})
+}
+
+// play replays one source, and says how that went. The name is empty unless there are others to tell it from.
+func (r *replaying) play(recorded *recording, name string, emit func(time.Time, replayLine) error) error {
+	job, source := recorded.job, recorded.job.Source
+	job.Board = r.board
+	job.Emit = func(in alert.Incident) error { return emit(in.At, replayLine{Update: &in}) }
+	if r.explain {
+		job.Spell = func(s decision.Spell) error {
+			return emit(s.Until, replayLine{Explained: explainedLine{Spell: new(explanation.SpellOf(s, source.Name, false)), Source: name}})
 		}
 	}
-
-	result, err := replay.Run(r.job)
-	if f.explain && !result.End.IsZero() {
-		r.hideProgress()
-		err = errors.Join(err, explainedLine{Usual: new(explanation.UsualOf(result.Usual, result.End))}.print(cmd.OutOrStdout(), f.output))
+	result, err := replay.Run(job)
+	if r.explain && !result.End.IsZero() {
+		err = errors.Join(err, emit(replay.Last, replayLine{Explained: explainedLine{Usual: new(explanation.UsualOf(result.Usual, result.End)), Source: name}}))
 	}
-	counts, stderr := r.job.Log.Counts(), cmd.ErrOrStderr()
+
 	var losses strings.Builder
-	said := io.MultiWriter(stderr, &losses)
-	fmt.Fprint(said, r.report())
+	defer func() { r.read.Losses = slices.AppendSeq(r.read.Losses, strings.Lines(losses.String())) }()
+	counts, stderr, lost := job.Log.Counts(), labelled(r.cmd.ErrOrStderr(), name), labelled(&losses, name)
+	said := io.MultiWriter(stderr, lost)
+	fmt.Fprint(said, recorded.report())
+	if err != nil {
+		fmt.Fprintln(lost, err)
+	}
 	if counts.Accepted == 0 && err != nil {
 		return err
 	}
-	if err != nil {
-		fmt.Fprintln(&losses, err)
+	err = errors.Join(err, recorded.samples.report(said))
+	if r.total.records == 0 { // every source has the same changes
+		err = errors.Join(err, recorded.changes.report(io.MultiWriter(r.cmd.ErrOrStderr(), &losses)))
 	}
-	err = errors.Join(err, r.samples.report(said), r.changes.report(said))
-	reportLosses(said, result, p.DetectFor(source.ForFormat(counts.Format)).Window)
-	fmt.Fprintf(stderr, "%s and %s in %s records.\n", english.Plural(result.Pages, "page", ""), english.Plural(result.Notices, "notice", ""), humanize.Comma(counts.Accepted))
+	reportLosses(said, result, r.policy.DetectFor(source.ForFormat(counts.Format)).Window)
+	fmt.Fprintf(stderr, "%v.\n", tally{result.Pages, result.Notices, counts.Accepted})
+	r.total = tally{r.total.pages + result.Pages, r.total.notices + result.Notices, r.total.records + counts.Accepted}
 	if result.Reopenings > 0 {
 		fmt.Fprintf(stderr, "An incident came back %s, and would have alerted again.\n", english.Plural(result.Reopenings, "time", ""))
 	}
-	var blindSpots []string
-	if counts.Accepted > 0 {
-		blindSpots = evidence.BlindSpots(source, counts.Has, r.job.Samples != nil)
+	for _, input := range recorded.names {
+		if name == "" || !slices.Contains(r.read.Files, input) { // sources may share a topic
+			r.read.Files = append(r.read.Files, input)
+		}
 	}
-	if counts.Accepted > 0 && !result.Usual.Known { // the report has its own warning
+	if counts.Accepted == 0 {
+		return err
+	}
+	if !result.Usual.Known { // the report has its own warning
 		printNotes(stderr, []string{wording.TooShort})
 	}
+	blindSpots := evidence.BlindSpots(source, counts.Has, job.Samples != nil)
 	printNotes(stderr, blindSpots)
-	if f.report != "" {
-		input := page.Input{Files: r.names, Losses: slices.Collect(strings.Lines(losses.String())), Notes: blindSpots}
-		err = errors.Join(err, writeReport(f.report, r.job.Board, input))
+	for _, spot := range blindSpots {
+		r.read.Notes = append(r.read.Notes, labelOf(name)+spot)
 	}
 	return err
 }

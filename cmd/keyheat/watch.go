@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"sync"
 	"time"
@@ -13,16 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/command/reload"
 	"github.com/keyheat/keyheat/internal/command/watch"
-	"github.com/keyheat/keyheat/internal/detect/instrument"
-	"github.com/keyheat/keyheat/internal/explain/evidence"
-	"github.com/keyheat/keyheat/internal/input/collect"
-	"github.com/keyheat/keyheat/internal/input/logfile"
 	"github.com/keyheat/keyheat/internal/notify"
 	"github.com/keyheat/keyheat/internal/notify/sink"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/state/grouping"
 	"github.com/keyheat/keyheat/internal/telemetry"
 	"github.com/keyheat/keyheat/internal/web"
 )
@@ -34,6 +29,7 @@ type watchFlags struct {
 	logs    logFlags
 	listen  string
 	metrics string
+	plan    watchPlan
 }
 
 func watchCommand(console console) *cobra.Command {
@@ -41,9 +37,12 @@ func watchCommand(console console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watch [URL]",
 		Short: "Detect, alert and serve HTTP from a live log, Redis or PostgreSQL, with no Kafka",
-		Long: "Detect, alert and serve HTTP, with no Kafka. It watches the store at a URL, or the one in the policy's collect.\n" +
-			"Otherwise it reads standard input until that ends, and meanwhile takes POST /api/v1/records.",
+		Long: "Detect, alert and serve HTTP, with no Kafka. It watches the store at a URL, or else each of the policy's sources, or the one in --source.\n" +
+			"A source with collect is polled, and any other takes POST /api/v1/records. Standard input, the format flags and --metrics\n" +
+			"go to the first source with access settings, or else to the first that is not collected.\n" +
+			"With one source, watch ends when standard input does. With several, it goes on.",
 		Example: `  tail -F access.log | keyheat watch
+  tail -F access.log | keyheat watch --config keyheat.yaml
   keyheat watch redis://127.0.0.1:6379
   keyheat watch postgres://keyheat@127.0.0.1/shop --config keyheat.yaml`,
 		Args: noneOrURL,
@@ -72,12 +71,10 @@ func (f *watchFlags) run(cmd *cobra.Command, arguments []string) (err error) {
 	if f.input.config != "" { // with nothing to reload, a hangup is the terminal's
 		hangups = catchHangups()
 	}
-	p, err := f.load()
+	p, err := f.start()
 	if err != nil {
 		return err
 	}
-	source := p.Sources[0]
-	f.input.source = source.Name // whatever sources a later policy has
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	metrics := telemetry.New()
@@ -87,28 +84,22 @@ func (f *watchFlags) run(cmd *cobra.Command, arguments []string) (err error) {
 	log, show := live.log, live.printer(f.output)
 	options := newOptions(p, f.listen, metrics, log)
 	var deliver func(alert.Incident) // once the page has an address for alerts to link to
-	watcher := watch.New(p, source, watch.Setup{
-		Board: options.Board, History: options.History, Reporter: instrument.NewSource(metrics, source.Name, log),
+	var relater grouping.Relater
+	watchers := watch.NewSet(p, metrics, log, watch.Setup{
+		Board: options.Board, History: options.History,
 		Emit: func(in alert.Incident) error {
 			deliver(in)
-			return show(in)
+			return show(relater.Relate(options.Policy.Get(), in))
 		},
 	})
-	read := func() error { return readLog(ctx, stop, watcher, source, cmd.InOrStdin(), live.err) }
-	watched := "standard input"
-	if source.Collected() {
-		collector, err := f.meetStore(ctx, source, live.err)
-		if err != nil {
-			return err
-		}
-		read, watched = func() error { return watcher.Collect(ctx, collector) }, source.Name
-	} else {
-		watcher.Fields = func(has ingest.Field) { printNotes(live.err, evidence.BlindSpots(source, has, f.metrics != "")) }
+	inputs, err := f.openInputs(ctx, p, watchers, cmd.InOrStdin(), live.err)
+	if err != nil {
+		return err
 	}
-	options.Post = watcher.Post
-	options.Changes = changeHook(options.Policy, watcher.AddChange, log)
+	options.Post = watchers.Post
+	options.Changes = changeHook(options.Policy, watchers.AddChange, log)
 	if f.input.config != "" {
-		reloader := f.followPolicy(ctx, options, watcher)
+		reloader := f.followPolicy(ctx, options, watchers)
 		options.Reload = reloader.Status
 		go reloader.Run(ctx, hangups)
 	}
@@ -120,7 +111,7 @@ func (f *watchFlags) run(cmd *cobra.Command, arguments []string) (err error) {
 	deliver, finishDeliveries := startSinks(ctx, notify.Setup{Policy: options.Policy, Decisions: options.Decisions, Metrics: metrics, Log: log, StatusURL: server.SharedURL()})
 	defer finishDeliveries()
 	if f.metrics != "" {
-		err := watcher.FollowMetrics(ctx, f.metrics)
+		err := watchers.Of(f.plan.flagged).FollowMetrics(ctx, f.metrics)
 		if err != nil {
 			return err
 		}
@@ -130,48 +121,12 @@ func (f *watchFlags) run(cmd *cobra.Command, arguments []string) (err error) {
 			log.Error("the HTTP server stopped", "error", err)
 		}
 	}()
-	fmt.Fprintf(live.err, "Watching %s. Status page: %s\n", watched, server.URL())
-	return read()
+	fmt.Fprintf(live.err, "Watching %s. Status page: %s\n", inputs, server.URL())
+	return inputs.run(ctx)
 }
 
-func readLog(ctx context.Context, stop context.CancelFunc, watcher *watch.Watcher, source *policy.Source, in io.Reader, messages io.Writer) error {
-	lines, err := logfile.Open(ctx, []string{"-"}, logfile.Options{Config: source.Access.Config, Stdin: in, Live: true})
-	if err != nil {
-		return err
-	}
-	err = watcher.Run(ctx, lines, stop)
-	fmt.Fprint(messages, lines.Counts().Report())
-	return errors.Join(err, lines.Close())
-}
-
-// meetStore says what a store lets keyheat see. With no policy file, one that cannot be read is taken for a slip of the hand.
-func (f *watchFlags) meetStore(ctx context.Context, source *policy.Source, messages io.Writer) (collect.Collector, error) {
-	collector, err := collectorOf(source)
-	if err != nil {
-		return nil, err
-	}
-	survey, err := collector.Survey(ctx)
-	switch {
-	case err == nil:
-		fmt.Fprint(messages, survey)
-	case f.input.config == "" && ctx.Err() == nil:
-		return nil, err
-	}
-	return collector, nil
-}
-
-// load returns the policy with only the source that is watched.
-func (f *watchFlags) load() (*policy.Policy, error) {
-	p, source, err := f.input.load()
-	if err != nil {
-		return nil, err
-	}
-	p.Sources = []*policy.Source{source}
-	return p, nil
-}
-
-// followPolicy has the watcher and the on-call decisions take up each policy that the reloader accepts.
-func (f *watchFlags) followPolicy(ctx context.Context, o web.Options, watcher *watch.Watcher) *reload.Reloader {
+// followPolicy has the watchers and the on-call decisions take up each policy that the reloader accepts.
+func (f *watchFlags) followPolicy(ctx context.Context, o web.Options, watchers *watch.Set) *reload.Reloader {
 	record := func(p, before *policy.Policy) {
 		entry, isNew := o.Decisions.Accept(p, before, time.Now())
 		if !isNew {
@@ -179,17 +134,20 @@ func (f *watchFlags) followPolicy(ctx context.Context, o web.Options, watcher *w
 		}
 		o.Decisions.Add(entry)
 		if change, matters := entry.Policy.Change(); matters {
-			_ = watcher.AddChange(ctx, change) // one among thousands at once would explain nothing
+			_ = watchers.AddChange(ctx, change) // one among thousands at once would explain nothing
 		}
 	}
 	record(o.Policy.Get(), nil)
 	onReload(ctx, o.Policy, func(p, before *policy.Policy) {
-		watcher.Retune(p, p.Sources[0])
+		watchers.Retune(p)
 		record(p, before)
 	})
-	source := policy.SourcePath(f.input.source)
-	fixed := append(fixedForServing(f.listen), "detect.window", source+".window", source+".detect.window", source+".access", source+".collect", source+".metrics")
-	return reload.New(reload.Options{Path: f.input.config, Policy: o.Policy, Load: f.load, Fixed: fixed, Metrics: o.Metrics, Log: o.Log})
+	fixed := append(fixedForServing(f.listen), "detect.window")
+	for _, source := range o.Policy.Get().Sources {
+		at := policy.SourcePath(source.Name)
+		fixed = append(fixed, at+".window", at+".detect.window", at+".access", at+".collect", at+".metrics")
+	}
+	return reload.New(reload.Options{Path: f.input.config, Policy: o.Policy, Load: f.load, Fixed: fixed, FixedSources: true, Metrics: o.Metrics, Log: o.Log})
 }
 
 // startSinks runs the dispatchers. finish lets them deliver what is pending.

@@ -67,6 +67,7 @@ func TestKafka(t *testing.T) {
 		"RestartDropsASink":         restartDropsASink,
 		"ReloadMovesToAnotherTopic": reloadMovesToAnotherTopic,
 		"ReplayMergesPartitions":    replayMergesPartitions,
+		"ReplayTakesEverySource":    replayTakesEverySource,
 		"ValuesWaitForTheRegistry":  valuesWaitForTheRegistry,
 		"HeldValuesComeLate":        valuesHeldPastTheHorizonAreLate,
 		"WatchedTopicHasAvro":       watchedTopicNeedsNoRegistry,

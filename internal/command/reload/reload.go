@@ -31,9 +31,11 @@ type Options struct {
 	// Vet refuses a valid policy that would not work.
 	Vet func(context.Context, *policy.Policy) error
 	// Fixed lists the keys, with all below them, that the process reads only as it starts.
-	Fixed   []string
-	Metrics *telemetry.Metrics
-	Log     *slog.Logger
+	Fixed []string
+	// FixedSources says that the process can neither start nor stop a source. A new one waits for a restart, and a file that lacks one is refused.
+	FixedSources bool
+	Metrics      *telemetry.Metrics
+	Log          *slog.Logger
 }
 
 // A Reloader follows one file.
@@ -115,6 +117,10 @@ func (r *Reloader) reload(ctx context.Context, files stamps, asked bool) (vetoed
 		return false
 	}
 	p, err := r.options.Load()
+	var added []string
+	if err == nil && r.options.FixedSources {
+		added, err = keepSources(p, r.options.Policy.Get())
+	}
 	switch {
 	case err != nil:
 		r.refuse(err, asked)
@@ -129,8 +135,28 @@ func (r *Reloader) reload(ctx context.Context, files stamps, asked bool) (vetoed
 		r.refuse(err, asked)
 		return true
 	}
-	r.accept(p)
+	r.accept(p, added)
 	return false
+}
+
+// keepSources takes the sources that are not running out of a policy, and returns their paths.
+// It refuses one that lacks a running source, whose alerts would lose their routes.
+func keepSources(p, running *policy.Policy) (added []string, err error) {
+	var kept []*policy.Source
+	for _, source := range p.Sources {
+		if _, err := running.Source(source.Name); err == nil {
+			kept = append(kept, source)
+		} else if len(added) < maxNamedKeys {
+			added = append(added, policy.SourcePath(source.Name))
+		}
+	}
+	p.Sources = kept
+	for _, source := range running.Sources {
+		if _, err := p.Source(source.Name); err != nil {
+			return nil, fmt.Errorf("source %s is being watched, and removing it needs a restart", source.Name)
+		}
+	}
+	return added, nil
 }
 
 func (r *Reloader) refuse(err error, asked bool) {
@@ -153,13 +179,13 @@ func (r *Reloader) keep(asked bool) {
 	r.set(s)
 }
 
-func (r *Reloader) accept(p *policy.Policy) {
+func (r *Reloader) accept(p *policy.Policy, addedSources []string) {
 	settings := p.Settings()
 	var changed []string
 	for _, d := range settings.Since(r.options.Policy.Get().Settings()) {
 		changed = append(changed, d.String())
 	}
-	s := policy.ReloadStatus{Hash: p.Hash, LoadedAt: time.Now().UTC(), NeedsRestart: r.needsRestart(settings)}
+	s := policy.ReloadStatus{Hash: p.Hash, LoadedAt: time.Now().UTC(), NeedsRestart: r.needsRestart(settings, addedSources)}
 	r.options.Policy.Set(p)
 	r.options.Metrics.Reloads.WithLabelValues("accepted").Inc()
 	r.set(s)
@@ -169,7 +195,7 @@ func (r *Reloader) accept(p *policy.Policy) {
 	}
 }
 
-func (r *Reloader) needsRestart(settings policy.Settings) (keys []string) {
+func (r *Reloader) needsRestart(settings policy.Settings, keys []string) []string {
 	for _, d := range settings.Since(r.started) {
 		fixed := slices.ContainsFunc(r.options.Fixed, func(key string) bool { return d.Path == key || strings.HasPrefix(d.Path, key+".") })
 		if fixed && len(keys) < maxNamedKeys {

@@ -12,7 +12,7 @@ import (
 )
 
 // Post takes messages of the watched source, from any goroutine.
-func (w *Watcher) Post(_ context.Context, _ string, messages [][]byte) error {
+func (w *Watcher) Post(messages [][]byte) error {
 	return w.locked(func() error { return w.foldMessages(messages) })
 }
 

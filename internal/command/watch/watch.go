@@ -34,7 +34,7 @@ const fieldsShownAfter = 3 * time.Second
 
 // A Watcher follows a live log, a collector or posted records by the wall clock.
 type Watcher struct {
-	// Fields, if set before Run, is told once which fields the log has.
+	// Fields, if set before any input, is told once which fields the log has.
 	Fields func(ingest.Field)
 
 	history  history.History
@@ -113,7 +113,17 @@ func (w *Watcher) AddChange(_ context.Context, change correlate.Change) error {
 // Run reads a Live log until it ends, which completes every window, or until ctx does.
 // cancel must end the context that the log was opened with.
 func (w *Watcher) Run(ctx context.Context, log *logfile.Reader, cancel context.CancelFunc) error {
-	return w.flushWhile(ctx, cancel, func() error { return w.read(log) })
+	return w.flushWhile(ctx, cancel, func() error { return w.Read(log) })
+}
+
+// Serve keeps time until ctx ends, for the records that come by Post or Read.
+func (w *Watcher) Serve(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	return w.flushWhile(ctx, cancel, func() error {
+		<-ctx.Done()
+		return nil
+	})
 }
 
 // flushWhile keeps time until the input has been read. cancel must make read return.
@@ -144,7 +154,8 @@ func (w *Watcher) locked(work func() error) error {
 	return work()
 }
 
-func (w *Watcher) read(log *logfile.Reader) error {
+// Read takes a Live log until it ends. Beside Serve, its end is only a silence.
+func (w *Watcher) Read(log *logfile.Reader) error {
 	err := w.locked(func() error { return w.fold(log, nil) })
 	for err == nil {
 		entries, readErr := log.Next()

@@ -27,6 +27,9 @@ import (
 
 const playbackBatch = 1024
 
+// ErrEmpty ends a playback that gave no record.
+var ErrEmpty = errors.New("there is no usable record")
+
 // A Playback reads what a source's topics hold of a span of time, as a replay reads files. It writes nothing to Kafka.
 type Playback struct {
 	ctx      context.Context
@@ -133,7 +136,7 @@ func detach(record *ingest.Record) (entry logfile.Entry, bytes int) {
 	return entry, bytes + int(unsafe.Sizeof(entry))
 }
 
-// Next returns the next records, which are valid until the next call. At the end its error is io.EOF, or says that there were none.
+// Next returns the next records, which are valid until the next call. At the end its error is io.EOF, or wraps ErrEmpty.
 func (b *Playback) Next() ([]logfile.Entry, error) {
 	for b.batch = b.batch[:0]; len(b.batch) < playbackBatch; {
 		entry, err := b.access.take(b.ctx)
@@ -154,7 +157,7 @@ func (b *Playback) Next() ([]logfile.Entry, error) {
 }
 
 func (b *Playback) whyEmpty() error {
-	err := fmt.Errorf("there is no usable record from %s to %s in %s", b.from.UTC().Format(time.RFC3339), b.to.UTC().Format(time.RFC3339), strings.Join(admin.NamesOf(b.policy.Kafka).TopicsOf(b.source), ", "))
+	err := fmt.Errorf("%w from %s to %s in %s", ErrEmpty, b.from.UTC().Format(time.RFC3339), b.to.UTC().Format(time.RFC3339), strings.Join(admin.NamesOf(b.policy.Kafka).TopicsOf(b.source), ", "))
 	return errors.Join(err, b.parser.Explain())
 }
 
