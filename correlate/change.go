@@ -23,7 +23,7 @@ type Change struct {
 // Link is how a change is tied to an incident.
 type Link string
 
-// A change linked by Timing only came shortly before; never call it a cause.
+// A change linked by Timing only came at about that time; never call it a cause.
 const (
 	Evidence Link = "evidence"
 	Timing   Link = "timing"
@@ -38,4 +38,6 @@ type Suspect struct {
 	URL   string    `json:"url,omitempty"`
 	Link  Link      `json:"link"`
 	Why   string    `json:"why"`
+	// Coincides marks a deploy that is linked by Timing, and that a new culprit came with. It is worth rolling back.
+	Coincides bool `json:"coincides,omitempty"`
 }

@@ -18,12 +18,17 @@ import (
 type Subject struct {
 	Source string    `json:"source"`
 	Began  time.Time `json:"began"`
+	// Found is when the trouble was reported. Began is an estimate, so a change between the two is listed too.
+	Found time.Time `json:"found,omitzero"`
+	// New says that the subject is a culprit that was not there before, or did not cost as much.
+	New bool `json:"new,omitempty"`
 	// Key is set when the subject is one key. Otherwise Prefixes, and a sample
 	// of Keys, say how its traffic divides.
 	Key      string             `json:"key,omitempty"`
 	Keys     map[string]float64 `json:"keys,omitempty"`
 	Prefixes map[string]float64 `json:"prefixes,omitempty"` // key prefixes and hash tags
 	Tenants  map[string]float64 `json:"tenants,omitempty"`  // the leading ones
+	Clients  map[string]float64 `json:"clients,omitempty"`  // the leading ones
 	Versions []VersionShare     `json:"versions,omitempty"`
 	// Misses says that the trouble is cache misses, which a change to every key can explain.
 	Misses bool `json:"misses,omitempty"`
@@ -46,7 +51,7 @@ type Thresholds struct {
 }
 
 // Rank returns the changes that could lie behind a subject's trouble: those
-// linked by evidence first, and the most recent first among equals.
+// linked by evidence first, then the deploys that coincide, and the most recent first among equals.
 func Rank(changes []Change, subject Subject, limits Thresholds) []Suspect {
 	var suspects []Suspect
 	for _, c := range changes {
@@ -57,28 +62,50 @@ func Rank(changes []Change, subject Subject, limits Thresholds) []Suspect {
 		if keys.excluded || tenant.excluded {
 			continue
 		}
-		suspect := Suspect{ID: c.ID, Kind: c.Kind, Title: c.Title, At: c.At, URL: c.URL, Link: Evidence}
+		if c.At.After(subject.Began.Add(limits.Skew)) { // it may be someone's answer to the trouble, and so name its keys
+			keys, tenant = match{}, match{}
+		}
+		suspect := Suspect{ID: c.ID, Kind: c.Kind, Title: c.Title, At: c.At, URL: c.URL, Link: Timing}
 		reasons := slices.DeleteFunc([]string{keys.why, tenant.why, subject.byVersion(c, limits)}, func(why string) bool { return why == "" })
-		if suspect.Why = strings.Join(reasons, " "); suspect.Why == "" {
-			suspect.Link, suspect.Why = Timing, c.timing(subject.Began)+" Nothing in the traffic points to it."
+		switch {
+		case len(reasons) > 0:
+			suspect.Link, suspect.Why = Evidence, strings.Join(reasons, " ")
+		case subject.fromAnotherClient(c):
+			continue
+		case subject.coincides(c):
+			suspect.Coincides, suspect.Why = true, "The culprit is new, or newly costly, since about then. Nothing else in the traffic points to it."
+		default:
+			suspect.Why = c.timing(subject.Began, limits) + " Nothing in the traffic points to it."
 		}
 		suspects = append(suspects, suspect)
 	}
 	slices.SortFunc(suspects, func(a, b Suspect) int {
-		return cmp.Or(cmp.Compare(a.Link, b.Link), b.At.Compare(a.At), cmp.Compare(a.ID, b.ID)) // "evidence" sorts first
+		return cmp.Or(b.strength()-a.strength(), b.At.Compare(a.At), cmp.Compare(a.ID, b.ID))
 	})
 	return suspects
 }
 
-func (c Change) near(s Subject, limits Thresholds) bool {
-	earliest := s.Began.Add(-limits.Lookback)
-	return (len(c.Sources) == 0 || slices.Contains(c.Sources, s.Source)) &&
-		!c.At.After(s.Began.Add(limits.Skew)) && (!c.At.Before(earliest) || !c.EndsAt.Before(earliest))
+func (s Suspect) strength() int {
+	switch {
+	case s.Link == Evidence:
+		return 2
+	case s.Coincides:
+		return 1
+	}
+	return 0
 }
 
-func (c Change) timing(began time.Time) string {
+func (c Change) near(s Subject, limits Thresholds) bool {
+	earliest, latest := s.Began.Add(-limits.Lookback), s.Began.Add(limits.Skew)
+	return (len(c.Sources) == 0 || slices.Contains(c.Sources, s.Source)) &&
+		(!c.At.After(latest) || !c.At.After(s.Found)) && (!c.At.Before(earliest) || !c.EndsAt.Before(earliest))
+}
+
+func (c Change) timing(began time.Time, limits Thresholds) string {
 	gap := began.Sub(c.At).Round(time.Second)
 	switch {
+	case gap < -limits.Skew:
+		return fmt.Sprintf("It came %v after the first sign of harm.", -gap)
 	case gap <= 0:
 		return "It began at about the same time."
 	case c.EndsAt.After(began):
@@ -176,9 +203,7 @@ func (s Subject) byTenant(c Change, limits Thresholds) match {
 func (s Subject) byVersion(c Change, limits Thresholds) string {
 	var share, ofRest float64
 	for _, v := range s.Versions {
-		sameClient := c.Client == "" || v.Client == "" || foldName(c.Client) == foldName(v.Client)
-		ours, theirs := foldVersion(c.Version), foldVersion(v.Version)
-		if (ours != "" && sameClient && ours == theirs) || sameCommit(ours, theirs) {
+		if c.hasVersion(v) {
 			share, ofRest = share+v.Share, ofRest+v.OfRest
 		}
 	}
@@ -186,6 +211,12 @@ func (s Subject) byVersion(c Change, limits Thresholds) string {
 		return ""
 	}
 	return fmt.Sprintf("%s sends %s of %s and %s of the rest.", c.Version, phrase.Percent(share), s.traffic(), phrase.Percent(ofRest))
+}
+
+func (c Change) hasVersion(v VersionShare) bool {
+	sameClient := c.Client == "" || v.Client == "" || foldName(c.Client) == foldName(v.Client)
+	ours, theirs := foldVersion(c.Version), foldVersion(v.Version)
+	return (ours != "" && sameClient && ours == theirs) || sameCommit(ours, theirs)
 }
 
 // foldName makes "Cart API" and "cart-api" one name, since a pipeline and a log seldom spell it alike.

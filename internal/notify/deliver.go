@@ -106,10 +106,18 @@ func (d *Dispatcher) succeeded(j *job, refs []sink.Ref, now time.Time) {
 
 // paid notes what a destination now knows.
 func (p *post) paid(owed debt, r *record, now time.Time) {
-	told, heard := gistOf(r.Latest), handlingOf(r.Latest)
+	told, heard := r.gist(), handlingOf(r.Latest)
+	if owed.act == sink.Reply && (told.Lead != p.Told.Lead || told.Kind != p.Told.Kind || told.Named != p.Told.Named) {
+		p.OwesAdvice = true
+	}
 	switch {
 	case owed.act == sink.Edit:
 		p.Seq, p.Outdated = r.Seq, false
+		if told.Lead != p.Told.Lead && told.since(p.Told) == "" {
+			p.Told = told
+		}
+	case owed.act == sink.Advise:
+		p.OwesAdvice = false
 	case owed.act == sink.Note, owed.act == sink.Acknowledge:
 		p.Heard, p.Outdated = handling{heard.Ack, cmp.Or(heard.Silence, p.Heard.Silence)}, true
 	case owed.why == reopened:
@@ -119,7 +127,7 @@ func (p *post) paid(owed debt, r *record, now time.Time) {
 		}
 	case owed.act == sink.Reply && owed.why == reminder:
 		p.Told, p.Heard.Silence, p.Outdated = told, "", true
-	case owed.act == sink.Reply:
+	case owed.act == sink.Reply, owed.act == sink.Rewrite:
 		p.Told = told
 	case owed.act == sink.Resolve && owed.why == reminder:
 		*p = post{NotBefore: now.Add(retriggerAfter)}
@@ -130,7 +138,7 @@ func (p *post) paid(owed debt, r *record, now time.Time) {
 	case owed.act == sink.Renew:
 		p.Seq, p.Told, p.Heard, p.Renewed, p.Outdated = r.Seq, told, heard, now, false
 	default:
-		*p = post{Seq: r.Seq, Told: told, Heard: heard, Ref: p.Ref, Former: p.Former}
+		*p = post{Seq: r.Seq, Told: told, Heard: heard, Ref: p.Ref, Former: p.Former, OwesAdvice: p.Ref != nil}
 	}
 }
 

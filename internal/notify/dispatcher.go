@@ -1,6 +1,6 @@
 // Package notify decides what each sink hears of the incidents, and when.
 //
-// A Dispatcher keeps each incident's latest update beside what each destination
+// A Dispatcher keeps each incident's latest update, alone or in a group, beside what each destination
 // has been told, and works off the difference one call at a time. So a backlog
 // collapses by itself, and any outage ends in the present state of things.
 package notify
@@ -56,6 +56,8 @@ type Dispatcher struct {
 	setup Setup
 	log   *slog.Logger
 	state state
+	// holders has the record that each incident is in.
+	holders map[string]*record
 
 	policy       *policy.Policy // as last adopted
 	sink         sink.Sink
@@ -90,6 +92,7 @@ func (d *Dispatcher) Name() string { return d.name }
 // Reset forgets everything.
 func (d *Dispatcher) Reset() {
 	d.state = state{Records: map[string]*record{}, Outboxes: map[string]*outbox{}}
+	d.holders = map[string]*record{}
 	d.setWaiting(0)
 }
 
@@ -97,34 +100,30 @@ func (d *Dispatcher) Reset() {
 func (d *Dispatcher) Offer(in alert.Incident, now time.Time) {
 	d.state.Since = cmp.Or(d.state.Since, now)
 	d.followPolicy()
-	r := d.state.Records[in.ID]
+	r := d.holders[in.ID]
 	unknown := r == nil
 	switch {
 	case in.Seq < 1:
 		d.count(resultDropped)
 		return
-	case r != nil && in.Seq <= r.Seq:
+	case unknown:
+		r = d.add(&member{ID: in.ID}, now)
+	case in.Seq <= r.member(in.ID).Seq:
 		return
-	case r == nil:
-		r = &record{ID: in.ID, First: now}
-		d.state.Records[in.ID] = r
 	}
 	in = d.setup.Decisions.Annotate(in, now)
-	cameBack := !unknown && r.reopenedBy(&in)
-	r.Seq, r.Ended, r.Offered, r.Latest = in.Seq, in.State == alert.Resolved, now, &in
-	r.ReopenedAt = later(r.ReopenedAt, in.ReopenedAt)
-	if cameBack {
-		d.reopen(r, now)
+	if r = d.update(r, &in, now); r == nil {
+		return
 	}
 	d.route(r)
 
 	switch {
-	case r.Ended && d.endedQuietly(&in, now):
+	case r.Ended && d.endedQuietly(r.Latest, now):
 		d.withdraw(r, resultMuted, (*post).unheard)
 		r.passOverReopening()
-	case !r.Ended && d.quietUntil(&in).After(now):
+	case in.State == alert.Firing && d.quietUntil(&in).After(now):
 		d.count(resultMuted)
-	case !r.Ended && d.sources[in.Source] == nil && now.Sub(in.At) > recent:
+	case !r.Ended && len(r.Members) == 1 && d.sources[in.Source] == nil && now.Sub(in.At) > recent:
 		// Its source has left the policy, so it will never resolve.
 		d.withdraw(r, resultStale, func(p *post) bool { return p.Seq == 0 })
 	}
@@ -141,21 +140,55 @@ func (d *Dispatcher) Offer(in alert.Incident, now time.Time) {
 	}
 }
 
+// update gives a member its update, and returns the record that it is then in. That is nil if nobody is owed anything.
+func (d *Dispatcher) update(r *record, in *alert.Incident, now time.Time) *record {
+	m := r.member(in.ID)
+	cameBack := m.reopenedBy(in)
+	// A notice can outlast the pages of its group.
+	if outlasts := r.Ended && len(r.Members) > 1 && (!m.Ended || in.Severity != alert.Page); outlasts && in.State == alert.Resolved {
+		m.Seq, m.Ended = in.Seq, true
+		return nil
+	} else if outlasts {
+		r, cameBack = d.detach(r, m, now), false
+	}
+	worse := m.take(in, cameBack, now)
+	r.Seq, r.Offered = max(r.Seq+1, in.Seq), now
+	returns := cameBack && (r.Ended || len(r.Members) == 1)
+	if host := d.review(r, true, now); host != r {
+		return host
+	}
+	if returns {
+		d.reopen(r, now)
+	}
+	if worse {
+		d.noteWorse(r, m, now)
+	}
+	d.split(r)
+	return d.holders[in.ID]
+}
+
 // Due says when DeliverNext may next have work, which is now at the earliest.
 func (d *Dispatcher) Due(now time.Time) (at time.Time, pending bool) {
 	d.advance(now)
 	if j := d.next(now); j != nil {
 		at, pending = later(j.due, now), true
 	}
-	for _, r := range d.state.Records {
-		if r.Ended || r.Latest == nil || r.Latest.Silenced == nil {
-			continue
-		}
-		if ends := r.Latest.Silenced.ExpiresAt; !pending || ends.Before(at) {
-			at, pending = ends, true
+	for id, r := range d.holders {
+		if m := r.member(id); !r.Ended && m.Quiet && m.Latest != nil {
+			if ends := d.quietEnds(m.Latest, now); !pending || ends.Before(at) {
+				at, pending = ends, true
+			}
 		}
 	}
 	return at, pending
+}
+
+// quietEnds is when the next of a quiet incident's mute and silence ends.
+func (d *Dispatcher) quietEnds(in *alert.Incident, now time.Time) time.Time {
+	if in.Silenced != nil && in.Silenced.ExpiresAt.After(now) {
+		return in.Silenced.ExpiresAt
+	}
+	return d.mutedUntil(in)
 }
 
 // quietUntil is when a firing incident's mutes and silences are over.
@@ -192,7 +225,7 @@ func (d *Dispatcher) advance(now time.Time) {
 	d.followPolicy()
 	d.annotate(now)
 	waiting := 0
-	for id, r := range d.state.Records {
+	for _, r := range d.state.Records {
 		if r.Latest != nil && r.Ended {
 			d.expire(r, now)
 			d.settle(r)
@@ -201,10 +234,8 @@ func (d *Dispatcher) advance(now time.Time) {
 		switch {
 		case d.waits(r, now):
 			waiting++
-		case r.Ended && age > remembered, age > abandoned:
-			delete(d.state.Records, id)
-		case !r.Ended && r.Latest != nil && d.sources[r.Latest.Source] == nil && age > recent:
-			r.Latest = nil // nothing will resolve it, so it must not be renewed for days
+		case r.Ended && age > remembered, age > abandoned, r.Joined != "" && len(r.Posts) == 0:
+			d.remove(r)
 		}
 	}
 	d.setWaiting(waiting)
@@ -215,12 +246,26 @@ func (d *Dispatcher) annotate(now time.Time) {
 	changed := d.setup.Decisions.Changed()
 	all := changed != d.decisionsChanged
 	d.decisionsChanged = changed
+	var firing []*record
 	for _, r := range d.state.Records {
-		if r.Ended || r.Latest == nil {
-			continue
+		if !r.Ended && r.Latest != nil && r.Joined == "" {
+			firing = append(firing, r)
 		}
-		if silence := r.Latest.Silenced; all || (silence != nil && !oncall.Active(silence, now)) {
-			*r.Latest = d.setup.Decisions.Annotate(*r.Latest, now)
+	}
+	slices.SortFunc(firing, byTurn) // so that of two whose silence ends, the older is joined by the other
+	for _, r := range firing {
+		for _, m := range r.Members {
+			switch {
+			case m.Ended || m.Latest == nil:
+			case d.sources[m.Latest.Source] == nil && now.Sub(m.Offered) > recent && !d.waits(r, now):
+				m.Latest = nil // nothing will resolve it, so it must not be renewed for days
+				r.Seq++
+			case all || (m.Latest.Silenced != nil && !oncall.Active(m.Latest.Silenced, now)):
+				*m.Latest = d.setup.Decisions.Annotate(*m.Latest, now)
+			}
+		}
+		if r = d.review(r, false, now); r.Latest == nil {
+			continue
 		}
 		for _, p := range r.Posts {
 			if p.InDigest && r.Latest.Silenced != nil { // it has no thread in which to say so, and is still owed the silence's end
@@ -292,7 +337,8 @@ func (d *Dispatcher) settle(r *record) {
 		if threads := d.threadsOf(r); len(threads) > 0 {
 			r.Threads = threads
 		}
-		r.Latest, r.Posts = nil, nil
+		r.forget()
+		r.Posts = nil
 	}
 }
 

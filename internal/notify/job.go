@@ -10,7 +10,9 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/explain/links"
+	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/notify/sink"
+	"github.com/keyheat/keyheat/internal/state/grouping"
 )
 
 // Of the jobs that are due, the lowest rank goes first.
@@ -42,30 +44,55 @@ func (j *job) edits() bool {
 
 func (d *Dispatcher) call(j *job, now time.Time) sink.Call {
 	statusURL := cmp.Or(d.policy.Notify.StatusURL, d.setup.StatusURL)
-	loud := j.rank == rankPage || (j.why == reopened && !j.records[0].Ended)
+	first := j.records[0]
+	loud := j.rank == rankPage || (j.why == reopened && !first.Ended) || (j.why == worsened && first.Latest.Acknowledged == nil)
 	call := sink.Call{Act: j.act, Now: now, Heading: j.heading(), Loud: loud, Plain: j.post().Refusals > 0}
+	var known []*alert.Incident
+	if len(j.records) == 1 {
+		known = d.known()
+	}
 	for _, r := range j.records {
-		item := sink.Item{Incident: *r.Latest, Ref: r.Posts[j.to.Key].Ref}
+		item := sink.Item{AlertID: r.ID, Page: d.pageOf(r, statusURL, known), Ref: r.Posts[j.to.Key].Ref}
 		item.Strands = r.leavesStranded() && !r.Posts[j.to.Key].Former && !d.sink.Lapses()
-		item.URL = links.Incident(statusURL, r.ID)
 		call.Items = append(call.Items, item)
 	}
-	if j.act == sink.Move {
-		call.MovedTo = d.sink.Route(j.records[0].Latest)[0]
+	if about := first.member(first.About); about != nil && (call.Heading == string(alsoFiring) || call.Heading == string(muchWorse)) {
+		call.About = about.Latest
+	}
+	if call.Joins = first.Joined != ""; j.act == sink.Move && !call.Joins {
+		call.MovedTo = d.sink.Route(first.Latest)[0]
 	}
 	return call
+}
+
+// pageOf copies a record's incidents, and gives them their addresses and relations.
+func (d *Dispatcher) pageOf(r *record, statusURL string, known []*alert.Incident) (page wording.Page) {
+	outermost := r.group.Outermost(d.policy)
+	for i, member := range r.group {
+		in := new(*member)
+		if i == 0 {
+			in = new(*r.Latest)
+		}
+		in.URL, in.Related = links.Incident(statusURL, in.ID), grouping.RelatedTo(d.policy, in, known)
+		if page.Incidents = append(page.Incidents, in); member == outermost {
+			page.Outermost = in
+		}
+	}
+	return page
 }
 
 func (j *job) heading() string {
 	switch {
 	case j.why == reopened && j.records[0].Ended:
 		return "Came back, and resolved again"
+	case j.why == reopened && j.records[0].Joins > j.post().Told.Joins && !j.post().Told.Resolved:
+		return string(alsoFiring)
 	case j.why == reopened:
 		return "Back again"
 	case j.why == reminder:
 		return "Still firing after its silence"
 	case j.act == sink.Reply:
-		return gistOf(j.records[0].Latest).news(j.post().Told)
+		return string(j.records[0].gist().since(j.post().Told))
 	case j.act == sink.CatchUp:
 		return "Already over: " + english.Plural(len(j.records), "incident", "") + " that could not be posted in time"
 	case j.act == sink.Digest && j.why == moved:

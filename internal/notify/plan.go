@@ -16,6 +16,9 @@ const (
 	stormOpens   = 5               // messages for new incidents, in one window and destination
 	gatherDigest = 2 * time.Second // the rest of a storm is usually close behind
 
+	// Harm is measured over some seconds, so a leap in it shows in steps.
+	gatherWorse = 5 * time.Second
+
 	holdBackfill  = time.Minute
 	gatherCatchUp = 5 * time.Second
 	maxCatchUp    = 10 * time.Minute // the longest that a trickle of old updates defers a page or a digest
@@ -122,7 +125,7 @@ func (d *Dispatcher) plan(now time.Time) []*job {
 				ready := d.ready(r, p, owed)
 				if room := d.outbox(to).allowanceFor(r).nextOpen(); owed.act == sink.Open && !ready.After(now) && room.After(now) {
 					// It goes in the next digest or by itself, whichever is allowed first.
-					digest := group{to, debt{sink.Digest, news}}
+					digest := group{to, debt{sink.Digest, changed}}
 					groups[digest], ready = append(groups[digest], r), room
 				}
 				if owed.act == sink.Digest || owed.act == sink.CatchUp {
@@ -157,6 +160,8 @@ func (d *Dispatcher) ready(r *record, p *post, owed debt) time.Time {
 	switch owed.why {
 	case handled, moved:
 		return p.NotBefore
+	case worsened:
+		return later(d.heldUntil(r, p), p.NotBefore, r.Worsened.Add(gatherWorse))
 	case routine:
 		return later(p.nextRenewal(), p.NotBefore)
 	default:
@@ -181,11 +186,11 @@ func single(owed debt, to *destination, r *record, ready time.Time) *job {
 	wakesAgain := owed.why == reminder || j.post().Reopened
 	unattended := wakesAgain && r.pages() && r.Latest.Acknowledged == nil
 	switch p := j.post(); {
-	case owed.why == routine, r.Ended && p.Seq == 0:
+	case owed.why == routine, owed.act == sink.Advise, r.Ended && p.Seq == 0:
 		j.rank = rankCatchUp
 	case r.Ended, owed.act == sink.Acknowledge:
 		j.rank = rankResolution
-	case owed.act == sink.Edit, owed.why == moved:
+	case owed.act == sink.Edit, owed.act == sink.Rewrite, owed.why == moved:
 		j.rank = rankEdit
 	case owed.act != sink.Note && (r.escalates(p) || unattended):
 		j.rank = rankPage

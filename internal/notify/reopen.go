@@ -4,23 +4,10 @@ import (
 	"maps"
 	"time"
 
-	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/notify/sink"
 )
 
-// reopenedBy reports that an update is the first to be offered since the incident came back. The resolution may have been skipped.
-func (r *record) reopenedBy(in *alert.Incident) bool {
-	if r.Ended && in.State != alert.Resolved {
-		return true
-	}
-	known := r.ReopenedAt
-	if r.Latest != nil { // an owner from an earlier release announces a reopening, but saves no ReopenedAt
-		known = later(known, r.Latest.At)
-	}
-	return in.ReopenedAt.After(known)
-}
-
-// reopen makes every destination owed the incident's return, whether or not it has heard of the end.
+// reopen makes every destination owed a fresh call for someone, whether or not it has heard of an end.
 func (d *Dispatcher) reopen(r *record, now time.Time) {
 	r.First = now
 	if r.Threads != nil {

@@ -56,8 +56,9 @@ func (d *Dispatcher) inUse() bool { return len(d.destinations) > 0 }
 
 // reroute fits the state to the policy.
 func (d *Dispatcher) reroute() {
-	for _, r := range d.state.Records {
-		if r.Latest != nil {
+	for _, r := range slices.Collect(maps.Values(d.state.Records)) {
+		if d.compose(r); r.Latest != nil {
+			d.split(r)
 			d.route(r)
 		}
 	}
@@ -77,6 +78,10 @@ func (d *Dispatcher) reroute() {
 // destinations have heard stays, for their alerts are still to be closed.
 func (d *Dispatcher) route(r *record) {
 	routed := d.sink.Route(r.Latest)
+	if r.Joined != "" {
+		maps.DeleteFunc(r.Posts, func(key string, _ *post) bool { return d.destinations[key] == nil })
+		return
+	}
 	if r.Posts == nil {
 		r.Posts = map[string]*post{}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/notify/sink"
 	"github.com/keyheat/keyheat/internal/policy"
 )
@@ -48,6 +49,6 @@ func sendTest(ctx context.Context, s sink.Sink, to string, p *policy.Policy) err
 		Changes: []correlate.Suspect{}, Remedies: []alert.Remedy{}, WontHelp: []alert.Remedy{},
 		URL: p.Notify.StatusURL,
 	}
-	_, err := s.Send(ctx, to, sink.Call{Act: sink.Test, Items: []sink.Item{{Incident: in}}, Now: now})
+	_, err := s.Send(ctx, to, sink.Call{Act: sink.Test, Items: []sink.Item{{AlertID: in.ID, Page: wording.Alone(&in)}}, Now: now})
 	return err
 }

@@ -12,10 +12,12 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/keyheat/keyheat/alert"
 )
 
 const (
-	stateVersion  = 2
+	stateVersion  = 3
 	maxStateBytes = 640 << 10 // fits a Kafka record of the default size, even as base64
 	maxStateJSON  = 32 << 20
 )
@@ -27,7 +29,7 @@ var ErrNewerVersion = errors.New("saved by a newer version of keyheat")
 type state struct {
 	Since    time.Time          `json:"since,omitzero"` // when the sink first ran
 	NextEdit time.Time          `json:"next_edit,omitzero"`
-	Records  map[string]*record `json:"records"` // by incident id
+	Records  map[string]*record `json:"records"` // by their ids
 	Outboxes map[string]*outbox `json:"lanes"`   // by destination key
 }
 
@@ -77,11 +79,16 @@ func (d *Dispatcher) Restore(saved []byte) error {
 	}
 	d.followPolicy() // a dispatcher that has not owned its sink has seen no reload
 	d.state = s
-	d.decisionsChanged = nil
+	d.decisionsChanged, d.holders = nil, map[string]*record{}
 	if saved[0] == 1 {
 		d.nameTheWebhook()
 	}
 	for _, r := range s.Records {
+		for _, m := range r.Members {
+			if r.Joined == "" {
+				d.holders[m.ID] = r
+			}
+		}
 		for _, p := range r.Posts {
 			p.Unsure = p.Unsure || p.Former // the last owner may have died as it closed this one
 		}
@@ -100,16 +107,6 @@ func (d *Dispatcher) Restore(saved []byte) error {
 	return nil
 }
 
-// nameTheWebhook gives the signed webhook its key. Version 1 called it "url", whatever its address.
-func (d *Dispatcher) nameTheWebhook() {
-	for _, r := range d.state.Records {
-		if to := d.sink.Destinations(); r.Posts["url"] != nil && len(to) > 0 {
-			r.Posts[to[0].Key] = r.Posts["url"]
-			delete(r.Posts, "url")
-		}
-	}
-}
-
 func decodeState(saved []byte) (state, error) {
 	var s state
 	if saved[0] < 1 || saved[0] > stateVersion {
@@ -126,15 +123,34 @@ func decodeState(saved []byte) (state, error) {
 	if err := json.Unmarshal(text, &s); err != nil {
 		return s, err
 	}
+	if saved[0] < 3 {
+		if err := giveMembers(&s, text); err != nil {
+			return s, err
+		}
+	}
 	if s.Records == nil || s.Outboxes == nil || len(s.Records) > maxRecords || hasNil(s.Records) || hasNil(s.Outboxes) {
 		return s, errors.New("its incidents or destinations are malformed")
 	}
+	held := map[string]bool{}
 	for id, r := range s.Records {
-		if r.ID != id || hasNil(r.Posts) || hasNil(r.Threads) || r.Latest != nil && (r.Seq < 1 || r.Latest.Seq != r.Seq || gistOf(r.Latest).Resolved != r.Ended) {
+		sound := r.ID == id && !hasNil(r.Posts) && !hasNil(r.Threads) && len(r.Members) > 0
+		for _, m := range r.Members {
+			if sound = sound && m != nil && m.isSound(r); sound && r.Joined == "" {
+				sound, held[m.ID] = !held[m.ID], true
+			}
+		}
+		if !sound {
 			return s, errors.New("an incident's record contradicts itself")
 		}
 	}
 	return s, nil
+}
+
+func (m *member) isSound(r *record) bool {
+	if m.Latest == nil {
+		return !m.Paging
+	}
+	return min(r.Seq, m.Seq) > 0 && m.Latest.Seq == m.Seq && (m.Latest.State == alert.Resolved) == m.Ended
 }
 
 func hasNil[T any](m map[string]*T) bool { return slices.Contains(slices.Collect(maps.Values(m)), nil) }
@@ -152,9 +168,9 @@ func (d *Dispatcher) shed(records []*record, n int) {
 			d.count(resultDropped)
 		}
 		if r.posted() && !r.Ended && r.Latest != nil {
-			r.Latest = nil // losing an edit is enough
+			r.forget() // losing an edit is enough
 		} else {
-			delete(d.state.Records, r.ID)
+			d.remove(r)
 		}
 	}
 	if dropped > 0 {

@@ -119,6 +119,9 @@ func (b *binder) bindScalar(node *yaml.Node, into reflect.Value, path string) {
 		}
 		name := reference[2 : len(reference)-1]
 		value, set := b.lookupEnv(name)
+		if !set && b.visits() && (strings.HasPrefix(path, "notify.slack.") || strings.HasPrefix(path, "notify.pagerduty.")) {
+			return reference
+		}
 		if !set {
 			b.report(node.Line, path, fmt.Sprintf("the environment variable %s is not set (write $%s for the text itself)", name, reference))
 		}

@@ -24,6 +24,9 @@ type checker struct {
 	problems []error
 }
 
+// visits reports that the policy is read by a command that sends nothing.
+func (c *checker) visits() bool { return c.unused != nil }
+
 // gave reports whether the file has a value at a dotted path, even one that is zero or the default.
 func (c *checker) gave(path string) bool { return c.given[join(c.section, path)] }
 

@@ -33,6 +33,7 @@ func Load(path string) (*Policy, error) {
 
 // LoadToVisit is Load for a command that serves nothing and sends nothing. It passes over
 // the parts that it has no use for, so that whoever runs it needs none of their secrets.
+// Of Slack and PagerDuty it keeps enough to tell destinations apart, since an acknowledgement must not reach another team's page.
 func LoadToVisit(path string) (*Policy, error) { return loadWithout(path, "http") }
 
 // LoadToAsk is LoadToVisit for a command that calls keyheat's HTTP API, and so needs a token and no login to Kafka.
@@ -43,7 +44,7 @@ func loadWithout(path, unused string) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, text, os.LookupEnv, []string{unused, "changes.secret", "notify.slack", "notify.pagerduty", "notify.alertmanager", "notify.webhook", "kafka.instance_id", collectURLs})
+	return parse(path, text, os.LookupEnv, []string{unused, "changes.secret", "notify.alertmanager", "notify.webhook", "kafka.instance_id", collectURLs})
 }
 
 // Parse is Load for text in hand. Paths in it are relative to the folder of file.

@@ -84,10 +84,10 @@ func (n *Notify) validate(c *checker) {
 	c.require(!strings.ContainsAny(n.StatusURL, "@?#"), "notify.status_url", "give the status page's address, with no password or query")
 	tidyURL(c, &n.GrafanaURL, "notify.grafana_url")
 	tidyURL(c, &n.RunbookURL, "notify.runbook_url")
-	if n.Slack != nil {
+	if n.Slack != nil && !c.visits() {
 		n.Slack.validate(c, "notify.slack")
 	}
-	if n.PagerDuty != nil {
+	if n.PagerDuty != nil && !c.visits() {
 		n.PagerDuty.validate(c, "notify.pagerduty")
 	}
 	if n.Alertmanager != nil {

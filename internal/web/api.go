@@ -11,6 +11,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/explanation"
+	"github.com/keyheat/keyheat/internal/state/grouping"
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
@@ -32,6 +33,22 @@ func (h handlers) sources(now time.Time) []status.Source {
 		sources[i].Incidents = h.Decisions.AnnotateAll(sources[i].Incidents, now)
 	}
 	return sources
+}
+
+// relate fills in what is related to some incidents, of those that are firing or have lately resolved.
+func (h handlers) relate(incidents ...[]alert.Incident) {
+	var all, present []*alert.Incident
+	for _, list := range incidents {
+		for i := range list {
+			all = append(all, &list[i])
+		}
+	}
+	for _, s := range h.Board.Latest() {
+		for i := range s.Incidents {
+			present = append(present, &s.Incidents[i])
+		}
+	}
+	grouping.RelateAll(h.Policy.Get(), all, present)
 }
 
 // chosenSources returns the source that the request names, or else all that its token covers.

@@ -48,6 +48,7 @@ func (h handlers) incidents(w http.ResponseWriter, r *http.Request) {
 		list.Incidents, list.Omitted, ok = h.pastIncidents(w, r)
 	}
 	if ok {
+		h.relate(list.Incidents)
 		respond(w, http.StatusOK, list)
 	}
 }
@@ -119,7 +120,9 @@ func (h handlers) incident(w http.ResponseWriter, r *http.Request) {
 // story returns an incident's updates, oldest first. The error says why there may be more.
 func (h handlers) story(r *http.Request, id string) ([]alert.Incident, error) {
 	err := await(r, h.Loading.Incidents)
-	return h.updatesOf(id), err
+	updates := h.updatesOf(id)
+	h.relate(updates[max(len(updates)-1, 0):])
+	return updates, err
 }
 
 func (o Options) updatesOf(id string) []alert.Incident {

@@ -80,7 +80,7 @@ func (c *Changes) prune(before time.Time) (overflowed bool) {
 // suspects ranks the changes against an incident. Evidence once found outlasts the change's place in memory.
 func (m *Machine) suspects(in *incident) []correlate.Suspect {
 	suspects := slices.DeleteFunc(append([]correlate.Suspect{}, in.Latest.Changes...), func(s correlate.Suspect) bool {
-		return s.Link != correlate.Evidence || slices.ContainsFunc(*m.Changes, func(c correlate.Change) bool { return c.ID == s.ID })
+		return (s.Link != correlate.Evidence && !s.Coincides) || slices.ContainsFunc(*m.Changes, func(c correlate.Change) bool { return c.ID == s.ID })
 	})
 	suspects = append(suspects, correlate.Rank(*m.Changes, in.Onset, correlate.Thresholds{
 		Lookback: m.Limits.ChangeLookback, Skew: m.Limits.ChangeSkew, Majority: m.Limits.BlameShare, VersionLead: m.Limits.VersionLead,
@@ -89,5 +89,7 @@ func (m *Machine) suspects(in *incident) []correlate.Suspect {
 }
 
 func sameSuspects(a, b []correlate.Suspect) bool {
-	return slices.EqualFunc(a, b, func(x, y correlate.Suspect) bool { return x.ID == y.ID && x.Link == y.Link })
+	return slices.EqualFunc(a, b, func(x, y correlate.Suspect) bool {
+		return x.ID == y.ID && x.Link == y.Link && x.Coincides == y.Coincides
+	})
 }

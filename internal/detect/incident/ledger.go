@@ -42,6 +42,7 @@ type incident struct {
 	Onset      correlate.Subject `json:"onset"`
 	OnsetFixed bool              `json:"onset_fixed"`
 	Treatment  treatment         `json:"treatment,omitzero"`
+	Toll       evidence.Toll     `json:"toll,omitzero"`
 
 	// These describe one window.
 	demand evidence.Demand

@@ -39,6 +39,9 @@ func (m *Machine) Track(r *reading.Reading, judged *verdict.Judgement, step Step
 		t.assign(f)
 	}
 	for _, in := range slices.Clone(t.Ledger.Open) {
+		if r.Basis != reading.Partial { // which will be judged again
+			in.Toll = t.toll(in, &in.Latest)
+		}
 		t.followTreatment(in)
 		switch {
 		case r.Start < in.LastHot, !t.canShowCalm(in):

@@ -14,6 +14,7 @@ import (
 	"github.com/keyheat/keyheat/internal/explain/evidence"
 	"github.com/keyheat/keyheat/internal/explain/remedy"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -38,7 +39,7 @@ func (t *tracker) open(f *verdict.Finding) {
 	in := &incident{Latest: t.Blank(f.Subject, f.Began), LastHot: f.Began}
 	if i := t.returned(f); i >= 0 {
 		closed := l.Closed[i]
-		in.Latest, in.Reopened = closed.Latest, max(f.Began, closed.LastHot)
+		in.Latest, in.Toll, in.Reopened = closed.Latest, closed.Toll, max(f.Began, closed.LastHot)
 		in.Latest.ReopenedAt, in.Hold = moment(t.r.End), min(2*time.Duration(t.r.End-closed.LastHot), longestCalm)
 		l.Closed = slices.Delete(l.Closed, i, i+1)
 		l.Resolved = slices.DeleteFunc(l.Resolved, func(done alert.Incident) bool { return done.ID == in.Latest.ID })
@@ -61,7 +62,7 @@ func (t *tracker) adopt(in *incident, f *verdict.Finding, since int64) {
 	in.Subject, in.Culprits, in.Renamed = f.Subject, nil, false
 	in.OnsetFixed, in.Peak = false, 0
 	// What came just before this verdict may be its cause, however old the incident is.
-	in.Onset.Began = in.Latest.StartedAt
+	in.Onset.Began, in.Onset.Found = in.Latest.StartedAt, moment(t.r.End)
 	if moment(since).Sub(in.Onset.Began) > t.Limits.ResolveAfter {
 		in.Onset.Began = moment(since)
 	}
@@ -105,10 +106,11 @@ func (t *tracker) refresh(in *incident, f *verdict.Finding) {
 	doubled := rate > 0 && rate >= materialGrowth*last.Evidence.PeakRate
 	throttling := last.Evidence.ThrottleRate == 0 && f.Partition != nil && t.r.Often(f.Partition.Logged.Load[measure.Throttles], t.Limits.ThrottleRate)
 	fresher := (last.Partial && t.r.Basis == reading.Whole) || (last.Backfill && !t.Backfill)
-	periodic := last.Evidence.PeriodSeconds == 0 && t.Ledger.Flares.Period(f.Subject, &f.Case, t.Limits.Window) > 0
+	periodic := last.Evidence.PeriodSeconds == 0 && t.Ledger.Flares.Period(f.Subject, t.Limits.Window) > 0
 	newRule := !sameRule(evidence.RuleOf(t.r, f.Key), last.Rule)
 	moved := now.Sub(last.At) >= t.Limits.FireAfter && hasLeft(f, last)
-	if due || doubled || throttling || fresher || periodic || newRule || moved || (!in.OnsetFixed && t.settleOnset(in, f)) {
+	worse := in.pages() && alertinfo.MuchWorse(last.Harm, f.ShownHarm())
+	if due || worse || doubled || throttling || fresher || periodic || newRule || moved || (!in.OnsetFixed && t.settleOnset(in, f)) {
 		t.report(in, f)
 	}
 }
@@ -132,7 +134,7 @@ func (t *tracker) settleOnset(in *incident, f *verdict.Finding) bool {
 }
 
 func (in *incident) takeOnset(r *reading.Reading, s evidence.Shares) {
-	s.Traffic.Began = in.Onset.Began
+	s.Traffic.Began, s.Traffic.Found = in.Onset.Began, in.Onset.Found
 	in.Onset, in.OnsetFixed = s.Traffic, s.Enough && r.Basis != reading.Partial
 }
 
@@ -154,11 +156,12 @@ func (t *tracker) report(in *incident, f *verdict.Finding) {
 	}
 	in.Peak = max(in.Peak, next.Rate.Low)
 	next.Evidence.PeakRate = in.Peak
-	next.Evidence.PeriodSeconds = t.Ledger.Flares.Period(f.Subject, &f.Case, t.Limits.Window).Seconds()
+	next.Evidence.PeriodSeconds = t.Ledger.Flares.Period(f.Subject, t.Limits.Window).Seconds()
 	t.stamp(&next)
 	next.Changes = t.suspects(in)
 	t.carryTreatment(in, f, &next)
 	in.Latest, in.Culprits = next, join(f.Culprits, in.Culprits, maxCulprits)
+	in.Latest.Impact = t.toll(in, &next).Impact()
 	t.announce(in)
 }
 
@@ -191,6 +194,7 @@ func (t *tracker) resolve(in *incident, unconfirmed string) {
 	done := in.Latest
 	done.Evidence.Unconfirmed = unconfirmed
 	done.State, done.EndedAt, done.Evidence.PeakRate = alert.Resolved, moment(in.LastHot), in.Peak
+	done.Impact = t.toll(in, &done).Impact()
 	done.Rate = evidence.PresentRate(t.r, &in.Latest, in.chief())
 	t.stamp(&done)
 	done.Summary = wording.Over(&done, done.EndedAt.Sub(done.StartedAt))

@@ -54,6 +54,23 @@ func (c *Case) AtOrigin() bool { return c.Place == reading.Origin }
 // Pages is false of a notice.
 func (c *Case) Pages() bool { return c.Severity == alert.Page }
 
+// isNew reports a harmful culprit that was not there before, or whose requests have begun to cost or to fail.
+// One that has only grown somewhat is not. A collector knows no usual load, so there it is the harm that is new.
+func (c *Case) isNew() bool {
+	const risen, costlier = 10, 2
+	b := c.Blame
+	switch {
+	case b == nil || c.Hurts == alert.HurtsNobody:
+		return false
+	case b.Metered:
+		return true
+	case !c.Usual.Known:
+		return false
+	}
+	return b.By == alert.ByOwnHarm || b.Rate >= risen*b.UsualRate || (b.By == alert.ByCost && b.CostMS >= costlier*b.UsualCostMS) ||
+		(b.UsualBytes > 0 && c.Measure == measure.Bytes && b.Bytes >= costlier*b.UsualBytes)
+}
+
 // owns picks the requests that a case is about.
 func (c *Case) owns(one *reading.Row) bool {
 	inScope := !c.AtOrigin() || one.Is(summary.ToOrigin)

@@ -12,6 +12,7 @@ import (
 // addCollected gives an incident what only a collector knows.
 func (c *Case) addCollected(r *reading.Reading, in *alert.Incident) {
 	e := &in.Evidence
+	e.Store = r.Source.Store
 	e.Probed = c.Harm != nil && slices.Contains([]alert.Signal{alert.SignalLatency, alert.SignalErrors, alert.SignalCPU}, c.Harm.Signal) &&
 		slices.ContainsFunc(c.Span.Samples, func(s *reading.Sample) bool { return s.Totals[c.Place].Judged > 0 })
 	if c.AtOrigin() {

@@ -102,10 +102,16 @@ func (c *Case) addDiagnosis(in *alert.Incident) {
 		}
 		e.Blame = &b
 	}
-	if c.Harm != nil {
-		others := c.Span.Load(reading.WholeSource, func(one *reading.Row) bool { return !c.Names.Has(one) }, measure.Requests)
-		in.Harm = &alert.Harm{Signal: c.Harm.Signal, Usual: Rounded(c.Harm.Usual), Now: Rounded(c.Harm.Now), Share: Rounded(min(measure.Share(c.Affected, others), 1))}
+	in.Harm = c.ShownHarm()
+}
+
+// ShownHarm is the harm as an incident gives it, or nil.
+func (c *Case) ShownHarm() *alert.Harm {
+	if c.Harm == nil {
+		return nil
 	}
+	others := c.Span.Load(reading.WholeSource, func(one *reading.Row) bool { return !c.Names.Has(one) }, measure.Requests)
+	return &alert.Harm{Signal: c.Harm.Signal, Usual: Rounded(c.Harm.Usual), Now: Rounded(c.Harm.Now), Share: Rounded(min(measure.Share(c.Affected, others), 1))}
 }
 
 func (c *Case) addLoads(r *reading.Reading, e *alert.Evidence, rate float64) {

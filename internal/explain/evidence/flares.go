@@ -12,7 +12,9 @@ import (
 
 const (
 	maxFlaringSubjects = 256
-	flaresKept         = 8
+	flaresKept         = 16
+	// A period is claimed only if random flares would look as regular this seldom.
+	byChance = 0.002
 )
 
 // Flares remembers when each subject's trouble began, across incidents, since
@@ -22,6 +24,7 @@ type Flares map[reading.Ref]flareHistory
 type flareHistory struct {
 	Starts []int64 `json:"starts"`
 	End    int64   `json:"end"`
+	Count  int     `json:"count,omitempty"` // of all its flares
 }
 
 // Note records that a subject has trouble in this window.
@@ -29,6 +32,7 @@ func (f Flares) Note(s reading.Ref, r *reading.Reading) {
 	history := f[s]
 	if r.Start > history.End || len(history.Starts) == 0 {
 		history.Starts = append(history.Starts[max(len(history.Starts)-flaresKept+1, 0):], r.Start)
+		history.Count++
 	}
 	history.End = r.End
 	f[s] = history
@@ -38,21 +42,25 @@ func (f Flares) Note(s reading.Ref, r *reading.Reading) {
 	}
 }
 
-// Period returns the time from one flare to the next, if the latest few were regular.
-func (f Flares) Period(subject reading.Ref, c *Case, window time.Duration) time.Duration {
-	starts, least := f[subject].Starts, 3
-	if c.Queued && !c.AtOrigin() { // slow requests come and go by chance
-		least = 5
+// Period returns the time from one flare to the next, if the latest few are more regular than chance can explain.
+func (f Flares) Period(subject reading.Ref, window time.Duration) time.Duration {
+	history := f[subject]
+	var gaps []float64
+	for i := len(history.Starts) - 1; i > 0; i-- {
+		gaps = append(gaps, float64(history.Starts[i]-history.Starts[i-1]))
 	}
-	for ; len(starts) >= least; starts = starts[1:] {
-		mean := float64(starts[len(starts)-1]-starts[0]) / float64(len(starts)-1)
-		regular := true
-		for i := 1; i < len(starts); i++ {
-			regular = regular && math.Abs(float64(starts[i]-starts[i-1])-mean) < max(0.1*mean, float64(window))
-		}
-		if regular {
+	tries := float64(max(history.Count, len(history.Starts))) // it is asked again at each flare
+	for n := len(gaps); n > 1; n-- {
+		mean := float64(history.Starts[len(gaps)]-history.Starts[len(gaps)-n]) / float64(n)
+		spread := slices.Max(gaps[:n]) - slices.Min(gaps[:n])
+		if steady := spread <= max(mean/5, 2*float64(window)); steady && tries*chanceOfSpread(n, (spread+float64(window))/mean) <= byChance {
 			return time.Duration(mean).Round(window / 10)
 		}
 	}
 	return 0
+}
+
+// chanceOfSpread is how often n random gaps all lie within a part of their mean of each other.
+func chanceOfSpread(n int, part float64) float64 {
+	return math.Gamma(float64(n+1)) * math.Pow(part/float64(n), float64(n-1))
 }

@@ -61,7 +61,7 @@ type comparison struct {
 
 // SharesOf compares the traffic that a case is about with the rest.
 func SharesOf(r *reading.Reading, f *Case) Shares {
-	s := Shares{Traffic: correlate.Subject{Source: r.Source.Name, Misses: f.Measure == measure.Misses}}
+	s := Shares{Traffic: correlate.Subject{Source: r.Source.Name, Misses: f.Measure == measure.Misses, New: f.isNew()}}
 	if f.Key != nil {
 		s.Traffic.Key, _ = phrase.SpellKey(f.Key.Name)
 	}
@@ -77,6 +77,7 @@ func SharesOf(r *reading.Reading, f *Case) Shares {
 	}
 	s.addTenants(c)
 	s.addVersions(c)
+	s.addClients(c)
 	if f.Key == nil {
 		s.addPrefixes(c, f)
 	}
@@ -159,15 +160,21 @@ func (s *Shares) addVersions(c *comparison) {
 	for _, v := range c.leaders(reading.Version) {
 		part := c.share(v)
 		s.version = cmp.Or(s.version, part)
-		if part.OfRest == nil || math.Abs(part.Share-*part.OfRest) < c.chance(*part.OfRest) {
-			continue
+		ofRest := part.Share // unless it differs by more than chance
+		if part.OfRest != nil && math.Abs(part.Share-*part.OfRest) >= c.chance(*part.OfRest) {
+			ofRest = *part.OfRest
 		}
 		client, _ := phrase.SpellKey(v.Example.Client)
 		version, _ := phrase.SpellKey(v.Example.Version)
-		s.Traffic.Versions = append(s.Traffic.Versions, correlate.VersionShare{Client: client, Version: version, Share: part.Share, OfRest: *part.OfRest})
+		s.Traffic.Versions = append(s.Traffic.Versions, correlate.VersionShare{Client: client, Version: version, Share: part.Share, OfRest: ofRest})
 	}
-	if clients := c.leaders(reading.Client); s.version == nil && len(clients) > 0 {
-		s.version = c.share(clients[0])
+}
+
+func (s *Shares) addClients(c *comparison) {
+	s.Traffic.Clients = map[string]float64{}
+	for _, client := range c.leaders(reading.Client) {
+		part := c.share(client)
+		s.version, s.Traffic.Clients[part.Name] = cmp.Or(s.version, part), part.Share
 	}
 }
 

@@ -2,6 +2,7 @@ package wording
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -11,6 +12,7 @@ import (
 )
 
 // Advice words each remedy as a printable line that begins "Applied:", "Now:", "Then:", "Offered:" or "Won't help:".
+// A command follows its remedy, indented.
 func Advice(in *alert.Incident) []string {
 	var lines []string
 	for _, remedy := range in.Remedies {
@@ -22,6 +24,9 @@ func Advice(in *alert.Incident) []string {
 			when = "Now: "
 		}
 		lines = append(lines, phrase.Line(when+remedy.Text))
+		for _, line := range CommandLines(remedy.Command) {
+			lines = append(lines, "    "+line)
+		}
 	}
 	if offered := Unreported(in); offered != "" {
 		lines = append(lines, "Offered: "+offered)
@@ -31,6 +36,14 @@ func Advice(in *alert.Incident) []string {
 	}
 	for _, remedy := range in.WontHelp {
 		lines = append(lines, phrase.Line("Won't help: "+remedy.Text))
+	}
+	return lines
+}
+
+// CommandLines gives a remedy's command as printable lines.
+func CommandLines(command string) (lines []string) {
+	for line := range strings.Lines(command) {
+		lines = append(lines, phrase.Line(strings.TrimSuffix(line, "\n")))
 	}
 	return lines
 }

@@ -1,6 +1,7 @@
 package wording
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,8 @@ const rise = 1.2
 
 // A usual rate that is this small a part of the present one is mostly the start of the rise.
 const negligible = 0.005
+
+const nobody = "No key or group is to blame"
 
 // blame makes the case against the chief culprit.
 func (w wording) blame() statement {
@@ -40,21 +43,42 @@ func (w wording) blame() statement {
 
 // shares gives the culprit's part of the scope's requests, and of whatever else it is blamed for.
 func (w wording) shares() string {
-	b := w.Blame
-	text, its := phrase.Percent(b.RequestShare)+" of its requests", " of its "
-	if w.Harm == nil || w.Objective != nil { // then the sentence before has no place for its subject
-		text, its = phrase.Percent(b.RequestShare)+" of the requests there", " of the "
-	}
-	outweighs := func(share float64) bool { return share >= rise*b.RequestShare && share > 0 }
+	text := phrase.Percent(w.Blame.RequestShare) + " of the requests"
 	switch {
-	case w.Scope == alert.ScopePartition && w.Measure != "time" && w.Measure != "requests" && outweighs(w.PartitionShare):
-		return text + " and " + phrase.Percent(w.PartitionShare) + its + w.Measure
-	case outweighs(b.TimeShare):
-		return text + " and " + phrase.Percent(b.TimeShare) + its + "work"
+	case w.shareOfLoad() != "":
+		return text + " and " + w.shareOfLoad()
 	case w.Reason == reason.KeyThrottleShare:
 		return text + ", and draws most of the throttles"
 	}
 	return text
+}
+
+// shareOfLoad is empty unless the culprit has more of some load than it has of the requests.
+func (w wording) shareOfLoad() string {
+	outweighs := func(share float64) bool { return share >= rise*w.Blame.RequestShare && share > 0 }
+	switch {
+	case w.Scope == alert.ScopePartition && w.Measure != "time" && w.Measure != "requests" && outweighs(w.PartitionShare):
+		return phrase.Percent(w.PartitionShare) + " of the " + w.Measure
+	case outweighs(w.Blame.TimeShare):
+		return w.shareOfWork()
+	}
+	return ""
+}
+
+// shareOfWork is as in "97% of Redis's time", where the store gives its own account.
+func (w wording) shareOfWork() string {
+	whole := "the work"
+	if w.Blame.Metered {
+		whole = cmp.Or(map[string]string{"redis": "Redis's", "postgres": "PostgreSQL's"}[w.Store], "the server's") + " time"
+	}
+	return phrase.Percent(w.Blame.TimeShare) + " of " + whole
+}
+
+func (w wording) usualCost() string {
+	if b := w.Blame; b.UsualCostMS > 0 && b.CostMS >= rise*b.UsualCostMS {
+		return " (usually " + phrase.MillisBeside(b.UsualCostMS, b.CostMS) + ")"
+	}
+	return ""
 }
 
 // failing says how much fails of a culprit whose own errors are the trouble.
@@ -87,7 +111,7 @@ func (w wording) change() string {
 }
 
 func (w wording) eachRequest() string {
-	const grown = 2
+	const grown, sizeable = 2, 10_000 // an error page is larger than a short answer, and no news
 	b := w.Blame
 	var clauses []string
 	if b.CostMS > 0 && (b.By == alert.ByCost || w.Measure == "time") {
@@ -95,13 +119,10 @@ func (w wording) eachRequest() string {
 		if b.By != alert.ByOwnHarm { // whose time may all be waiting
 			text += ofWork
 		}
-		if b.UsualCostMS > 0 && b.CostMS >= rise*b.UsualCostMS {
-			text += " (usually " + phrase.MillisBeside(b.UsualCostMS, b.CostMS) + ")"
-		}
-		clauses = append(clauses, text)
+		clauses = append(clauses, text+w.usualCost())
 	}
 	switch {
-	case b.UsualBytes > 0 && b.Bytes >= grown*b.UsualBytes:
+	case b.UsualBytes > 0 && b.Bytes >= grown*b.UsualBytes && (b.Bytes >= sizeable || w.Measure == "bytes"):
 		clauses = append(clauses, "moves "+phrase.Bytes(b.Bytes)+" (usually "+phrase.Bytes(b.UsualBytes)+")")
 	case b.Bytes > 0 && w.Measure == "bytes":
 		clauses = append(clauses, "moves "+phrase.Bytes(b.Bytes))
@@ -143,7 +164,6 @@ func (w wording) keyOperation() statement {
 
 // fault says, with no culprit, whether the load or the node is at fault.
 func (w wording) fault() statement {
-	const nobody = "No key or group is to blame"
 	if w.MetricsOnly {
 		return fixed(w.metricsOnly())
 	}
@@ -189,7 +209,7 @@ func (w wording) server() string {
 	case w.Kind == alert.HotPartition:
 		return "the node"
 	}
-	return "the store itself"
+	return sourceName(w.Source) + " itself, or what it depends on"
 }
 
 func (w wording) metricsOnly() string {

@@ -16,7 +16,7 @@ func (w wording) partition() statement {
 	if w.PartitionRate == 0 || w.Kind == alert.Stampede || w.Scope == alert.ScopeOrigin {
 		return statement{}
 	}
-	if !w.loadTells() || alertinfo.RateIsWork(w.Incident) { // a partition's time has waiting in it
+	if !w.loadTells() || inTime(w.Incident) { // a partition's time has waiting in it
 		return w.slot()
 	}
 	saysNothingNew := w.MedianRate == nil && w.Capacity == 0 && w.Slot == nil

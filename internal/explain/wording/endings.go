@@ -2,6 +2,7 @@ package wording
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
@@ -12,11 +13,11 @@ import (
 // Over words an incident that has ended.
 func Over(in *alert.Incident, length time.Duration) string {
 	text := fmt.Sprintf("%s: over after %v%s", Headline(in), length, onAndOff(in))
-	if peak := in.Evidence.PeakRate; peak > 0 {
+	if peak := in.Evidence.PeakRate; peak > 0 && !inTime(in) {
 		text += ", having peaked at " + LoadOf(in, peak)
 	}
-	if why := Unconfirmed(in); why != "" {
-		text += ". " + why
+	if more := strings.TrimSpace(Impact(in) + " " + Unconfirmed(in)); more != "" {
+		text += ". " + more
 	}
 	return text
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
-	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
 // A Fact is one labelled value, as printable text.
@@ -54,6 +53,7 @@ func (f *facts) diagnosis(in *alert.Incident) {
 		f.text("Sign of harm", phrase.Name(string(in.Harm.Signal)))
 		f.figure("Other traffic affected", in.Harm.Share, phrase.Percent)
 	}
+	f.text("Impact", Impact(in))
 	f.text("At fault", phrase.Name(string(e.Fault)))
 	f.figure("Scope's load", e.ScopeRate, phrase.Requests)
 	f.figure("Scope's usual load", e.UsualScopeRate, phrase.Requests)
@@ -131,7 +131,7 @@ func Facts(in *alert.Incident, clock phrase.Clock) []Fact {
 	}
 	f.diagnosis(in)
 	f.figure("Capacity", e.Capacity, rate)
-	if !alertinfo.RateIsWork(in) { // or these would have waiting in them
+	if !inTime(in) { // or these would have waiting in them
 		f.figure("Peak", e.PeakRate, rate)
 		f.figure("Partition's load", e.PartitionRate, rate)
 		f.figure("Share of the partition", e.PartitionShare, phrase.Percent)

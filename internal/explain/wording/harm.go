@@ -16,14 +16,14 @@ func harmedBy(in *alert.Incident, signal alert.Signal) bool {
 // describedPartition is the one that the evidence gives figures for, if there is one.
 func (w wording) describedPartition() string { return cmp.Or(w.Partition, w.WorstPartition) }
 
-// inPlace names the scope in which harm and blame are measured.
+// inPlace names the scope in which harm and blame are measured, as onSource does.
 func (w wording) inPlace() string {
 	partition := w.describedPartition()
 	switch {
 	case w.Scope == alert.ScopeOrigin:
-		return "at the origin"
+		return " at the origin"
 	case w.Scope == alert.ScopePartition && partition != "":
-		return "on " + phrase.Name(partition)
+		return " on " + phrase.Name(partition)
 	}
 	return onSource(w.Source)
 }
@@ -38,18 +38,18 @@ func (w wording) hurt() statement {
 	case w.probesSuffer():
 		return w.probesHurt()
 	case w.Harm != nil:
-		return statement{"harm " + string(w.Harm.Signal), phrase.Capital(w.harm(" "+w.inPlace())) + w.usually() + "."}
+		return statement{"harm " + string(w.Harm.Signal), phrase.Capital(w.harm(w.inPlace())) + w.usually() + "."}
 	}
 	switch w.Hurts {
 	case alert.HurtsOthers:
-		return fixed("Others " + w.inPlace() + " are hurt.")
+		return fixed("Others" + w.inPlace() + " are hurt.")
 	case alert.HurtsItself:
 		trouble := map[alert.Signal]string{alert.SignalLatency: "are slow", alert.SignalErrors: "fail", alert.SignalThrottles: "are throttled"}
-		return fixed("Only these requests " + cmp.Or(trouble[alertinfo.Symptom(w.Incident)], "suffer") + ". Others " + w.inPlace() + " are not hurt.")
+		return fixed("Only these requests " + cmp.Or(trouble[alertinfo.Symptom(w.Incident)], "suffer") + ". Others" + w.inPlace() + " are not hurt.")
 	case alert.HurtsNobody:
-		return fixed("No harm is seen " + w.inPlace() + ".")
+		return fixed("No harm is seen" + w.inPlace() + ".")
 	}
-	return fixed("The log has no other requests " + w.inPlace() + " by which to tell who is hurt.")
+	return fixed("The log has no other requests" + w.inPlace() + " by which to tell who is hurt.")
 }
 
 // harm words the present value of the sign of harm, as a clause. Where is empty, or names the place.

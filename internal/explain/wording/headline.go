@@ -27,7 +27,7 @@ func Headline(in *alert.Incident) string {
 
 // HeadlineSpans is the Headline in pieces, for a display that sets names apart. The first is the verdict.
 func HeadlineSpans(in *alert.Incident) []Span {
-	spans := []Span{verdict(in), {Words: " " + onSource(in.Source)}}
+	spans := []Span{verdict(in), {Words: onSource(in.Source)}}
 	if blamed := blamedSpans(in); len(blamed) > 0 && in.Key == "" && in.Evidence.Blame != nil {
 		blamed[0].Words = ", from " + blamed[0].Words
 		spans = append(spans, blamed...)
@@ -88,7 +88,7 @@ func overload(in *alert.Incident) string {
 	case alertinfo.NodeAtFault(in) && atOrigin:
 		return ailment(in, "Slow") + " origin"
 	case alertinfo.NodeAtFault(in):
-		return ailment(in, "Slow") + " store"
+		return ailment(in, "Slow") + " requests"
 	case in.Evidence.Hurts == alert.HurtsItself:
 		return ailment(in, "Troubled") + " requests"
 	case in.Harm != nil && in.Harm.Signal == alert.SignalLocks:

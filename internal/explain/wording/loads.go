@@ -9,21 +9,28 @@ import (
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
-// Load words the subject's rate, such as "48,900-50,100 writes/s". It is empty
-// for NoData, and for a partition whose load is unknown. Work is given as a share: its
-// milliseconds are an estimate, which can come to more than a thread has in a second.
+// Load words the subject's rate, such as "48,900-50,100 writes/s". It is empty for NoData, and for a
+// partition whose load is unknown. Time is given as a share or in requests: nobody thinks in milliseconds a second.
 func Load(in *alert.Incident) string {
-	unknown := in.Evidence.MetricsOnly && in.Rate.Low == 0
+	unknown, b := in.Evidence.MetricsOnly && in.Rate.Low == 0, in.Evidence.Blame
 	switch {
 	case in.Kind == alert.NoData || unknown:
 		return ""
-	case alertinfo.RateIsWork(in) && in.Evidence.Blame.TimeShare > 0:
-		return phrase.Percent(in.Evidence.Blame.TimeShare) + " of the work"
+	case alertinfo.RateIsWork(in) && b.TimeShare > 0:
+		return wordingOf(in).shareOfWork()
+	case inTime(in) && b != nil && b.Rate > 0:
+		return phrase.Requests(b.Rate)
+	case inTime(in) && b == nil && in.Evidence.ScopeRate > 0:
+		return phrase.Requests(in.Evidence.ScopeRate)
+	case inTime(in):
+		return ""
 	case in.Rate.High == nil:
 		return "at least " + LoadOf(in, in.Rate.Low)
 	}
-	return unit(in).Range(in.Rate.Low, *in.Rate.High) + kindOfTime(in)
+	return unit(in).Range(in.Rate.Low, *in.Rate.High)
 }
+
+func inTime(in *alert.Incident) bool { return unit(in) == "time" }
 
 // LoadOf words any rate of the same kind as the incident's, such as "1,000 writes/s".
 func LoadOf(in *alert.Incident, rate float64) string { return unit(in).Rate(rate) + kindOfTime(in) }
@@ -54,8 +61,8 @@ func Loads(in *alert.Incident) []Fact {
 	e := &in.Evidence
 	var f facts
 	label := CulpritLabel(in)
-	if alertinfo.RateIsWork(in) { // a partition's time has waiting in it, so the two do not compare
-		f.text(label, Load(in))
+	if inTime(in) { // a partition's time has waiting in it, so the two do not compare
+		f.text(cmp.Or(label, "Load"), Load(in))
 		return f
 	}
 	switch {
@@ -127,6 +134,8 @@ func Peak(in *alert.Incident, rate float64) string {
 		return ""
 	case alertinfo.RateIsWork(in):
 		return "took " + Load(in)
+	case inTime(in):
+		return ""
 	}
 	return "peaked at " + phrase.Line(LoadOf(in, rate))
 }

@@ -19,17 +19,16 @@ func (w wording) meteredBlame(subject string) string {
 	if w.Key != "" && w.Op != "" {
 		subject = phrase.Name(w.Op) + " on " + subject
 	}
-	const ofTime = " of the server's busy time"
 	var text string
 	switch {
 	case b.Rate > 0:
-		text = subject + " takes " + share + ofTime + ", with " + phrase.Requests(b.Rate) + ". " + w.eachRequest()
+		text = subject + " takes " + w.shareOfWork() + ", with " + phrase.Requests(b.Rate) + ". " + w.eachRequest()
 	case w.Command != "" || b.By == alert.ByCost:
-		text = subject + " takes " + share + ofTime + "."
+		text = subject + " takes " + w.shareOfWork() + "."
 	case w.Measure == "bytes":
-		text = subject + " takes about " + share + ofTime + ", by its share of the bytes."
+		text = subject + " takes about " + w.shareOfWork() + ", by its share of the bytes."
 	default:
-		text = subject + " takes about " + share + ofTime + ". Its commands are cheap, so it is their number, which the store does not count."
+		text = subject + " takes about " + w.shareOfWork() + ". Its commands are cheap, so it is their number, which the store does not count."
 	}
 	text = strings.TrimSpace(text)
 	if origins := w.origins(); len(origins) > 0 {

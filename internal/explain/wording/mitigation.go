@@ -74,15 +74,15 @@ func (w wording) sign(h *alert.Harm) (subject, value string) {
 		}
 		return phrase.Name(w.Partition) + " is", phrase.Of(h.Now) + " capacity"
 	case alert.SignalLatency:
-		return "latency " + w.inPlace() + " is", phrase.Millis(h.Now)
+		return "latency" + w.inPlace() + " is", phrase.Millis(h.Now)
 	case alert.SignalCPU:
-		return "CPU " + w.inPlace() + " is", phrase.Percent(h.Now)
+		return "CPU" + w.inPlace() + " is", phrase.Percent(h.Now)
 	case alert.SignalLocks:
 		return "the queue for a lock is", phrase.Number(h.Now)
 	case alert.SignalMisses:
 		return "misses are", phrase.Number(h.Now) + "/s"
 	}
-	return phrase.Name(string(h.Signal)) + " " + w.inPlace() + " are", phrase.Percent(h.Now)
+	return phrase.Name(string(h.Signal)) + w.inPlace() + " are", phrase.Percent(h.Now)
 }
 
 // Switches words what an update has put on the hotlist and taken off it. It is empty if nothing.

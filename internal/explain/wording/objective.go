@@ -41,7 +41,6 @@ func (w wording) missed() statement {
 
 // objectiveFault says, with no culprit, whether these requests have grown in number.
 func (w wording) objectiveFault() statement {
-	const nobody = "No key or group is to blame"
 	load, usual := phrase.Requests(w.ScopeRate), phrase.RequestsBeside(w.UsualScopeRate, w.ScopeRate)
 	switch {
 	case w.ScopeRate == 0 || w.UsualScopeRate == 0:

@@ -1,33 +1,59 @@
 package wording
 
 import (
-	"fmt"
+	"cmp"
+	"strings"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
-// Onset says when the incident began and which changes came before.
+// A change's title may be a commit's whole subject.
+const wholeTitleRunes, shortTitleRunes = 100, 40
+
+// Onset says when the incident began, which change came then, and what ties the two.
 func Onset(in *alert.Incident) string {
+	return strings.TrimSpace(onset(in, wholeTitleRunes) + " " + Why(in))
+}
+
+func onset(in *alert.Incident, titleRunes int) string {
 	began := beginning(in)
-	if in.Kind == alert.NoData {
+	switch {
+	case in.Kind == alert.NoData:
 		return began + "."
-	}
-	if len(in.Changes) == 0 {
+	case len(in.Changes) == 0:
 		return began + ". No known change matches."
 	}
 	first := in.Changes[0]
-	name := phrase.Name(first.Kind) + ` "` + phrase.Name(first.Title) + `"`
-	if first.Link != correlate.Evidence {
-		return fmt.Sprintf("%s. No change is tied to it by evidence; the nearest in time is %s.", began, name)
-	}
 	when := "with"
 	if gap := SinceChange(in, first.At).Round(time.Second); gap > 0 {
-		when = gap.String() + " after"
+		when = phrase.Duration(gap) + " after"
 	} else if gap < 0 {
-		when = gap.Abs().String() + " before"
+		when = phrase.Duration(-gap) + " before"
 	}
-	return fmt.Sprintf("%s, %s %s. %s", began, when, name, phrase.Line(first.Why))
+	text := began + ", " + when + " " + phrase.Name(first.Kind) + ` "` + phrase.Printable(first.Title, titleRunes) + `"`
+	if alertinfo.BlamedChange(in) == nil {
+		return text + ", which may be unrelated."
+	}
+	return text + "."
+}
+
+// Why says what ties the incident to the change that it blames. It is empty if there is none.
+func Why(in *alert.Incident) string {
+	if change := alertinfo.BlamedChange(in); change != nil {
+		return phrase.Line(change.Why)
+	}
+	return ""
+}
+
+// Undo advises undoing a change, which name stands for.
+func Undo(change *correlate.Suspect, name string) string {
+	verb := cmp.Or(map[string]string{correlate.Deploy: "Roll back", "campaign": "Pause"}[change.Kind], "Stop or undo")
+	if change.Link != correlate.Evidence {
+		return verb + " " + name + ", though the only evidence is timing."
+	}
+	return verb + " " + name + "."
 }

@@ -16,15 +16,15 @@ func (w wording) probesSuffer() bool {
 }
 
 func (w wording) probesHurt() statement {
-	text := "keyheat's own probes " + w.inPlace() + " wait " + phrase.Millis(w.Harm.Now)
+	text := "keyheat's own probes" + w.inPlace() + " wait " + phrase.Millis(w.Harm.Now)
 	if harmedBy(w.Incident, alert.SignalErrors) {
-		text = phrase.Capital(phrase.Percent(w.Harm.Now)) + " of keyheat's own probes " + w.inPlace() + " fail"
+		text = phrase.Capital(phrase.Percent(w.Harm.Now)) + " of keyheat's own probes" + w.inPlace() + " fail"
 	}
 	return statement{"harm " + string(w.Harm.Signal), text + w.usually() + ". They stand for every client's requests."}
 }
 
 func (w wording) headroom() statement {
-	return statement{"headroom", w.harm(" "+w.inPlace()) + ", so there is little headroom. Nobody waits yet: keyheat's own probes are quick."}
+	return statement{"headroom", w.harm(w.inPlace()) + ", so there is little headroom. Nobody waits yet: keyheat's own probes are quick."}
 }
 
 // stall is the fault of a node whose probes suffer while it has no more to do than usual.

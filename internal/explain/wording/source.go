@@ -13,11 +13,20 @@ import (
 // UnnamedSource is the name of a log that is read with no policy.
 const UnnamedSource = "log"
 
+// onSource follows a noun. It is empty for a log that has no name.
 func onSource(name string) string {
 	if name == UnnamedSource {
-		return "in the log"
+		return ""
 	}
-	return "on " + phrase.Name(name)
+	return " on " + phrase.Name(name)
+}
+
+// sourceName stands in a sentence.
+func sourceName(name string) string {
+	if name == UnnamedSource {
+		return "this service"
+	}
+	return phrase.Name(name)
 }
 
 // Overview says in a few words what is firing, and which sources cannot be trusted to show it.
@@ -74,7 +83,7 @@ func Outages(s status.Source) []status.Unreachable {
 
 // Outage says which node cannot be read, since when and why.
 func Outage(source string, node status.Unreachable, clock phrase.Clock) string {
-	text := fmt.Sprintf("keyheat has not been able to read %s %s since %s, so nothing there can be detected.",
+	text := fmt.Sprintf("keyheat has not been able to read %s%s since %s, so nothing there can be detected.",
 		phrase.Name(node.Node), onSource(source), clock.Format(node.Since))
 	if node.Problem != "" {
 		text += " The error is: " + phrase.Line(node.Problem) + "."
@@ -91,16 +100,16 @@ func Warning(s status.Source, clock phrase.Clock) string {
 	switch s.State {
 	case status.Stale:
 		return fmt.Sprintf("Nobody is known to be watching %s. Its last status came %s ago, at %s, so what is shown may no longer be true.",
-			s.Source, clock.Since(s.Published), clock.Format(s.Published))
+			sourceName(s.Source), clock.Since(s.Published), clock.Format(s.Published))
 	case status.Behind:
-		return fmt.Sprintf("Detection on %s is %s behind, so newer trouble is not shown yet.%s", s.Source, clock.Since(s.At), waitingFor)
+		return fmt.Sprintf("Detection on %s is %s behind, so newer trouble is not shown yet.%s", sourceName(s.Source), clock.Since(s.At), waitingFor)
 	case status.Silent:
-		return fmt.Sprintf("No traffic of %s has reached the detector since %s, %s ago.", s.Source, clock.Format(s.At), clock.Since(s.At))
+		return fmt.Sprintf("No traffic of %s has reached the detector since %s, %s ago.", sourceName(s.Source), clock.Format(s.At), clock.Since(s.At))
 	case status.Waiting:
-		return fmt.Sprintf("No traffic of %s has been judged yet.%s", s.Source, waitingFor)
+		return fmt.Sprintf("No traffic of %s has been judged yet.%s", sourceName(s.Source), waitingFor)
 	}
 	if s.Learning() {
-		return fmt.Sprintf("There is no baseline for %s yet, so %s.", s.Source, withoutBaseline)
+		return fmt.Sprintf("There is no baseline for %s yet, so %s.", sourceName(s.Source), withoutBaseline)
 	}
 	return ""
 }

@@ -39,31 +39,31 @@ func spellHarm(s *decision.Spell, source string) string {
 	where, share := spellPlace(s, source), phrase.Percent(s.Share)
 	switch alert.Signal(s.Signal) {
 	case alert.SignalLatency:
-		return share + " of requests " + where + " were slow"
+		return share + " of requests" + where + " were slow"
 	case alert.SignalErrors:
-		return share + " of requests " + where + " failed"
+		return share + " of requests" + where + " failed"
 	case alert.SignalThrottles:
-		return share + " of requests " + where + " were throttled"
+		return share + " of requests" + where + " were throttled"
 	case alert.SignalCapacity:
-		return "load " + where + " was " + phrase.Of(s.Share) + " capacity"
+		return "load" + where + " was " + phrase.Of(s.Share) + " capacity"
 	case alert.SignalCPU:
-		return "CPU " + where + " was at " + share
+		return "CPU" + where + " was at " + share
 	case alert.SignalLocks:
-		return "sessions " + where + " queued for a lock"
+		return "sessions" + where + " queued for a lock"
 	case alert.SignalMisses:
-		return "cache misses rose " + where
+		return "cache misses rose" + where
 	}
-	return "requests " + where + " were hurt, by the sign " + phrase.Name(cmp.Or(s.Signal, "unknown"))
+	return "requests" + where + " were hurt, by the sign " + phrase.Name(cmp.Or(s.Signal, "unknown"))
 }
 
 func spellPlace(s *decision.Spell, source string) string {
 	switch scope := alert.Scope(s.Scope); {
 	case scope == alert.ScopeOrigin:
-		return "at the origin"
+		return " at the origin"
 	case scope == alert.ScopeObjective && s.Name != "":
-		return "for " + phrase.Name(s.Name)
+		return " for " + phrase.Name(s.Name)
 	case s.Name != "":
-		return "on " + phrase.Name(s.Name)
+		return " on " + phrase.Name(s.Name)
 	}
 	return onSource(source)
 }

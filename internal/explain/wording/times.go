@@ -10,8 +10,10 @@ import (
 	"github.com/keyheat/keyheat/internal/base/phrase"
 )
 
-// Lasted says how long an incident that is over went on.
-func Lasted(in *alert.Incident) string {
+// Lasted says how long an incident that is over went on, and how many requests it hurt.
+func Lasted(in *alert.Incident) string { return Alone(in).Lasted() }
+
+func lasted(in *alert.Incident) string {
 	ended := cmp.Or(in.EndedAt, in.At)
 	text := fmt.Sprintf("Lasted %v%s, until %s.", max(ended.Sub(in.StartedAt), 0).Round(time.Second), onAndOff(in), phrase.Moment(ended))
 	return strings.TrimSpace(text + " " + Unconfirmed(in))

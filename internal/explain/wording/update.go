@@ -22,6 +22,9 @@ func Update(last, in *alert.Incident) string {
 			lines = append(lines, in.Details[i])
 		}
 	}
+	lines = append(lines, relations(slices.DeleteFunc(slices.Clone(in.Related), func(r alert.Related) bool {
+		return slices.ContainsFunc(last.Related, func(told alert.Related) bool { return told.ID == r.ID })
+	}))...)
 	if chiefSuspect(last) != chiefSuspect(in) {
 		lines = append(lines, Onset(in))
 	}
@@ -73,7 +76,7 @@ func chiefSuspect(in *alert.Incident) correlate.Suspect {
 		return correlate.Suspect{}
 	}
 	first := in.Changes[0]
-	return correlate.Suspect{ID: first.ID, Kind: first.Kind, Title: first.Title, Link: first.Link}
+	return correlate.Suspect{ID: first.ID, Kind: first.Kind, Title: first.Title, Link: first.Link, Coincides: first.Coincides}
 }
 
 func newAdvice(told, remedies []alert.Remedy) []alert.Remedy {

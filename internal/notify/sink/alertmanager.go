@@ -82,12 +82,12 @@ func (s *alertmanager) Send(ctx context.Context, to string, call Call) ([]Ref, e
 	var alerts []postableAlert
 	var refs []Ref
 	for _, item := range call.Items {
-		current := s.alertOf(&item.Incident, call.Now)
+		current := s.alertOf(item.Lead(), call.Now)
 		if call.Act == Test {
-			current.Annotations["summary"], current.EndsAt = item.Summary, call.Now.Add(testLease)
+			current.Annotations["summary"], current.EndsAt = item.Lead().Summary, call.Now.Add(testLease)
 		}
 		if call.Act == Move {
-			current.Annotations["summary"], current.Annotations["description"] = "Moved: "+wording.Headline(&item.Incident), wording.Moved("another Alertmanager")
+			current.Annotations["summary"], current.Annotations["description"] = "Moved: "+wording.Headline(item.Lead()), wording.Moved("another Alertmanager")
 			current.EndsAt = call.Now
 		}
 		var sent labels

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ const (
 	pagerDutyURL     = "https://events.pagerduty.com"
 	enqueuePath      = "/v2/enqueue"
 	pagerDutySpacing = 600 * time.Millisecond // it takes about 120 events a minute on a key
-	maxSummaryRunes  = 256                    // it takes 1,024 characters, and does not say that those are not bytes
+	maxSummaryBytes  = 1024                   // it takes 1,024 characters, and does not say that those are not bytes
 )
 
 // An event is one of PagerDuty's Events API v2.
@@ -83,23 +84,30 @@ func (s *pagerDuty) addService(when policy.Conditions, routingKey, path string) 
 	s.add(when.Pages, to)
 }
 
+func (s *pagerDuty) Groups() bool { return true }
+
 func (s *pagerDuty) Send(ctx context.Context, to string, call Call) ([]Ref, error) {
-	in := &call.Items[0].Incident
-	e := event{RoutingKey: s.routingKeys[to], Action: call.Act, DedupKey: in.ID}
+	item := call.Items[0]
+	in := item.Lead()
+	e := event{RoutingKey: s.routingKeys[to], Action: call.Act, DedupKey: item.AlertID}
 	switch call.Act {
-	case Trigger:
-		e = s.trigger(e, in, call.Plain)
-		if call.Items[0].Strands {
-			e.Payload.Summary = phrase.Printable(e.Payload.Summary, maxSummaryRunes-len(wording.CloseByHand)-2) + ". " + wording.CloseByHand
+	case Trigger, Rewrite: // a trigger for an open alert replaces its text
+		e = s.trigger(e, item.Page, call.Plain)
+		if item.Strands {
+			e.Payload.Summary = within(e.Payload.Summary, maxSummaryBytes-len(wording.CloseByHand)-1) + " " + wording.CloseByHand
 		}
 	case Move:
-		e = s.trigger(e, in, true)
-		e.Action, e.Payload.Summary = Resolve, phrase.Printable("Moved: "+wording.Headline(in)+". "+wording.Moved("another service"), maxSummaryRunes)
+		where := "another service"
+		if call.Joins {
+			where = wording.SharedPage
+		}
+		e = s.trigger(e, item.Page, true)
+		e.Action, e.Payload.Summary = Resolve, within("Moved: "+wording.Headline(in)+". "+wording.Moved(where), maxSummaryBytes)
 		if call.Plain {
 			e.Payload = nil
 		}
 	case Test:
-		test := s.trigger(e, in, false)
+		test := s.trigger(e, item.Page, false)
 		test.Payload.Severity, test.Payload.Summary = "info", in.Summary
 		e.Action = Resolve
 		if err := s.enqueue(ctx, test); err != nil {
@@ -110,10 +118,20 @@ func (s *pagerDuty) Send(ctx context.Context, to string, call Call) ([]Ref, erro
 	return nil, s.enqueue(ctx, e)
 }
 
-func (s *pagerDuty) trigger(e event, in *alert.Incident, plain bool) event {
+// within cuts printable text to so many bytes.
+func within(text string, bytes int) string {
+	const cut = "…"
+	if len(text) <= bytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:bytes-len(cut)], "") + cut
+}
+
+func (s *pagerDuty) trigger(e event, page wording.Page, plain bool) event {
+	in := page.Lead()
 	e.Action, e.Client, e.ClientURL = Trigger, "keyheat", in.URL
 	e.Payload = &eventPayload{
-		Summary: phrase.Printable(wording.Again(in, wording.Summary(in)), maxSummaryRunes), Source: phrase.Name(in.Source), Severity: "warning",
+		Summary: within(page.Line(), maxSummaryBytes), Source: phrase.Name(in.Source), Severity: "warning",
 		Timestamp: alertinfo.LastOpened(in), Component: phrase.Name(in.Partition), Group: phrase.Name(alertinfo.RuleInForce(in).Owner), Class: string(in.Kind),
 	}
 	if in.Severity == alert.Page {
@@ -123,15 +141,17 @@ func (s *pagerDuty) trigger(e event, in *alert.Incident, plain bool) event {
 		return e
 	}
 	e.Payload.Details = in
-	for _, link := range []eventLink{
-		{in.URL, "Incident"},
-		{links.Dashboard(s.notify.GrafanaURL, in, links.AnyLength), "Dashboard"},
-		{links.Runbook(s.notify.RunbookURL, in), "Runbook"},
-	} {
-		if link.Href != "" {
-			e.Links = append(e.Links, link)
-		}
+	all := []eventLink{{in.URL, "Incident"}}
+	if change := page.Change(); change != nil {
+		all = append(all, eventLink{links.Web(change.URL), phrase.Name(change.Kind + " " + change.Title)})
 	}
+	for _, other := range page.Others() {
+		all = append(all, eventLink{other.URL, phrase.Name(wording.Headline(other))})
+	}
+	all = append(all,
+		eventLink{links.Dashboard(s.notify.GrafanaURL, in, links.AnyLength), "Dashboard"},
+		eventLink{links.Runbook(s.notify.RunbookURL, in), "Runbook"})
+	e.Links = slices.DeleteFunc(all, func(link eventLink) bool { return link.Href == "" })
 	return e
 }
 

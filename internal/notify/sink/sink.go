@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
@@ -25,6 +26,8 @@ type Sink interface {
 	Reach(key string) (to Destination, ok bool)
 	// Lapses reports that an alert which is left alone ends by itself.
 	Lapses() bool
+	// Groups reports that related incidents share an alert. Otherwise its receiver is left to group them.
+	Groups() bool
 	// Send makes one request. It returns a Ref for each item, or none to leave them
 	// as they are. Every error is an *alert.DeliveryError.
 	Send(ctx context.Context, to string, call Call) ([]Ref, error)
@@ -67,11 +70,13 @@ const (
 	Tell    Act = "post"     // the whole incident, as a new message
 	Edit    Act = "edit"     // the whole incident, in place
 	Reply   Act = "reply"    // news, in the thread
+	Advise  Act = "advise"   // the evidence and the other remedies, in the thread
 	Note    Act = "note"     // who has acknowledged or silenced it
 	Digest  Act = "digest"   // a storm's incidents, and later their ends
 	CatchUp Act = "catch_up" // incidents that ended unposted
 
 	Trigger     Act = "trigger"
+	Rewrite     Act = "rewrite" // an open alert's text, which wakes nobody
 	Acknowledge Act = "acknowledge"
 	Resolve     Act = "resolve"
 
@@ -90,11 +95,15 @@ type Call struct {
 	Loud    bool   // a Reply must reach those who do not follow the thread
 	Plain   bool   // it has been refused before, so it goes in its simplest form
 	MovedTo string // in a Move, the key of the new destination
+	Joins   bool   // in a Move, the incident goes on in a group, and not at another destination
+	// About is the incident that a Reply's news is of, if that is not the lead.
+	About *alert.Incident
 }
 
-// An Item is an incident, and what was last returned for it.
+// An Item is an incident or a group, and what was last returned for it.
 type Item struct {
-	alert.Incident
+	AlertID string // stays the same, whichever incident leads
+	wording.Page
 	Ref Ref
 	// Strands says that an earlier alert of the incident is out of reach, and must be closed by hand.
 	Strands bool
@@ -148,6 +157,8 @@ func (r *router) Destinations() []Destination { return r.destinations }
 func (r *router) Reach(string) (Destination, bool) { return Destination{}, false }
 
 func (r *router) Lapses() bool { return false }
+
+func (r *router) Groups() bool { return false }
 
 func (r *router) Route(in *alert.Incident) []string {
 	for _, route := range r.routes {

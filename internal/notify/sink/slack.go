@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -35,6 +36,7 @@ func newSlack(n policy.Notify, transport http.RoundTripper) Sink {
 	if !n.Slack.Configured() {
 		return s
 	}
+	s.layout.Buttons = n.Slack.AppToken != ""
 	s.bot = slack.Bot{Token: n.Slack.Token, APIURL: n.Slack.APIURL, Transport: transport}
 	rest := policy.Route{Channel: n.Slack.Channel, WebhookURL: n.Slack.WebhookURL}
 	for i, r := range append(slices.Clone(n.Slack.Routes), rest) {
@@ -60,8 +62,12 @@ func (s *slackSink) Reach(key string) (Destination, bool) {
 	return botChannel(name), isChannel && s.bot.Token != ""
 }
 
+func (s *slackSink) Groups() bool { return true }
+
 func (s *slackSink) Send(ctx context.Context, to string, call Call) ([]Ref, error) {
-	message := s.message(call)
+	layout := s.layout
+	layout.Buttons = layout.Buttons && strings.HasPrefix(to, channelPrefix) // a webhook may be another app's
+	message := messageFor(layout, call)
 	if call.Plain {
 		message.Blocks = nil
 	}
@@ -70,7 +76,7 @@ func (s *slackSink) Send(ctx context.Context, to string, call Call) ([]Ref, erro
 		return nil, slack.Webhook{URL: s.hooks[to], Transport: s.bot.Transport}.Post(ctx, message)
 	}
 	edits := call.Act == Edit || (call.Act == Move && call.Items[0].Ref != nil)
-	if !edits && call.Act != Reply && call.Act != Note {
+	if !edits && call.Act != Reply && call.Act != Note && call.Act != Advise {
 		return s.post(ctx, channel, call.Act, message)
 	}
 	var first slack.Ref
@@ -92,30 +98,37 @@ func (s *slackSink) post(ctx context.Context, channel string, act Act, message s
 	return []Ref{ref}, nil
 }
 
-func (s *slackSink) message(call Call) slack.Message {
-	in := call.Items[0].Incident
+func messageFor(layout slacklayout.Layout, call Call) slack.Message {
+	page := call.Items[0].Page
 	switch call.Act {
 	case Test:
-		return s.layout.Test(in)
+		return layout.Test(*page.Lead())
 	case Reply:
-		return s.layout.Reply(in, call.Heading)
+		return layout.Reply(page, call.Heading, cmp.Or(call.About, page.Lead()))
+	case Advise:
+		return layout.Advice(page)
 	case Note:
-		return s.layout.Handling(in)
+		return layout.Handling(*page.Lead())
 	case Move:
-		if channel, ok := strings.CutPrefix(call.MovedTo, channelPrefix); ok {
-			return s.layout.Moved(in, channel)
+		where, isChannel := strings.CutPrefix(call.MovedTo, channelPrefix)
+		if call.Joins {
+			where = wording.SharedPage
+		} else if !isChannel {
+			where = "another channel"
 		}
-		return s.layout.Moved(in, "another channel")
+		return layout.Moved(*page.Lead(), where)
 	case Digest, CatchUp:
-		incidents := make([]alert.Incident, len(call.Items))
-		for i, item := range call.Items {
-			incidents[i] = item.Incident
+		var incidents []alert.Incident
+		for _, item := range call.Items {
+			for _, in := range item.Incidents {
+				incidents = append(incidents, *in)
+			}
 		}
-		return s.layout.Digest(call.Heading, incidents)
+		return layout.Digest(call.Heading, incidents)
 	default:
 		if call.Items[0].Strands {
-			return slacklayout.WithNote(s.layout.Incident(in), wording.CloseByHand)
+			return slacklayout.WithNote(layout.Page(page), wording.CloseByHand)
 		}
-		return s.layout.Incident(in)
+		return layout.Page(page)
 	}
 }

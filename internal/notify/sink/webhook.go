@@ -24,5 +24,5 @@ func newWebhook(n policy.Notify, transport http.RoundTripper) Sink {
 }
 
 func (s *webhookSink) Send(ctx context.Context, _ string, call Call) ([]Ref, error) {
-	return nil, s.client.Send(ctx, call.Items[0].Incident, call.Now)
+	return nil, s.client.Send(ctx, *call.Items[0].Lead(), call.Now)
 }

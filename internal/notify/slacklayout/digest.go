@@ -48,7 +48,7 @@ func (l Layout) fullRow(in alert.Incident) api.Block {
 		when = wording.Lasted(&in)
 	}
 	row := []api.MixedElement{plain(maxText, oneLine(in)+". "+when)}
-	for _, link := range []string{page(in), l.dashboard(in)} {
+	for _, link := range []string{l.page(in), l.dashboard(in)} {
 		if link != "" {
 			row = append(row, markup(link))
 		}

@@ -20,75 +20,85 @@ import (
 type Layout struct {
 	GrafanaURL string // Grafana's base address
 	RunbookURL string // a page with an anchor for each verdict
+	Buttons    bool   // to acknowledge and silence
 }
 
-// Incident is the whole of an incident, in the order that someone just woken
-// needs it: who is hurt, who is to blame, since when, what changed and what to do.
-func (l Layout) Incident(in alert.Incident) slack.Message {
+// Page is what someone who has just been woken needs: who is hurt, what is to blame, what changed and one thing to do.
+func (l Layout) Page(page wording.Page) slack.Message {
+	in := page.Lead()
 	if in.State == alert.Resolved {
 		return slack.Message{
-			Text:   fallback(title(in), wording.Lasted(&in)),
-			Blocks: fitting(header(title(in)), paragraph(wording.Lasted(&in), wording.Onset(&in)), paragraph(longName(in)), l.links(in), footer(in)),
+			Text: fallback(title(*in), page.Lasted()),
+			Blocks: fitting(header(title(*in)), paragraph(page.Lasted(), page.Onset()), paragraph(page.Also()...),
+				paragraph(longName(*in)), l.links(page), footer(*in)),
 		}
 	}
-	var applied, now, then, wontHelp []string
-	for _, remedy := range in.Remedies {
+	var actions []api.Block
+	if l.Buttons {
+		actions = buttons(in)
+	}
+	brief := page.Brief()
+	return slack.Message{
+		Text: fallback(slices.Concat([]string{title(*in)}, brief.Lines(), page.Also())...),
+		Blocks: fitting(slices.Concat([][]api.Block{header(title(*in))}, briefBlocks(brief), [][]api.Block{
+			paragraph(page.Also()...), paragraph(wording.Handling(in)...), actions, l.links(page), paragraph(longName(*in)), footer(*in),
+		})...),
+	}
+}
+
+func briefBlocks(brief wording.Brief) [][]api.Block {
+	return [][]api.Block{paragraph(brief.Lines()...), code(brief.Command), paragraph(brief.Rest...)}
+}
+
+// Advice is the rest of the lead's story, for the thread: the other steps, the evidence, and what would mend it for good.
+func (l Layout) Advice(page wording.Page) slack.Message {
+	in := page.Lead()
+	var applied, then, wontHelp []string
+	var now []api.Block
+	for i, remedy := range in.Remedies {
 		switch {
-		case alertinfo.Applied(&in, remedy.Action):
+		case alertinfo.Applied(in, remedy.Action):
 			applied = append(applied, remedy.Text)
+		case &in.Remedies[i] == page.Step():
 		case remedy.Now:
-			now = append(now, remedy.Text)
+			now = slices.Concat(now, labelled("Now", []string{remedy.Text}), code(remedy.Command))
 		default:
 			then = append(then, remedy.Text)
 		}
 	}
-	if offer := wording.Offer(&in); offer != "" {
+	if offer := wording.Offer(in); offer != "" {
 		then = append(then, offer)
 	}
 	for _, remedy := range in.WontHelp {
 		wontHelp = append(wontHelp, remedy.Text)
 	}
-	offered := labelled("Offered", []string{wording.Unreported(&in)})
-	reasoning, evidence := wording.Reasoning(&in)
+	heading, evidence := "Evidence and advice: "+wording.Headline(in), "Evidence"
 	if in.Mitigated {
-		return slack.Message{
-			Text: fallback(oneLine(in)),
-			Blocks: fitting(
-				header(title(in)), paragraph(wording.Handling(&in)...), paragraph(wording.Mitigation(&in)), labelled("Applied", bullets(applied)),
-				offered, paragraph(wording.Onset(&in), wording.Recurs(&in)), l.links(in), labelled("Before the remedy", bullets(in.Details)),
-				labelled("Then", bullets(then)), labelled("Won't help", bullets(wontHelp)), paragraph(longName(in)), footer(in)),
-		}
+		evidence = "Before the remedy"
 	}
+	details := slices.DeleteFunc(append(slices.Clone(in.Details), wording.Why(in), wording.Recurs(in)), func(line string) bool { return line == "" })
 	return slack.Message{
-		Text: fallback(oneLine(in), strings.Join(reasoning, " "), wording.Onset(&in), strings.Join(now, " ")),
-		Blocks: fitting(
-			header(title(in)), paragraph(wording.Handling(&in)...), paragraph(reasoning...), loads(in), paragraph(wording.Onset(&in), wording.Recurs(&in)),
-			labelled("Applied", bullets(applied)), paragraph(wording.Mitigation(&in)), labelled("Now", bullets(now)), offered, l.links(in),
-			labelled("Evidence", bullets(evidence)), labelled("Then", bullets(then)), labelled("Won't help", bullets(wontHelp)),
-			paragraph(longName(in)), footer(in)),
+		Text: fallback(heading),
+		Blocks: fitting(paragraph(heading), labelled(evidence, bullets(details)), loads(*in), labelled("Applied", bullets(applied)), now,
+			labelled("Offered", []string{wording.Unreported(in)}), labelled("Then", bullets(then)), labelled("Won't help", bullets(wontHelp))),
 	}
 }
 
-// Reply is a short note for the incident's thread. News says what is new, as in "Now a page".
-func (l Layout) Reply(in alert.Incident, news string) slack.Message {
-	lines := []string{mark(in) + " " + news + ": " + wording.Headline(&in), wording.Lasted(&in)}
-	switch {
-	case in.State == alert.Resolved:
-	case wording.Outcome(&in) != "":
-		lines = []string{mark(in) + " " + wording.Headline(&in), wording.Mitigation(&in)}
-		if !in.ReopenedAt.IsZero() {
-			lines = append(lines, wording.Onset(&in))
-		}
-	default:
-		reasoning, _ := wording.Reasoning(&in)
-		lines = slices.Concat([]string{mark(in) + " " + news + ": " + wording.Summary(&in)}, reasoning, []string{wording.Onset(&in)})
-		for _, remedy := range in.Remedies {
-			if remedy.Now && !alertinfo.Applied(&in, remedy.Action) {
-				lines = append(lines, "Now: "+remedy.Text)
-			}
-		}
+// Reply is a short note for the thread. News says what is new about one of the page's incidents, as in "Now a page".
+func (l Layout) Reply(page wording.Page, news string, about *alert.Incident) slack.Message {
+	in := page.Lead()
+	if in.State == alert.Resolved {
+		lines := []string{mark(*in) + " " + news + ": " + wording.Headline(in), page.Lasted()}
+		return slack.Message{Text: fallback(lines...), Blocks: paragraph(lines...)}
 	}
-	return slack.Message{Text: fallback(lines...), Blocks: paragraph(lines...)}
+	heading, brief := mark(*about)+" "+news+": "+wording.Summary(about), page.Brief()
+	if wording.Outcome(about) != "" {
+		heading = mark(*about) + " " + wording.Headline(about)
+	}
+	return slack.Message{
+		Text:   fallback(append([]string{heading}, brief.Lines()...)...),
+		Blocks: fitting(append([][]api.Block{paragraph(heading)}, briefBlocks(brief)...)...),
+	}
 }
 
 // Handling is a short note of who has acknowledged or silenced the incident.
@@ -100,13 +110,13 @@ func (l Layout) Handling(in alert.Incident) slack.Message {
 // Moved closes an incident's message in a channel that it has left. To names the one where it goes on.
 func (l Layout) Moved(in alert.Incident, to string) slack.Message {
 	heading, where := "➡️ Moved: "+wording.Headline(&in), wording.Moved(to)
-	return slack.Message{Text: fallback(heading, where), Blocks: fitting(header(heading), paragraph(where), l.links(in), footer(in))}
+	return slack.Message{Text: fallback(heading, where), Blocks: fitting(header(heading), paragraph(where), l.links(wording.Alone(&in)), footer(in))}
 }
 
 // Test shows the summary of a made-up incident under a test's heading, with links to try.
 func (l Layout) Test(in alert.Incident) slack.Message {
 	in.Kind = alert.HotKey
-	return slack.Message{Text: fallback(in.Summary), Blocks: fitting(header("🧪 Test alert"), paragraph(in.Summary), l.links(in))}
+	return slack.Message{Text: fallback(in.Summary), Blocks: fitting(header("🧪 Test alert"), paragraph(in.Summary), l.links(wording.Alone(&in)))}
 }
 
 func mark(in alert.Incident) string {

@@ -3,7 +3,6 @@ package slacklayout
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 
 	api "github.com/slack-go/slack"
@@ -12,29 +11,24 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/explain/links"
+	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
-const maxChanges = 3
-
-func (l Layout) links(in alert.Incident) []api.Block {
+func (l Layout) links(p wording.Page) []api.Block {
 	var elements []api.MixedElement
 	add := func(text string) {
 		if text != "" {
 			elements = append(elements, markup(text))
 		}
 	}
-	add(page(in))
+	in := *p.Lead()
+	add(l.page(in))
 	add(l.dashboard(in))
-	for i, change := range in.Changes[:min(len(in.Changes), maxChanges)] {
-		label := "Change"
-		if change.Link != correlate.Evidence {
-			label = "Nearby change"
-		}
-		if i > 0 {
-			label += " " + strconv.Itoa(i+1)
-		}
-		add(link(change.URL, label))
+	if change := p.Change(); change != nil && (change.Link == correlate.Evidence || change.Coincides) {
+		add(link(change.URL, "Change"))
+	} else if change != nil {
+		add(link(change.URL, "Nearby change"))
 	}
 	return []api.Block{api.NewContextBlock("", append(elements, l.runbook(in))...)}
 }
@@ -44,8 +38,8 @@ func (l Layout) dashboard(in alert.Incident) string {
 	return link(links.Dashboard(l.GrafanaURL, &in, func(address string) bool { return link(address, label) != "" }), label)
 }
 
-func page(in alert.Incident) string {
-	if in.State == alert.Firing {
+func (l Layout) page(in alert.Incident) string {
+	if in.State == alert.Firing && !l.Buttons {
 		return link(in.URL, "Acknowledge or silence")
 	}
 	return link(in.URL, "Incident")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert/slack"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/explain/wording"
 )
 
 // Slack's limits, in characters.
@@ -97,6 +98,15 @@ func paragraph(lines ...string) []api.Block {
 		return nil
 	}
 	return []api.Block{api.NewSectionBlock(text, nil, nil)}
+}
+
+// code shows a command as it is, in a block that Slack does not interpret.
+func code(command string) []api.Block {
+	if command == "" {
+		return nil
+	}
+	text := api.NewRichTextSectionTextElement(strings.Join(wording.CommandLines(command), "\n"), nil)
+	return []api.Block{api.NewRichTextBlock("", &api.RichTextPreformatted{Type: api.RTEPreformatted, Elements: []api.RichTextSectionElement{text}})}
 }
 
 // labelled is a paragraph under a bold label.

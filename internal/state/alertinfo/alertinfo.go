@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/base/reason"
 )
 
@@ -15,7 +16,9 @@ import (
 func Diagnosed(in *alert.Incident) bool { return in.Evidence.Hurts != "" }
 
 // NamesCause reports that an incident blames a key or a group, or has a verdict that is itself a cause.
-func NamesCause(in *alert.Incident) bool { return len(in.Culprits()) > 0 || in.Kind == alert.MassExpiry }
+func NamesCause(in *alert.Incident) bool {
+	return len(in.Culprits()) > 0 || in.Kind == alert.MassExpiry
+}
 
 // NodeAtFault reports whether an ordinary load is being served badly.
 func NodeAtFault(in *alert.Incident) bool {
@@ -53,6 +56,25 @@ func RateIsWork(in *alert.Incident) bool {
 		return false
 	}
 	return b.By == alert.ByCost || b.Metered
+}
+
+// BlamedChange returns the change that evidence ties to the incident, or the deploy that its culprit came with. Otherwise it is nil.
+func BlamedChange(in *alert.Incident) *correlate.Suspect {
+	if len(in.Changes) > 0 && (in.Changes[0].Link == correlate.Evidence || in.Changes[0].Coincides) {
+		return &in.Changes[0]
+	}
+	return nil
+}
+
+// ChangeToUndo is the first change that the incident blames and that can be undone, as a purge cannot. Otherwise it is nil.
+func ChangeToUndo(in *alert.Incident) *correlate.Suspect {
+	for i, c := range in.Changes {
+		// Once evidence has explained it, a deploy's timing is chance.
+		if (c.Link == correlate.Evidence && c.Kind != "invalidation") || (c.Coincides && i == 0) {
+			return &in.Changes[i]
+		}
+	}
+	return nil
 }
 
 // KeyOrFamily returns the incident's key or, if it has none, the family or the prefix

@@ -83,7 +83,7 @@ func Pages(p *policy.Policy, firing []*alert.Incident) (groups []Group) {
 	})
 	pages := func(in *alert.Incident) bool { return in.Severity == alert.Page && in.Silenced == nil }
 	for _, in := range byStart {
-		i := slices.IndexFunc(groups, func(g Group) bool {
+		i := slices.IndexFunc(groups[:min(len(groups), maxCompared)], func(g Group) bool {
 			return pages(in) && pages(g[0]) && g.Takes(p, in) && p.Notify.SendsAlike(in, g[0])
 		})
 		if i < 0 {

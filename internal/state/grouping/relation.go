@@ -16,6 +16,8 @@ const (
 	together = time.Minute
 	// MaxMembers keeps a group small enough for its message to name them all.
 	MaxMembers = 8
+	// Of more incidents than this at once, the rest are compared with no other.
+	maxCompared = 500
 )
 
 // RelationOf says what another incident is to this one. It is empty if they are unrelated.
@@ -50,6 +52,21 @@ func RelatedTo(p *policy.Policy, in *alert.Incident, others []*alert.Incident) (
 		return cmp.Or(slices.Index(order, a.Relation)-slices.Index(order, b.Relation), cmp.Compare(a.ID, b.ID))
 	})
 	return related[:min(len(related), MaxMembers)]
+}
+
+// RelateAll fills in Related for some incidents, from some that may be the same. Pages are compared first.
+func RelateAll(p *policy.Policy, incidents, others []*alert.Incident) {
+	mostUrgent := func(all []*alert.Incident) []*alert.Incident {
+		sorted := slices.Clone(all)
+		slices.SortStableFunc(sorted, func(a, b *alert.Incident) int {
+			return cmp.Or(first(a.State == alert.Firing, b.State == alert.Firing), first(a.Severity == alert.Page, b.Severity == alert.Page))
+		})
+		return sorted[:min(len(sorted), maxCompared)]
+	}
+	others = mostUrgent(others)
+	for _, in := range mostUrgent(incidents) {
+		in.Related = RelatedTo(p, in, others)
+	}
 }
 
 // A Relater fills in Related, for updates that come in order of time. It keeps each firing incident, and for a while each that has ended.

@@ -20,6 +20,8 @@ const (
 	maxByBytes        = 100
 	maxReasonBytes    = 500
 	maxPatternBytes   = 2048
+	// The same acknowledgement within this long is a second tap. A later one is for a page that has called again.
+	repeatWithin = time.Minute
 )
 
 // The ways in which a request is at fault. Any other error is the store's.
@@ -148,7 +150,7 @@ func (d Actions) Acknowledge(ctx context.Context, id, by, reason string, now tim
 }
 
 func (d Actions) acknowledge(ctx context.Context, in *alert.Incident, ack alert.Acknowledgement) (alert.Acknowledgement, error) {
-	if last := d.Decisions.ackOf(in); last != nil && last.By == ack.By && last.Reason == ack.Reason {
+	if last := d.Decisions.ackOf(in); last != nil && last.By == ack.By && last.Reason == ack.Reason && ack.At.Sub(last.At) < repeatWithin {
 		return *last, nil
 	}
 	ack.Incident, ack.Severity, ack.ReopenedAt = in.ID, in.Severity, in.ReopenedAt

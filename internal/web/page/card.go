@@ -38,7 +38,8 @@ type card struct {
 	Present, Cooled string
 	Handling        []string
 	Page, Previous  anchor
-	Links           []anchor
+	Links, Related  []anchor
+	Follows         bool // it shares the page of the card above
 	urgency         tone
 	startedAt       time.Time
 }
@@ -57,10 +58,10 @@ type gauge struct {
 
 type suspect struct {
 	Kind, Title, Link, When, Why string
-	ByEvidence                   bool
+	ByEvidence, Coincides        bool
 }
 
-type step struct{ Class, Label, Text string }
+type step struct{ Class, Label, Text, Command string }
 
 func toneOf(in alert.Incident) tone {
 	if in.Severity == alert.Page && !in.Mitigated {
@@ -100,8 +101,10 @@ func cardOf(in alert.Incident, clock clock) card {
 		when := "as it began"
 		if gap := wording.SinceChange(&in, s.At); gap >= time.Second {
 			when = duration(gap) + " before"
+		} else if gap <= -time.Second {
+			when = duration(-gap) + " after"
 		}
-		c.Suspects = append(c.Suspects, suspect{kindOf(s.Kind, s.Title), name(s.Title), link(s.URL), when, line(s.Why), s.Link == correlate.Evidence})
+		c.Suspects = append(c.Suspects, suspect{kindOf(s.Kind, s.Title), name(s.Title), link(s.URL), when, line(s.Why), s.Link == correlate.Evidence, s.Coincides})
 	}
 	if in.Rule != nil {
 		c.Owner, c.RunbookLink = name(in.Rule.Owner), link(in.Rule.Runbook)
@@ -143,7 +146,7 @@ func gaugesOf(in alert.Incident) (gauges []gauge) {
 // loadGauges sets the subject's load beside its partition's and the median's.
 func loadGauges(in alert.Incident) []gauge {
 	e := in.Evidence
-	if e.PartitionRate == 0 && (in.Key == "" || e.Capacity == 0) {
+	if in.Measure == "time" || (e.PartitionRate == 0 && (in.Key == "" || e.Capacity == 0)) {
 		return nil
 	}
 	culprit := wording.CulpritLabel(&in)
@@ -187,21 +190,21 @@ func stepsOf(in alert.Incident) []step {
 	for _, r := range in.Remedies {
 		switch {
 		case alertinfo.Applied(&in, r.Action):
-			applied = append(applied, step{"advised", "Applied", line(r.Text)})
+			applied = append(applied, step{"advised", "Applied", line(r.Text), strings.Join(wording.CommandLines(r.Command), "\n")})
 		case r.Now:
-			now = append(now, step{"now", "Now", line(r.Text)})
+			now = append(now, step{"now", "Now", line(r.Text), strings.Join(wording.CommandLines(r.Command), "\n")})
 		default:
-			then = append(then, step{"then", later, line(r.Text)})
+			then = append(then, step{"then", later, line(r.Text), strings.Join(wording.CommandLines(r.Command), "\n")})
 		}
 	}
 	if offered := wording.Unreported(&in); offered != "" {
-		now = append(now, step{"offered", "Offered", offered})
+		now = append(now, step{"offered", "Offered", offered, ""})
 	}
 	if offer := wording.Offer(&in); offer != "" {
-		then = append(then, step{"then", later, offer})
+		then = append(then, step{"then", later, offer, ""})
 	}
 	for _, r := range in.WontHelp {
-		wont = append(wont, step{"wont", "Won't help", line(r.Text)})
+		wont = append(wont, step{"wont", "Won't help", line(r.Text), strings.Join(wording.CommandLines(r.Command), "\n")})
 	}
 	return slices.Concat(applied, now, then, wont)
 }

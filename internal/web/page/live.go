@@ -12,6 +12,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/state/grouping"
 	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/loading"
 	"github.com/keyheat/keyheat/internal/state/oncall"
@@ -97,16 +98,37 @@ func (l Live) collects(source string) bool {
 	return err == nil && s.Collected()
 }
 
-// topCards puts pages first, and the older first. An incident's end does not change its place.
+// topCards puts pages first, and the older first. Those that share a page follow its lead. An incident's end does not change its place.
 func (l Live) topCards(keep []string) (cards []card) {
+	var firing []*alert.Incident
+	var groups [][]card
 	for _, s := range l.Sources {
 		for _, in := range s.Incidents {
-			if in.State == alert.Firing || slices.Contains(keep, name(in.ID)) {
-				cards = append(cards, l.card(in, s, "./"))
+			if in.State == alert.Firing && s.State != status.Stale {
+				firing = append(firing, &in)
+			} else if in.State == alert.Firing || slices.Contains(keep, name(in.ID)) {
+				groups = append(groups, []card{l.card(in, s, "./")})
 			}
 		}
 	}
-	slices.SortStableFunc(cards, func(x, y card) int { return cmp.Or(int(y.urgency-x.urgency), x.startedAt.Compare(y.startedAt)) })
+	for _, group := range grouping.Pages(l.Policy, firing) {
+		groups = append(groups, l.groupCards(group))
+	}
+	began := func(group []card) time.Time {
+		return slices.MinFunc(group, func(x, y card) int { return x.startedAt.Compare(y.startedAt) }).startedAt
+	}
+	slices.SortStableFunc(groups, func(x, y []card) int { return cmp.Or(int(y[0].urgency-x[0].urgency), began(x).Compare(began(y))) })
+	return slices.Concat(groups...)
+}
+
+func (l Live) groupCards(group grouping.Group) (cards []card) {
+	for i, in := range group {
+		c := l.card(*in, l.sourceOf(in), "./")
+		if c.Follows = i > 0; c.Follows {
+			c.Caveats = append(c.Caveats, "in the page above")
+		}
+		cards = append(cards, c)
+	}
 	return cards
 }
 

@@ -29,6 +29,9 @@ func (l Live) card(in alert.Incident, source status.Source, root string) card {
 	if in.Previous != nil {
 		c.Previous = anchor{wording.Recurs(&in), incidentLink(root, in.Previous.ID)}
 	}
+	for _, r := range in.Related {
+		c.Related = append(c.Related, anchor{line(wording.Relation(r)), incidentLink(root, r.ID)})
+	}
 	c.Caveats = append(c.Caveats, handlingOf(&in)...)
 	switch {
 	case in.State == alert.Resolved:
@@ -74,6 +77,9 @@ func presentLoad(in *alert.Incident, source status.Source) string {
 	}
 	if alertinfo.RateIsWork(in) {
 		return presentWork(in, source.WorkKeys, source.Work)
+	}
+	if m == measure.Time { // which has waiting in it
+		return ""
 	}
 	row, listed := source.Bounds(in.Key, in.KeyBase64, m)
 	if listed || row.High == 0 {

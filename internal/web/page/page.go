@@ -127,7 +127,7 @@ func unfold(cards []card) {
 	opened := 0
 	for t := tonePage; t >= toneNotice; t-- {
 		for i := range cards {
-			if cards[i].Tone == t && opened < maxOpenCards {
+			if cards[i].Tone == t && !cards[i].Follows && opened < maxOpenCards {
 				cards[i].Open = true
 				opened++
 			}

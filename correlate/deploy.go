@@ -1,0 +1,58 @@
+package correlate
+
+import (
+	"strings"
+	"time"
+)
+
+// Deploy is the Kind of a release of code.
+const Deploy = "deploy"
+
+const (
+	// A deploy coincides with a culprit that began this near to its rollout.
+	coincidence = 90 * time.Second
+	// If other versions send this much of the culprit's traffic, it does not take the new one.
+	otherVersionsShare = 0.25
+)
+
+// coincides reports a deploy that a new culprit came with, and that the traffic does not clear.
+func (s Subject) coincides(c Change) bool {
+	ended := c.At
+	if c.EndsAt.After(ended) {
+		ended = c.EndsAt
+	}
+	near := !s.Began.Before(c.At.Add(-coincidence)) && !s.Began.After(ended.Add(coincidence))
+	return c.Kind == Deploy && s.New && near && !s.clearsVersion(c)
+}
+
+// clearsVersion reports that the log has versions to compare, and that the deploy's is not needed for the trouble.
+func (s Subject) clearsVersion(c Change) bool {
+	var others float64
+	logged := false
+	for _, v := range s.Versions {
+		switch {
+		case c.hasVersion(v):
+			logged = true
+		case c.Client == "" || v.Client == "" || alike(c.Client, v.Client):
+			others += v.Share
+		}
+	}
+	return logged && others >= otherVersionsShare
+}
+
+// fromAnotherClient reports that the log names the clients of nearly all of the traffic, and that the deploy's sends next to none.
+func (s Subject) fromAnotherClient(c Change) bool {
+	var others float64
+	for name, share := range s.Clients {
+		if !alike(c.Client, name) {
+			others += share
+		}
+	}
+	return c.Kind == Deploy && c.Client != "" && others > 1-negligibleShare
+}
+
+// alike takes "shop-worker" for a part of "shop", since ruling a deploy out wrongly costs more than listing it.
+func alike(a, b string) bool {
+	a, b = foldName(a), foldName(b)
+	return strings.Contains(a, b) || strings.Contains(b, a)
+}

@@ -1,0 +1,126 @@
+package wording
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
+)
+
+// SharedPage is where an incident goes on once it has joined a group.
+const SharedPage = "the page of a related incident"
+
+const rollBack = "roll_back"
+
+// A Page is the incidents that share one message.
+type Page struct {
+	Incidents []*alert.Incident // the lead first
+	Outermost *alert.Incident   // the one whose harm is the users'
+}
+
+// Alone is the page of one incident.
+func Alone(in *alert.Incident) Page { return Page{[]*alert.Incident{in}, in} }
+
+// Lead is the incident whose verdict is the page's.
+func (p Page) Lead() *alert.Incident { return p.Incidents[0] }
+
+// Others are the rest.
+func (p Page) Others() []*alert.Incident { return p.Incidents[1:] }
+
+// Line is the page for a medium that has one line: its headline, its brief, and how many incidents it has.
+func (p Page) Line() string {
+	parts := append([]string{strings.TrimSuffix(Again(p.Lead(), Headline(p.Lead())), ".") + "."}, p.Brief().Lines()...)
+	return strings.Join(append(parts, p.Also()...), " ")
+}
+
+// Also names each of the other incidents.
+func (p Page) Also() (lines []string) {
+	for _, in := range p.Others() {
+		switch {
+		case in.State == alert.Resolved:
+			lines = append(lines, "Also over: "+Headline(in)+".")
+		case in.Severity == alert.Notice:
+			lines = append(lines, "Also a notice: "+Summary(in)+".")
+		default:
+			lines = append(lines, "Also firing: "+Summary(in)+".")
+		}
+	}
+	return lines
+}
+
+// changed is the incident whose change the page tells of. A deploy may be scoped to the source that is not the lead's.
+func (p Page) changed() *alert.Incident {
+	blames := func(in *alert.Incident) bool { return in.State == p.Lead().State && alertinfo.BlamedChange(in) != nil }
+	hasAny := func(in *alert.Incident) bool { return len(in.Changes) > 0 }
+	for _, suits := range []func(*alert.Incident) bool{blames, hasAny} {
+		if i := slices.IndexFunc(p.Incidents, suits); i >= 0 {
+			return p.Incidents[i]
+		}
+	}
+	return p.Lead()
+}
+
+// Change is the one that the page tells of, or nil.
+func (p Page) Change() *correlate.Suspect {
+	if changes := p.changed().Changes; len(changes) > 0 {
+		return &changes[0]
+	}
+	return nil
+}
+
+// Step is the one thing to do, or nil. That is to undo a change, if any of the incidents says so.
+func (p Page) Step() *alert.Remedy {
+	if step := firstStep(p.changed()); step != nil && step.Action == rollBack {
+		return step
+	}
+	return firstStep(p.Lead())
+}
+
+func firstStep(in *alert.Incident) *alert.Remedy {
+	if i := slices.IndexFunc(in.Remedies, func(r alert.Remedy) bool { return r.Now && !alertinfo.Applied(in, r.Action) }); i >= 0 {
+		return &in.Remedies[i]
+	}
+	return nil
+}
+
+// Onset says when the trouble began, and what changed then.
+func (p Page) Onset() string { return onset(p.changed(), shortTitleRunes) }
+
+// Lasted says how long a page that is over went on, and what it did to the users.
+func (p Page) Lasted() string {
+	whole := *p.Lead()
+	for _, in := range p.Others() {
+		if in.Severity == alert.Page && in.StartedAt.Before(whole.StartedAt) {
+			whole.StartedAt = in.StartedAt
+		}
+		whole.Evidence.Unconfirmed = cmp.Or(whole.Evidence.Unconfirmed, in.Evidence.Unconfirmed)
+	}
+	return strings.TrimSpace(lasted(&whole) + " " + Impact(p.Outermost))
+}
+
+// Impact counts the requests that an incident has hurt. It is empty if that is unknown, or none.
+func Impact(in *alert.Incident) string {
+	i := in.Impact
+	if i == nil || i.Hurt == 0 {
+		return ""
+	}
+	count := func(n uint64) string { return phrase.Number(float64(n)) }
+	all := count(i.Of) + " requests" + onSource(in.Source)
+	switch i.Failed {
+	case 0:
+		return "About " + count(i.Hurt) + " of " + all + " were slow."
+	case i.Hurt:
+		return "About " + count(i.Failed) + " of " + all + " failed."
+	}
+	return "About " + count(i.Failed) + " of " + all + " failed, and " + count(i.Hurt-i.Failed) + " more were slow."
+}
+
+// Relation words another incident, as seen from the one that it is related to.
+func Relation(r alert.Related) string {
+	lead := cmp.Or(map[alert.Relation]string{alert.Cause: "Likely cause", alert.Effect: "Likely effect"}[r.Relation], "At the same time")
+	return lead + ": " + phrase.Line(cmp.Or(r.Summary, "an incident"+onSource(r.Source)))
+}

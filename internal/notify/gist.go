@@ -1,0 +1,92 @@
+package notify
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
+)
+
+// A gist is the part of a record whose change is worth a notification.
+type gist struct {
+	Lead     string     `json:"lead,omitempty"` // the id of the incident whose verdict this is
+	Kind     alert.Kind `json:"kind"`
+	Page     bool       `json:"page,omitempty"`
+	Named    bool       `json:"named,omitempty"` // some member names a cause
+	HasKey   bool       `json:"has_key,omitempty"`
+	Cause    string     `json:"cause,omitempty"` // the change to undo
+	Resolved bool       `json:"resolved,omitempty"`
+
+	Joins      int `json:"joins,omitempty"`
+	Worsenings int `json:"worsenings,omitempty"`
+
+	Mitigated bool `json:"mitigated,omitempty"`
+	NotEnough bool `json:"not_enough,omitempty"`
+}
+
+func (r *record) gist() gist {
+	in := r.Latest
+	g := gist{Lead: in.ID, Kind: in.Kind, Page: in.Severity == alert.Page, HasKey: in.Key != "", Resolved: r.Ended}
+	g.Named, g.Joins, g.Worsenings = slices.ContainsFunc(r.group, alertinfo.NamesCause), r.Joins, r.Worsenings
+	g.Mitigated, g.NotEnough = in.Mitigated, in.Mitigation != nil && in.Mitigation.NotEnough
+	if change := alertinfo.BlamedChange(in); change != nil {
+		const maxCauseRunes = 64
+		g.Cause = phrase.Printable(cmp.Or(change.ID, change.Title, "unnamed"), maxCauseRunes)
+	}
+	return g
+}
+
+// News is what a gist adds to an earlier one, as the heading of a reply.
+type news string
+
+const (
+	nowResolved news = "Resolved"
+	nowAPage    news = "Now a page"
+	causeFound  news = "Cause found"
+	alsoFiring  news = "Also firing"
+	newVerdict  news = "New verdict"
+	newChange   news = "Linked to a change"
+	muchWorse   news = "Much worse"
+	mitigated   news = "Mitigated"
+	notEnough   news = "The remedy is not enough"
+	harmIsBack  news = "The harm is back"
+)
+
+// since is empty when there is nothing to say. That another member has come to lead, as the last one ended, is no news.
+func (g gist) since(told gist) news {
+	switch {
+	case g.Resolved && told.Resolved:
+		return ""
+	case g.Resolved:
+		return nowResolved
+	case g.Page && !told.Page:
+		return nowAPage
+	case g.Page && g.Named && !told.Named:
+		return causeFound
+	case g.Joins > told.Joins:
+		return alsoFiring
+	case g.Lead == told.Lead && g.Kind != told.Kind:
+		return newVerdict
+	case g.Lead == told.Lead && g.Cause != "" && g.Cause != told.Cause:
+		return newChange
+	case g.ofRemedy(told) != "":
+		return g.ofRemedy(told)
+	case g.Worsenings > told.Worsenings:
+		return muchWorse
+	}
+	return ""
+}
+
+func (g gist) ofRemedy(told gist) news {
+	switch {
+	case g.Mitigated && !told.Mitigated:
+		return mitigated
+	case g.NotEnough && !told.NotEnough:
+		return notEnough
+	case told.Mitigated && !g.Mitigated && g.Lead == told.Lead:
+		return harmIsBack
+	}
+	return ""
+}
