@@ -8,12 +8,8 @@ import (
 // Deploy is the Kind of a release of code.
 const Deploy = "deploy"
 
-const (
-	// A deploy coincides with a culprit that began this near to its rollout.
-	coincidence = 90 * time.Second
-	// If other versions send this much of the culprit's traffic, it does not take the new one.
-	otherVersionsShare = 0.25
-)
+// A deploy coincides with a culprit that began this near to its rollout.
+const coincidence = 90 * time.Second
 
 // coincides reports a deploy that a new culprit came with, and that the traffic does not clear.
 func (s Subject) coincides(c Change) bool {
@@ -25,19 +21,20 @@ func (s Subject) coincides(c Change) bool {
 	return c.Kind == Deploy && s.New && near && !s.clearsVersion(c)
 }
 
-// clearsVersion reports that the log has versions to compare, and that the deploy's is not needed for the trouble.
+// clearsVersion reports that the log has other versions to compare, and that they send about their usual share of the culprit's traffic.
 func (s Subject) clearsVersion(c Change) bool {
-	var others float64
+	const straggler = 0.02
+	var others, usual float64
 	logged := false
 	for _, v := range s.Versions {
 		switch {
 		case c.hasVersion(v):
 			logged = true
 		case c.Client == "" || v.Client == "" || alike(c.Client, v.Client):
-			others += v.Share
+			others, usual = others+v.Share, usual+v.OfRest
 		}
 	}
-	return logged && others >= otherVersionsShare
+	return logged && others >= max(straggler, usual/2)
 }
 
 // fromAnotherClient reports that the log names the clients of nearly all of the traffic, and that the deploy's sends next to none.

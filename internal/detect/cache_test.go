@@ -15,10 +15,10 @@ func TestStampede(t *testing.T) {
 		name: "it fires in one window, with no policy file", seconds: 105, flows: calm(served("home"), herd("home", 40, 42)),
 		want: []expected{{verdicts: "page stampede home", fires: 41, resolves: 102, facts: facts("measure=misses", "do=coalesce", "period=0 ")}},
 	}, timeline{
-		name: "a period within resolve_after", seconds: 85, flows: calm(served("home"), periodic(10)),
+		name: "a period within resolve_after", seconds: 95, flows: calm(served("home"), periodic(10)),
 		want: []expected{{verdicts: "page stampede home", fires: 41, updates: 2, finally: facts("period=10 ", "TTL")}},
 	}, timeline{
-		name: "a period beyond it", detect: "resolve_after: 5s", seconds: 83, flows: calm(served("home"), periodic(20)),
+		name: "a period beyond it", detect: "resolve_after: 5s", seconds: 123, flows: calm(served("home"), periodic(20)),
 		want: []expected{{verdicts: "page stampede home > over at 46 > page stampede home", fires: 41, finally: facts("period=20 ")}},
 	}, timeline{
 		name: "irregular flares have no period", seconds: 75, flows: calm(served("home"), herd("home", 40, 41), herd("home", 47, 48), herd("home", 70, 71)),

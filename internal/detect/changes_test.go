@@ -25,13 +25,28 @@ func TestCorrelation(t *testing.T) {
 	play(t, timeline{
 		name: "evidence outranks a nearer change", source: roomy, changes: []posted{release("new", 10, "v2"), release("near", 39, "v9")},
 		flows: calm(flow{key: "k", from: 40, rate: 400, version: "v2"}), effects: []effect{{from: 10, odds: 0.3, alter: upgraded("v2")}},
-		want: paged("evidence=new timing=near", "do=roll_back", "30s after"),
+		want: paged("evidence=new timing=near", "do=roll_back", "30 s after"),
 	}, timeline{
 		name: "a version that is as common elsewhere", source: roomy, flows: hotK, changes: []posted{release("new", 10, "v2")},
 		effects: []effect{{from: 10, odds: 0.8, alter: upgraded("v2")}}, want: paged("timing=new", "!do=roll_back"),
 	}, timeline{
 		name: "a version that rises only later", source: roomy, changes: []posted{release("new", 10, "v2")},
 		flows: calm(hot("k", 40, 0), flow{key: "k", partition: "p3", from: 45, rate: 900, version: "v2"}), want: paged("timing=new"),
+	}, timeline{
+		name: "a new key and a deploy, with no version to compare", source: roomy, flows: hotK, changes: []posted{release("new", 35, "v7")},
+		want: paged("timing=new do=roll_back", "the only evidence is timing"),
+	}, timeline{
+		name: "a rollout that has replaced every instance", source: roomy, flows: hotK, changes: []posted{release("new", 10, "v2")},
+		effects: []effect{{from: 10, alter: upgraded("v2")}}, want: paged("timing=new do=roll_back"),
+	}, timeline{
+		name: "a deploy that only came earlier", source: roomy, flows: hotK, changes: []posted{release("old", -120, "v7")},
+		want: paged("timing=old", "!do=roll_back", "may be unrelated"),
+	}, timeline{
+		name: "a key that has only grown", source: roomy, changes: []posted{release("new", 35, "v7")},
+		flows: calm(flow{key: "k", rate: 80}, flow{key: "k", from: 40, rate: 300}), want: paged("timing=new", "!do=roll_back"),
+	}, timeline{
+		name: "another client's deploy", source: roomy, flows: hotK, want: paged("changes=0"),
+		changes: []posted{{at: 35, Change: correlate.Change{ID: "new", Client: "billing"}}},
 	}, timeline{
 		name: "after it began", source: roomy, flows: hotK, changes: []posted{touching("fix", 47, "k")}, want: paged("changes=0"),
 	}, timeline{

@@ -65,7 +65,7 @@ func TestOneCauseOneIncident(t *testing.T) {
 func TestLifeOfAnIncident(t *testing.T) {
 	flapping := func(length, every float64) flow { f := hot("k", 10, 10+length); f.every = every; return f }
 	play(t, timeline{
-		name: "flapping continues it", source: roomy, seconds: 130, flows: calm(flapping(5, 50)),
+		name: "flapping continues it", source: roomy, seconds: 230, flows: calm(flapping(5, 50)),
 		want: []expected{{verdicts: "page hot_key k", fires: 13, finally: facts("period=50 ")}},
 	}, timeline{
 		name: "short flares never fire", source: roomy, flows: calm(flapping(1, 3)),

@@ -24,7 +24,7 @@ import (
 
 // Virtual time begins at midnight on 2000-01-01.
 const (
-	sources  = "sources: [{name: carts}, {name: search}, {name: lab, mute_until: 2000-01-01T00:10:00Z}]\n"
+	sources  = "sources: [{name: carts}, {name: search}, {name: edge, depends_on: [api]}, {name: api, depends_on: [carts]}, {name: lab, mute_until: 2000-01-01T00:10:00Z}]\n"
 	viaHook  = `{slack: {webhook_url: "${ops}"}}`
 	viaBot   = `{slack: {token: "${TOKEN}", api_url: "${API}", channel: "#ops"}}`
 	viaFeed  = `{webhook: {url: "http://receiver.invalid/hush", secret: sixteen-byte-key}}`
@@ -55,6 +55,8 @@ type rig struct {
 	metrics   *telemetry.Metrics
 	log       strings.Builder
 	began     time.Time
+	order     map[string]int // in which the incidents were first offered
+	latest    map[string]alert.Incident
 
 	feedStatus func(alert.Incident) int
 	fed        []string
@@ -65,6 +67,7 @@ func onVirtualTime(t *testing.T, section string, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, decisions: oncall.NewDecisions(), slack: slacktest.New(), pager: pagerdutytest.New(), metrics: telemetry.New(), began: time.Now()}
+		r.order, r.latest = map[string]int{}, map[string]alert.Incident{}
 		r.start(section)
 		r.run(0)
 		test(r)
@@ -176,8 +179,15 @@ func update(id string, seq int, changes ...change) alert.Incident {
 	return in
 }
 
+// offer has each incident begin minutes before the last, so that none is related to another unless a change says so.
 func (r *rig) offer(id string, seq int, changes ...change) {
-	r.Offer(update(id, seq, changes...), time.Now())
+	if _, known := r.order[id]; !known {
+		r.order[id] = len(r.order)
+	}
+	apart := func(in *alert.Incident) { in.StartedAt = r.began.Add(-2 * time.Minute * time.Duration(r.order[id])) }
+	in := update(id, seq, append([]change{apart}, changes...)...)
+	r.latest[id] = in
+	r.Offer(in, time.Now())
 }
 
 // expect runs for a day more, and then wants exactly these requests to have been made.

@@ -1,6 +1,8 @@
 package notify_test
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,8 +12,11 @@ import (
 )
 
 func (r *rig) actions() oncall.Actions {
-	find := func(id string) (alert.Incident, bool) { return update(id, 1), true }
-	return oncall.Actions{Policy: r.policy, Decisions: r.decisions, Find: find, Firing: func() []alert.Incident { return nil }}
+	find := func(id string) (alert.Incident, bool) { return r.latest[id], true }
+	firing := func() []alert.Incident {
+		return slices.DeleteFunc(slices.Collect(maps.Values(r.latest)), func(in alert.Incident) bool { return in.State == alert.Resolved })
+	}
+	return oncall.Actions{Policy: r.policy, Decisions: r.decisions, Find: find, Firing: firing}
 }
 
 func (r *rig) silence(pattern string, lasts time.Duration) (id string) {

@@ -96,7 +96,7 @@ func TestTheSignedWebhookOfVersion1IsThePresentOne(t *testing.T) {
 func TestBadStateIsRefusedAndChangesNothing(t *testing.T) {
 	onVirtualTime(t, viaBot, func(r *rig) {
 		r.offer("a", 1)
-		if err := r.Restore(zip(3, "{}")); !errors.Is(err, notify.ErrNewerVersion) {
+		if err := r.Restore(zip(4, "{}")); !errors.Is(err, notify.ErrNewerVersion) {
 			r.Errorf("a newer version gave %v", err)
 		}
 		good := fixture(t)

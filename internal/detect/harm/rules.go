@@ -14,6 +14,9 @@ const (
 	// A user's request makes at least this many calls to a cache, and is hurt if any of them is.
 	callsPerRequest = 2
 
+	// Harm is given as it has been for this long, if that is much worse than over the large window.
+	presentWindow = 5 * time.Second
+
 	// A subject suffers alone if it is hurt this many times as often as the rest.
 	aloneContrast = 4
 	// EveryoneShare of the usual traffic makes a group the traffic itself. It neither suffers alone, nor is a suspect.

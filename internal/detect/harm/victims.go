@@ -7,6 +7,7 @@ import (
 	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/detect/baseline"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -49,17 +50,15 @@ func VictimsOf(r *reading.Reading, usual *baseline.Baselines, sign *Sign, culpri
 		return v
 	}
 
-	v.Harm = &alert.Harm{Signal: during.signal(&sign.Usual)}
-	if sign.Strain == Throttling && sign.Burn < Opening {
-		v.Harm.Signal = alert.SignalThrottles
-	}
-	switch v.Harm.Signal {
-	case alert.SignalErrors:
-		v.Harm.Now, v.Harm.Usual = measure.Share(during.failed, during.all), sign.Usual.Failed
-	case alert.SignalThrottles:
-		v.Harm.Now, v.Harm.Usual = measure.Share(during.throttled, during.all), sign.Usual.Throttled
-	default:
-		v.Harm.Now, v.Harm.Usual = meanMS, sign.Usual.MeanMS
+	v.Harm = harmOf(sign, &during, meanMS)
+	if v.Hurts == alert.HurtsOthers {
+		latest := r.Span(max(sign.Began, sign.Until-int64(presentWindow)), sign.Until)
+		present, records, meanMS := fared(latest, sign.Place, leftOut)
+		whole, now := *v.Harm, harmOf(sign, &present, meanMS)
+		whole.Share, now.Share = measure.Share(during.hurt(), during.all), measure.Share(present.hurt(), present.all)
+		if records >= float64(r.Limits.MinRecords) && alertinfo.MuchWorse(&whole, now) {
+			span, during, v.Harm = latest, present, harmOf(sign, &present, meanMS)
+		}
 	}
 	if v.Affected = span.Rate(during.hurt()); during.mostlyDelayed(&sign.Usual) {
 		v.Affected += span.Rate(during.delayed)
@@ -69,6 +68,22 @@ func VictimsOf(r *reading.Reading, usual *baseline.Baselines, sign *Sign, culpri
 		v.Affected = others * measure.Share(v.Affected, span.Rate(during.all))
 	}
 	return v
+}
+
+func harmOf(sign *Sign, o *outcomes, meanMS float64) *alert.Harm {
+	h := &alert.Harm{Signal: o.signal(&sign.Usual)}
+	if sign.Strain == Throttling && sign.Burn < Opening {
+		h.Signal = alert.SignalThrottles
+	}
+	switch h.Signal {
+	case alert.SignalErrors:
+		h.Now, h.Usual = measure.Share(o.failed, o.all), sign.Usual.Failed
+	case alert.SignalThrottles:
+		h.Now, h.Usual = measure.Share(o.throttled, o.all), sign.Usual.Throttled
+	default:
+		h.Now, h.Usual = meanMS, sign.Usual.MeanMS
+	}
+	return h
 }
 
 // fared counts a place's requests without some, and gives the mean latency of those that are not held open.

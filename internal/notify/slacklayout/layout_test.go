@@ -45,6 +45,14 @@ func incident() alert.Incident {
 	}
 }
 
+func alone(in alert.Incident) wording.Page { return wording.Alone(&in) }
+
+func worded(in alert.Incident) alert.Incident {
+	in.Summary, in.Details = wording.Summary(&in), wording.Details(&in)
+	remedy.Advise(&in, remedy.Context{Store: alerttest.StoreOf(&in), Headroom: 0.7})
+	return in
+}
+
 type fataler interface {
 	Fatalf(format string, args ...any)
 }
@@ -70,28 +78,68 @@ func received(t fataler, m slack.Message) slacktest.Message {
 
 func TestPage(t *testing.T) {
 	want := `🔴 Hot key stock:100:eu on carts
+The load is 4,100-4,200 writes/s.
+The key is 95% of its partition's load.
+Began 03:10:00 UTC, 30 s after deploy "till v9".
+Roll back till v9.
+<https://grafana.example.com/sub/d/keyheat-hot-keys?from=1777863300000&amp;to=1777864443000&amp;var-key=stock%3A100%3Aeu&amp;var-partition=p7&amp;var-source=carts|Dashboard> | <https://ci.example.com/9|Change> | <https://wiki.example.com/runbook#hot_key|Runbook>
+keyheat page 5be1 · as of 2026-05-04 03:10:03 UTC · rule stock:* · owner inventory`
+	got := received(t, linked().Page(alone(incident())))
+	if got.Body() != want {
+		t.Errorf("got\n%s\nwant\n%s", got.Body(), want)
+	}
+	if notification, _, _ := strings.Cut(want, "\n<"); got.Text != notification {
+		t.Errorf("the notification reads %q", got.Text)
+	}
+}
+
+func TestAdvice(t *testing.T) {
+	want := `Evidence and advice: Hot key stock:100:eu on carts
+*Evidence*
+• The key is 95% of its partition's load.
+• v9 sends nearly all of this key's traffic.
 This key
 4,100-4,200 writes/s | Partition p7
 4,400 writes/s, 4.4 times capacity | Median partition
 180 writes/s, 18% of capacity | Throttled
 62% of requests
-` + wording.Onset(new(incident())) + `
-*Now*
-• Roll back till v9.
-<https://grafana.example.com/sub/d/keyheat-hot-keys?from=1777863300000&amp;to=1777864443000&amp;var-key=stock%3A100%3Aeu&amp;var-partition=p7&amp;var-source=carts|Dashboard> | <https://ci.example.com/9|Change> | <https://wiki.example.com/runbook#hot_key|Runbook>
-*Evidence*
-• The key is 95% of its partition's load.
 *Then*
 • Split the key into 6.
 *Won't help*
-• Adding shards.
-keyheat page 5be1 · as of 2026-05-04 03:10:03 UTC · rule stock:* · owner inventory`
-	got := received(t, linked().Incident(incident()))
-	if got.Body() != want {
-		t.Errorf("got\n%s\nwant\n%s", got.Body(), want)
+• Adding shards.`
+	if got := received(t, linked().Advice(alone(incident()))).Body(); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
-	if !strings.HasPrefix(got.Text, "🔴 Hot key stock:100:eu on carts: 4,100-4,200 writes/s\n") {
-		t.Errorf("the notification reads %q", got.Text)
+}
+
+func TestEveryExampleIsToldInSixtyWords(t *testing.T) {
+	deploy := correlate.Suspect{Kind: "deploy", Title: "shop v42", Link: correlate.Timing, Coincides: true}
+	for _, in := range alerttest.Examples() {
+		for _, deployed := range []bool{false, in.Evidence.Blame != nil} {
+			if deploy.At = in.StartedAt.Add(-5 * time.Second); deployed {
+				in.Changes = []correlate.Suspect{deploy}
+			}
+			page := alone(worded(in))
+			brief, text := page.Brief(), received(t, linked().Page(page)).Text
+			if words := len(strings.Fields(text)) - 1; words > 60 || strings.Contains(text, "ms/s") {
+				t.Errorf("%s has %d words after its mark:\n%s", in.ID, words, text)
+			}
+			if in.Severity == alert.Page && !in.Mitigated && len(brief.Lines()) != 4 {
+				t.Errorf("%s lacks a part:\n%s", in.ID, text)
+			}
+			t.Log(text)
+		}
+	}
+}
+
+func TestButtonsAreOnlyOnWhatFires(t *testing.T) {
+	in, layout := incident(), slacklayout.Layout{Buttons: true}
+	if got := received(t, layout.Page(alone(in))).Buttons(); len(got) != 2 {
+		t.Errorf("a page has the buttons %q", got)
+	}
+	in.State = alert.Resolved
+	if got := received(t, layout.Page(alone(in))).Buttons(); len(got) != 0 {
+		t.Errorf("a resolution has the buttons %q", got)
 	}
 }
 
@@ -104,22 +152,24 @@ func TestAMitigatedPageLeadsWithTheProof(t *testing.T) {
 	}
 	want := `🟢 Mitigated: Hot key stock:100:eu on carts
 Mitigated: batch_writes merges 99.6% of 48,000 writes/s; p7 is back to 22% of capacity.
-*Applied*
-• Clients add up its writes.
 Began`
-	if got := received(t, linked().Incident(in)).Body(); !strings.HasPrefix(got, want) || !strings.Contains(got, "*Before the remedy*\n• The key is 95%") {
+	if got := received(t, linked().Page(alone(in))).Body(); !strings.HasPrefix(got, want) {
 		t.Errorf("got\n%s\nwant it to begin\n%s", got, want)
+	}
+	got := received(t, linked().Advice(alone(in))).Body()
+	if !strings.Contains(got, "*Before the remedy*\n• The key is 95%") || !strings.Contains(got, "*Applied*\n• Clients add up its writes.") {
+		t.Errorf("the thread has\n%s", got)
 	}
 }
 
 func TestAnOfferedRemedyKeepsItsNow(t *testing.T) {
 	in := incident()
 	in.Apply, in.Remedies = []string{"limit_key"}, []alert.Remedy{{Action: "limit_key", Now: true, Text: "Limit this key."}}
-	const want = "*Now*\n• Limit this key.\n*Offered*\nNo client has reported applying limit_key.\n"
-	if got := received(t, linked().Incident(in)).Body(); !strings.Contains(got, want) || strings.Contains(got, "Applied") {
+	const want = "*Offered*\nNo client has reported applying limit_key.\n"
+	if got := received(t, linked().Advice(alone(in))).Body(); !strings.Contains(got, want) || strings.Contains(got, "Applied") {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
-	if got := received(t, linked().Reply(in, "Now a page")).Body(); !strings.Contains(got, "Now: Limit this key.") {
+	if got := received(t, linked().Reply(alone(in), "Now a page", &in)).Body(); !strings.Contains(got, "\nLimit this key.") {
 		t.Errorf("the reply reads\n%s", got)
 	}
 }
@@ -132,7 +182,7 @@ func TestANoteAndAMoveStayTextAndWithinTheLimits(t *testing.T) {
 		in.Remedies = append(in.Remedies, alert.Remedy{Now: true, Text: in.Key})
 	}
 	const note = "Tell <!here>."
-	noted := slacklayout.WithNote(linked().Incident(in), note)
+	noted := slacklayout.WithNote(linked().Page(alone(in)), note)
 	if got := received(t, noted); strings.Split(got.Body(), "\n")[1] != note || !strings.HasSuffix(got.Text, "Tell &lt;!here&gt;.") {
 		t.Errorf("got\n%s\nand the notification\n%s", got.Body(), got.Text)
 	}
@@ -145,16 +195,14 @@ func TestADiagnosisLeadsWithItsReasoning(t *testing.T) {
 	in := alerttest.Example("tenant")
 	in.Details = wording.Details(&in)
 	want := `🔴 Hot partition p2 on shop, from tenant umbra on key family invoice:*
-Others on p2 wait 1.9 s, usually 4.1 ms.
-Tenant umbra on key family invoice:* is 88% of its requests. It has risen from 40 to 1,500 requests/s.
-Tenant umbra on key family invoice:*
-1,500 requests/s
+Others on p2 wait 1.9 s, usually 4.1 ms (12% of all traffic).
+That traffic is 88% of the requests: 1,500 requests/s, usually 40.
 Began`
-	got := received(t, linked().Incident(in))
+	got := received(t, linked().Page(alone(in)))
 	if !strings.HasPrefix(got.Body(), want) || strings.Count(got.Body(), "Others on p2") != 1 {
 		t.Errorf("got\n%s\nwant it to begin\n%s", got.Body(), want)
 	}
-	if !strings.Contains(got.Text, "others wait 1.9 s\n") {
+	if !strings.Contains(got.Text, "wait 1.9 s") {
 		t.Errorf("the notification reads %q", got.Text)
 	}
 }
@@ -166,7 +214,7 @@ func TestAGroupsNameStaysText(t *testing.T) {
 		alerttest.Rename(&in, hostile)
 		in.Details = wording.Details(&in)
 		remedy.Advise(&in, remedy.Context{Store: alerttest.StoreOf(&in), Headroom: 0.7})
-		for _, m := range []slack.Message{linked().Incident(in), linked().Reply(in, "New verdict"), linked().Digest("Digest", slices.Repeat([]alert.Incident{in}, 15))} {
+		for _, m := range []slack.Message{linked().Page(alone(in)), linked().Advice(alone(in)), linked().Reply(alone(in), "New verdict", &in), linked().Digest("Digest", slices.Repeat([]alert.Incident{in}, 15))} {
 			got := received(t, m)
 			for _, control := range got.Controls() {
 				if !strings.HasPrefix(control, "<https://") {
@@ -183,7 +231,7 @@ func TestAGroupsNameStaysText(t *testing.T) {
 func TestOneRatioIsRoundedOneWay(t *testing.T) {
 	in := alerttest.Example("full-partition")
 	in.Details = wording.Details(&in)
-	if body := received(t, linked().Incident(in)).Body(); strings.Count(body, "13 times") != 2 || strings.Contains(body, "12.5") {
+	if body := received(t, linked().Advice(alone(in))).Body(); strings.Count(body, "13 times") != 2 || strings.Contains(body, "12.5") {
 		t.Errorf("want 13 times in the sentence and the field of\n%s", body)
 	}
 }
@@ -212,7 +260,11 @@ func TestVariants(t *testing.T) {
 	} {
 		in, layout := incident(), linked()
 		tc.change(&in, &layout)
-		if body := received(t, layout.Incident(in)).Body(); !strings.Contains(body, tc.has) || strings.Contains(body, tc.lacks) {
+		body := received(t, layout.Page(alone(in))).Body()
+		if in.State == alert.Firing {
+			body += received(t, layout.Advice(alone(in))).Body()
+		}
+		if !strings.Contains(body, tc.has) || strings.Contains(body, tc.lacks) {
 			t.Errorf("%s: want %q and no %q in\n%s", name, tc.has, tc.lacks, body)
 		}
 	}
@@ -234,16 +286,20 @@ func TestStrangersTextStaysText(t *testing.T) {
 			in.Rule = &alert.Rule{Match: text, Owner: text, Runbook: text}
 			in.Changes[0] = correlate.Suspect{Kind: text, Title: text, Why: text, Link: correlate.Evidence, URL: "https://ci.example.com/?" + text}
 			in.Details = slices.Repeat([]string{text}, 8)
-			in.Remedies = slices.Repeat([]alert.Remedy{{Text: text}, {Text: text, Now: true}}, 4)
+			in.Remedies = slices.Repeat([]alert.Remedy{{Text: text}, {Text: text, Command: text, Now: true}}, 4)
 			in.WontHelp = in.Remedies
 		}
 		in.State = rapid.SampledFrom([]alert.State{alert.Firing, alert.Resolved}).Draw(t, "state")
 		var m slack.Message
-		switch rapid.IntRange(0, 2).Draw(t, "kind") {
+		switch rapid.IntRange(0, 4).Draw(t, "kind") {
 		case 0:
-			m = linked().Incident(in)
+			m = linked().Page(alone(in))
+		case 3:
+			m = linked().Advice(alone(in))
+		case 4:
+			m = linked().Page(wording.Page{Incidents: slices.Repeat([]*alert.Incident{&in}, 8), Outermost: &in})
 		case 1:
-			m = linked().Reply(in, "New verdict")
+			m = linked().Reply(alone(in), "New verdict", &in)
 		default:
 			m = linked().Digest("Digest", slices.Repeat([]alert.Incident{in}, 15))
 		}

@@ -58,6 +58,11 @@ type Actions struct {
 // Silence makes a silence from the wanted one's scope, author and reason. With an incident,
 // or with a policy of one source, the source may be empty.
 func (d Actions) Silence(ctx context.Context, wanted alert.Silence, lasts time.Duration, now time.Time) (alert.Silence, error) {
+	return d.silence(ctx, rand.Text(), wanted, lasts, now)
+}
+
+// silence takes its id from the start of some letters.
+func (d Actions) silence(ctx context.Context, letters string, wanted alert.Silence, lasts time.Duration, now time.Time) (alert.Silence, error) {
 	s, err := d.scope(wanted)
 	if err != nil {
 		return s, err
@@ -78,7 +83,7 @@ func (d Actions) Silence(ctx context.Context, wanted alert.Silence, lasts time.D
 		s.Reason = strings.ReplaceAll(s.Reason, wanted.Key, s.Key)
 	}
 	const idLetters = 10
-	s.ID = strings.ToLower(rand.Text()[:idLetters])
+	s.ID = strings.ToLower(letters[:idLetters])
 	s.CreatedAt = stamp(now)
 	s.ExpiresAt = s.CreatedAt.Add(lasts)
 	return s, d.record(ctx, Entry{Silence: &s})
@@ -150,11 +155,16 @@ func (d Actions) Acknowledge(ctx context.Context, id, by, reason string, now tim
 }
 
 func (d Actions) acknowledge(ctx context.Context, in *alert.Incident, ack alert.Acknowledgement) (alert.Acknowledgement, error) {
-	if last := d.Decisions.ackOf(in); last != nil && last.By == ack.By && last.Reason == ack.Reason && ack.At.Sub(last.At) < repeatWithin {
+	ack.Incident, ack.Severity, ack.ReopenedAt = in.ID, in.Severity, in.ReopenedAt
+	if last := d.Decisions.ackOf(in); last != nil && repeats(&ack, last) {
 		return *last, nil
 	}
-	ack.Incident, ack.Severity, ack.ReopenedAt = in.ID, in.Severity, in.ReopenedAt
 	return ack, d.record(ctx, Entry{Ack: &ack})
+}
+
+func repeats(ack, last *alert.Acknowledgement) bool {
+	same := ack.By == last.By && ack.Reason == last.Reason && ack.Severity == last.Severity && ack.ReopenedAt.Equal(last.ReopenedAt)
+	return same && ack.At.Sub(last.At).Abs() < repeatWithin
 }
 
 func (d Actions) firing(id string) (alert.Incident, error) {

@@ -48,7 +48,7 @@ func (b *Decisions) Add(e Entry) {
 	case e.Silence != nil && b.silences[e.Silence.ID].ExpiredBy == "":
 		b.silences[e.Silence.ID] = *e.Silence
 		trim(b.silences, maxSilences, func(s alert.Silence) time.Time { return s.ExpiresAt })
-	case e.Ack != nil:
+	case e.Ack != nil && !repeats(e.Ack, new(b.acks[e.Ack.Incident])): // two taps may reach two replicas
 		b.acks[e.Ack.Incident] = *e.Ack
 		trim(b.acks, maxAcks, func(ack alert.Acknowledgement) time.Time { return ack.At })
 	case e.Policy != nil:

@@ -2,8 +2,11 @@ package oncall
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/state/grouping"
@@ -32,7 +35,10 @@ func (d Actions) SilencePage(ctx context.Context, id, by, reason string, lasts t
 		return err
 	}
 	for _, member := range append(d.sharingPage(id, now), &in) {
-		if _, err := d.Silence(ctx, alert.Silence{Incident: member.ID, By: by, Reason: reason}, lasts, now); err != nil {
+		// Two taps that reach two replicas make the same id.
+		earlier := d.Decisions.Silences(func(s *alert.Silence) bool { return s.Incident == member.ID })
+		letters := fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprint(member.ID, " ", len(earlier))))
+		if _, err := d.silence(ctx, letters, alert.Silence{Incident: member.ID, By: by, Reason: reason}, lasts, now); err != nil {
 			return err
 		}
 	}
