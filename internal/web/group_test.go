@@ -1,0 +1,43 @@
+package web
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/statustest"
+)
+
+func TestAPagesIncidentsAreShownAndAcknowledgedTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, err := policy.Parse("policy.yaml", []byte(`
+sources: [{name: edge, depends_on: [cache]}, {name: search}, {name: cache}]
+notify: {pagerduty: {routing_key: shop, api_url: "http://pagerduty.invalid", routes: [{sources: search, routing_key: theirs}]}}`), nil)
+		testkit.Must(t, err)
+		o := options()
+		o.Policy, o.onLoopback = policy.NewCurrent(p), true
+		for i, source := range []string{"edge", "search", "cache"} {
+			s := statustest.Hot(source, time.Now().Add(time.Duration(i-10)*time.Second), time.Now(), "k", 900)
+			s.Incidents[0].ID, s.Incidents[0].Summary = "of-"+source, "Hot key k on "+source
+			o.Board.Put(s)
+		}
+		handler := routes(o)
+		page := call(handler, "GET /").Body.String()
+		cache, edge, search := strings.Index(page, `id="incident-of-cache"`), strings.Index(page, `id="incident-of-edge" class="card page follows"`), strings.Index(page, `id="incident-of-search" class="card page"`)
+		if cache < 0 || edge < cache || search < edge {
+			t.Errorf("the cards of cache, edge and search are at %d, %d and %d", cache, edge, search)
+		}
+		expect(t, handler,
+			exchange{"GET /incidents/of-edge", "", 200, `<a href="../incidents/of-cache">Likely cause: Hot key k on cache</a>`},
+			exchange{"GET /api/v1/incidents?source=cache", "", 200, `"related":[{"id":"of-edge","source":"edge","relation":"effect"`},
+			exchange{"POST /api/v1/incidents/of-edge/ack", `{"by":"rota"}`, 200, `"incident":"of-edge"`},
+			exchange{"GET /api/v1/incidents/of-cache", "", 200, `"acknowledged":{"incident":"of-cache","by":"rota"`},
+		)
+		if body := call(handler, "GET /api/v1/incidents/of-search").Body.String(); strings.Contains(body, "acknowledged") {
+			t.Errorf("another team's incident is acknowledged: %s", body)
+		}
+	})
+}
