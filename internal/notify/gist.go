@@ -14,7 +14,7 @@ type gist struct {
 	Lead     string     `json:"lead,omitempty"` // the id of the incident whose verdict this is
 	Kind     alert.Kind `json:"kind"`
 	Page     bool       `json:"page,omitempty"`
-	Named    bool       `json:"named,omitempty"` // some member names a cause
+	Named    bool       `json:"named,omitempty"` // some page names a cause
 	HasKey   bool       `json:"has_key,omitempty"`
 	Cause    string     `json:"cause,omitempty"` // the change to undo
 	Resolved bool       `json:"resolved,omitempty"`
@@ -29,7 +29,7 @@ type gist struct {
 func (r *record) gist() gist {
 	in := r.Latest
 	g := gist{Lead: in.ID, Kind: in.Kind, Page: in.Severity == alert.Page, HasKey: in.Key != "", Resolved: r.Ended}
-	g.Named, g.Joins, g.Worsenings = slices.ContainsFunc(r.group, alertinfo.NamesCause), r.Joins, r.Worsenings
+	g.Named, g.Joins, g.Worsenings = slices.ContainsFunc(r.group, alertinfo.PagesWithCause), r.Joins, r.Worsenings
 	g.Mitigated, g.NotEnough = in.Mitigated, in.Mitigation != nil && in.Mitigation.NotEnough
 	if change := alertinfo.BlamedChange(in); change != nil {
 		const maxCauseRunes = 64
@@ -63,7 +63,7 @@ func (g gist) since(told gist) news {
 		return nowResolved
 	case g.Page && !told.Page:
 		return nowAPage
-	case g.Page && g.Named && !told.Named:
+	case g.Named && !told.Named:
 		return causeFound
 	case g.Joins > told.Joins:
 		return alsoFiring

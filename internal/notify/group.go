@@ -94,7 +94,8 @@ func (d *Dispatcher) review(r *record, fresh bool, now time.Time) *record {
 		m := r.Members[0]
 		audible := m.Latest != nil && !m.Ended && !d.quietUntil(m.Latest).After(now)
 		unannounced := !r.posted() && len(r.Threads) == 0 && (fresh || m.Quiet)
-		if audible && (unannounced || (fresh && !m.Paging && m.Latest.Severity == alert.Page)) {
+		toldOfPage := !r.Ended && r.anyPost(func(p *post) bool { return p.Told.Page })
+		if audible && (unannounced || (fresh && !toldOfPage && m.Latest.Severity == alert.Page)) {
 			if host := d.hostFor(m.Latest); host != nil {
 				m.Paging = false
 				d.join(host, r, now)

@@ -29,13 +29,12 @@ func giveMembers(s *state, text []byte) error {
 			continue
 		}
 		r.Members, r.Woke = []*member{m}, r.First
-		if m.Latest == nil {
-			continue
+		if m.Latest != nil {
+			m.Paging, m.Harm = !m.Ended && m.Latest.Severity == alert.Page, m.Latest.Harm
 		}
-		m.Paging, m.Harm = !m.Ended && m.Latest.Severity == alert.Page, m.Latest.Harm
 		for _, p := range r.Posts {
 			if p != nil && p.Seq > 0 {
-				p.Told.Lead, p.Told.Named = id, p.Told.HasKey || (p.Told.Kind == m.Latest.Kind && alertinfo.NamesCause(m.Latest))
+				p.Told.Lead, p.Told.Named = id, p.Told.HasKey || (m.Latest != nil && p.Told.Kind == m.Latest.Kind && alertinfo.PagesWithCause(m.Latest))
 			}
 		}
 	}

@@ -115,7 +115,7 @@ func TestRefusedBlocksGoAsText(t *testing.T) {
 	onVirtualTime(t, viaBot, func(r *rig) {
 		r.slack.Inject(slacktest.Fault{Code: "invalid_blocks", Times: 1})
 		r.offer("a", 1)
-		r.expect("0s post #ops: invalid_blocks", "0s post #ops 🔴 Hot key a on carts: 1 write/s")
+		r.expect("0s post #ops: invalid_blocks", "0s post #ops 🔴 Hot key a on carts")
 	})
 }
 

@@ -3,7 +3,6 @@ package notify
 import (
 	"time"
 
-	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/notify/sink"
 )
 

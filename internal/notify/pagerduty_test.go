@@ -37,7 +37,7 @@ func (r *rig) expectEvents(want ...string) {
 	r.same(got, want...)
 }
 
-func TestAPageIsOneTriggerAndOneResolve(t *testing.T) {
+func TestAPageWakesOnceAndIsRewrittenForNews(t *testing.T) {
 	onVirtualTime(t, viaPager, func(r *rig) {
 		r.offer("a", 1)
 		r.offer("quiet", 1, notice)
@@ -48,7 +48,7 @@ func TestAPageIsOneTriggerAndOneResolve(t *testing.T) {
 		r.run(time.Minute)
 		r.offer("a", 3, resolved)
 		r.offer("quiet", 2, notice, resolved)
-		r.expectEvents("0s trigger a, wakes", "2m0s resolve a")
+		r.expectEvents("0s trigger a, wakes", "1m0s trigger a", "2m0s resolve a")
 
 		trigger := r.pager.Events()[0]
 		var details alert.Incident

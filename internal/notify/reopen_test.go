@@ -130,7 +130,7 @@ func TestANewTriggerKeepsBehindTheResolve(t *testing.T) {
 		r.offer("a", 4, r.back(time.Minute), resolved)
 		r.expectEvents("0s trigger a, wakes", "1m0s resolve a", "1m2s trigger a, wakes", "2m1s resolve a")
 		again := r.pager.Events()[2].Payload
-		r.same([]string{again.Summary, again.Timestamp.Sub(r.began).String()}, "Back again: Hot key a on carts: 3 writes/s", "1m0s")
+		r.same([]string{again.Summary, again.Timestamp.Sub(r.began).String()}, "Back again: Hot key a on carts. The load is 3 writes/s. First began 00:00:00 UTC. Came back at 00:01:00 UTC. No known change matches.", "1m0s")
 	})
 }
 

@@ -28,7 +28,7 @@ func TestBotKeepsOneMessageAcrossOwners(t *testing.T) {
 			"1m0s edit #ops 🟡 Slow partition p7 on carts",
 			"2m0s broadcast #ops 🔴 Now a page: Hot partition p7 on carts: 3 writes/s",
 			"2m0s edit #ops 🔴 Hot partition p7 on carts",
-			"3m0s reply #ops 🔴 New verdict: Hot key a on carts: 4 writes/s",
+			"3m0s reply #ops 🔴 Cause found: Hot key a on carts: 4 writes/s",
 			"3m0s edit #ops 🔴 Hot key a on carts",
 			"4m0s reply #ops 🔴 Linked to a change: Hot key a on carts: 5 writes/s",
 			"4m0s edit #ops 🔴 Hot key a on carts",
@@ -46,6 +46,7 @@ func TestSlackWebhookOpensEscalatesAndResolves(t *testing.T) {
 			"0s post #ops 🟡 Slow partition p7 on carts",
 			"2m0s post #ops 🔴 Hot partition p7 on carts",
 			"3m0s post #ops 🔴 Hot key a on carts",
+			"4m0s post #ops 🔴 Hot key a on carts",
 			"5m0s post #ops ✅ Resolved: Hot key a on carts")
 	})
 }

@@ -53,7 +53,7 @@ func (p Page) lookElsewhere(b *Brief) {
 		cause := p.Lead().Related[i]
 		b.Blame = Relation(cause) + "."
 		b.Step, b.Command, b.Rest = "Start with that incident, "+phrase.Name(cause.ID)+".", "", nil
-	} else if i := slices.IndexFunc(p.Others(), alertinfo.NamesCause); i >= 0 {
+	} else if i := slices.IndexFunc(p.Others(), alertinfo.PagesWithCause); i >= 0 {
 		b.Blame = "It came with: " + Headline(p.Others()[i]) + "."
 	}
 }
@@ -73,13 +73,16 @@ func (w wording) hurtInBrief() string {
 		return "The load is " + Load(w.Incident) + "."
 	case !alertinfo.Diagnosed(w.Incident):
 		return ""
+	case w.Objective != nil:
+		return phrase.Capital(w.miss()) + "."
 	case w.probesSuffer():
 		return phrase.Capital(w.harm(w.inPlace())) + w.usually() + "."
 	}
+	const nearlyAll = 0.9
 	text := w.hurt().text
 	// A partition's or an origin's harm may be a small part of all that users see.
-	if h := w.Harm; h != nil && w.Objective == nil && w.Hurts == alert.HurtsOthers && h.Share > 0 && w.Scope != alert.ScopeSource {
-		text = strings.TrimSuffix(text, ".") + " (" + phrase.Percent(h.Share) + " of all traffic)."
+	if h := w.Harm; h != nil && w.Hurts == alert.HurtsOthers && h.Share > 0 && h.Share < nearlyAll && w.Scope != alert.ScopeSource {
+		text += " That is " + phrase.Percent(h.Share) + " of traffic."
 	}
 	return text
 }

@@ -127,7 +127,6 @@ func TestEveryExampleIsToldInSixtyWords(t *testing.T) {
 			if in.Severity == alert.Page && !in.Mitigated && len(brief.Lines()) != 4 {
 				t.Errorf("%s lacks a part:\n%s", in.ID, text)
 			}
-			t.Log(text)
 		}
 	}
 }
@@ -195,7 +194,7 @@ func TestADiagnosisLeadsWithItsReasoning(t *testing.T) {
 	in := alerttest.Example("tenant")
 	in.Details = wording.Details(&in)
 	want := `🔴 Hot partition p2 on shop, from tenant umbra on key family invoice:*
-Others on p2 wait 1.9 s, usually 4.1 ms (12% of all traffic).
+Others on p2 wait 1.9 s, usually 4.1 ms. That is 12% of traffic.
 That traffic is 88% of the requests: 1,500 requests/s, usually 40.
 Began`
 	got := received(t, linked().Page(alone(in)))

@@ -20,6 +20,9 @@ func NamesCause(in *alert.Incident) bool {
 	return len(in.Culprits()) > 0 || in.Kind == alert.MassExpiry
 }
 
+// PagesWithCause is NamesCause, and false of a notice.
+func PagesWithCause(in *alert.Incident) bool { return in.Severity == alert.Page && NamesCause(in) }
+
 // NodeAtFault reports whether an ordinary load is being served badly.
 func NodeAtFault(in *alert.Incident) bool {
 	if Diagnosed(in) {

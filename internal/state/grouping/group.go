@@ -65,7 +65,6 @@ func (g Group) Outermost(p *policy.Policy) *alert.Incident {
 			depth(p, a, g)-depth(p, b, g),
 			first(a.Harm != nil, b.Harm != nil),
 			first(a.Evidence.Store == "", b.Evidence.Store == ""),
-			first(alertinfo.Symptom(a) == alert.SignalErrors, alertinfo.Symptom(b) == alert.SignalErrors),
 		)
 	})
 }
