@@ -53,7 +53,9 @@ func (f Flares) Period(subject reading.Ref, window time.Duration) time.Duration 
 	for n := len(gaps); n > 1; n-- {
 		mean := float64(history.Starts[len(gaps)]-history.Starts[len(gaps)-n]) / float64(n)
 		spread := slices.Max(gaps[:n]) - slices.Min(gaps[:n])
-		if steady := spread <= max(mean/5, 2*float64(window)); steady && tries*chanceOfSpread(n, (spread+float64(window))/mean) <= byChance {
+		free := mean - 2*float64(window) // a flare and a calm each take a window, however random they are
+		steady := free > 0 && spread <= max(mean/5, 2*float64(window))
+		if steady && tries*chanceOfSpread(n, (spread+float64(window))/free) <= byChance {
 			return time.Duration(mean).Round(window / 10)
 		}
 	}

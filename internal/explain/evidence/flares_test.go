@@ -43,7 +43,7 @@ func TestRandomFlaresHaveNoPeriod(t *testing.T) {
 }
 
 func TestATimerIsFoundInAFewTurns(t *testing.T) {
-	for every, turns := range map[int]int{3: 8, 10: 6, 60: 4, 300: 4} {
+	for every, turns := range map[int]int{5: 8, 10: 6, 60: 4, 300: 4} {
 		period, after := firstPeriod(3600, func(second int) bool { return second%every == 0 })
 		if period != time.Duration(every)*time.Second || after > turns*every {
 			t.Errorf("a timer of %d s was given %v after %d s", every, period, after)

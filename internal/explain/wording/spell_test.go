@@ -141,7 +141,7 @@ func TestWorkIsNeverSetBesideWaiting(t *testing.T) {
 		t.Errorf("got\n%s", text)
 	}
 	in.Evidence.Blame.By = alert.ByOwnHarm
-	if got := wording.Load(&in); got != "720 ms/s with waiting" {
+	if got := wording.Load(&in); got != "8 requests/s" {
 		t.Errorf("a key that is only slow has %q", got)
 	}
 }

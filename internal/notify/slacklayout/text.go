@@ -102,7 +102,7 @@ func paragraph(lines ...string) []api.Block {
 
 // code shows a command as it is, in a block that Slack does not interpret.
 func code(command string) []api.Block {
-	if command == "" {
+	if strings.TrimSpace(command) == "" {
 		return nil
 	}
 	text := api.NewRichTextSectionTextElement(strings.Join(wording.CommandLines(command), "\n"), nil)

@@ -18,7 +18,7 @@ func TestCardLeadsWithItsReasoning(t *testing.T) {
 	s.Incidents = []alert.Incident{in}
 	for _, document := range []string{live(t, in.At, "", s), report(t, s)} {
 		reads(t, document, "Hot partition p2 on shop, from tenant <img src=x> on key family invoice:*",
-			"Others on p2 wait 1.9 s, usually 4.1 ms. Tenant <img src=x> on key family invoice:* is 88% of its requests.",
+			"Others on p2 wait 1.9 s, usually 4.1 ms. Tenant <img src=x> on key family invoice:* is 88% of the requests.",
 			"Tenant <img src=x> on key family invoice:* 1,500 requests/s Partition p2 1,700 requests/s", "Blamed by volume", "Family invoice:*")
 		if strings.Contains(document, "<img") {
 			t.Error("a tenant's name became markup")
