@@ -36,6 +36,7 @@ type Message struct {
 	Channel   string    // its name, without the #
 	Timestamp string    // its id
 	Thread    string    // the Timestamp of the message that it replies to
+	User      string    // the id of the one user who sees it, if it is ephemeral
 	Broadcast bool
 	Text      string // the fallback, still escaped
 	Blocks    []Block

@@ -1,5 +1,5 @@
-// Package slacktest stands in for Slack: incoming webhooks, chat.postMessage and
-// chat.update, with Slack's documented limits and errors, and faults on request.
+// Package slacktest stands in for Slack: incoming webhooks, the chat methods and
+// Socket Mode, with Slack's documented limits and errors, and faults on request.
 // It shares no code with the client that it tests.
 package slacktest
 
@@ -20,6 +20,9 @@ import (
 // Token is the one bot token that a Server accepts.
 const Token = "xoxb-stand-in-token"
 
+// AppToken is the one app-level token that a Server accepts.
+const AppToken = "xapp-stand-in-token"
+
 // WebhookSecret is the part of each webhook's URL that must never be logged.
 const WebhookSecret = "StandInWebhookSecret"
 
@@ -28,6 +31,9 @@ const (
 	Webhook     = "webhook"
 	PostMessage = "chat.postMessage"
 	Update      = "chat.update"
+
+	PostEphemeral   = "chat.postEphemeral"
+	OpenConnections = "apps.connections.open"
 )
 
 // OK is the Answer to a request that succeeded.
@@ -67,6 +73,7 @@ type Server struct {
 	faults    []Fault
 	requests  []Request
 	workspace workspace
+	sockets   sockets
 }
 
 // New returns a Server with no socket. Use it as the client's transport, as on virtual time.
@@ -79,6 +86,7 @@ func Start(t testing.TB) *Server {
 	s.url = listener.URL
 	t.Cleanup(func() {
 		close(s.closing)
+		s.Drop()
 		listener.Close()
 	})
 	return s
@@ -120,6 +128,13 @@ func (s *Server) Messages() []Message {
 	return slices.Clone(s.workspace.messages)
 }
 
+// Ephemeral lists the messages that only one user sees, in the order posted.
+func (s *Server) Ephemeral() []Message {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.workspace.ephemeral)
+}
+
 // Delete removes a message, as a person might.
 func (s *Server) Delete(timestamp string) {
 	s.mu.Lock()
@@ -138,6 +153,10 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == socketPath {
+		s.serveSocket(w, r)
+		return
+	}
 	if r.Method != http.MethodPost {
 		http.Error(w, "invalid_payload", http.StatusBadRequest)
 		return
@@ -151,7 +170,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		return
 	}
-	respond(w, request, outcome)
+	s.respond(w, request, outcome)
 }
 
 // handle returns the request as recorded, and how to answer: a zero Fault is success.
@@ -163,7 +182,7 @@ func (s *Server) handle(request Request, code string) (Request, Fault) {
 	outcome, faulty := s.takeFault(request)
 	if !faulty || outcome.Accept {
 		own := Fault{Code: code}
-		if code == "" {
+		if code == "" && request.Method != OpenConnections {
 			own = s.workspace.apply(&request, channelByID)
 		}
 		if !faulty {
@@ -212,7 +231,7 @@ func read(r *http.Request) (Request, string) {
 	}
 	form := r.PostForm
 	request.Message = Message{
-		Channel: form.Get("channel"), Timestamp: form.Get("ts"), Thread: form.Get("thread_ts"), Text: form.Get("text"),
+		Channel: form.Get("channel"), Timestamp: form.Get("ts"), Thread: form.Get("thread_ts"), Text: form.Get("text"), User: form.Get("user"),
 		Broadcast: form.Get("reply_broadcast") == "true",
 		Markdown:  form.Get("mrkdwn") != "false",
 		Unfurls:   form.Get("unfurl_links") != "false" || form.Get("unfurl_media") != "false",
@@ -222,7 +241,9 @@ func read(r *http.Request) (Request, string) {
 		token = form.Get("token")
 	}
 	switch {
-	case method != PostMessage && method != Update:
+	case method == OpenConnections:
+		return request, checkAppToken(r.Header.Get("Authorization"))
+	case method != PostMessage && method != Update && method != PostEphemeral:
 		return request, "unknown_method"
 	case token == "":
 		return request, "not_authed"
@@ -260,7 +281,7 @@ func readWebhook(r *http.Request) (Request, string) {
 
 // respond answers as Slack does: the API in JSON with status 200, a webhook in
 // bare text with a status that fits.
-func respond(w http.ResponseWriter, request Request, outcome Fault) {
+func (s *Server) respond(w http.ResponseWriter, request Request, outcome Fault) {
 	if outcome.RetryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(int((outcome.RetryAfter+time.Second-1)/time.Second)))
 	}
@@ -274,6 +295,12 @@ func respond(w http.ResponseWriter, request Request, outcome Fault) {
 	case outcome.Code != "":
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = fmt.Fprintf(w, `{"ok":false,"error":%q}`, outcome.Code)
+	case request.Method == OpenConnections:
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprintf(w, `{"ok":true,"url":%q}`, s.newSocketURL())
+	case request.Method == PostEphemeral:
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprintf(w, `{"ok":true,"message_ts":%q}`, request.Timestamp)
 	default:
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = fmt.Fprintf(w, `{"ok":true,"channel":%q,"ts":%q}`, channelID(request.Channel), request.Timestamp)

@@ -35,6 +35,10 @@ func post(t *testing.T, s *slacktest.Server, address, contentType, body string) 
 func TestBlockLimits(t *testing.T) {
 	text := func(n int) string { return fmt.Sprintf(`{"type":"plain_text","text":%q}`, strings.Repeat("x", n)) }
 	list := func(item string, n int) string { return strings.Repeat(item+",", n-1) + item }
+	actions := func(buttons string) string { return `{"type":"actions","elements":[` + buttons + `]}` }
+	button := func(label, value int) string {
+		return fmt.Sprintf(`{"type":"button","text":%s,"value":%q}`, text(label), strings.Repeat("x", value))
+	}
 	for name, tc := range map[string]struct {
 		limit  int
 		blocks func(n int) string
@@ -44,6 +48,9 @@ func TestBlockLimits(t *testing.T) {
 		"text":     {3000, func(n int) string { return `{"type":"section","text":` + text(n) + `}` }},
 		"field":    {2000, func(n int) string { return `{"type":"section","fields":[` + text(n) + `]}` }},
 		"fields":   {10, func(n int) string { return `{"type":"section","fields":[` + list(text(1), n) + `]}` }},
+		"buttons":  {25, func(n int) string { return actions(list(button(1, 1), n)) }},
+		"label":    {75, func(n int) string { return actions(button(n, 1)) }},
+		"value":    {2000, func(n int) string { return actions(button(1, n)) }},
 		"elements": {10, func(n int) string { return `{"type":"context","elements":[` + list(text(1), n) + `]}` }},
 	} {
 		s := slacktest.New()
@@ -52,6 +59,23 @@ func TestBlockLimits(t *testing.T) {
 				t.Errorf("%s of %d: got %q, want %q", name, n, got, want)
 			}
 		}
+	}
+}
+
+func TestPreformattedTextIsReadAsItIs(t *testing.T) {
+	s := slacktest.New()
+	for runs, want := range map[string]string{
+		`{"type":"text","text":"DEL "},{"type":"text","text":"<!here>"}`: "200 ok",
+		`{"type":"text","text":""}`:                                      "400 invalid_blocks",
+		`{"type":"mrkdwn","text":"a"}`:                                   "400 invalid_blocks",
+	} {
+		body := `{"blocks":[{"type":"rich_text","elements":[{"type":"rich_text_preformatted","elements":[` + runs + `]}]}]}`
+		if got := post(t, s, s.WebhookURL("ops"), "application/json", body); got != want {
+			t.Errorf("%s: got %q, want %q", runs, got, want)
+		}
+	}
+	if m := s.Messages()[0]; m.Body() != "DEL <!here>" || len(m.Controls()) > 0 {
+		t.Errorf("got %q, with the controls %q", m.Body(), m.Controls())
 	}
 }
 
@@ -66,6 +90,8 @@ func TestAPIErrors(t *testing.T) {
 		{"chat.update", token + "&channel=ops&ts=1&text=a", "channel_not_found"},
 		{"chat.update", token + "&channel=C6F7073&ts=1&text=a", "message_not_found"},
 		{"chat.update", token + "&channel=C6F7073&ts=1&text=" + strings.Repeat("x", 4001), "msg_too_long"},
+		{"chat.postEphemeral", token + "&channel=ops&text=a", "user_not_in_channel"},
+		{"apps.connections.open", "token=" + slacktest.AppToken, "not_authed"},
 		{"chat.delete", token, "unknown_method"},
 	} {
 		s := slacktest.New()

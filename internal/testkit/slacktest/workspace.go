@@ -18,8 +18,9 @@ const (
 )
 
 type workspace struct {
-	messages []Message
-	posted   int
+	messages  []Message
+	ephemeral []Message
+	posted    int
 	// booked is, for each rate limit, the time until which its allowance is spent.
 	booked map[string]time.Time
 }
@@ -42,6 +43,9 @@ func (w *workspace) apply(request *Request, channelByID bool) Fault {
 	if request.Channel == "" || request.Method == Update && !channelByID {
 		return Fault{Code: "channel_not_found"}
 	}
+	if request.Method == PostEphemeral {
+		return w.postEphemeral(request)
+	}
 	limit, interval, burst := "post "+request.Channel, postInterval, postBurst
 	if request.Method == Update {
 		limit, interval, burst = Update, editInterval, editBurst
@@ -63,11 +67,24 @@ func (w *workspace) apply(request *Request, channelByID bool) Fault {
 	case request.Thread != "" && find(request.Thread) < 0:
 		return Fault{Code: "thread_not_found"}
 	default:
-		w.posted++
-		request.Timestamp = fmt.Sprintf("%d.%06d", request.At.Unix(), w.posted)
+		w.stamp(request)
 		w.messages = append(w.messages, request.Message)
 	}
 	return Fault{}
+}
+
+func (w *workspace) postEphemeral(request *Request) Fault {
+	if !strings.HasPrefix(request.User, "U") {
+		return Fault{Code: "user_not_in_channel"}
+	}
+	w.stamp(request)
+	w.ephemeral = append(w.ephemeral, request.Message)
+	return Fault{}
+}
+
+func (w *workspace) stamp(request *Request) {
+	w.posted++
+	request.Timestamp = fmt.Sprintf("%d.%06d", request.At.Unix(), w.posted)
 }
 
 // book takes one call from a limit, or says how long to wait for it.
