@@ -1,4 +1,4 @@
-// Package slack posts messages, through an incoming webhook or as a bot.
+// Package slack posts messages, through an incoming webhook or as a bot, and hears their buttons.
 //
 // Each call makes one request, for as long as its context allows, and every
 // error is an *alert.DeliveryError.
@@ -92,9 +92,14 @@ func (b Bot) Reply(ctx context.Context, ref Ref, m Message, broadcast bool) erro
 	return outOfReach(err)
 }
 
+// PostEphemeral shows a message in a channel to one user, given by id, until Slack is next reloaded.
+func (b Bot) PostEphemeral(ctx context.Context, channel, user string, m Message) error {
+	_, err := b.call(ctx, channel, m, api.MsgOptionPostEphemeral(user))
+	return err
+}
+
 func (b Bot) call(ctx context.Context, channel string, m Message, options ...api.MsgOption) (Ref, error) {
-	endpoint := strings.TrimRight(cmp.Or(b.APIURL, api.APIURL), "/") + "/"
-	client := api.New(b.Token, api.OptionAPIURL(endpoint), api.OptionHTTPClient(courier(b)))
+	client := api.New(b.Token, endpoint(b.APIURL), api.OptionHTTPClient(courier(b)))
 	channel, timestamp, _, err := client.SendMessageContext(ctx, channel, append(options,
 		api.MsgOptionText(m.Text, false), api.MsgOptionBlocks(m.Blocks...), api.MsgOptionParse(false),
 		api.MsgOptionDisableMarkdown(), api.MsgOptionDisableLinkUnfurl(), api.MsgOptionDisableMediaUnfurl())...)
@@ -102,6 +107,10 @@ func (b Bot) call(ctx context.Context, channel string, m Message, options ...api
 		return Ref{}, diagnose(err)
 	}
 	return Ref{Channel: channel, Timestamp: timestamp}, nil
+}
+
+func endpoint(address string) api.Option {
+	return api.OptionAPIURL(strings.TrimRight(cmp.Or(address, api.APIURL), "/") + "/")
 }
 
 // A courier makes slack-go's requests, so that answers are bounded and errors hold no secret.

@@ -68,6 +68,7 @@ func (f *runFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	group, ctx := errgroup.WithContext(running)
 	warnOfEachPolicy(ctx, options, server)
 	go reloader.Run(ctx, hangups)
+	defer startButtons(ctx, options)()
 	group.Go(func() error { return server.Run(ctx) })
 	group.Go(func() error { return replica.Run(ctx) })
 	return group.Wait()

@@ -108,6 +108,7 @@ func (f *watchFlags) run(cmd *cobra.Command, arguments []string) (err error) {
 		return err
 	}
 	warnOfEachPolicy(ctx, options, server)
+	defer startButtons(ctx, options)()
 	deliver, finishDeliveries := startSinks(ctx, notify.Setup{Policy: options.Policy, Decisions: options.Decisions, Metrics: metrics, Log: log, StatusURL: server.SharedURL()})
 	defer finishDeliveries()
 	if f.metrics != "" {
