@@ -105,7 +105,7 @@ func New(source *policy.Source, limits policy.Detect, options Options) *Detector
 		merged: summary.NewWindow(), decoded: summary.NewWindow(),
 	}
 	d.incidents = incident.Machine{
-		Limits: &d.limits, Ledger: &d.state.Ledger, Changes: &d.state.Changes,
+		Limits: &d.limits, Ledger: &d.state.Ledger, Changes: &d.state.Changes, Format: &d.state.Format.Name,
 		Emit: d.emit, ReachedLimit: d.reachedLimit,
 	}
 	d.use(d.timed(""))

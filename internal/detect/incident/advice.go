@@ -1,7 +1,14 @@
 package incident
 
-import "github.com/keyheat/keyheat/internal/explain/remedy"
+import (
+	"cmp"
+
+	"github.com/keyheat/keyheat/internal/explain/remedy"
+)
 
 func (m *Machine) adviceContext() remedy.Context {
-	return remedy.Context{Store: m.Source.Store, Headroom: m.Limits.SplitHeadroom}
+	s := m.Source
+	log := remedy.Log{Config: s.Access.Config, IgnoreQuery: s.IgnoreQuery, Families: s.Families}
+	log.Format = cmp.Or(*m.Format, log.Format)
+	return remedy.Context{Store: s.Store, Headroom: m.Limits.SplitHeadroom, Log: log, Posted: log.Format == "" && !s.Logged() && !s.Collected()}
 }

@@ -17,6 +17,7 @@ type Machine struct {
 	Limits  *policy.Detect
 	Ledger  *Ledger
 	Changes *Changes
+	Format  *string // what the logs have been recognised as, or empty
 
 	Emit         func(alert.Incident)
 	ReachedLimit func(name string)

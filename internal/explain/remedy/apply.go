@@ -20,6 +20,8 @@ const (
 	blindShards, maxShards = 8, 256
 	// Where nothing says how much the store can serve, clients let this part of a key's requests through.
 	blindlyKept = 0.5
+
+	withoutClients = "If no client reports doing so, turn off the feature behind the key."
 )
 
 // Choose picks, of the actions that a key's rule allows, those that suit its incident.
@@ -69,7 +71,10 @@ func (a *advice) sizeOffered(kept []alert.Remedy) {
 		}
 		switch deed := a.complete(r); {
 		case alertinfo.Applied(a.Incident, name):
-			r.Text = "Clients " + deed
+			r.Text, r.Command = "Clients "+deed, ""
+		case r.Now && name == action.LimitKey && (a.Posted || a.Mitigation != nil):
+			r.Text, r.Command = sentences("Wait a few seconds for clients to "+deed, withoutClients), ""
+		case r.Now: // no client may be listening, so what a person can do stands
 		case *r != advised || r.Text == "":
 			r.Text = "Have clients " + deed
 		}
@@ -103,10 +108,29 @@ func (a *advice) complete(r *alert.Remedy) (deed string) {
 	case action.BatchWrites:
 		return "add up its writes for up to " + lasts(batchDelay) + ". A crash loses the batch."
 	case action.LimitKey:
-		r.Rate = a.refitted(cmp.Or(r.Rate, a.culpritLimit().requests, limitOf(a.culpritRequests(), blindlyKept).requests))
+		r.Rate = a.refitted(cmp.Or(r.Rate, a.clientsRate()))
+		if r.Rate < a.usualRequests() {
+			return "shed all but " + phrase.Requests(r.Rate) + " of it. That is less than it usually gets, so ordinary requests get errors."
+		}
 		return "limit it to " + phrase.Requests(r.Rate) + " in all. The rest get errors."
 	}
 	return "apply " + phrase.Name(r.Action) + "."
+}
+
+// clientsRate is below the usual rate only where a person would be told to block or shed the key. Clients can then let through what fits.
+func (a *advice) clientsRate() float64 {
+	l, blind := a.culpritLimit(), limitOf(a.culpritRequests(), blindlyKept).requests
+	if l.verdict == tooCostly || l.verdict == asUsual {
+		return cmp.Or(a.culpritRoom().requests, blind)
+	}
+	return cmp.Or(l.requests, max(blind, roundedUp(a.usualRequests())))
+}
+
+// goBeyondClients gives a page a step when the clients' limit, which would be its first, has been tried and has failed.
+func (a *advice) goBeyondClients() {
+	if a.pages() && alertinfo.Applied(a.Incident, action.LimitKey) && a.Mitigation.NotEnough {
+		a.now("shed_load", "Turn off the feature behind this key, since the clients' limit is not enough. Callers without keyheat's client are not limited.")
+	}
 }
 
 // refitted moves a limit that is refusing requests to the room that a declared capacity now has, if that is far from it.

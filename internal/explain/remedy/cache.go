@@ -22,17 +22,21 @@ const (
 )
 
 func (a *advice) stampede() {
+	coalesced := a.refillOnceInNginx()
 	if a.pages() {
 		// One fetch refills the key, so one a second is plenty.
 		misses := a.culpritRequests()
-		a.impose(action.LimitKey, "limit this key's fetches from the origin", limitOf(misses, min(measure.Share(1, misses), mostKeptOfCulprit)),
+		l := limitOf(misses, min(measure.Share(1, misses), mostKeptOfCulprit)).sparing(a.usualRequests(), misses)
+		a.impose(action.LimitKey, "Refill this key by hand with a longer TTL, or turn off what reads it.", "its fetches from the origin", l,
 			"Its readers wait or fail until one refills it")
 	}
 	if a.class == policy.Transactional {
 		a.then(action.Coalesce, "Let concurrent misses share one fetch, for display only: a read that decides a write must go to the store.")
 		a.wont(action.StaleWhileRevalidate, "Serving stale or locally cached copies. This key is transactional.")
 	} else {
-		a.then(action.Coalesce, "Let concurrent misses share one fetch. That is one fetch a process, not one for the fleet.")
+		if !coalesced {
+			a.then(action.Coalesce, "Let concurrent misses share one fetch. That is one fetch a process, not one for the fleet.")
+		}
 		staleness := max(a.ttl(), leastStaleness)
 		a.cache(action.StaleWhileRevalidate, staleness,
 			a.ifStale("serve the old value for up to "+phrase.Duration(staleness)+" while one request refreshes it")+". It is stale for as long as a fetch takes.")
@@ -53,7 +57,7 @@ func (a *advice) massExpiry() {
 		return
 	}
 	if a.pages() {
-		a.impose("shed_load", "limit the origin's load", a.scopeLimit(), "The excess waits or fails while the cache refills")
+		a.impose("shed_load", shedLoad, "the origin's load", a.scopeLimit(), "The excess waits or fails while the cache refills")
 	}
 	if loss == wording.Deleted {
 		a.then("find_deleter", "Find what emptied the cache: FLUSHALL, FLUSHDB, a job that deletes keys, or a restart or failover without the data.")
@@ -71,7 +75,7 @@ func (a *advice) massExpiry() {
 }
 
 func (a *advice) eviction() {
-	text := "Find what fills the memory, with keyheat top --by writes --monitor or redis-cli --memkeys, and stop it."
+	text := "Find what fills the memory, and stop it. keyheat top --by writes --monitor shows it, and so does redis-cli --memkeys."
 	if prefix := a.Evidence.Prefix; prefix != nil {
 		text = "Stop what fills the memory. Whatever writes the keys under " + phrase.Name(prefix.Name) + " is the likely cause."
 	}

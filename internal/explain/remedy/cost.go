@@ -23,6 +23,12 @@ func (a *advice) costly() bool {
 	return b.By == alert.ByCost || (!b.Metered && b.TimeShare > costlyShare*b.RequestShare)
 }
 
+// becameCostly reports that each request costs much more than it did, so that the usual rate is no longer safe.
+func (a *advice) becameCostly() bool {
+	b := a.Evidence.Blame
+	return a.valueHasGrown() || (a.costly() && b.CostMS >= costlyShare*b.UsualCostMS && (b.UsualCostMS > 0 || b.By == alert.ByCost))
+}
+
 func (a *advice) valueHasGrown() bool {
 	b := a.Evidence.Blame
 	return b != nil && b.UsualBytes > 0 && b.Bytes >= grownBytes*b.UsualBytes
@@ -95,5 +101,5 @@ func (a *advice) mendAlone() {
 	if a.Severity == alert.Notice && a.Family != "" {
 		cause += " To be paged for this, give them an objective."
 	}
-	a.add(alert.Remedy{Action: "check_errors", Now: a.pages(), Text: "Look at the errors that these requests get. Others are served, so the cause is likely " + cause})
+	a.add(alert.Remedy{Action: "check_errors", Now: a.pages(), Text: readErrors + " Others are served, so the cause is likely " + cause})
 }

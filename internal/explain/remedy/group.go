@@ -41,22 +41,22 @@ func (a *advice) blamesGroup() bool {
 }
 
 func (a *advice) sickNode() {
-	text := "Suspect the node: look at its disk, network, neighbours and background jobs, and fail over if it does not recover."
+	text := "Check the node's disk, network and background jobs, and fail over unless it recovers. A busy neighbour can do this too."
 	switch {
 	case wording.OnlyHeadroom(a.Incident):
 		text = "Look for what uses the CPU beside requests, such as expiry, defragmentation or a background job."
 	case a.Evidence.Probed && a.Store == policy.Redis:
-		text = "Suspect the node: look for a fork to save or to sync a replica (latest_fork_usec in INFO), swap or a busy neighbour, " +
-			"then at the network between keyheat and it."
+		text = "Check the node for forks, swap or busy neighbours, and fail over unless it recovers. " +
+			"It forks to save or to sync a replica (latest_fork_usec in INFO). Then look at the network between keyheat and it."
 	case a.Evidence.Probed:
-		text = "Suspect the server: look at its disk, swap and neighbours, then at the network between keyheat and it."
+		text = "Check the server's disk, swap and neighbours, and fail over unless it recovers. Then look at the network between keyheat and it."
 	case a.atOrigin():
-		text = "Suspect the origin: look at its health, what it depends on and its last deploy."
+		text = "Check the origin and what it depends on, and restart or roll back what is unwell."
 	case a.Kind == alert.Overload && a.Evidence.Partitions <= 1:
-		text = "Suspect the store: look for a lock that is held or a full pool of connections, then at its disk and background jobs. " +
+		text = "Look behind these requests for a held lock or a full pool, and free it. Then look at the disk and background jobs. " +
 			"A request that is stuck has not been logged yet."
 	case a.Kind == alert.Overload:
-		text = "Suspect what the nodes share: look at their network, storage, background jobs and last change of settings."
+		text = "Check the network, storage and jobs that the nodes share, and undo any change of settings."
 	}
 	a.now("check_node", text)
 	a.wont("add_shards", "Adding shards. The load is ordinary.")
@@ -95,7 +95,6 @@ func (a *advice) group() {
 
 // limitGroups limits the requests to blame. A tenant can always be given a quota, whichever name is the chief one.
 func (a *advice) limitGroups() {
-	const price = "Its calls then wait or fail"
 	together, aliases := wording.SplitCulprits(a.Incident)
 	chief, l := together[0], a.culpritLimit()
 	if chief.Field == "op" && len(together) > 1 {
@@ -105,9 +104,9 @@ func (a *advice) limitGroups() {
 		"tenant": "isolate", "caller": "limit_caller", "client": "limit_client", "version": "limit_client", "family": "limit_family", "prefix": "limit_family",
 		"op": "limit_command",
 	}
-	a.impose(actions[chief.Field], "limit "+wording.Blamed(a.Incident), l, price)
-	if a.Op == "" && slices.Contains(aliases, alert.Culprit{Field: "tenant", Name: a.Tenant}) {
-		text := "Or limit tenant " + phrase.Name(a.Tenant) + l.words + ", which is the same traffic."
+	a.restrain(actions[chief.Field], "Its calls then wait or fail")
+	if a.Op == "" && slices.Contains(aliases, alert.Culprit{Field: "tenant", Name: a.Tenant}) && l.verdict != tooCostly && l.verdict != asUsual {
+		text := "Or limit tenant " + phrase.Name(a.Tenant) + l.to() + ", which is the same traffic."
 		a.add(alert.Remedy{Action: "isolate", Now: a.pages(), Rate: l.requests, Text: text})
 	}
 }
@@ -150,16 +149,18 @@ func (a *advice) tooMuchLoad() {
 	}
 }
 
+const shedLoad = "Pause batch jobs, and turn off retries and the features that can wait."
+
 func (a *advice) shed() {
-	lead := "limit the whole load"
+	limited := "the whole load"
 	if a.atOrigin() {
-		lead = "limit the origin's load"
+		limited = "the origin's load"
 	} else if partition := cmp.Or(a.Partition, a.Evidence.WorstPartition); a.Evidence.Scope == alert.ScopePartition && partition != "" {
-		lead = "limit the load on " + phrase.Name(partition)
+		limited = "the load on " + phrase.Name(partition)
 	} else if a.Kind == alert.HotPartition {
-		lead = "limit this partition's load"
+		limited = "this partition's load"
 	}
-	a.impose("shed_load", lead, a.scopeLimit(), "Drop retries and batch work first, as the excess fails")
+	a.impose("shed_load", shedLoad, limited, a.scopeLimit(), "The excess fails")
 }
 
 func (a *advice) growOrigin() {

@@ -15,11 +15,11 @@ import (
 const immutableTTL = time.Hour
 
 func (a *advice) hotKey() {
-	a.endScript()
+	a.mendAlone()
 	if a.pages() {
 		a.limitKey()
 	}
-	a.mendAlone()
+	a.endScript()                             // one past its time limit shows no key, so this is not the first step
 	if a.ownTrouble() != alert.SignalErrors { // neither a cache nor a split mends a request that fails
 		a.cheapen()
 		a.relieveKey()
@@ -37,14 +37,17 @@ func (a *advice) hotKey() {
 }
 
 func (a *advice) limitKey() {
-	subject := "this key"
-	if a.Family != "" {
-		subject = "keys like " + phrase.Name(a.Family)
+	const price = "Its callers get errors"
+	if !a.Posted || !a.suits(action.LimitKey) {
+		a.restrain(action.LimitKey, price)
+		return
 	}
-	if a.Store == policy.Redis && a.Op != "" {
-		subject = phrase.Name(a.Op) + " on " + subject
+	l := a.culpritLimit()
+	text := "Have clients limit this key: give it a rule with apply: [limit_key]."
+	if l.size != "" {
+		text += " They then hold it" + l.to() + "."
 	}
-	a.impose(action.LimitKey, a.limitVerb()+subject, a.culpritLimit(), "Its callers get errors")
+	a.add(alert.Remedy{Action: action.LimitKey, Now: true, Rate: l.requests, Text: sentences(text, a.explain(l, true), a.outcome(l, price), withoutClients)})
 }
 
 // relieveKey advises how to send fewer requests to the key's one owner, as far as its data allows.

@@ -21,11 +21,29 @@ const (
 	fairTimeShare = 0.25
 )
 
-// A limit is a cap on a load. It has no words if nothing shows how much the scope can serve.
+// A verdict says how the rate that would fit compares with the subject's usual one, below which no limit is set.
+type verdict int
+
+const (
+	aboveUsual    verdict = iota // or either is unknown
+	raisedToUsual                // less would fit, but the usual rate was borne before
+	tooCostly                    // each request has become so costly that the subject must be blocked
+	asUsual                      // the subject sends no more than it usually does
+)
+
+// A limit is a cap on a load. It has no size if nothing shows how much the scope can serve.
 type limit struct {
 	requests float64 // a second; 0 if only the load in another measure is known
-	words    string  // " to 12 requests/s"
+	size     string  // "12 requests/s"
 	enough   bool    // the load that is left is within any declared capacity
+	verdict  verdict
+}
+
+func (l limit) to() string {
+	if l.size == "" {
+		return ""
+	}
+	return " to " + l.size
 }
 
 // limitOf keeps a part of a request rate, rounded down to a figure that someone would type.
@@ -34,25 +52,66 @@ func limitOf(requests, kept float64) limit {
 	if rate == 0 {
 		return limit{enough: true}
 	}
-	return limit{rate, " to " + phrase.Requests(rate), true}
+	return limit{requests: rate, size: phrase.Requests(rate), enough: true}
+}
+
+// sparing keeps a limit from refusing what its subject usually sends.
+func (l limit) sparing(usual, present float64) limit {
+	switch {
+	case usual <= l.requests:
+	case usual > mostKept*present:
+		return limit{enough: l.enough, verdict: asUsual}
+	case l.requests > 0:
+		l.requests, l.verdict = roundedUp(usual), raisedToUsual
+		l.size = phrase.Requests(l.requests)
+	}
+	return l
 }
 
 // culpritLimit sizes a limit on the key or group to blame.
 func (a *advice) culpritLimit() limit {
+	l := a.culpritRoom().sparing(a.usualRequests(), a.culpritRequests())
+	if l.verdict != aboveUsual && a.becameCostly() {
+		return limit{enough: l.enough, verdict: tooCostly}
+	}
+	return l
+}
+
+// culpritRoom is what would fit, whatever is usual.
+func (a *advice) culpritRoom() limit {
 	kept, enough := a.keptByCapacity()
 	if kept == 0 {
 		kept, enough = a.keptByPressure(), true
 	}
-	l := limitOf(a.culpritRequests(), kept)
-	switch {
-	case l.requests > 0 || a.culpritLoad() == 0 || kept == 0:
-	case a.Measure == "time": // which no limiter takes
-		l.words = " to " + phrase.Percent(min(kept, mostKept)) + " of its present rate"
-	default:
-		l.words = " to " + wording.LoadOf(a.Incident, roundedDown(a.culpritLoad()*min(kept, mostKept)))
-	}
+	l := a.limitIn(a.culpritRequests(), a.culpritLoad(), kept)
 	l.enough = enough
 	return l
+}
+
+// limitIn is limitOf for a load in the incident's measure, whose requests may be unknown.
+func (a *advice) limitIn(requests, load, kept float64) limit {
+	l := limitOf(requests, kept)
+	switch {
+	case l.requests > 0 || load == 0 || kept == 0:
+	case a.Measure == "time" || a.Measure == "errors" || a.Measure == "throttles": // which no limiter takes
+		l.size = phrase.Percent(min(kept, mostKept)) + " of its present rate"
+	default:
+		l.size = wording.LoadOf(a.Incident, roundedDown(load*min(kept, mostKept)))
+	}
+	return l
+}
+
+// guessedRate is for a proxy's settings, which need a number even where nothing gives one.
+func (a *advice) guessedRate() float64 {
+	return max(roundedDown(leastRoom*a.culpritRequests()), roundedUp(a.usualRequests()))
+}
+
+// usualRequests is the culprit's, and is 0 for one that is new or where it is unknown.
+func (a *advice) usualRequests() float64 {
+	if b := a.Evidence.Blame; b != nil {
+		return b.UsualRate
+	}
+	return 0
 }
 
 // culpritLoad is in the incident's measure.
@@ -152,28 +211,18 @@ func (a *advice) keptByPressure() float64 {
 
 // scopeLimit sizes a limit on all of the scope's requests.
 func (a *advice) scopeLimit() limit {
-	kept := measure.Share(1, a.scopeParts())
-	l := limitOf(a.scopeRequests(), kept)
-	if l.requests == 0 && a.Rate.Low > 0 && kept > 0 {
-		l.words = " to " + wording.LoadOf(a.Incident, roundedDown(a.Rate.Low*min(kept, mostKept)))
-	}
-	return l
+	requests := a.scopeRequests()
+	return a.limitIn(requests, a.Rate.Low, measure.Share(1, a.scopeParts())).sparing(a.Evidence.UsualScopeRate, requests)
 }
 
-// impose advises a limit. Only a page needs it at once.
-func (a *advice) impose(name, lead string, l limit, price string) {
-	text := lead + l.words + ". " + price
-	switch {
-	case !a.pages():
-		text = "If it starts to hurt, " + lead + l.words + ". " + price + "."
-	case !l.enough:
-		text += ". The other load alone nearly fills the capacity, so this is not enough."
-	case a.Evidence.Hurts == alert.HurtsOthers && len(a.Culprits()) > 0 && a.Kind != alert.MassExpiry:
-		text += ", and other keys recover."
-	default:
-		text += "."
+// roundedUp keeps two significant digits.
+func roundedUp(x float64) float64 {
+	down := roundedDown(x)
+	if down >= x {
+		return down
 	}
-	a.add(alert.Remedy{Action: name, Now: a.pages(), Rate: l.requests, Text: phrase.Capital(text)})
+	lastDigit := math.Pow(10, math.Floor(math.Log10(x))-1)
+	return roundedDown(down + 1.5*lastDigit)
 }
 
 // roundedDown keeps two significant digits.

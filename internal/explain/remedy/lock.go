@@ -11,6 +11,8 @@ import (
 
 const holdLess = "Hold the lock for less time: take it last, call nothing slow meanwhile, and set lock_timeout. A caller that times out must retry."
 
+const rolledBack = " Its transaction is rolled back."
+
 func (a *advice) waitsForLock() bool { return a.harmedBy(alert.SignalLocks) }
 
 // lock advises on sessions that the database shows to be queued.
@@ -21,10 +23,13 @@ func (a *advice) lock() {
 		a.endBlocker(l)
 		a.then("shorten_transactions", "Run changes of schema after SET lock_timeout = '1s', and retry them. They then take longer.")
 	case alert.LockByJobQueue:
+		a.now("limit_connections", "Scale this queue's workers down to one or two. They take turns at one row anyway, and the rest only hold connections.")
 		a.now("skip_locked", "If any free row will do, claim it with FOR UPDATE SKIP LOCKED. Workers then pass each other, so jobs can finish out of order.")
 	case alert.LockByForeignKey:
 		if stays(l.Blocker) {
 			a.endBlocker(l)
+		} else {
+			a.now("limit_connections", "Pause the job that keeps locking the parent row. Its own work then waits.")
 		}
 		a.now("weaker_lock", "Where the parent row is locked FOR UPDATE, lock it FOR NO KEY UPDATE, which lets rows that refer to it be written. "+
 			"That does not do for a transaction that deletes the row or changes its key.")
@@ -39,7 +44,8 @@ func (a *advice) plainLock(l *alert.Lock) {
 	const heldLongMS = 2000 // a queue that moves seldom has a wait as long
 	unknownHolder := l.Blocker == nil && (a.Evidence.LongestWaitMS >= heldLongMS || strings.HasPrefix(a.Key, "table:"))
 	if !stays(l.Blocker) && !unknownHolder {
-		a.now(action.LimitKey, "Let only one or two callers at a time ask for each such lock. It serves no more than that, and the others then wait without holding a connection.")
+		a.now(action.LimitKey, "Pause the job, or shrink the pool, that keeps asking for this lock. "+
+			"It serves only one or two callers at a time, and the others then wait without holding a connection.")
 		a.then("shorten_transactions", holdLess)
 		if a.Key != "" && !strings.HasPrefix(a.Key, "advisory:") && !strings.HasPrefix(a.Key, "table:") {
 			a.relieveKey()
@@ -59,31 +65,31 @@ func stays(s *alert.Session) bool { return s != nil && s.PID != 0 }
 
 // endBlocker prefers a change of schema to what that waits for, since it has done no work yet. Otherwise the head of the chain frees all.
 func (a *advice) endBlocker(l *alert.Lock) {
-	const rolledBack = " Its transaction is rolled back."
-	var text string
 	switch {
 	case l.Cause == alert.LockBySchemaChange && stays(l.Blocker) && l.Root != nil:
-		text = "Cancel the change of schema, which frees the others at once: " + ending("pg_cancel_backend", l.Blocker) + " It must be run again later."
+		a.run("end_holder", "Cancel the change of schema, which frees the others at once. It must be run again later.", ending("cancel", l.Blocker))
 	case stays(l.Root):
-		text = "If it is stuck, end the session at the head of the chain: " + a.endingOf(l.Root) + rolledBack
+		a.endSession(l.Root, "the session at the head of the chain")
 	case stays(l.Blocker):
-		text = "If it is stuck, end the blocker: " + a.endingOf(l.Blocker) + rolledBack
+		a.endSession(l.Blocker, "the session that holds the lock")
 	default:
-		text = "Find the session that they wait behind, with pg_blocking_pids(), and end it if it is stuck." + rolledBack
+		a.run("end_holder", "Find the session that they wait behind, and end it if it is stuck."+rolledBack,
+			"SELECT pid, application_name, state, xact_start FROM pg_stat_activity "+
+				"WHERE pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_locks WHERE NOT granted) ORDER BY xact_start;")
 	}
-	a.now("end_holder", text)
 }
 
-// endingOf cancels only a session that is known to run a statement. One that is idle would ignore that,
+// endSession cancels only a session that is known to run a statement. One that is idle would ignore that,
 // and an advisory lock can outlast the statement.
-func (a *advice) endingOf(s *alert.Session) string {
+func (a *advice) endSession(s *alert.Session, described string) {
+	verb := "terminate"
 	if s.State == "active" && !strings.HasPrefix(a.Key, "advisory:") {
-		return ending("pg_cancel_backend", s)
+		verb = "cancel"
 	}
-	return ending("pg_terminate_backend", s)
+	a.run("end_holder", "If it is stuck, "+verb+" "+described+"."+rolledBack+" The command does nothing once that session blocks nobody.", ending(verb, s))
 }
 
 // ending does nothing once the session blocks nobody, since a page may be read long after its pid has gone on to other work.
-func ending(function string, s *alert.Session) string {
-	return fmt.Sprintf("SELECT %s(%d) FROM pg_locks WHERE NOT granted AND %[2]d = ANY (pg_blocking_pids(pid)) LIMIT 1;", function, s.PID)
+func ending(verb string, s *alert.Session) string {
+	return fmt.Sprintf("SELECT pg_%s_backend(%d) FROM pg_locks WHERE NOT granted AND %[2]d = ANY (pg_blocking_pids(pid)) LIMIT 1;", verb, s.PID)
 }

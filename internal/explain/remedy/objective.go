@@ -5,8 +5,15 @@ import (
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
+const readErrors = "Read these requests' errors, and restart or roll back what they point to."
+
+// trace is for requests that are slow or refused, with no load to blame.
 func (a *advice) trace() {
-	a.now("check_traces", "Trace one of the slow requests, then look at what they depend on and its last deploy.")
+	if alertinfo.Symptom(a.Incident) == alert.SignalThrottles {
+		a.now("check_errors", "Raise the quota that refuses these requests, or slow their sender. Their errors say which quota it is.")
+		return
+	}
+	a.now("check_traces", "Trace one slow request, and restart or roll back what it waits for.")
 }
 
 // objective advises on a missed objective. To limit requests that only suffer would fail more of them, so only a culprit that adds work is limited.
@@ -16,9 +23,9 @@ func (a *advice) objective() {
 	case b != nil && b.By != alert.ByOwnHarm:
 		a.byKind()
 	case alertinfo.NodeAtFault(a.Incident):
-		a.now("check_node", "Suspect what serves these requests: look at their errors or a slow one's trace, then at what they depend on and its last deploy.")
+		a.now("check_node", "Check what serves these requests, and restart it or roll back its last deploy. Their errors or a slow one's trace may point to something that it depends on.")
 	case alertinfo.Symptom(a.Incident) == alert.SignalErrors:
-		a.now("check_errors", "Look at the errors that these requests get, then at what they depend on and its last deploy.")
+		a.now("check_errors", readErrors)
 	default:
 		a.trace()
 	}

@@ -15,13 +15,12 @@ func requireAdvice(t *testing.T, in alert.Incident, parts ...string) {
 	remedy.Advise(&in, remedy.Context{Store: policy.PostgreSQL, Headroom: 0.7})
 	var text string
 	for _, r := range in.Remedies {
-		text += r.Text + "\n"
-	}
-	for _, part := range parts {
-		if words, absent := strings.CutPrefix(part, "!"); strings.Contains(text, words) == absent {
-			t.Errorf("want %q in:\n%s", part, text)
+		text += r.Text + "\n" + r.Command + "\n"
+		if strings.Contains(r.Text, "SELECT") {
+			t.Errorf("a command is in the text %q", r.Text)
 		}
 	}
+	requireParts(t, in.Key, text, parts...)
 }
 
 func TestAdviceFitsTheLock(t *testing.T) {
@@ -31,7 +30,7 @@ func TestAdviceFitsTheLock(t *testing.T) {
 		lock *alert.Lock
 		want []string
 	}{
-		{nil, []string{"pg_blocking_pids()", "!_backend("}},
+		{nil, []string{"pg_blocking_pids(pid)", "!_backend("}},
 		{&alert.Lock{Blocker: idle}, []string{"pg_terminate_backend(7)", "7 = ANY (pg_blocking_pids(pid))", "idle_in_transaction_session_timeout"}},
 		{&alert.Lock{Blocker: running}, []string{"pg_cancel_backend(8)"}},
 		{&alert.Lock{Blocker: hidden}, []string{"pg_terminate_backend(9)"}},
@@ -50,7 +49,7 @@ func TestAdviceFitsTheLock(t *testing.T) {
 	}
 }
 
-func TestOnlyAPlainNameGoesIntoACommand(t *testing.T) {
+func TestANameIsQuotedForSQL(t *testing.T) {
 	slow := func(application, caller string) alert.Incident {
 		return alert.Incident{
 			Kind: alert.Overload, Severity: alert.Page, Client: application, Caller: caller, Harm: &alert.Harm{Signal: alert.SignalLatency},
@@ -59,8 +58,8 @@ func TestOnlyAPlainNameGoesIntoACommand(t *testing.T) {
 	}
 	requireAdvice(t, slow("JDBC Driver-4.2", "role web"), "application_name = 'JDBC Driver-4.2' AND usename = 'web'", `ALTER ROLE "web" SET statement_timeout`)
 	requireAdvice(t, slow("", ""), "Find its sessions", "!WHERE")
-	for _, odd := range []string{"odd' OR true --", `odd"; DROP`, `odd\`, "odd$(id)", "odd`id`", "odd\nx", "odd’"} {
-		requireAdvice(t, slow(odd, "role web"), "Find its sessions", "!odd", "!WHERE")
-		requireAdvice(t, slow("shop", "role "+odd), "Find its sessions", "!odd", "!WHERE")
+	requireAdvice(t, slow("o' OR --", `role a"😀`), `application_name = E'o\u0027\u0020OR\u0020\u002d\u002d'`, `ALTER ROLE U&"a\0022\+01f600" CONNECTION`)
+	for _, unknown := range []string{"~0123456789abcdef0123", `role a\xff`} {
+		requireAdvice(t, slow("shop", unknown), "Find its sessions", "!WHERE", "!ALTER")
 	}
 }

@@ -5,10 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/internal/base/rediscmd"
 	"github.com/keyheat/keyheat/internal/base/slots"
-	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
@@ -37,6 +34,10 @@ func (a *advice) betterCommand() string {
 	if a.Key != "" && !a.costly() && a.Measure != "bytes" && !publishes(name) {
 		return ""
 	}
+	return insteadOf(name)
+}
+
+func insteadOf(name string) string {
 	for _, better := range betterCommands {
 		if slices.Contains(strings.Fields(better.names), name) {
 			return better.instead
@@ -46,7 +47,7 @@ func (a *advice) betterCommand() string {
 }
 
 func (a *advice) findKey(lead string) {
-	a.now("find_key", lead+": run keyheat top --monitor, with a login that may use MONITOR. "+
+	a.now("find_key", lead+", with keyheat top --monitor. That needs a login that may use MONITOR. "+
 		"keyheat does so by itself while others wait, if its own login may and collect.monitor is not false. MONITOR shows values to keyheat.")
 }
 
@@ -77,15 +78,9 @@ func (a *advice) hotSlot() {
 	a.wont("add_shards", "Adding shards. A slot cannot be split.")
 }
 
-func (a *advice) endScript() {
-	if a.Store == policy.Redis && a.pages() && a.costly() && rediscmd.RunsScript(a.commandName()) {
-		a.now("end_holder", "If the server answers BUSY, end the script with SCRIPT KILL or FUNCTION KILL. One that has written cannot be ended.")
-	}
-}
-
 func (a *advice) costlyCommand() {
 	a.endScript()
-	a.impose("limit_command", a.limitVerb()+wording.Culprit(alert.Culprit{Field: "command", Name: a.Command}), a.culpritLimit(), "Its callers get errors")
+	a.restrain("limit_command", "Its callers get errors")
 	if a.Evidence.KeysUnseen {
 		a.findKey("Find the keys that it is run on")
 	}
@@ -93,12 +88,4 @@ func (a *advice) costlyCommand() {
 	if a.access() == reads {
 		a.ownReplica()
 	}
-}
-
-// limitVerb is stronger for commands that each stall a node which has time to spare: no rate of them is harmless.
-func (a *advice) limitVerb() string {
-	if a.Evidence.Probed && a.costly() && a.culpritLimit().words == "" {
-		return "stop or limit "
-	}
-	return "limit "
 }

@@ -13,9 +13,12 @@ import (
 type Context struct {
 	Store    string
 	Headroom float64 // the share of capacity that a fix should aim for
+	Log      Log
+	Posted   bool // the source has neither a log nor a collector, so clients feed it
 }
 
-// Advise sets the incident's remedies from its verdict, evidence, rule and changes.
+// Advise sets the incident's remedies from its verdict, evidence, rule and changes. A page's first
+// remedy with Now is the step to take, and the first sentence of that stands alone.
 func Advise(in *alert.Incident, context Context) {
 	var kept []alert.Remedy
 	if in.Mitigation != nil { // what is left of the load would size them wrongly
@@ -24,6 +27,7 @@ func Advise(in *alert.Incident, context Context) {
 	a := adviceFor(in, context)
 	in.Remedies, in.WontHelp = []alert.Remedy{}, []alert.Remedy{}
 	a.rollBack()
+	a.goBeyondClients()
 	if in.Evidence.Objective != nil {
 		a.objective()
 	} else {
@@ -81,7 +85,7 @@ func (a *advice) noData() {
 	case reason.Skipped:
 		a.now("check_logs", "Watch the store by other means. keyheat's log has the stack trace for a bug report.")
 	default:
-		a.now("check_logs", "Run keyheat check: it shows whether records arrive, how they parse and how late they are.")
+		a.now("check_logs", "Run keyheat check. It shows whether records arrive, how they parse and how late they are.")
 	}
 }
 
@@ -94,6 +98,10 @@ type advice struct {
 func (a *advice) add(remedy alert.Remedy) { a.Remedies = append(a.Remedies, remedy) }
 
 func (a *advice) now(name, text string) { a.add(alert.Remedy{Action: name, Now: true, Text: text}) }
+
+func (a *advice) run(name, text, command string) {
+	a.add(alert.Remedy{Action: name, Now: true, Text: text, Command: command})
+}
 
 func (a *advice) then(name, text string) { a.add(alert.Remedy{Action: name, Text: text}) }
 

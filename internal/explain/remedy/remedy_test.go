@@ -81,7 +81,7 @@ func TestAdvice(t *testing.T) {
 		{"a counter that is read", key("reads", policy.Counter), reads, "over 8 copies"},
 		{"reads of no class", key("reads", ""), reads, "If readers can take a stale value"},
 		{"requests that may write", key("requests", policy.Mutable), reads, "If these requests only read, cache it"},
-		{"the limit leaves room for the neighbours", key("reads", ""), reads, "Limit this key to 500 requests/s"},
+		{"the limit leaves room for the neighbours", key("reads", ""), reads, "set it to 500 requests/s"},
 		{"bytes", key("bytes", policy.Mutable), "limit_key shrink_value local_cache coalesce replicas / add_shards", "by 86%"},
 		{"a popular key is not limited", other(alert.HotKey, "", notice), "local_cache coalesce replicas / add_shards", ""},
 
@@ -118,7 +118,7 @@ func TestAdvice(t *testing.T) {
 
 		{"an overload", other(alert.Overload, "", nil), "shed_load add_shards / split_key", "from 16 partitions to about 119"},
 		{"below its declared capacity", other(alert.Overload, "", func(in *alert.Incident) { in.Evidence.PartitionRate = 100 }), "shed_load add_shards / split_key", "Add capacity."},
-		{"by one tenant", other(alert.Overload, "", tenant), "isolate add_shards / limit_key", "Now: Limit tenant mega to 96 requests/s"},
+		{"by one tenant", other(alert.Overload, "", tenant), "isolate add_shards / limit_key", "Now: Cap tenant mega with your gateway's quota, or pause it. If you have a rate limiter, set it to 96 requests/s"},
 		{"of a table", other(alert.Overload, policy.DynamoDB, nil), "shed_load add_shards / split_key", "to about 7,143 requests/s"},
 		{"no data", other(alert.NoData, "", nil), "check_logs / ", "keyheat check"},
 	} {

@@ -64,8 +64,14 @@ func checkRemedy(in *alert.Incident, r alert.Remedy, require func(bool, string))
 			present = e.Blame.Rate
 		}
 		require(r.Rate > 0 && r.Rate < present, "a limit between 0 and the present rate")
+		usual := e.UsualScopeRate
+		if r.Action != "shed_load" {
+			usual = e.Blame.UsualRate
+		}
+		require(r.Rate >= usual, "no limit below the usual rate")
 		require(strings.Contains(r.Text, phrase.Requests(r.Rate)), "the limit in its text")
 	}
+	require(!strings.Contains(r.Text, "ms/s"), "units that people use")
 	require(slices.Contains(caches, r.Action) == (r.TTLMS > 0), "a TTL for every cache, and for nothing else")
 	require(r.Shards == 0 || r.Shards >= 2, "two parts or more")
 	require(r.Shards == 0 || strings.Contains(r.Text, "at least") == e.Saturated, `"at least" just when saturated`)
@@ -82,7 +88,12 @@ func checkSize(in *alert.Incident, r alert.Remedy, context remedy.Context, requi
 		require(!slices.Contains(limits, r.Action) || !figure.MatchString(r.Text), "no figure in a limit where none is known")
 	}
 	if slices.Contains(limits, r.Action) && e.Scope != alert.ScopeOrigin && e.CPU > context.Headroom && e.Lock == nil {
-		require(r.Rate > 0, "a limit sized by the busy CPU")
+		usual, present := e.UsualScopeRate, e.ScopeRate
+		if e.Blame != nil && r.Action != "shed_load" {
+			usual, present = e.Blame.UsualRate, e.Blame.Rate
+		}
+		blocked := usual > 0 && (strings.Contains(r.Text, "so costly") || strings.Contains(r.Text, "shed the load of"))
+		require(r.Rate > 0 || usual > 0.9*present || blocked, "a limit sized by the busy CPU, unless it would be below the usual rate")
 	}
 	if !declared && e.ThrottledShare == 0 && r.Action != "add_shards" {
 		// A node that serves its load is at most full, and the others leave the culprit half of a node's room.

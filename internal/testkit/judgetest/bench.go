@@ -54,6 +54,7 @@ func New(t testing.TB, source string) *Bench {
 		t: t, rng: rand.New(rand.NewPCG(1, 2)), folder: summary.NewFolder(p.Sources[0], time.Second, []byte("secret")), merged: summary.NewWindow(),
 	}
 	b.Machine = incident.Machine{
+		Format: new(""),
 		Source: b.Source, Limits: &b.Limits, Ledger: new(incident.NewLedger()), Changes: new(incident.Changes),
 		Emit:         func(in alert.Incident) { b.Updates = append(b.Updates, in) },
 		ReachedLimit: func(name string) { t.Errorf("the limit on %s is reached", name) },
