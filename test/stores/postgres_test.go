@@ -4,7 +4,6 @@ package stores
 
 import (
 	"fmt"
-	"regexp"
 	"runtime"
 	"slices"
 	"testing"
@@ -56,7 +55,8 @@ func TestAScanThatSaturatesPostgresIsNamed(t *testing.T) {
 	testkit.Start(t, s.pgbench("--no-vacuum", "--client", clients, "--time", "120", "--file", testkit.WriteFile(t, "scan.sql", scan)))
 	page := w.await("names a statement", func(in alert.Incident) bool { return in.Severity == alert.Page && in.Command != "" })
 	t.Log(wording.Text(&page))
-	requireAll(t, wording.Text(&page), "SELECT count(*) FROM users WHERE email LIKE $1 AND length(email) <> $2", "application_name = 'pgbench'", "EXPLAIN")
+	requireAll(t, wording.Text(&page), "SELECT count(*) FROM users WHERE email LIKE $1 AND length(email) <> $2", "EXPLAIN")
+	requireAll(t, firstCommand(t, page), "application_name = 'pgbench'")
 	requireAll(t, w.Stdout()+w.Stderr(), "!"+private)
 }
 
@@ -147,7 +147,7 @@ func TestAPagesCommandFreesTheQueue(t *testing.T) {
 				return
 			}
 			conn := s.open(t, database, "on-call")
-			command := regexp.MustCompile(`SELECT pg_\w+_backend.*?;`).FindString(wording.Text(&page))
+			command := firstCommand(t, page)
 			for _, wantSignals := range []int64{1, 0} { // the second time, it blocks nobody
 				done, err := conn.Exec(t.Context(), command)
 				if err != nil || done.RowsAffected() != wantSignals {

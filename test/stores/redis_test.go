@@ -199,6 +199,8 @@ func TestAScriptThatHoldsTheServerPages(t *testing.T) {
 	s.awaitCalls("slowlog|get", 2)
 	takeCores(t, 1)
 	go s.Eval(t.Context(), "while true do end", nil)
-	requireAll(t, wording.Text(new(w.firstPage())), "from command EVAL", "SCRIPT KILL")
+	page := w.firstPage()
+	requireAll(t, wording.Text(&page), "from command EVAL", "SCRIPT KILL")
+	requireAll(t, inShell(t, firstCommand(t, page)), "OK")
 	s.process.Kill()
 }
