@@ -75,8 +75,6 @@ type Incident struct {
 	Unit    string `json:"unit,omitempty"` // what Rate counts, when that is not Measure
 	Rate    Rate   `json:"rate"`           // of the key or group to blame, or else of the partition or the source
 	Harm    *Harm  `json:"harm,omitempty"` // absent when no other request is known to suffer
-	// Impact is absent for a collector, which sees only how its own probes fare.
-	Impact *Impact `json:"impact,omitempty"`
 
 	StartedAt time.Time `json:"started_at"`
 	At        time.Time `json:"at"`                // the end of the window judged, in event time
@@ -90,6 +88,7 @@ type Incident struct {
 	Summary  string   `json:"summary"`           // one line, beginning with the verdict, its subject and the source
 	Details  []string `json:"details,omitempty"` // the evidence as sentences, weightiest first
 	Evidence Evidence `json:"evidence"`
+	Impact   *Impact  `json:"impact,omitempty"` // absent for a collector, which sees only how its own probes fare
 	Rule     *Rule    `json:"rule,omitempty"`
 
 	Changes  []correlate.Suspect `json:"changes"`

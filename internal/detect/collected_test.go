@@ -277,7 +277,7 @@ func TestACollectorPagesOnItsProbesAndNotOnTheCPU(t *testing.T) {
 		story{name: "the same from the start", seconds: 20, nodes: from40(loading, loading), want: []string{"notice overload"}},
 		story{name: "waits that no caller would mind", nodes: from40(idleNode, heldUp(loading, 1, 8*time.Millisecond)), want: []string{"notice overload"}},
 		story{name: "a server that hides its CPU", nodes: from40(noCPU(idleNode), flood), want: []string{"page hot_key n1 hot"}},
-		story{name: "a stall that no work explains", nodes: from40(idleNode, frozen), want: []string{"page overload"}, says: []string{"Slow store", "!config"}},
+		story{name: "a stall that no work explains", nodes: from40(idleNode, frozen), want: []string{"page overload"}, says: []string{"Slow requests on shop", "!config"}},
 		story{name: "an idle server", nodes: from40(pace{Gauges: cpu(0)}, heldUp(stalled, 0.4, 20*time.Millisecond)), want: []string{"page hot_key n1 profiles"}},
 		story{
 			name: "a stall of 4 s", seconds: 70, nodes: func(at float64) map[string]pace {

@@ -44,7 +44,7 @@ var costlyKey = timeline{
 	flows:   even(flow{key: "flags", partition: "p3", rate: 200}, flow{key: "board", partition: "p3", from: 40, rate: 5}),
 	effects: []effect{waits("p3", 40, 40, 0), costs("board", 150, false)},
 	want: []expected{{verdicts: "page hot_key board", fires: 48, slack: 2, facts: facts(
-		"reason=key_cost", "measure=time", "began=40 ", "Others on p3 wait 4", "usually 2", "of its work", "do=limit_key", "!flags")}},
+		"reason=key_cost", "measure=time", "began=40 ", "Others on p3 wait 4", "usually 2", "of the work", "do=limit_key", "!flags")}},
 }
 
 func TestHarmDecidesThePage(t *testing.T) {

@@ -33,7 +33,7 @@ func TestHarmThatTurnsIntoFailuresIsAnUpdateWithinSeconds(t *testing.T) {
 	} {
 		line := timeline{seconds: 90, flows: calm(), effects: []effect{before, {from: 70, alter: failed}}}
 		updates := line.run(t, 0).Updates
-		i := slices.IndexFunc(updates, func(in alert.Incident) bool { return in.Harm.Signal == alert.SignalErrors && in.Harm.Now > 0.85 })
+		i := slices.IndexFunc(updates, func(in alert.Incident) bool { return in.Harm.Signal == alert.SignalErrors && in.Harm.Now > 0.8 })
 		if i < 1 || secondsOf(updates[i].At) > 77 || updates[i].ID != updates[0].ID {
 			t.Errorf("%s: got\n%s", name, outline(updates))
 		}

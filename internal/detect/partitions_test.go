@@ -45,7 +45,7 @@ func TestHotPartition(t *testing.T) {
 		name: "a node that was always slow", flows: even(), effects: []effect{{partition: "p1", alter: slowed(10)}},
 	}, timeline{
 		name: "all nodes slow together", flows: even(), effects: []effect{{from: 40, alter: slowed(10)}},
-		want: []expected{{verdicts: "page overload", fires: 48, slack: 2, facts: facts("suspect the store", "wont=add_shards")}},
+		want: []expected{{verdicts: "page overload", fires: 48, slack: 2, facts: facts("suspect shop itself", "wont=add_shards")}},
 	}, timeline{
 		name: "two slow nodes", flows: even(),
 		effects: []effect{{from: 40, partition: "p1", alter: slowed(10)}, {from: 40, partition: "p2", alter: slowed(10)}},

@@ -14,8 +14,18 @@ import (
 // Related incidents that go to the same destination share a record, and so one alert or thread.
 // An incident joins a group only when it would otherwise be announced by itself.
 
-// Whoever was woken longer ago than this may have acknowledged at the pager, or stopped reading.
-const stillWatching = 5 * time.Minute
+const (
+	// Whoever was woken longer ago than this may have acknowledged at the pager, or stopped reading.
+	stillWatching = 5 * time.Minute
+	// A phone shows only a page's first text, and a store's detector is seldom further behind its caller's.
+	waitForCause = 5 * time.Second
+)
+
+// awaitsCause reports a page with no culprit, on a source that depends on others.
+func (d *Dispatcher) awaitsCause(r *record) bool {
+	source := d.sources[r.Latest.Source]
+	return d.sink.Groups() && r.pages() && source != nil && len(source.DependsOn) > 0 && !r.gist().Named
+}
 
 // add begins a record for an incident. It has the incident's id, unless a group that the incident has left does.
 func (d *Dispatcher) add(m *member, now time.Time) *record {

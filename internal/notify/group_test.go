@@ -40,10 +40,10 @@ func (r *rig) expectText(text string, parts ...string) {
 
 func oneCause(r *rig, section string) {
 	r.offer("users", 1, failing(0.97))
-	r.run(3 * time.Second)
+	r.run(8 * time.Second)
 	r.handOver(section)
 	r.offer("key", 1, deployed)
-	r.run(time.Minute)
+	r.run(55 * time.Second)
 	r.handOver(section)
 	r.offer("key", 1, deployed) // a repeat
 	r.offer("key", 2, deployed, resolved)
@@ -55,7 +55,7 @@ func oneCause(r *rig, section string) {
 func TestACauseAndItsEffectShareOneAlertAcrossOwners(t *testing.T) {
 	onVirtualTime(t, viaPager, func(r *rig) {
 		oneCause(r, viaPager)
-		r.expectEvents("0s trigger users, wakes", "3s trigger users", "1m7s resolve users")
+		r.expectEvents("5s trigger users, wakes", "8s trigger users", "1m7s resolve users")
 		rewritten := r.pager.Events()[1]
 		r.expectText(rewritten.Payload.Summary, "Hot key key on carts. 97% of requests on edge fail", `deploy "till v9"`, "!No key or group")
 		r.same([]string{rewritten.Links[0].Href, rewritten.Links[1].Href}, "https://keyheat.example/incidents/key", "https://keyheat.example/incidents/users")
@@ -67,14 +67,24 @@ func TestACauseAndItsEffectShareOneThreadAcrossOwners(t *testing.T) {
 	onVirtualTime(t, viaBot, func(r *rig) {
 		oneCause(r, viaBot)
 		r.expect(
-			"0s post #ops 🔴 Failing requests on edge",
-			"3s reply #ops 🔴 Cause found: Hot key key on carts: 1 write/s",
-			"3s edit #ops 🔴 Hot key key on carts",
+			"5s post #ops 🔴 Failing requests on edge",
+			"8s reply #ops 🔴 Cause found: Hot key key on carts: 1 write/s",
+			"8s edit #ops 🔴 Hot key key on carts",
 			"1m3s edit #ops 🔴 Failing requests on edge",
 			"1m7s edit #ops ✅ Resolved: Hot key key on carts",
 			"1m7s reply #ops ✅ Resolved: Hot key key on carts")
 		r.expectText(r.slack.Requests()[3].Body(), "It came with: Hot key key on carts.", "!No key or group")
 		r.expectText(r.slack.Messages()[0].Body(), "About 900 of 1,000 requests on edge failed.", "Also over: Failing requests on edge.")
+	})
+}
+
+func TestAnEffectWaitsAMomentForItsCause(t *testing.T) {
+	onVirtualTime(t, viaPager, func(r *rig) {
+		r.offer("users", 1, failing(0.97))
+		r.run(2 * time.Second)
+		r.offer("key", 1)
+		r.expectEvents("2s trigger users, wakes")
+		r.expectText(r.pager.Events()[0].Payload.Summary, "Hot key key on carts. 97% of requests on edge fail")
 	})
 }
 
@@ -115,9 +125,9 @@ func TestTwoTeamsAreBothPagedAndAcknowledgeApart(t *testing.T) {
 		r.offer("key", 1, func(in *alert.Incident) { in.Summary = "Hot key key on carts" })
 		r.run(time.Second)
 		r.offer("users", 1, failing(0.97))
-		r.run(time.Second)
+		r.run(9 * time.Second)
 		r.acknowledge("key", "")
-		r.expectEvents("0s trigger key, wakes", "1s trigger users, wakes", "2s acknowledge key")
+		r.expectEvents("0s trigger key, wakes", "6s trigger users, wakes", "10s acknowledge key")
 		r.expectText(r.pager.Events()[1].Payload.Summary, "Likely cause: Hot key key on carts.", "!No key or group")
 	})
 }
@@ -125,7 +135,7 @@ func TestTwoTeamsAreBothPagedAndAcknowledgeApart(t *testing.T) {
 func TestAGroupIsSplitWhenARouteChanges(t *testing.T) {
 	for first, want := range map[string][]string{
 		"key":   {"0s trigger key, wakes", "1s trigger key", "1m0s trigger users, wakes", "2m0s resolve key", "3m0s resolve users"},
-		"users": {"0s trigger users, wakes", "1s trigger users", "1m0s trigger users+, wakes", "2m0s resolve users", "3m0s resolve users+"},
+		"users": {"1s trigger users, wakes", "1m0s trigger users+, wakes", "2m0s resolve users", "3m0s resolve users+"},
 	} {
 		onVirtualTime(t, viaPager, func(r *rig) {
 			changes := map[string][]change{"users": {failing(0.97)}}
@@ -183,7 +193,7 @@ func TestASilencedIncidentLeadsNoGroupAndHidesNoOther(t *testing.T) {
 		r.silence("key", 10*time.Minute)
 		r.offer("key", 1)
 		r.offer("users", 1, failing(0.97))
-		r.expectEvents("0s trigger users, wakes", "10m0s resolve users", "10m2s trigger users, wakes")
+		r.expectEvents("5s trigger users, wakes", "10m0s resolve users", "10m2s trigger users, wakes")
 	})
 	onVirtualTime(t, viaPager, func(r *rig) {
 		r.offer("key", 1)
@@ -191,7 +201,7 @@ func TestASilencedIncidentLeadsNoGroupAndHidesNoOther(t *testing.T) {
 		r.silence("key", 48*time.Hour)
 		r.run(time.Second)
 		r.offer("users", 1, failing(0.97))
-		r.expectEvents("0s trigger key, wakes", "1s acknowledge key", "2s trigger users, wakes")
+		r.expectEvents("0s trigger key, wakes", "1s acknowledge key", "7s trigger users, wakes")
 	})
 	onVirtualTime(t, viaBot, func(r *rig) {
 		r.offer("key", 1)
@@ -223,7 +233,7 @@ func TestANoticeJoinsAThreadButLeadsNone(t *testing.T) {
 		r.offer("long", 2, notice)
 		r.expect(
 			"0s post #ops 🟡 Newly popular key before on carts",
-			"10s post #ops 🔴 Failing requests on edge",
+			"15s post #ops 🔴 Failing requests on edge",
 			"20s reply #ops 🟡 Also firing: Newly popular key long on carts: 1 write/s",
 			"20s edit #ops 🔴 Failing requests on edge",
 			"30s edit #ops ✅ Resolved: Failing requests on edge",
@@ -257,7 +267,7 @@ func TestAGroupThatComesBackWakesOnce(t *testing.T) {
 		r.offer("key", 3, back)
 		r.run(3 * time.Second)
 		r.offer("users", 3, failing(0.97), back)
-		r.expectEvents("0s trigger users, wakes", "3s trigger users", "1m7s resolve users", "2m7s trigger users, wakes", "2m10s trigger users")
+		r.expectEvents("5s trigger users, wakes", "8s trigger users", "1m7s resolve users", "2m7s trigger users, wakes", "2m10s trigger users")
 	})
 }
 

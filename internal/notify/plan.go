@@ -169,7 +169,7 @@ func (d *Dispatcher) ready(r *record, p *post, owed debt) time.Time {
 	}
 }
 
-// heldUntil is when a mute, a silence or the wait for an old incident's fate, is over.
+// heldUntil is when a mute, a silence or the wait for an old incident's fate or for a cause, is over.
 func (d *Dispatcher) heldUntil(r *record, p *post) time.Time {
 	switch {
 	case r.Ended:
@@ -177,6 +177,8 @@ func (d *Dispatcher) heldUntil(r *record, p *post) time.Time {
 	case r.Latest.Backfill && (p.Seq == 0 || p.Reopened):
 		wait := min(r.Offered.Sub(r.First)+holdBackfill, maxCatchUp)
 		return later(d.quietUntil(r.Latest), r.First.Add(wait))
+	case p.unheard() && d.awaitsCause(r):
+		return later(d.quietUntil(r.Latest), r.First.Add(waitForCause))
 	}
 	return d.quietUntil(r.Latest)
 }

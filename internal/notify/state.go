@@ -100,7 +100,7 @@ func (d *Dispatcher) Restore(saved []byte) error {
 		}
 		for _, p := range r.Posts {
 			// The last owner may have died in the middle of this post.
-			p.Unsure = p.Unsure || !r.Ended && !d.heldUntil(r, p).After(r.Offered)
+			p.Unsure = p.Unsure || !r.Ended && !d.heldUntil(r, p).After(r.Offered.Add(waitForCause))
 		}
 		d.settle(r)
 	}

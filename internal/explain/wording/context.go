@@ -183,13 +183,13 @@ func (w wording) data() statement {
 	var parts []statement
 	switch {
 	case w.Partial && w.Probed:
-		parts = append(parts, statement{"polls", "is partial, as not all of the collector's polls have come"})
+		parts = append(parts, statement{"polls", "is partial (not all of the collector's polls have come)"})
 	case w.Partial && len(w.WaitingFor) > 0:
 		parts = append(parts, statement{"waiting", fmt.Sprintf("is partial, from %s of the Kafka partitions (waiting for %s)", phrase.Percent(w.Completeness), strings.Join(w.WaitingFor, ", "))})
 	case w.ShortOfTraffic:
-		parts = append(parts, statement{"short", "is partial, as traffic is well below the usual and some senders may be behind"})
+		parts = append(parts, statement{"short", "is partial (traffic is well below the usual, so some senders may be behind)"})
 	case w.Partial:
-		parts = append(parts, statement{"unread", "is partial, as a summary could not be read"})
+		parts = append(parts, statement{"unread", "is partial (a summary could not be read)"})
 	}
 	if w.DataAgeSeconds > 0 {
 		if !w.Partial {

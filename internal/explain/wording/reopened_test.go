@@ -19,8 +19,8 @@ func TestATerminalIsToldThatAnIncidentCameBackAndWhen(t *testing.T) {
 	sale.Changes = []correlate.Suspect{{Kind: "campaign", Title: "Sale", At: back.ReopenedAt.Add(-6 * time.Second), Link: correlate.Evidence}}
 	for want, got := range map[string]string{
 		`Came back at 03:15:00 UTC, 6 s after campaign "Sale"`: wording.Onset(&sale),
-		"Back again: Hot key k on shop":                       wording.Text(&back),
-		"First began 03:10:00 UTC. Came back at 03:15:00 UTC": wording.Update(&first, &back),
+		"Back again: Hot key k on shop":                        wording.Text(&back),
+		"First began 03:10:00 UTC. Came back at 03:15:00 UTC":  wording.Update(&first, &back),
 		"UPDATE":                 wording.Update(&back, &back),
 		"Lasted 6m0s on and off": wording.Lasted(&back),
 	} {

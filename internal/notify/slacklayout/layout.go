@@ -180,7 +180,7 @@ func longName(in alert.Incident) string {
 func footer(in alert.Incident) []api.Block {
 	parts := []string{fmt.Sprintf("keyheat %s %s", in.Severity, phrase.Printable(in.ID, maxName)), "as of " + in.At.UTC().Format("2006-01-02 15:04:05 MST")}
 	if in.Partial {
-		parts = append(parts, "some logs are still to come")
+		parts = append(parts, "some data is still to come")
 	}
 	if rule := in.Rule; rule != nil {
 		name := "rule " + phrase.Printable(rule.Match, maxName)

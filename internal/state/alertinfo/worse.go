@@ -26,6 +26,8 @@ func MuchWorse(was, is *alert.Harm) bool {
 		return slices.Index(gravity, is.Signal) > slices.Index(gravity, was.Signal)
 	case slices.Contains(gravity, is.Signal):
 		return leapt(was.Now, is.Now) || leapt(was.Share, is.Share)
+	case is.Signal == alert.SignalLatency && leapt(was.Share, is.Share):
+		return true
 	}
-	return (was.Now > 0 && is.Now >= multiplied*was.Now) || leapt(was.Share, is.Share)
+	return was.Now > 0 && is.Now >= multiplied*was.Now
 }

@@ -32,6 +32,7 @@ func stamp(in *alert.Incident) {
 	in.At = in.StartedAt.Add(6 * time.Second)
 	in.Severity = alert.Page
 	e := &in.Evidence
+	e.Store = StoreOf(in)
 	onlyBusy := e.Probed && in.Harm.Signal == alert.SignalCPU
 	if onlyBusy || (e.Objective == nil && (e.Hurts == alert.HurtsItself || e.Hurts == alert.HurtsNobody)) {
 		in.Severity = alert.Notice

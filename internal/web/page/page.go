@@ -10,6 +10,7 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
@@ -74,6 +75,7 @@ func WriteReport(w io.Writer, board *status.Board, input Input) error {
 	var incidents []alert.Incident
 	var omitted int
 	var tooShort bool
+	var first, last time.Time
 	for _, latest := range board.Latest() {
 		if latest.At.IsZero() {
 			continue
@@ -82,13 +84,22 @@ func WriteReport(w io.Writer, board *status.Board, input Input) error {
 		view := board.View(latest.Source)
 		from, to := span(view.History)
 		clock := reportClock(from, to)
-		doc.Stamp = from.UTC().Format("2 Jan 2006 15:04:05") + " to " + clock.format(latest.At) + " UTC"
+		if first.IsZero() || from.Before(first) {
+			first = from
+		}
+		if latest.At.After(last) {
+			last = latest.At
+		}
+		doc.Stamp = first.UTC().Format("2 Jan 2006 15:04:05") + " to " + reportClock(first, last).format(last) + " UTC"
 		doc.Sections = append(doc.Sections, reportSection(view, clock))
 		incidents, omitted = append(incidents, view.Incidents...), omitted+view.OmittedIncidents
 		for _, in := range view.Incidents {
 			c := reportCard(in, latest.At, clock)
 			doc.Cards, doc.Tone = append(doc.Cards, c), max(doc.Tone, c.Tone)
 		}
+	}
+	if len(doc.Sections) > 1 { // so that a cause stands beside its effect
+		slices.SortStableFunc(doc.Cards, func(x, y card) int { return x.startedAt.Compare(y.startedAt) })
 	}
 	unfold(doc.Cards)
 	switch {
