@@ -1,6 +1,8 @@
 package correlate
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -46,6 +48,10 @@ func (s Subject) fromAnotherClient(c Change) bool {
 		}
 	}
 	return c.Kind == Deploy && c.Client != "" && others > 1-negligibleShare
+}
+
+func (s Subject) hasClient(client string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(s.Clients)), func(name string) bool { return alike(client, name) })
 }
 
 // alike takes "shop-worker" for a part of "shop", since ruling a deploy out wrongly costs more than listing it.

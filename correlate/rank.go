@@ -28,7 +28,7 @@ type Subject struct {
 	Keys     map[string]float64 `json:"keys,omitempty"`
 	Prefixes map[string]float64 `json:"prefixes,omitempty"` // key prefixes and hash tags
 	Tenants  map[string]float64 `json:"tenants,omitempty"`  // the leading ones
-	Clients  map[string]float64 `json:"clients,omitempty"`  // the leading ones
+	Clients  map[string]float64 `json:"clients,omitempty"`  // the leading ones, and with 0 some that send only other traffic
 	Versions []VersionShare     `json:"versions,omitempty"`
 	// Misses says that the trouble is cache misses, which a change to every key can explain.
 	Misses bool `json:"misses,omitempty"`
@@ -70,8 +70,10 @@ func Rank(changes []Change, subject Subject, limits Thresholds) []Suspect {
 		switch {
 		case len(reasons) > 0:
 			suspect.Link, suspect.Why = Evidence, strings.Join(reasons, " ")
-		case subject.fromAnotherClient(c):
+		case subject.fromAnotherClient(c) && subject.hasClient(c.Client):
 			continue
+		case subject.fromAnotherClient(c): // or the log may only have another name for it
+			suspect.Why = c.timing(subject.Began, limits) + " The culprit comes from a client of another name."
 		case subject.coincides(c):
 			suspect.Coincides, suspect.Why = true, "The culprit is new, or newly costly, since about then. Nothing else in the traffic points to it."
 		default:

@@ -45,7 +45,7 @@ func TestCorrelation(t *testing.T) {
 		name: "a key that has only grown", source: roomy, changes: []posted{release("new", 35, "v7")},
 		flows: calm(flow{key: "k", rate: 80}, flow{key: "k", from: 40, rate: 300}), want: paged("timing=new", "!do=roll_back"),
 	}, timeline{
-		name: "another client's deploy", source: roomy, flows: hotK, want: paged("changes=0"),
+		name: "another client's deploy", source: roomy, flows: hotK, want: paged("timing=new", "!do=roll_back"),
 		changes: []posted{{at: 35, Change: correlate.Change{ID: "new", Client: "billing"}}},
 	}, timeline{
 		name: "after it began", source: roomy, flows: hotK, changes: []posted{touching("fix", 47, "k")}, want: paged("changes=0"),

@@ -9,6 +9,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/notify/buttons"
 	"github.com/keyheat/keyheat/internal/notify/sink"
 	"github.com/keyheat/keyheat/internal/policy"
 )
@@ -27,6 +28,14 @@ func SendTest(ctx context.Context, p *policy.Policy) (lines []string, err error)
 			}
 			lines = append(lines, fmt.Sprintf("%s (%s): %s", name, to.Label, outcome))
 		}
+	}
+	if configured, err := buttons.Check(ctx, p); configured {
+		outcome := "accepted"
+		if err != nil {
+			outcome = "FAILED: " + err.Error()
+			failures++
+		}
+		lines = append(lines, "slack (notify.slack.app_token): "+outcome)
 	}
 	switch {
 	case len(lines) == 0:

@@ -55,7 +55,7 @@ func (s *side) records() float64 { return measure.Share(s.load*s.load, s.varianc
 // A comparison sets a case's traffic beside all other requests.
 type comparison struct {
 	own, rest side
-	named     map[reading.ID]reading.Subject // of own
+	named     map[reading.ID]reading.Subject // those of own, and every client
 	r         *reading.Reading
 }
 
@@ -77,7 +77,7 @@ func SharesOf(r *reading.Reading, f *Case) Shares {
 	}
 	s.addTenants(c)
 	s.addVersions(c)
-	s.addClients(c)
+	s.addClients(c, f)
 	if f.Key == nil {
 		s.addPrefixes(c, f)
 	}
@@ -96,6 +96,7 @@ func compare(r *reading.Reading, f *Case) *comparison {
 	for one := range f.Span.Rows(reading.WholeSource) {
 		if !f.owns(one) {
 			c.rest.add(one, measure.Requests)
+			c.named[one.Subjects[reading.Client]] = one.Subject(reading.Client)
 			continue
 		}
 		c.own.add(one, m)
@@ -170,11 +171,17 @@ func (s *Shares) addVersions(c *comparison) {
 	}
 }
 
-func (s *Shares) addClients(c *comparison) {
+// addClients lists them only for a culprit. Without one, who sends the traffic says nothing of a deploy.
+func (s *Shares) addClients(c *comparison, f *Case) {
 	s.Traffic.Clients = map[string]float64{}
 	for _, client := range c.leaders(reading.Client) {
 		part := c.share(client)
-		s.version, s.Traffic.Clients[part.Name] = cmp.Or(s.version, part), part.Share
+		if s.version == nil && part.Share > 0 {
+			s.version = part
+		}
+		if f.Blame != nil {
+			s.Traffic.Clients[part.Name] = part.Share
+		}
 	}
 }
 
