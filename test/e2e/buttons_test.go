@@ -74,6 +74,8 @@ func TestWatchTakesPresses(t *testing.T) {
 	slack := slacktest.Start(t)
 	const policy = "sources: [{name: shop, capacity: {requests: %d}}]\nnotify: {slack: {channel: ops, token: %s, app_token: %s, api_url: %q}}"
 	config := testkit.WriteFile(t, "keyheat.yaml", fmt.Sprintf(policy, rig.Capacity, slacktest.Token, slacktest.AppToken, slack.APIURL()))
+	requireAll(t, testkit.Run(t, exec.Command(testkit.Binary(t), "check", "--config", config, "--notify")), "app_token): accepted")
+
 	cmd := exec.Command(testkit.Binary(t), "watch", "--config", config, "--listen", testkit.FreeAddr(t))
 	input, err := cmd.StdinPipe()
 	testkit.Must(t, err)
