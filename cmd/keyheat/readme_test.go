@@ -19,7 +19,7 @@ func TestTheReadmesExamples(t *testing.T) {
 			`KEY\n.*%  /\n.*%  /cart\n(.*%  /products/\d+\n){8}$`,
 		},
 		"keyheat replay --report out.html testdata/access.log.gz": {
-			`14:01:0\d PAGE \[\w+\] Hot key /reports/sales .* others wait`,
+			`14:01:0\d PAGE \[\w+\] Hot key /reports/sales: .* others wait`,
 			`RESOLVED .*/reports/sales`,
 			`(?m)^1 page and 0 notices`,
 		},

@@ -78,6 +78,18 @@ func TestACauseAndItsEffectShareOneThreadAcrossOwners(t *testing.T) {
 	})
 }
 
+func TestAPageThatJoinsIsToldWithItsOwnStep(t *testing.T) {
+	for _, section := range []string{viaBot, viaHook} {
+		onVirtualTime(t, section, func(r *rig) {
+			r.offer("a", 1, r.at(0))
+			r.run(time.Minute)
+			r.offer("b", 1, r.at(time.Minute), func(in *alert.Incident) { in.Remedies = []alert.Remedy{{Now: true, Text: "Block b."}} })
+			r.run(time.Minute)
+			r.expectText(r.slack.Messages()[1].Body(), "🔴 Also firing: Hot key b on carts", "Block b.")
+		})
+	}
+}
+
 func TestAnEffectWaitsAMomentForItsCause(t *testing.T) {
 	onVirtualTime(t, viaPager, func(r *rig) {
 		r.offer("users", 1, failing(0.97))
@@ -284,7 +296,7 @@ func TestAGroupNamesEveryMember(t *testing.T) {
 }
 
 func TestHarmThatLeapsIsPostedOnce(t *testing.T) {
-	for section, want := range map[string]string{viaBot: "🔴 Much worse: Failing requests on edge: 100% of requests fail", viaHook: "🔴 Failing requests on edge"} {
+	for section, want := range map[string]string{viaBot: "🔴 Much worse: Failing requests on edge: 100% of requests fail", viaHook: "🔴 Much worse: Failing requests on edge"} {
 		onVirtualTime(t, section, func(r *rig) {
 			r.offer("users", 1, failing(0.04))
 			r.run(time.Minute)

@@ -56,8 +56,11 @@ func (d *Dispatcher) call(j *job, now time.Time) sink.Call {
 		item.Strands = r.leavesStranded() && !r.Posts[j.to.Key].Former && !d.sink.Lapses()
 		call.Items = append(call.Items, item)
 	}
-	if about := first.member(first.About); about != nil && (call.Heading == string(alsoFiring) || call.Heading == string(muchWorse)) {
-		call.About = about.Latest
+	call.About = call.Items[0].Lead()
+	for _, in := range call.Items[0].Others() {
+		if in.ID == first.About && in.State == alert.Firing && (call.Heading == string(alsoFiring) || call.Heading == string(muchWorse)) {
+			call.About = in
+		}
 	}
 	if call.Joins = first.Joined != ""; j.act == sink.Move && !call.Joins {
 		call.MovedTo = d.sink.Route(first.Latest)[0]
@@ -83,6 +86,7 @@ func (d *Dispatcher) pageOf(r *record, statusURL string, known []*alert.Incident
 
 func (j *job) heading() string {
 	switch {
+	case j.why == reminder && j.act == sink.Tell: // the whole message says it
 	case j.why == reopened && j.records[0].Ended:
 		return "Came back, and resolved again"
 	case j.why == reopened && j.records[0].Joins > j.post().Told.Joins && !j.post().Told.Resolved:
@@ -93,6 +97,11 @@ func (j *job) heading() string {
 		return "Still firing after its silence"
 	case j.act == sink.Reply:
 		return string(j.records[0].gist().since(j.post().Told))
+	case j.act == sink.Tell && j.to.Manner == sink.AppendOnly && j.post().Seq > 0 && !j.records[0].Ended:
+		// Without a heading, these would look like a repeat.
+		if what := j.records[0].gist().since(j.post().Told); what == alsoFiring || what == muchWorse || what == newChange {
+			return string(what)
+		}
 	case j.act == sink.CatchUp:
 		return "Already over: " + english.Plural(len(j.records), "incident", "") + " that could not be posted in time"
 	case j.act == sink.Digest && j.why == moved:

@@ -46,7 +46,7 @@ func TestSlackWebhookOpensEscalatesAndResolves(t *testing.T) {
 			"0s post #ops 🟡 Slow partition p7 on carts",
 			"2m0s post #ops 🔴 Hot partition p7 on carts",
 			"3m0s post #ops 🔴 Hot key a on carts",
-			"4m0s post #ops 🔴 Hot key a on carts",
+			"4m0s post #ops 🔴 Linked to a change: Hot key a on carts",
 			"5m0s post #ops ✅ Resolved: Hot key a on carts")
 	})
 }

@@ -28,6 +28,12 @@ func Alone(in *alert.Incident) Page { return Page{[]*alert.Incident{in}, in} }
 // Lead is the incident whose verdict is the page's.
 func (p Page) Lead() *alert.Incident { return p.Incidents[0] }
 
+// LedBy returns the page as one of its incidents would lead it, with its own harm.
+func (p Page) LedBy(in *alert.Incident) Page {
+	others := slices.DeleteFunc(slices.Clone(p.Incidents), func(other *alert.Incident) bool { return other == in })
+	return Page{append([]*alert.Incident{in}, others...), in}
+}
+
 // Others are the rest.
 func (p Page) Others() []*alert.Incident { return p.Incidents[1:] }
 

@@ -91,12 +91,12 @@ type Call struct {
 	Items []Item // several only in a Digest, a CatchUp or a Renew
 	Now   time.Time
 
-	Heading string // what is new in a Reply, or what a Digest or a CatchUp holds
+	Heading string // what is new in a Reply or a Tell, or what a Digest or a CatchUp holds
 	Loud    bool   // a Reply must reach those who do not follow the thread
 	Plain   bool   // it has been refused before, so it goes in its simplest form
 	MovedTo string // in a Move, the key of the new destination
 	Joins   bool   // in a Move, the incident goes on in a group, and not at another destination
-	// About is the incident that a Reply's news is of, if that is not the lead.
+	// About is the incident that the Heading is news of.
 	About *alert.Incident
 }
 

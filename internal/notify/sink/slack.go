@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -104,7 +103,7 @@ func messageFor(layout slacklayout.Layout, call Call) slack.Message {
 	case Test:
 		return layout.Test(*page.Lead())
 	case Reply:
-		return layout.Reply(page, call.Heading, cmp.Or(call.About, page.Lead()))
+		return layout.Reply(page, call.Heading, call.About)
 	case Advise:
 		return layout.Advice(page)
 	case Note:
@@ -126,6 +125,9 @@ func messageFor(layout slacklayout.Layout, call Call) slack.Message {
 		}
 		return layout.Digest(call.Heading, incidents)
 	default:
+		if call.Heading != "" && call.Act == Tell {
+			return layout.News(page, call.Heading, call.About)
+		}
 		if call.Items[0].Strands {
 			return slacklayout.WithNote(layout.Page(page), wording.CloseByHand)
 		}

@@ -33,14 +33,26 @@ func (l Layout) Page(page wording.Page) slack.Message {
 				paragraph(longName(*in)), l.links(page), footer(*in)),
 		}
 	}
+	return l.firing(page, title(*in))
+}
+
+// News is a Page under the heading of what is new about one of its incidents, for a channel where there are no threads.
+func (l Layout) News(page wording.Page, news string, about *alert.Incident) slack.Message {
+	if about.ID != page.Lead().ID && alertinfo.NamesCause(about) {
+		page = page.LedBy(about)
+	}
+	return l.firing(page, mark(*page.Lead())+" "+news+": "+wording.Headline(page.Lead()))
+}
+
+func (l Layout) firing(page wording.Page, heading string) slack.Message {
+	in, brief := page.Lead(), page.Brief()
 	var actions []api.Block
 	if l.Buttons {
 		actions = buttons(in)
 	}
-	brief := page.Brief()
 	return slack.Message{
-		Text: fallback(slices.Concat([]string{title(*in)}, brief.Lines(), page.Also())...),
-		Blocks: fitting(slices.Concat([][]api.Block{header(title(*in))}, briefBlocks(brief), [][]api.Block{
+		Text: fallback(slices.Concat([]string{heading}, brief.Lines(), page.Also())...),
+		Blocks: fitting(slices.Concat([][]api.Block{header(heading)}, briefBlocks(brief), [][]api.Block{
 			paragraph(page.Also()...), paragraph(wording.Handling(in)...), actions, l.links(page), paragraph(longName(*in)), footer(*in),
 		})...),
 	}
@@ -92,6 +104,13 @@ func (l Layout) Reply(page wording.Page, news string, about *alert.Incident) sla
 		return slack.Message{Text: fallback(lines...), Blocks: paragraph(lines...)}
 	}
 	heading, brief := mark(*about)+" "+news+": "+wording.Summary(about), page.Brief()
+	switch {
+	case about.ID == in.ID:
+	case alertinfo.NamesCause(about):
+		brief = wording.Alone(about).Brief()
+	default: // the brief is of the lead, which the heading does not name
+		brief.Blame = wording.Headline(in) + ". " + brief.Blame
+	}
 	if wording.Outcome(about) != "" {
 		heading = mark(*about) + " " + wording.Headline(about)
 	}
