@@ -75,7 +75,7 @@ func Rank(changes []Change, subject Subject, limits Thresholds) []Suspect {
 		case subject.fromAnotherClient(c): // or the log may only have another name for it
 			suspect.Why = c.timing(subject.Began, limits) + " The culprit comes from a client of another name."
 		case subject.coincides(c):
-			suspect.Coincides, suspect.Why = true, "The culprit is new, or newly costly, since about then. Nothing else in the traffic points to it."
+			suspect.Coincides, suspect.Why = true, "The culprit appeared, or became costly, at about that time. Nothing else ties the two."
 		default:
 			suspect.Why = c.timing(subject.Began, limits) + " Nothing in the traffic points to it."
 		}

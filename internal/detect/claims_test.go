@@ -47,7 +47,7 @@ func TestARemedyThatNoClientReportsIsOnlyOffered(t *testing.T) {
 	if len(before.Apply) != 0 || len(after.Apply) != 3 {
 		t.Fatalf("the hotlist has %v, and then %v", before.Apply, after.Apply)
 	}
-	if was, is := adviceUnder("Now", before), adviceUnder("Now", after); len(was) != 1 || len(is) != 1 || !strings.HasPrefix(is[0], "Now: Limit this key to 2") {
+	if was, is := adviceUnder("Now", before), adviceUnder("Now", after); len(was) != 1 || len(is) != 1 || !strings.HasPrefix(is[0], "Now: Wait a few seconds for clients to limit it to 2") {
 		t.Errorf("the first steps were %q, and are %q", was, is)
 	}
 	const offered = "Offered: No client has reported applying limit_key, local_cache or ttl_jitter."

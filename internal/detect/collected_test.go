@@ -196,7 +196,7 @@ func TestACollectedNodeBlamesWhatTakesItsTime(t *testing.T) {
 		story{name: "a costly key that the node has room for", nodes: from40(idleNode, withReport)},
 		story{
 			name: "a slow command", nodes: from40(idleNode, sorting), want: []string{"page hot_key n1 list"},
-			says: []string{"Each request takes 49 ms", "slot 7", "Limit this key to 5 requests/s", "cheaper"},
+			says: []string{"Each request takes 49 ms", "slot 7", "set it to 5 requests/s", "cheaper"},
 		},
 		story{
 			name: "with no baseline", seconds: 15, nodes: from40(sorting, sorting), want: []string{"page hot_key n1 list"},

@@ -253,7 +253,7 @@ func TestARemedyKeepsOneIncidentOpenAndSaysWhatItDoes(t *testing.T) {
 			outline: []string{
 				"1 product:1 [local_cache] page", "2 balance:1 [limit_key] page", "1 product:1 [local_cache] mitigated", "2 balance:1 [limit_key] mitigated",
 			},
-			says: []string{"Now: Limit this key to 50 requests/s", "Applied: Clients limit it to 240 requests/s"},
+			says: []string{"Now: Wait a few seconds for clients to limit it to 50 requests/s", "Applied: Clients limit it to 240 requests/s"},
 		},
 		{
 			name: "a counter gets only what suits its writes", rules: always(`{match: "likes:*", data: counter, apply: [local_cache, batch_writes]}`), seconds: 60,

@@ -74,7 +74,7 @@ func TestACauseAndItsEffectShareOneThreadAcrossOwners(t *testing.T) {
 			"1m7s edit #ops ✅ Resolved: Hot key key on carts",
 			"1m7s reply #ops ✅ Resolved: Hot key key on carts")
 		r.expectText(r.slack.Requests()[3].Body(), "It came with: Hot key key on carts.", "!No key or group")
-		r.expectText(r.slack.Messages()[0].Body(), "About 900 of 1,000 requests on edge failed.", "Also over: Failing requests on edge.")
+		r.expectText(r.slack.Messages()[0].Body(), "About 900 of 1,000 requests on edge failed.", "Now over: Failing requests on edge.")
 	})
 }
 

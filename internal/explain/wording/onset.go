@@ -16,7 +16,7 @@ const wholeTitleRunes, shortTitleRunes = 100, 40
 
 // Onset says when the incident began, which change came then, and what ties the two.
 func Onset(in *alert.Incident) string {
-	return strings.TrimSpace(onset(in, wholeTitleRunes) + " " + Why(in))
+	return strings.TrimSpace(onset(in, wholeTitleRunes) + " " + why(in))
 }
 
 func onset(in *alert.Incident, titleRunes int) string {
@@ -28,10 +28,11 @@ func onset(in *alert.Incident, titleRunes int) string {
 		return began + ". No known change matches."
 	}
 	first := in.Changes[0]
-	when := "with"
+	const blur = 5 * time.Second // an onset is only its window's start, and clocks differ
+	when := "around"
 	if gap := SinceChange(in, first.At).Round(time.Second); gap > 0 {
 		when = phrase.Duration(gap) + " after"
-	} else if gap < 0 {
+	} else if gap < -blur {
 		when = phrase.Duration(-gap) + " before"
 	}
 	text := began + ", " + when + " " + phrase.Name(first.Kind) + ` "` + phrase.Printable(first.Title, titleRunes) + `"`
@@ -41,8 +42,8 @@ func onset(in *alert.Incident, titleRunes int) string {
 	return text + "."
 }
 
-// Why says what ties the incident to the change that it blames. It is empty if there is none.
-func Why(in *alert.Incident) string {
+// why says what ties the incident to the change that it blames. It is empty if there is none.
+func why(in *alert.Incident) string {
 	if change := alertinfo.BlamedChange(in); change != nil {
 		return phrase.Line(change.Why)
 	}

@@ -37,7 +37,7 @@ func (p Page) LedBy(in *alert.Incident) Page {
 // Others are the rest.
 func (p Page) Others() []*alert.Incident { return p.Incidents[1:] }
 
-// Line is the page for a medium that has one line: its headline, its brief, and how many incidents it has.
+// Line is the page for a medium that has one line: its headline, its brief and the other incidents.
 func (p Page) Line() string {
 	parts := append([]string{strings.TrimSuffix(Again(p.Lead(), Headline(p.Lead())), ".") + "."}, p.Brief().Lines()...)
 	return strings.Join(append(parts, p.Also()...), " ")
@@ -48,9 +48,11 @@ func (p Page) Also() (lines []string) {
 	for _, in := range p.Others() {
 		switch {
 		case in.State == alert.Resolved:
-			lines = append(lines, "Also over: "+Headline(in)+".")
+			lines = append(lines, "Now over: "+Headline(in)+".")
 		case in.Severity == alert.Notice:
 			lines = append(lines, "Also a notice: "+Summary(in)+".")
+		case in == p.Outermost: // whose harm the brief gives
+			lines = append(lines, "Also firing: "+Headline(in)+".")
 		default:
 			lines = append(lines, "Also firing: "+Summary(in)+".")
 		}

@@ -33,8 +33,8 @@ func TestOnsetCallsOnlyEvidenceACause(t *testing.T) {
 		`. No known change matches.`:                       nil,
 		`, 1 s after deploy "v2", which may be unrelated.`: deploy(correlate.Timing, time.Second),
 		`, 41 s after deploy "v2". Why.`:                   deploy(correlate.Evidence, 41*time.Second),
-		`, with deploy "v2". Why.`:                         deploy(correlate.Evidence, 0),
-		`, 2 s before deploy "v2". Why.`:                   deploy(correlate.Evidence, -2*time.Second),
+		`, around deploy "v2". Why.`:                       deploy(correlate.Evidence, -time.Second),
+		`, 20 s before deploy "v2". Why.`:                  deploy(correlate.Evidence, -20*time.Second),
 	} {
 		if got := wording.Onset(&(alert.Incident{StartedAt: began, Changes: changes})); got != "Began 09:00:00 UTC"+want {
 			t.Errorf("got %q, want it to end %q", got, want)

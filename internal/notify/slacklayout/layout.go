@@ -88,7 +88,13 @@ func (l Layout) Advice(page wording.Page) slack.Message {
 	if in.Mitigated {
 		evidence = "Before the remedy"
 	}
-	details := slices.DeleteFunc(append(slices.Clone(in.Details), wording.Why(in), wording.Recurs(in)), func(line string) bool { return line == "" })
+	details := slices.Clone(in.Details)
+	if alertinfo.BlamedChange(in) != nil {
+		details = append(details, wording.Onset(in))
+	}
+	if in.Previous != nil {
+		details = append(details, wording.Recurs(in))
+	}
 	return slack.Message{
 		Text: fallback(heading),
 		Blocks: fitting(paragraph(heading), labelled(evidence, bullets(details)), loads(*in), labelled("Applied", bullets(applied)), now,

@@ -97,7 +97,7 @@ func TestAdvice(t *testing.T) {
 	want := `Evidence and advice: Hot key stock:100:eu on carts
 *Evidence*
 • The key is 95% of its partition's load.
-• v9 sends nearly all of this key's traffic.
+• Began 03:10:00 UTC, 30 s after deploy "till v9". v9 sends nearly all of this key's traffic.
 This key
 4,100-4,200 writes/s | Partition p7
 4,400 writes/s, 4.4 times capacity | Median partition
