@@ -206,8 +206,8 @@ func (f *fleet) finish(steady bool) {
 	}
 	f.AwaitMessages(2)
 	f.RequireCountedOnce(f.traffic.Stop())
-	if messages := f.Slack.Messages(); len(messages) != 2 || f.stableIDs && messages[1].Thread != messages[0].Timestamp {
-		f.t.Errorf("want the page and its end in Slack, not %+v", messages)
+	if messages := f.Messages(); len(messages) != 2 || len(f.Slack.Messages()) > 3 || f.stableIDs && messages[1].Thread != messages[0].Timestamp {
+		f.t.Errorf("want the page, its advice and its end in Slack, not %+v", f.Slack.Messages())
 	}
 	f.t.Logf("%s: one incident, in %d updates", f.setup, len(updates))
 }

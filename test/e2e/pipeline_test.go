@@ -154,7 +154,7 @@ func messageSurvivesReplica(t *testing.T, site *rig.Site) {
 	r.Start(1)
 	traffic.Cool()
 	r.Eventually(func() error {
-		if m := r.Slack.Messages(); len(m) < 2 || !strings.Contains(strings.ToLower(m[0].Title()), "resolved") {
+		if m := r.Messages(); len(m) < 2 || !strings.Contains(strings.ToLower(m[0].Title()), "resolved") {
 			return fmt.Errorf("the message has not been resolved and replied to: %+v", m)
 		}
 		return nil

@@ -170,7 +170,7 @@ func (u *upgrade) requireOnePage(upgraded []*rig.Replica) {
 	t, r, incidents, fired, posted := u.t, u.Rig, u.incidents, u.fired, u.posted
 	incidents.AwaitState(alert.Resolved)
 	r.Eventually(func() error {
-		if messages := r.Slack.Messages(); len(messages) < 2 || !strings.Contains(strings.ToLower(messages[0].Title()), "resolved") {
+		if messages := r.Messages(); len(messages) < 2 || !strings.Contains(strings.ToLower(messages[0].Title()), "resolved") {
 			return fmt.Errorf("the message has not been resolved and replied to: %+v", messages)
 		}
 		return nil

@@ -218,11 +218,16 @@ func (r *Rig) policyText() string {
 	}, "\n")
 }
 
-// AwaitMessages waits until Slack shows that many messages, replies included.
+// Messages returns what Slack shows, replies included, but for the advice that follows a bot's page.
+func (r *Rig) Messages() []slacktest.Message {
+	return slices.DeleteFunc(r.Slack.Messages(), func(m slacktest.Message) bool { return strings.HasPrefix(m.Text, "Evidence and advice") })
+}
+
+// AwaitMessages waits until there are that many Messages.
 func (r *Rig) AwaitMessages(count int) (messages []slacktest.Message) {
 	r.t.Helper()
 	r.Eventually(func() error {
-		if messages = r.Slack.Messages(); len(messages) < count {
+		if messages = r.Messages(); len(messages) < count {
 			return fmt.Errorf("the stand-in has %d messages, want %d", len(messages), count)
 		}
 		return nil
