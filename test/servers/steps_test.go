@@ -228,6 +228,24 @@ func TestAProxysLinesLimitTheCulpritAndNoOther(t *testing.T) {
 	}
 }
 
+func TestAProxysLimitIsNoBanWhileAFloodLasts(t *testing.T) {
+	t.Parallel()
+	origin := startOrigin(t, func(http.ResponseWriter, *http.Request) {})
+	for _, format := range []string{"combined", "haproxy"} {
+		in := alerttest.Flood(alert.Incident{Key: "/a"})
+		in.Evidence.Blame.Rate = 18
+		remedy.Advise(&in, remedy.Context{Headroom: 0.7, Log: remedy.Log{Config: ingest.Config{Format: format}}})
+		p, deadline := startProxy(t, format, origin, in.Remedies[0].Command), time.Now().Add(testkit.Patience)
+		for _, want := range []int{200, 429, 200, 429, 200} {
+			for ; p.status(request{target: in.Key}) != want; time.Sleep(5 * time.Millisecond) {
+				if time.Now().After(deadline) {
+					t.Fatalf("no further %d under\n%s", want, in.Remedies[0].Command)
+				}
+			}
+		}
+	}
+}
+
 func TestAReplayGivesTheLinesOfTheProxyThatWroteItsLog(t *testing.T) {
 	t.Parallel()
 	origin := startOrigin(t, func(http.ResponseWriter, *http.Request) {})

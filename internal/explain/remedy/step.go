@@ -52,10 +52,9 @@ func (a *advice) restrain(name, price string) {
 		return
 	}
 	s, ok := a.atProxy(l)
-	if !ok {
-		s, ok = a.atRedis()
-	}
-	if !ok {
+	if ok {
+		price = "The requests that are refused get 429"
+	} else if s, ok = a.atRedis(); !ok {
 		s = step{first: a.byHand(l)}
 	}
 	text := sentences(s.first, a.explain(l, s.saysRate), cmp.Or(s.price, a.outcome(l, price)), s.how)
