@@ -19,6 +19,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/pagerdutytest"
 	"github.com/keyheat/keyheat/test/rig"
 )
 
@@ -197,4 +198,27 @@ func replayTakesEverySource(t *testing.T, site *rig.Site) {
 
 	r.Policy.Sources = source("absent", "") + ", " + r.Policy.Sources
 	requireAll(t, finish(t, r, 1, "replay", "--from", "2h"), "source absent: topic", "does not exist", "In all, 2 pages")
+}
+
+func TestIncidentsOfTwoTeamsPageBoth(t *testing.T) {
+	t.Parallel()
+	pager := pagerdutytest.Start(t)
+	w := startWatch(t, fmt.Sprintf(`
+sources: [{name: orders, capacity: {requests: %d}}, {name: search, capacity: {requests: %[1]d}}]
+notify:
+  pagerduty: {routing_key: %s, api_url: %q, routes: [{sources: [search], routing_key: %s}]}
+`, rig.Capacity, pagerdutytest.RoutingKey, pager.URL, pagerdutytest.OtherKey), nil)
+	w.post("/api/v1/records?source=orders", fiveHotSeconds("cart:1"), http.StatusNoContent)
+	w.post("/api/v1/records?source=search", fiveHotSeconds("query:1"), http.StatusNoContent)
+	for service, key := range map[string]string{pagerdutytest.RoutingKey: "cart:1", pagerdutytest.OtherKey: "query:1"} {
+		w.Await(func() error {
+			woken := func(e pagerdutytest.Event) bool {
+				return e.Wakes && e.RoutingKey == service && strings.HasPrefix(e.Payload.Summary, "Hot key "+key)
+			}
+			if !slices.ContainsFunc(pager.Events(), woken) {
+				return fmt.Errorf("nobody is woken for %s: %q", key, pager.Accepted())
+			}
+			return nil
+		})
+	}
 }
