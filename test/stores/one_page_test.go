@@ -72,6 +72,8 @@ func TestOneBadDeployIsOnePage(t *testing.T) {
 		return errors.Join(lacking(events[len(events)-1].Payload.Summary, wholeStory...), lacking(posts[0].Body(), wholeStory...))
 	})
 
+	requireAll(t, threadsOf(slack)[0].Body(), "!before deploy")
+
 	shop.recommends.Store(false)
 	ended := func(source string) alert.Incident {
 		return w.await("resolves "+source, func(in alert.Incident) bool {
