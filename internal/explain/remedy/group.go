@@ -50,6 +50,8 @@ func (a *advice) sickNode() {
 			"It forks to save or to sync a replica (latest_fork_usec in INFO). Then look at the network between keyheat and it."
 	case a.Evidence.Probed:
 		text = "Check the server's disk, swap and neighbours, and fail over unless it recovers. Then look at the network between keyheat and it."
+	case len(a.DependsOn) > 0 && (a.Kind == alert.Overload || a.Evidence.Partitions <= 1):
+		text = "Look first at what it depends on: " + phrase.Name(phrase.List(a.DependsOn)) + ". If that is well, look for a held lock or a full pool."
 	case a.atOrigin():
 		text = "Check the origin and what it depends on, and restart or roll back what is unwell."
 	case a.Kind == alert.Overload && a.Evidence.Partitions <= 1:

@@ -11,10 +11,11 @@ import (
 
 // Context is what advice depends on beyond the incident itself.
 type Context struct {
-	Store    string
-	Headroom float64 // the share of capacity that a fix should aim for
-	Log      Log
-	Posted   bool // the source has neither a log nor a collector, so clients feed it
+	Store     string
+	Headroom  float64 // the share of capacity that a fix should aim for
+	Log       Log
+	DependsOn []string // the sources that it calls
+	Posted    bool     // the source has neither a log nor a collector, so clients feed it
 }
 
 // Advise sets the incident's remedies from its verdict, evidence, rule and changes. A page's first
