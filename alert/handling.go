@@ -5,6 +5,7 @@ import "time"
 // An Acknowledgement says that someone is on an incident.
 type Acknowledgement struct {
 	Incident string    `json:"incident"`
+	With     string    `json:"with,omitempty"` // the incident that was acknowledged, if this one only shares its page
 	By       string    `json:"by"`
 	Reason   string    `json:"reason,omitempty"`
 	At       time.Time `json:"at"`

@@ -88,7 +88,7 @@ type Incident struct {
 	Summary  string   `json:"summary"`           // one line, beginning with the verdict, its subject and the source
 	Details  []string `json:"details,omitempty"` // the evidence as sentences, weightiest first
 	Evidence Evidence `json:"evidence"`
-	Impact   *Impact  `json:"impact,omitempty"` // absent for a collector, which sees only how its own probes fare
+	Impact   *Impact  `json:"impact,omitempty"` // absent if nobody is hurt, and for a collector, which sees only its own probes
 	Rule     *Rule    `json:"rule,omitempty"`
 
 	Changes  []correlate.Suspect `json:"changes"`

@@ -14,13 +14,14 @@ const Deploy = "deploy"
 const coincidence = 90 * time.Second
 
 // coincides reports a deploy that a new culprit came with, and that the traffic does not clear.
-func (s Subject) coincides(c Change) bool {
+func (s Subject) coincides(c Change, limits Thresholds) bool {
 	ended := c.At
 	if c.EndsAt.After(ended) {
 		ended = c.EndsAt
 	}
 	near := !s.Began.Before(c.At.Add(-coincidence)) && !s.Began.After(ended.Add(coincidence))
-	return c.Kind == Deploy && s.New && near && !s.clearsVersion(c)
+	answers := !s.Found.IsZero() && c.At.After(s.Found.Add(limits.Skew)) // as a revert does
+	return c.Kind == Deploy && s.New && near && !answers && !s.clearsVersion(c)
 }
 
 // clearsVersion reports that the log has other versions to compare, and that they send about their usual share of the culprit's traffic.

@@ -18,7 +18,7 @@ import (
 type Subject struct {
 	Source string    `json:"source"`
 	Began  time.Time `json:"began"`
-	// Found is when the trouble was reported. Began is an estimate, so a change between the two is listed too.
+	// Found is when the trouble was first reported. Began is an estimate, so a change between the two is listed too.
 	Found time.Time `json:"found,omitzero"`
 	// New says that the subject is a culprit that was not there before, or did not cost as much.
 	New bool `json:"new,omitempty"`
@@ -54,6 +54,7 @@ type Thresholds struct {
 // linked by evidence first, then the deploys that coincide, and the most recent first among equals.
 func Rank(changes []Change, subject Subject, limits Thresholds) []Suspect {
 	var suspects []Suspect
+	latest := subject.Began.Add(limits.Skew)
 	for _, c := range changes {
 		if !c.near(subject, limits) {
 			continue
@@ -62,7 +63,7 @@ func Rank(changes []Change, subject Subject, limits Thresholds) []Suspect {
 		if keys.excluded || tenant.excluded {
 			continue
 		}
-		if c.At.After(subject.Began.Add(limits.Skew)) { // it may be someone's answer to the trouble, and so name its keys
+		if c.At.After(latest) { // it may be someone's answer to the trouble, and so name its keys
 			keys, tenant = match{}, match{}
 		}
 		suspect := Suspect{ID: c.ID, Kind: c.Kind, Title: c.Title, At: c.At, URL: c.URL, Link: Timing}
@@ -74,7 +75,7 @@ func Rank(changes []Change, subject Subject, limits Thresholds) []Suspect {
 			continue
 		case subject.fromAnotherClient(c): // or the log may only have another name for it
 			suspect.Why = c.timing(subject.Began, limits) + " The culprit comes from a client of another name."
-		case subject.coincides(c):
+		case subject.coincides(c, limits):
 			suspect.Coincides, suspect.Why = true, "The culprit appeared, or became costly, at about that time. Nothing else ties the two."
 		default:
 			suspect.Why = c.timing(subject.Began, limits) + " Nothing in the traffic points to it."
@@ -82,14 +83,17 @@ func Rank(changes []Change, subject Subject, limits Thresholds) []Suspect {
 		suspects = append(suspects, suspect)
 	}
 	slices.SortFunc(suspects, func(a, b Suspect) int {
-		return cmp.Or(b.strength()-a.strength(), b.At.Compare(a.At), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(b.strength(latest)-a.strength(latest), b.At.Compare(a.At), cmp.Compare(a.ID, b.ID))
 	})
 	return suspects
 }
 
-func (s Suspect) strength() int {
+// strength prefers a deploy that came by the onset to one that came after it.
+func (s Suspect) strength(onset time.Time) int {
 	switch {
 	case s.Link == Evidence:
+		return 3
+	case s.Coincides && !s.At.After(onset):
 		return 2
 	case s.Coincides:
 		return 1

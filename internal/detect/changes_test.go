@@ -1,9 +1,11 @@
 package detect_test
 
 import (
+	"math/rand/v2"
 	"testing"
 
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/ingest"
 )
 
 func release(id string, at float64, version string) posted {
@@ -47,6 +49,24 @@ func TestCorrelation(t *testing.T) {
 	}, timeline{
 		name: "another client's deploy", source: roomy, flows: hotK, want: paged("timing=new", "!do=roll_back"),
 		changes: []posted{{at: 35, Change: correlate.Change{ID: "new", Client: "billing"}}},
+	}, timeline{
+		name: "the new version sends none of it", source: roomy, flows: hotK, changes: []posted{release("new", 10, "v2")}, want: paged("timing=new", "!do=roll_back"),
+		effects: []effect{{from: 10, odds: 0.5, alter: func(r *ingest.Record, random *rand.Rand) {
+			if string(r.Key) != "k" {
+				upgraded("v2")(r, random)
+			}
+		}}},
+	}, timeline{
+		name: "a new key whose harm comes later", seconds: 110, flows: calm(flow{key: "k", from: 40, rate: 900}),
+		effects: []effect{{from: 85, odds: 0.5, alter: failed}}, changes: []posted{release("new", 35, "v7")},
+		want: []expected{{verdicts: "notice hot_key k > page hot_key k", fires: 40, slack: 30, finally: facts("do=roll_back")}},
+	}, timeline{
+		name: "a key that had flared before the deploy", source: roomy, seconds: 330, flows: calm(hot("k", 40, 60), hot("k", 300, 0)), changes: []posted{release("new", 250, "v7")},
+		want: []expected{{verdicts: "page hot_key k > over at * > page hot_key k", fires: 43, finally: facts("timing=new", "!do=roll_back")}},
+	}, timeline{
+		name: "a revert after the page", seconds: 140, flows: calm(flow{key: "k", from: 75, rate: 2000}),
+		effects: []effect{{from: 40, odds: 0.5, alter: failed}}, changes: []posted{release("new", 38, "v2"), release("revert", 70, "v1")},
+		want: []expected{{verdicts: "page overload > page hot_key k", fires: 49, slack: 1, finally: facts(`Roll back the deploy "new"`, "!revert")}},
 	}, timeline{
 		name: "after it began", source: roomy, flows: hotK, changes: []posted{touching("fix", 47, "k")}, want: paged("changes=0"),
 	}, timeline{

@@ -26,6 +26,18 @@ func TestImpactCountsOtherRequestsWhileTheHarmLasts(t *testing.T) {
 	}
 }
 
+func TestImpactCountsALullAndNoHarmlessNotice(t *testing.T) {
+	lull := timeline{seconds: 230, flows: calm(), effects: []effect{{from: 40, to: 70, alter: failed}, {from: 115, to: 145, alter: failed}}}
+	updates := lull.run(t, 0).Updates
+	if i := updates[len(updates)-1].Impact; math.Abs(float64(i.Of)/(240*105)-1) > 0.05 || math.Abs(float64(i.Failed)/(240*60)-1) > 0.05 {
+		t.Errorf("the impact is %+v", *i)
+	}
+	popular := timeline{seconds: 80, flows: calm(flow{key: "k", from: 40, rate: 900}), effects: []effect{{odds: 0.01, alter: failed}}}
+	if in := popular.run(t, 0).Updates[0]; in.Impact != nil {
+		t.Errorf("%s has the impact %+v", in.Summary, *in.Impact)
+	}
+}
+
 func TestHarmThatTurnsIntoFailuresIsAnUpdateWithinSeconds(t *testing.T) {
 	for name, before := range map[string]effect{
 		"slow":         {from: 40, to: 70, alter: slowed(100)},

@@ -107,15 +107,12 @@ func (d *Dispatcher) succeeded(j *job, refs []sink.Ref, now time.Time) {
 // paid notes what a destination now knows.
 func (p *post) paid(owed debt, r *record, now time.Time) {
 	told, heard := r.gist(), handlingOf(r.Latest)
-	if owed.act == sink.Reply && (told.Lead != p.Told.Lead || told.Kind != p.Told.Kind || told.Named != p.Told.Named) {
+	if owed.act == sink.Reply && (told.Lead != p.Told.Lead || told.Kind != p.Told.Kind || (told.Named != p.Told.Named && r.Cause == "")) {
 		p.OwesAdvice = true
 	}
 	switch {
 	case owed.act == sink.Edit:
 		p.Seq, p.Outdated = r.Seq, false
-		if told.Lead != p.Told.Lead && told.since(p.Told) == "" {
-			p.Told = told
-		}
 	case owed.act == sink.Advise:
 		p.OwesAdvice = false
 	case owed.act == sink.Note, owed.act == sink.Acknowledge:

@@ -100,6 +100,9 @@ func (d *Dispatcher) Reset() {
 func (d *Dispatcher) Offer(in alert.Incident, now time.Time) {
 	d.state.Since = cmp.Or(d.state.Since, now)
 	d.followPolicy()
+	if d.decisionsChanged != d.setup.Decisions.Changed() { // a page that joins must see that its group is acknowledged
+		d.annotate(now)
+	}
 	r := d.holders[in.ID]
 	unknown := r == nil
 	switch {
@@ -146,7 +149,10 @@ func (d *Dispatcher) update(r *record, in *alert.Incident, now time.Time) *recor
 	cameBack := m.reopenedBy(in)
 	// A notice can outlast the pages of its group.
 	if outlasts := r.Ended && len(r.Members) > 1 && (!m.Ended || in.Severity != alert.Page); outlasts && in.State == alert.Resolved {
-		m.Seq, m.Ended = in.Seq, true
+		if m.Seq, m.Ended = in.Seq, true; m.Latest != nil {
+			m.Latest = in
+			d.compose(r)
+		}
 		return nil
 	} else if outlasts {
 		r, cameBack = d.detach(r, m, now), false

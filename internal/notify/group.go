@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/notify/sink"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/state/grouping"
 )
 
@@ -56,17 +57,21 @@ func (d *Dispatcher) detach(r *record, m *member, now time.Time) *record {
 	return d.add(m, now)
 }
 
-// hostFor returns the oldest group that an incident may join, or nil.
+// hostFor returns the nearest group that an incident may join, or nil.
 func (d *Dispatcher) hostFor(in *alert.Incident) (host *record) {
 	if !d.sink.Groups() || in.Backfill {
 		return nil
 	}
 	route := d.sink.Route(in)
+	var nearest time.Duration
 	for _, r := range d.state.Records {
-		open := r.Joined == "" && r.paging() && !r.Latest.Backfill && len(r.Members) < grouping.MaxMembers
-		older := host == nil || cmp.Or(r.First.Compare(host.First), cmp.Compare(r.ID, host.ID)) < 0
-		if open && older && len(route) > 0 && r.group.Takes(d.policy, in) && slices.Equal(d.sink.Route(r.Latest), route) {
-			host = r
+		if r.Joined != "" || !r.paging() || r.Latest.Backfill || len(r.Members) >= grouping.MaxMembers || len(route) == 0 {
+			continue
+		}
+		distance, related := r.group.Distance(d.policy, in)
+		better := host == nil || cmp.Or(cmp.Compare(distance, nearest), r.First.Compare(host.First), cmp.Compare(r.ID, host.ID)) < 0
+		if related && better && slices.Equal(d.sink.Route(r.Latest), route) {
+			host, nearest = r, distance
 		}
 	}
 	return host
@@ -79,7 +84,7 @@ func (d *Dispatcher) join(host, r *record, now time.Time) {
 	host.Seq, host.Offered, host.About = host.Seq+1, now, m.ID
 	host.Joins++
 	maps.DeleteFunc(r.Posts, func(key string, p *post) bool {
-		return p.unheard() || p.Stranded || p.InDigest || p.Told.Resolved || (p.Seq == 0 && d.destinations[key].Manner.Chat())
+		return p.unheard() || p.Stranded || p.InDigest || (p.Told.Resolved && p.Ref == nil) || (p.Seq == 0 && d.destinations[key].Manner.Chat())
 	})
 	if len(r.Posts) == 0 {
 		d.remove(r)
@@ -120,7 +125,9 @@ func (d *Dispatcher) review(r *record, fresh bool, now time.Time) *record {
 		m.Quiet = m.Latest != nil && !m.Ended && d.quietUntil(m.Latest).After(now)
 		m.Paging = m.Latest != nil && !m.Ended && !m.Quiet && m.Latest.Severity == alert.Page
 		began := m.Paging && !wasPaging
-		wakes = wakes || (began && !attended && m.Latest.Acknowledged == nil)
+		if began && !r.owns(m.Latest.Acknowledged) {
+			r.Grew, wakes = now, wakes || !attended
+		}
 		if len(r.Members) > 1 && (began || m.Quiet != wasQuiet) {
 			r.Seq++
 		}
@@ -130,16 +137,33 @@ func (d *Dispatcher) review(r *record, fresh bool, now time.Time) *record {
 	}
 	if wakes {
 		r.Woke = now
-		for _, m := range r.Members {
-			if m.Latest != nil {
-				r.LapsedAck = max(r.LapsedAck, handlingOf(m.Latest).Ack)
-			}
-		}
 	}
 	if d.compose(r); wakes && wasOpen && len(r.Members) > 1 {
 		d.reopen(r, now)
 	}
+	if r.Latest != nil && !r.Ended {
+		d.findCause(r)
+		r.passLeadOn()
+	}
 	return r
+}
+
+// findCause looks for the culprit of a page that has none, among the pages that go elsewhere.
+func (d *Dispatcher) findCause(r *record) {
+	var cause *alert.Incident
+	if source := d.sources[r.Latest.Source]; d.sink.Groups() && source != nil && len(source.DependsOn) > 0 && !alertinfo.NamesCause(r.Latest) {
+		candidates := slices.DeleteFunc(d.known(), func(in *alert.Incident) bool {
+			return in.State != alert.Firing || !alertinfo.PagesWithCause(in) || !d.policy.DependsOn(source.Name, in.Source) || r.member(in.ID) != nil
+		})
+		if len(candidates) > 0 {
+			cause = slices.MaxFunc(candidates, func(a, b *alert.Incident) int {
+				return cmp.Or(alertinfo.LastOpened(a).Compare(alertinfo.LastOpened(b)), cmp.Compare(a.ID, b.ID))
+			})
+		}
+	}
+	if id := cmp.Or(cause, &alert.Incident{}).ID; id != r.Cause {
+		r.Cause, r.Seq = id, r.Seq+1
+	}
 }
 
 // split sends away the members whose routes differ from the group's. The group stays where it is, if any of its pages does.

@@ -139,7 +139,7 @@ func TestTwoTeamsAreBothPagedAndAcknowledgeApart(t *testing.T) {
 		r.offer("users", 1, failing(0.97))
 		r.run(9 * time.Second)
 		r.acknowledge("key", "")
-		r.expectEvents("0s trigger key, wakes", "6s trigger users, wakes", "10s acknowledge key")
+		r.expectEvents("0s trigger key, wakes", "1s trigger users, wakes", "10s acknowledge key")
 		r.expectText(r.pager.Events()[1].Payload.Summary, "Likely cause: Hot key key on carts.", "!No key or group")
 	})
 }
@@ -205,7 +205,7 @@ func TestASilencedIncidentLeadsNoGroupAndHidesNoOther(t *testing.T) {
 		r.silence("key", 10*time.Minute)
 		r.offer("key", 1)
 		r.offer("users", 1, failing(0.97))
-		r.expectEvents("5s trigger users, wakes", "10m0s resolve users", "10m2s trigger users, wakes")
+		r.expectEvents("0s trigger users, wakes", "10m0s resolve users", "10m2s trigger users, wakes")
 	})
 	onVirtualTime(t, viaPager, func(r *rig) {
 		r.offer("key", 1)
@@ -213,7 +213,7 @@ func TestASilencedIncidentLeadsNoGroupAndHidesNoOther(t *testing.T) {
 		r.silence("key", 48*time.Hour)
 		r.run(time.Second)
 		r.offer("users", 1, failing(0.97))
-		r.expectEvents("0s trigger key, wakes", "1s acknowledge key", "7s trigger users, wakes")
+		r.expectEvents("0s trigger key, wakes", "1s acknowledge key", "2s trigger users, wakes")
 	})
 	onVirtualTime(t, viaBot, func(r *rig) {
 		r.offer("key", 1)
@@ -221,7 +221,7 @@ func TestASilencedIncidentLeadsNoGroupAndHidesNoOther(t *testing.T) {
 		r.run(time.Minute)
 		r.silence("key", 48*time.Hour)
 		r.run(time.Minute)
-		r.must(r.actions().SilencePage(r.Context(), "users", "rota", "known", 48*time.Hour, time.Now()))
+		r.must(r.actions().SilencePage(r.Context(), []string{"users"}, "rota", "known", 48*time.Hour, time.Now()))
 		r.expect(
 			"0s post #ops 🔴 Hot key key on carts",
 			"1m0s edit #ops 🔴 Failing requests on edge",

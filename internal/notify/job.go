@@ -45,7 +45,8 @@ func (j *job) edits() bool {
 func (d *Dispatcher) call(j *job, now time.Time) sink.Call {
 	statusURL := cmp.Or(d.policy.Notify.StatusURL, d.setup.StatusURL)
 	first := j.records[0]
-	loud := j.rank == rankPage || (j.why == reopened && !first.Ended) || (j.why == worsened && first.Latest.Acknowledged == nil)
+	worse := j.act == sink.Reply && !first.Ended && first.Worsenings > j.post().Told.Worsenings
+	loud := j.rank == rankPage || (j.why == reopened && !first.Ended) || (worse && first.Latest.Acknowledged == nil)
 	call := sink.Call{Act: j.act, Now: now, Heading: j.heading(), Loud: loud, Plain: j.post().Refusals > 0}
 	var known []*alert.Incident
 	if len(j.records) == 1 {
@@ -70,14 +71,17 @@ func (d *Dispatcher) call(j *job, now time.Time) sink.Call {
 
 // pageOf copies a record's incidents, and gives them their addresses and relations.
 func (d *Dispatcher) pageOf(r *record, statusURL string, known []*alert.Incident) (page wording.Page) {
-	outermost := r.group.Outermost(d.policy)
+	if holder := d.holders[r.Cause]; holder != nil && holder.member(r.Cause).Latest != nil && !r.Ended {
+		page.Cause = new(*holder.member(r.Cause).Latest)
+		page.Cause.URL = links.Incident(statusURL, r.Cause)
+	}
 	for i, member := range r.group {
 		in := new(*member)
 		if i == 0 {
 			in = new(*r.Latest)
 		}
 		in.URL, in.Related = links.Incident(statusURL, in.ID), grouping.RelatedTo(d.policy, in, known)
-		if page.Incidents = append(page.Incidents, in); member == outermost {
+		if page.Incidents = append(page.Incidents, in); member == r.outermost {
 			page.Outermost = in
 		}
 	}

@@ -76,7 +76,8 @@ func (d *Dispatcher) compose(r *record) {
 	}
 	r.group = grouping.Of(d.policy, shown)
 	r.Latest, r.Ended = r.group.Lead(), r.group.Lead().State == alert.Resolved
-	if len(r.Members) > 1 {
+	r.outermost = r.group.Outermost(d.policy)
+	if d.sink.Groups() && (len(r.Members) > 1 || r.Latest.Acknowledged != nil) {
 		r.Latest = r.speaker()
 	}
 }
@@ -84,13 +85,10 @@ func (d *Dispatcher) compose(r *record) {
 // speaker is the lead, with the whole group's acknowledgement and times.
 func (r *record) speaker() *alert.Incident {
 	lead := *r.group.Lead()
-	lead.Acknowledged = nil
+	lead.Acknowledged = r.acknowledgement()
 	for _, in := range r.group {
 		if in.Severity != alert.Page {
 			continue
-		}
-		if handlingOf(in).Ack > max(r.LapsedAck, handlingOf(&lead).Ack) {
-			lead.Acknowledged = in.Acknowledged
 		}
 		if r.Ended {
 			lead.At, lead.EndedAt = later(lead.At, in.At), later(lead.EndedAt, in.EndedAt)
@@ -98,6 +96,25 @@ func (r *record) speaker() *alert.Incident {
 		lead.Backfill = lead.Backfill && in.Backfill
 	}
 	return &lead
+}
+
+// acknowledgement is the latest that was made of one of the members, and not passed on from another alert's incident.
+// One from before the group last grew counts only if every page has one, since its maker may not have seen them all.
+func (r *record) acknowledgement() (latest *alert.Acknowledgement) {
+	whole := !slices.ContainsFunc(r.Members, func(m *member) bool { return m.Paging && m.Latest.Acknowledged == nil })
+	for _, m := range r.Members {
+		if m.Latest == nil || m.Latest.Severity != r.group.Lead().Severity || !r.owns(m.Latest.Acknowledged) {
+			continue
+		}
+		if ack := m.Latest.Acknowledged; (whole || ack.At.After(r.Grew)) && (latest == nil || ack.At.After(latest.At)) {
+			latest = ack
+		}
+	}
+	return latest
+}
+
+func (r *record) owns(ack *alert.Acknowledgement) bool {
+	return ack != nil && (ack.With == "" || r.member(ack.With) != nil)
 }
 
 // forget lets go of the updates.

@@ -21,8 +21,10 @@ type record struct {
 	// Threads holds the Posts that have a message to edit, once all have heard the end.
 	Threads map[string]*post `json:"threads,omitempty"`
 
-	Woke      time.Time `json:"woke,omitzero"`        // when it last called for someone
-	LapsedAck int64     `json:"lapsed_ack,omitempty"` // the time of the latest acknowledgement from before that
+	Woke time.Time `json:"woke,omitzero"` // when it last called for someone
+	Grew time.Time `json:"grew,omitzero"` // when a member that nobody had acknowledged last began to page
+	// Cause is the incident that explains a lead with no culprit, when that is in another record.
+	Cause string `json:"cause,omitempty"`
 	// Joined is the record in which its incident goes on. This one then only has its Posts to close.
 	Joined string `json:"joined,omitempty"`
 
@@ -32,8 +34,9 @@ type record struct {
 	About      string    `json:"about,omitempty"`   // the member that last joined or got worse
 
 	// These are derived from the members. Latest speaks for them all, and is nil if none has an update.
-	Latest *alert.Incident `json:"-"`
-	group  grouping.Group
+	Latest    *alert.Incident `json:"-"`
+	group     grouping.Group
+	outermost *alert.Incident
 }
 
 // A post is what one destination has heard of one record.

@@ -79,7 +79,12 @@ func (d *Dispatcher) reroute() {
 func (d *Dispatcher) route(r *record) {
 	routed := d.sink.Route(r.Latest)
 	if r.Joined != "" {
-		maps.DeleteFunc(r.Posts, func(key string, _ *post) bool { return d.destinations[key] == nil })
+		for key := range r.Posts {
+			if d.destinations[key] == nil {
+				d.strand(r, key)
+				delete(r.Posts, key)
+			}
+		}
 		return
 	}
 	if r.Posts == nil {

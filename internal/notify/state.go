@@ -193,7 +193,7 @@ func (r *record) worth() int {
 		return 0
 	case r.Ended && !r.posted():
 		return 1
-	case r.Ended:
+	case r.Ended, len(r.Members) > 1: // a group that is forgotten would wake someone again
 		return 5
 	case r.Latest == nil:
 		return 4

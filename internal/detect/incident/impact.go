@@ -7,11 +7,15 @@ import (
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
-// toll counts an incident's requests up to its latest harm, as an update describes it.
+// toll counts an incident's requests up to a time, as an update describes it.
 // A collector has only its probes, and their fate is no count of requests.
-func (t *tracker) toll(in *incident, update *alert.Incident) evidence.Toll {
-	if t.Source.Collected() {
+func (t *tracker) toll(in *incident, update *alert.Incident, until int64) evidence.Toll {
+	if t.Source.Collected() || update.Evidence.Hurts == alert.HurtsNobody {
 		return evidence.Toll{}
+	}
+	counted := in.Toll
+	if counted.Until < in.Lull.Until && in.Lull.Until <= until {
+		counted = in.Lull
 	}
 	key, inChief := status.ExactKey(update), reading.InGroups(in.chief())
 	isCulprits := func(one *reading.Row) bool {
@@ -23,5 +27,5 @@ func (t *tracker) toll(in *incident, update *alert.Incident) evidence.Toll {
 		}
 		return inChief(one)
 	}
-	return in.Toll.Plus(t.r, in.opened(), in.LastHot, isCulprits)
+	return counted.Plus(t.r, in.opened(), until, isCulprits)
 }

@@ -41,8 +41,13 @@ type incident struct {
 	// whole window has had enough of it, so that later noise blames nothing.
 	Onset      correlate.Subject `json:"onset"`
 	OnsetFixed bool              `json:"onset_fixed"`
-	Treatment  treatment         `json:"treatment,omitzero"`
-	Toll       evidence.Toll     `json:"toll,omitzero"`
+	// New says that its culprit was new when it was first blamed, though the baselines may since have learnt it.
+	New bool `json:"new,omitempty"`
+	// Recurs says that it has come back, and that no change was blamed the last time.
+	Recurs    bool          `json:"recurs,omitempty"`
+	Treatment treatment     `json:"treatment,omitzero"`
+	Toll      evidence.Toll `json:"toll,omitzero"` // up to its latest harm
+	Lull      evidence.Toll `json:"lull,omitzero"` // up to now, in case more follows
 
 	// These describe one window.
 	demand evidence.Demand

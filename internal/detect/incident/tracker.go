@@ -40,7 +40,7 @@ func (m *Machine) Track(r *reading.Reading, judged *verdict.Judgement, step Step
 	}
 	for _, in := range slices.Clone(t.Ledger.Open) {
 		if r.Basis != reading.Partial { // which will be judged again
-			in.Toll = t.toll(in, &in.Latest)
+			in.Toll, in.Lull = t.toll(in, &in.Latest, in.LastHot), t.toll(in, &in.Latest, r.End)
 		}
 		t.followTreatment(in)
 		switch {

@@ -41,6 +41,7 @@ func (t *tracker) open(f *verdict.Finding) {
 		closed := l.Closed[i]
 		in.Latest, in.Toll, in.Reopened = closed.Latest, closed.Toll, max(f.Began, closed.LastHot)
 		in.Latest.ReopenedAt, in.Hold = moment(t.r.End), min(2*time.Duration(t.r.End-closed.LastHot), longestCalm)
+		in.Recurs = alertinfo.BlamedChange(&closed.Latest) == nil
 		l.Closed = slices.Delete(l.Closed, i, i+1)
 		l.Resolved = slices.DeleteFunc(l.Resolved, func(done alert.Incident) bool { return done.ID == in.Latest.ID })
 	}
@@ -59,10 +60,14 @@ func (t *tracker) openNotices() (count int) {
 
 // adopt gives an incident a new verdict, which has led since some time.
 func (t *tracker) adopt(in *incident, f *verdict.Finding, since int64) {
+	in.New = in.New && overlap(f.Culprits, in.Culprits)
+	if in.Onset.Found.IsZero() || (f.Pages() && !in.pages()) {
+		in.Onset.Found = moment(t.r.End)
+	}
 	in.Subject, in.Culprits, in.Renamed = f.Subject, nil, false
 	in.OnsetFixed, in.Peak = false, 0
 	// What came just before this verdict may be its cause, however old the incident is.
-	in.Onset.Began, in.Onset.Found = in.Latest.StartedAt, moment(t.r.End)
+	in.Onset.Began = in.Latest.StartedAt
 	if moment(since).Sub(in.Onset.Began) > t.Limits.ResolveAfter {
 		in.Onset.Began = moment(since)
 	}
@@ -129,11 +134,13 @@ func sameRule(a, b *alert.Rule) bool {
 
 // settleOnset takes this window's traffic as the onset's, and reports whether that blames other changes.
 func (t *tracker) settleOnset(in *incident, f *verdict.Finding) bool {
-	in.takeOnset(t.r, evidence.SharesOf(t.r, &f.Case))
+	in.takeOnset(t.r, f, evidence.SharesOf(t.r, &f.Case))
 	return !sameSuspects(t.suspects(in), in.Latest.Changes)
 }
 
-func (in *incident) takeOnset(r *reading.Reading, s evidence.Shares) {
+func (in *incident) takeOnset(r *reading.Reading, f *verdict.Finding, s evidence.Shares) {
+	in.New = in.New || s.New
+	s.Traffic.New = in.New && !in.Recurs && f.Hurts != alert.HurtsNobody
 	s.Traffic.Began, s.Traffic.Found = in.Onset.Began, in.Onset.Found
 	in.Onset, in.OnsetFixed = s.Traffic, s.Enough && r.Basis != reading.Partial
 }
@@ -142,7 +149,7 @@ func (in *incident) takeOnset(r *reading.Reading, s evidence.Shares) {
 func (t *tracker) report(in *incident, f *verdict.Finding) {
 	shares := evidence.SharesOf(t.r, &f.Case)
 	if !in.OnsetFixed {
-		in.takeOnset(t.r, shares)
+		in.takeOnset(t.r, f, shares)
 	}
 	last := in.Latest
 	next := evidence.Describe(t.r, &f.Case, shares)
@@ -161,7 +168,7 @@ func (t *tracker) report(in *incident, f *verdict.Finding) {
 	next.Changes = t.suspects(in)
 	t.carryTreatment(in, f, &next)
 	in.Latest, in.Culprits = next, join(f.Culprits, in.Culprits, maxCulprits)
-	in.Latest.Impact = t.toll(in, &next).Impact()
+	in.Latest.Impact = t.toll(in, &next, in.LastHot).Impact()
 	t.announce(in)
 }
 
@@ -194,7 +201,7 @@ func (t *tracker) resolve(in *incident, unconfirmed string) {
 	done := in.Latest
 	done.Evidence.Unconfirmed = unconfirmed
 	done.State, done.EndedAt, done.Evidence.PeakRate = alert.Resolved, moment(in.LastHot), in.Peak
-	done.Impact = t.toll(in, &done).Impact()
+	done.Impact = t.toll(in, &done, in.LastHot).Impact()
 	done.Rate = evidence.PresentRate(t.r, &in.Latest, in.chief())
 	t.stamp(&done)
 	done.Summary = wording.Over(&done, done.EndedAt.Sub(done.StartedAt))

@@ -54,13 +54,13 @@ func (c *Case) AtOrigin() bool { return c.Place == reading.Origin }
 // Pages is false of a notice.
 func (c *Case) Pages() bool { return c.Severity == alert.Page }
 
-// isNew reports a harmful culprit that was not there before, or whose requests have begun to cost or to fail.
+// isNew reports a culprit that was not there before, or whose requests have begun to cost or to fail.
 // One that has only grown somewhat is not. A collector knows no usual load, so there it is the harm that is new.
 func (c *Case) isNew() bool {
 	const risen, costlier = 10, 2
 	b := c.Blame
 	switch {
-	case b == nil || c.Hurts == alert.HurtsNobody:
+	case b == nil:
 		return false
 	case b.Metered:
 		return true

@@ -25,6 +25,7 @@ const (
 // Shares says who and what is behind a case's load, for changes to be ranked against.
 type Shares struct {
 	Enough  bool // records, for shares to mean anything
+	New     bool // the culprit was not there before, or did not cost or fail as much
 	Traffic correlate.Subject
 
 	tenant, version, prefix *alert.Share
@@ -55,13 +56,13 @@ func (s *side) records() float64 { return measure.Share(s.load*s.load, s.varianc
 // A comparison sets a case's traffic beside all other requests.
 type comparison struct {
 	own, rest side
-	named     map[reading.ID]reading.Subject // those of own, and every client
+	named     map[reading.ID]reading.Subject // those of own, and every client and version
 	r         *reading.Reading
 }
 
 // SharesOf compares the traffic that a case is about with the rest.
 func SharesOf(r *reading.Reading, f *Case) Shares {
-	s := Shares{Traffic: correlate.Subject{Source: r.Source.Name, Misses: f.Measure == measure.Misses, New: f.isNew()}}
+	s := Shares{Traffic: correlate.Subject{Source: r.Source.Name, Misses: f.Measure == measure.Misses}, New: f.isNew()}
 	if f.Key != nil {
 		s.Traffic.Key, _ = phrase.SpellKey(f.Key.Name)
 	}
@@ -96,7 +97,9 @@ func compare(r *reading.Reading, f *Case) *comparison {
 	for one := range f.Span.Rows(reading.WholeSource) {
 		if !f.owns(one) {
 			c.rest.add(one, measure.Requests)
-			c.named[one.Subjects[reading.Client]] = one.Subject(reading.Client)
+			for _, field := range []reading.Field{reading.Client, reading.Version} {
+				c.named[one.Subjects[field]] = one.Subject(field)
+			}
 			continue
 		}
 		c.own.add(one, m)
@@ -160,7 +163,9 @@ func (s *Shares) addPrefixes(c *comparison, f *Case) {
 func (s *Shares) addVersions(c *comparison) {
 	for _, v := range c.leaders(reading.Version) {
 		part := c.share(v)
-		s.version = cmp.Or(s.version, part)
+		if s.version == nil && part.Share > 0 {
+			s.version = part
+		}
 		ofRest := part.Share // unless it differs by more than chance
 		if part.OfRest != nil && math.Abs(part.Share-*part.OfRest) >= c.chance(*part.OfRest) {
 			ofRest = *part.OfRest

@@ -1,7 +1,6 @@
 package remedy
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -57,7 +56,10 @@ func (a *advice) restrain(name, price string) {
 	} else if s, ok = a.atRedis(); !ok {
 		s = step{first: a.byHand(l)}
 	}
-	text := sentences(s.first, a.explain(l, s.saysRate), cmp.Or(s.price, a.outcome(l, price)), s.how)
+	text := sentences(s.first, a.explain(l, s.saysRate), a.outcome(l, price), s.how)
+	if s.price != "" { // which is a warning, and belongs beside the command
+		text = sentences(s.first, s.price, s.how, a.explain(l, s.saysRate))
+	}
 	a.add(alert.Remedy{Action: name, Now: true, Rate: l.requests, Text: text, Command: s.command})
 }
 

@@ -44,17 +44,30 @@ func (p Page) Brief() Brief {
 	return b
 }
 
+// BriefOf is the brief to stand under the headline of one of the page's incidents.
+func (p Page) BriefOf(in *alert.Incident) Brief {
+	switch b := p.Brief(); {
+	case in == p.Lead():
+		return b
+	case alertinfo.NamesCause(in):
+		return Alone(in).Brief()
+	default:
+		b.Blame = strings.TrimSpace(Headline(p.Lead()) + ". " + b.Blame)
+		return b
+	}
+}
+
 // lookElsewhere is for a lead that has no culprit of its own, when another incident has.
 func (p Page) lookElsewhere(b *Brief) {
-	outside := func(r alert.Related) bool {
-		return r.Relation == alert.Cause && !slices.ContainsFunc(p.Incidents, func(in *alert.Incident) bool { return in.ID == r.ID })
-	}
-	if i := slices.IndexFunc(p.Lead().Related, outside); i >= 0 {
-		cause := p.Lead().Related[i]
-		b.Blame = Relation(cause) + "."
-		b.Step, b.Command, b.Rest = "Start with that incident, "+phrase.Name(cause.ID)+".", "", nil
-	} else if i := slices.IndexFunc(p.Others(), alertinfo.PagesWithCause); i >= 0 {
+	if i := slices.IndexFunc(p.Others(), alertinfo.PagesWithCause); i >= 0 {
 		b.Blame = "It came with: " + Headline(p.Others()[i]) + "."
+	}
+	if p.Cause == nil {
+		return
+	}
+	b.Blame = "Likely cause: " + Headline(p.Cause) + "."
+	if step := p.Step(); step == nil || step.Action != rollBack {
+		b.Step, b.Command, b.Rest = "Start with that incident, "+phrase.Name(p.Cause.ID)+".", "", nil
 	}
 }
 

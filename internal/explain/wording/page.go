@@ -20,10 +20,12 @@ const rollBack = "roll_back"
 type Page struct {
 	Incidents []*alert.Incident // the lead first
 	Outermost *alert.Incident   // the one whose harm is the users'
+	// Cause is a page on a source that the lead's depends on, which names a culprit and is not among the Incidents. It may be nil.
+	Cause *alert.Incident
 }
 
 // Alone is the page of one incident.
-func Alone(in *alert.Incident) Page { return Page{[]*alert.Incident{in}, in} }
+func Alone(in *alert.Incident) Page { return Page{Incidents: []*alert.Incident{in}, Outermost: in} }
 
 // Lead is the incident whose verdict is the page's.
 func (p Page) Lead() *alert.Incident { return p.Incidents[0] }
@@ -31,16 +33,21 @@ func (p Page) Lead() *alert.Incident { return p.Incidents[0] }
 // LedBy returns the page as one of its incidents would lead it, with its own harm.
 func (p Page) LedBy(in *alert.Incident) Page {
 	others := slices.DeleteFunc(slices.Clone(p.Incidents), func(other *alert.Incident) bool { return other == in })
-	return Page{append([]*alert.Incident{in}, others...), in}
+	return Page{Incidents: append([]*alert.Incident{in}, others...), Outermost: in}
 }
 
 // Others are the rest.
 func (p Page) Others() []*alert.Incident { return p.Incidents[1:] }
 
-// Line is the page for a medium that has one line: its headline, its brief and the other incidents.
-func (p Page) Line() string {
+// Line is the page for a medium that has one line: its headline, its brief, and as many of the other incidents as fit in so many bytes.
+func (p Page) Line(bytes int) string {
 	parts := append([]string{strings.TrimSuffix(Again(p.Lead(), Headline(p.Lead())), ".") + "."}, p.Brief().Lines()...)
-	return strings.Join(append(parts, p.Also()...), " ")
+	also := p.Also()
+	line := strings.Join(slices.Concat(parts, also), " ")
+	for left := 1; len(line) > bytes && left <= len(also); left++ {
+		line = strings.Join(slices.Concat(parts, also[:len(also)-left], []string{"And " + phrase.Count(left, "more incident") + "."}), " ")
+	}
+	return line
 }
 
 // Also names each of the other incidents.
@@ -60,16 +67,13 @@ func (p Page) Also() (lines []string) {
 	return lines
 }
 
-// changed is the incident whose change the page tells of. A deploy may be scoped to the source that is not the lead's.
+// changed is the incident whose change the page tells of. A deploy may be scoped to the outermost's source alone.
 func (p Page) changed() *alert.Incident {
-	blames := func(in *alert.Incident) bool { return in.State == p.Lead().State && alertinfo.BlamedChange(in) != nil }
-	hasAny := func(in *alert.Incident) bool { return len(in.Changes) > 0 }
-	for _, suits := range []func(*alert.Incident) bool{blames, hasAny} {
-		if i := slices.IndexFunc(p.Incidents, suits); i >= 0 {
-			return p.Incidents[i]
-		}
+	lead, outer := p.Lead(), p.Outermost
+	if alertinfo.BlamedChange(lead) == nil && (alertinfo.BlamedChange(outer) != nil || (len(lead.Changes) == 0 && len(outer.Changes) > 0)) {
+		return outer
 	}
-	return p.Lead()
+	return lead
 }
 
 // Change is the one that the page tells of, or nil.
@@ -80,7 +84,7 @@ func (p Page) Change() *correlate.Suspect {
 	return nil
 }
 
-// Step is the one thing to do, or nil. That is to undo a change, if any of the incidents says so.
+// Step is the one thing to do, or nil. That is to undo the page's change, if it is blamed.
 func (p Page) Step() *alert.Remedy {
 	if step := firstStep(p.changed()); step != nil && step.Action == rollBack {
 		return step
@@ -117,18 +121,21 @@ func Impact(in *alert.Incident) string {
 		return ""
 	}
 	count := func(n uint64) string { return phrase.Number(float64(n)) }
-	all := count(i.Of) + " requests" + onSource(in.Source)
+	all, failed := count(i.Of)+" requests"+onSource(in.Source), " failed"
+	if harmedBy(in, alert.SignalThrottles) || in.Evidence.ThrottleRate > 0 {
+		failed = " were throttled or failed"
+	}
 	switch i.Failed {
 	case 0:
 		return "About " + count(i.Hurt) + " of " + all + " were slow."
 	case i.Hurt:
-		return "About " + count(i.Failed) + " of " + all + " failed."
+		return "About " + count(i.Failed) + " of " + all + failed + "."
 	}
-	return "About " + count(i.Failed) + " of " + all + " failed, and " + count(i.Hurt-i.Failed) + " more were slow."
+	return "About " + count(i.Failed) + " of " + all + failed + ", and " + count(i.Hurt-i.Failed) + " more were slow."
 }
 
 // Relation words another incident, as seen from the one that it is related to.
 func Relation(r alert.Related) string {
-	lead := cmp.Or(map[alert.Relation]string{alert.Cause: "Likely cause", alert.Effect: "Likely effect"}[r.Relation], "At the same time")
+	lead := cmp.Or(map[alert.Relation]string{alert.Cause: "On a source that it depends on", alert.Effect: "On a source that depends on it"}[r.Relation], "At the same time")
 	return lead + ": " + phrase.Line(cmp.Or(r.Summary, "an incident"+onSource(r.Source)))
 }

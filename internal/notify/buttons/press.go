@@ -92,7 +92,7 @@ func (s Setup) act(ctx context.Context, p press) error {
 	now := time.Now()
 	switch p.Action {
 	case slacklayout.SilenceAction:
-		return s.Actions.SilencePage(ctx, p.Value, p.author(), silenceReason, slacklayout.SilenceLength, now)
+		return s.Actions.SilencePage(ctx, strings.Fields(p.Value), p.author(), silenceReason, slacklayout.SilenceLength, now)
 	case slacklayout.AcknowledgeAction:
 		_, err := s.Actions.Acknowledge(ctx, p.Value, p.author(), "", now)
 		return err

@@ -131,7 +131,7 @@ func (s *pagerDuty) trigger(e event, page wording.Page, plain bool) event {
 	in := page.Lead()
 	e.Action, e.Client, e.ClientURL = Trigger, "keyheat", in.URL
 	e.Payload = &eventPayload{
-		Summary: within(page.Line(), maxSummaryBytes), Source: phrase.Name(in.Source), Severity: "warning",
+		Summary: within(page.Line(maxSummaryBytes), maxSummaryBytes), Source: phrase.Name(in.Source), Severity: "warning",
 		Timestamp: alertinfo.LastOpened(in), Component: phrase.Name(in.Partition), Group: phrase.Name(alertinfo.RuleInForce(in).Owner), Class: string(in.Kind),
 	}
 	if in.Severity == alert.Page {
@@ -145,7 +145,11 @@ func (s *pagerDuty) trigger(e event, page wording.Page, plain bool) event {
 	if change := page.Change(); change != nil {
 		all = append(all, eventLink{links.Web(change.URL), phrase.Name(change.Kind + " " + change.Title)})
 	}
-	for _, other := range page.Others() {
+	others := page.Others()
+	if page.Cause != nil {
+		others = append([]*alert.Incident{page.Cause}, others...)
+	}
+	for _, other := range others {
 		all = append(all, eventLink{other.URL, phrase.Name(wording.Headline(other))})
 	}
 	all = append(all,

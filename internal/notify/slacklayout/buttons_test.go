@@ -7,6 +7,7 @@ import (
 	api "github.com/slack-go/slack"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/explain/wording"
 )
 
 func TestButtonsOfferWhatIsLeftToDo(t *testing.T) {
@@ -21,7 +22,7 @@ func TestButtonsOfferWhatIsLeftToDo(t *testing.T) {
 		{alert.Incident{State: alert.Firing, Acknowledged: ack, Silenced: silence}, nil},
 		{alert.Incident{State: alert.Resolved}, nil},
 	} {
-		blocks := buttons(&tc.in)
+		blocks := buttons(wording.Alone(&tc.in))
 		var got []string
 		for _, block := range blocks {
 			for _, element := range block.(*api.ActionBlock).Elements.ElementSet {

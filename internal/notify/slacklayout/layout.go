@@ -33,22 +33,23 @@ func (l Layout) Page(page wording.Page) slack.Message {
 				paragraph(longName(*in)), l.links(page), footer(*in)),
 		}
 	}
-	return l.firing(page, title(*in))
+	return l.firing(page, title(*in), page.Brief())
 }
 
 // News is a Page under the heading of what is new about one of its incidents, for a channel where there are no threads.
 func (l Layout) News(page wording.Page, news string, about *alert.Incident) slack.Message {
-	if about.ID != page.Lead().ID && alertinfo.NamesCause(about) {
+	brief := page.BriefOf(about)
+	if alertinfo.NamesCause(about) {
 		page = page.LedBy(about)
 	}
-	return l.firing(page, mark(*page.Lead())+" "+news+": "+wording.Headline(page.Lead()))
+	return l.firing(page, mark(*about)+" "+news+": "+wording.Headline(about), brief)
 }
 
-func (l Layout) firing(page wording.Page, heading string) slack.Message {
-	in, brief := page.Lead(), page.Brief()
+func (l Layout) firing(page wording.Page, heading string, brief wording.Brief) slack.Message {
+	in := page.Lead()
 	var actions []api.Block
 	if l.Buttons {
-		actions = buttons(in)
+		actions = buttons(page)
 	}
 	return slack.Message{
 		Text: fallback(slices.Concat([]string{heading}, brief.Lines(), page.Also())...),
@@ -109,14 +110,7 @@ func (l Layout) Reply(page wording.Page, news string, about *alert.Incident) sla
 		lines := []string{mark(*in) + " " + news + ": " + wording.Headline(in), page.Lasted()}
 		return slack.Message{Text: fallback(lines...), Blocks: paragraph(lines...)}
 	}
-	heading, brief := mark(*about)+" "+news+": "+wording.Summary(about), page.Brief()
-	switch {
-	case about.ID == in.ID:
-	case alertinfo.NamesCause(about):
-		brief = wording.Alone(about).Brief()
-	default: // the brief is of the lead, which the heading does not name
-		brief.Blame = wording.Headline(in) + ". " + brief.Blame
-	}
+	heading, brief := mark(*about)+" "+news+": "+wording.Summary(about), page.BriefOf(about)
 	if wording.Outcome(about) != "" {
 		heading = mark(*about) + " " + wording.Headline(about)
 	}

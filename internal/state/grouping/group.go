@@ -3,6 +3,7 @@ package grouping
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/policy"
@@ -28,6 +29,7 @@ func Of(p *policy.Policy, members []*alert.Incident) Group {
 			first(alertinfo.NamesCause(a), alertinfo.NamesCause(b)),
 			depth(p, b, members)-depth(p, a, members),
 			first(a.Evidence.Store != "", b.Evidence.Store != ""), // a collector watches a store, and a log mostly what calls one
+			company(b, members)-company(a, members),
 			first(a.Key != "", b.Key != ""),
 		)
 	})
@@ -54,6 +56,16 @@ func depth(p *policy.Policy, in *alert.Incident, members []*alert.Incident) (abo
 	return above
 }
 
+// company counts the members on other sources that began with an incident.
+func company(in *alert.Incident, members []*alert.Incident) (count int) {
+	for _, other := range members {
+		if other.Source != in.Source && apart(in, other) <= together {
+			count++
+		}
+	}
+	return count
+}
+
 // Outermost is the page that is nearest to the users, of those that are as urgent as the lead.
 func (g Group) Outermost(p *policy.Policy) *alert.Incident {
 	lead := g.Lead()
@@ -69,9 +81,15 @@ func (g Group) Outermost(p *policy.Policy) *alert.Incident {
 	})
 }
 
-// Takes reports that an incident is related to one of the group's, and that there is room for it.
-func (g Group) Takes(p *policy.Policy, in *alert.Incident) bool {
-	return len(g) < MaxMembers && slices.ContainsFunc(g, func(member *alert.Incident) bool { return RelationOf(p, in, member) != "" })
+// Distance is the least time between an incident's onset and that of a related member. An incident joins the nearest group.
+// ok is false if no member is related to it, or there is no room.
+func (g Group) Distance(p *policy.Policy, in *alert.Incident) (least time.Duration, ok bool) {
+	for _, member := range g {
+		if RelationOf(p, in, member) != "" && (!ok || apart(in, member) < least) {
+			least, ok = apart(in, member), true
+		}
+	}
+	return least, ok && len(g) < MaxMembers
 }
 
 // Pages divides firing incidents into those that share a page wherever they are sent.
@@ -82,9 +100,12 @@ func Pages(p *policy.Policy, firing []*alert.Incident) (groups []Group) {
 	})
 	pages := func(in *alert.Incident) bool { return in.Severity == alert.Page && in.Silenced == nil }
 	for _, in := range byStart {
-		i := slices.IndexFunc(groups[:min(len(groups), maxCompared)], func(g Group) bool {
-			return pages(in) && pages(g[0]) && g.Takes(p, in) && p.Notify.SendsAlike(in, g[0])
-		})
+		i, nearest := -1, time.Duration(0)
+		for j, g := range groups[:min(len(groups), maxCompared)] {
+			if distance, ok := g.Distance(p, in); ok && pages(in) && pages(g[0]) && (i < 0 || distance < nearest) && p.Notify.SendsAlike(in, g[0]) {
+				i, nearest = j, distance
+			}
+		}
 		if i < 0 {
 			i, groups = len(groups), append(groups, nil)
 		}

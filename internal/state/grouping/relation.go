@@ -30,10 +30,14 @@ func RelationOf(p *policy.Policy, in, other *alert.Incident) alert.Relation {
 		return alert.Cause
 	case p.DependsOn(other.Source, in.Source):
 		return alert.Effect
-	case alertinfo.LastOpened(in).Sub(alertinfo.LastOpened(other)).Abs() <= together:
+	case apart(in, other) <= together:
 		return alert.Concurrent
 	}
 	return ""
+}
+
+func apart(a, b *alert.Incident) time.Duration {
+	return alertinfo.LastOpened(a).Sub(alertinfo.LastOpened(b)).Abs()
 }
 
 func endedBefore(in, other *alert.Incident) bool {

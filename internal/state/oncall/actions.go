@@ -147,7 +147,11 @@ func (d Actions) Acknowledge(ctx context.Context, id, by, reason string, now tim
 		return wanted, err
 	}
 	for _, other := range d.sharingPage(id, now) {
-		if _, err := d.acknowledge(ctx, other, wanted); err != nil {
+		shared := wanted
+		if shared.With = id; other.Acknowledged != nil && other.Acknowledged.With == "" { // it has someone of its own
+			continue
+		}
+		if _, err := d.acknowledge(ctx, other, shared); err != nil {
 			return wanted, err
 		}
 	}
@@ -163,7 +167,7 @@ func (d Actions) acknowledge(ctx context.Context, in *alert.Incident, ack alert.
 }
 
 func repeats(ack, last *alert.Acknowledgement) bool {
-	same := ack.By == last.By && ack.Reason == last.Reason && ack.Severity == last.Severity && ack.ReopenedAt.Equal(last.ReopenedAt)
+	same := ack.With == last.With && ack.By == last.By && ack.Reason == last.Reason && ack.Severity == last.Severity && ack.ReopenedAt.Equal(last.ReopenedAt)
 	return same && ack.At.Sub(last.At).Abs() < repeatWithin
 }
 

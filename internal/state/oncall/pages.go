@@ -27,14 +27,21 @@ func (d Actions) sharingPage(id string, now time.Time) []*alert.Incident {
 	return nil
 }
 
-// SilencePage silences a firing incident and those that share its page, each with a silence of its own.
-// One that is silenced already stays as it is, so that a second tap does nothing.
-func (d Actions) SilencePage(ctx context.Context, id, by, reason string, lasts time.Duration, now time.Time) error {
-	in, err := d.firing(id)
-	if err != nil || d.Decisions.Annotate(in, now).Silenced != nil {
+// SilencePage silences the incidents of one message, each with a silence of its own. The first leads it, and one that goes to
+// another team is left out. So is one that is silenced already, so that a second tap does nothing.
+func (d Actions) SilencePage(ctx context.Context, ids []string, by, reason string, lasts time.Duration, now time.Time) error {
+	if len(ids) == 0 || len(ids) > grouping.MaxMembers {
+		return refuse(ErrInvalid, "a page has from 1 to %d incidents", grouping.MaxMembers)
+	}
+	lead, err := d.firing(ids[0])
+	if err != nil {
 		return err
 	}
-	for _, member := range append(d.sharingPage(id, now), &in) {
+	for _, id := range ids {
+		member, err := d.firing(id)
+		if err != nil || d.Decisions.Annotate(member, now).Silenced != nil || !d.Policy.Get().Notify.SendsAlike(&lead, &member) {
+			continue
+		}
 		// Two taps that reach two replicas make the same id.
 		earlier := d.Decisions.Silences(func(s *alert.Silence) bool { return s.Incident == member.ID })
 		letters := fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprint(member.ID, " ", len(earlier))))
