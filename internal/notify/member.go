@@ -101,7 +101,7 @@ func (r *record) speaker() *alert.Incident {
 // acknowledgement is the latest that was made of one of the members, and not passed on from another alert's incident.
 // One from before the group last grew counts only if every page has one, since its maker may not have seen them all.
 func (r *record) acknowledgement() (latest *alert.Acknowledgement) {
-	whole := !slices.ContainsFunc(r.Members, func(m *member) bool { return m.Paging && m.Latest.Acknowledged == nil })
+	whole := !slices.ContainsFunc(r.Members, func(m *member) bool { return m.Paging && !r.owns(m.Latest.Acknowledged) })
 	for _, m := range r.Members {
 		if m.Latest == nil || m.Latest.Severity != r.group.Lead().Severity || !r.owns(m.Latest.Acknowledged) {
 			continue

@@ -34,7 +34,7 @@ notify: {pagerduty: {routing_key: shop, api_url: "http://pagerduty.invalid", rou
 			exchange{"GET /incidents/of-edge", "", 200, `<a href="../incidents/of-cache">On a source that it depends on: Hot key k on cache</a>`},
 			exchange{"GET /api/v1/incidents?source=cache", "", 200, `"related":[{"id":"of-edge","source":"edge","relation":"effect"`},
 			exchange{"POST /api/v1/incidents/of-edge/ack", `{"by":"rota"}`, 200, `"incident":"of-edge"`},
-			exchange{"GET /api/v1/incidents/of-cache", "", 200, `"acknowledged":{"incident":"of-cache","by":"rota"`},
+			exchange{"GET /api/v1/incidents/of-cache", "", 200, `"acknowledged":{"incident":"of-cache","with":"of-edge","by":"rota"`},
 		)
 		if body := call(handler, "GET /api/v1/incidents/of-search").Body.String(); strings.Contains(body, "acknowledged") {
 			t.Errorf("another team's incident is acknowledged: %s", body)

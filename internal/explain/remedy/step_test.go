@@ -35,6 +35,14 @@ func TestEveryPageHasAShortFirstStep(t *testing.T) {
 	})
 }
 
+func TestAPageWithNoCulpritPointsToItsDependencies(t *testing.T) {
+	in := alerttest.Example("sick-node")
+	in.Kind = alert.Overload
+	if step := firstStep(in, remedy.Context{DependsOn: []string{"cache", "db"}}); !strings.HasPrefix(step.Text, "Look first at what it depends on: cache and db.") {
+		t.Errorf("the first step is %q", step.Text)
+	}
+}
+
 func TestNoLimitIsBelowTheUsualRate(t *testing.T) {
 	for name, c := range map[string]struct {
 		blame alert.Blame // of a tenant on a store that serves 1,000 of its 1,700 requests a second

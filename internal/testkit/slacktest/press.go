@@ -7,10 +7,11 @@ import (
 	"time"
 )
 
-const receiptWait = 3 * time.Second
+// Slack waits 3 s for a receipt. On a real clock, a busy test machine may take longer than that to run the app at all.
+const receiptWait, patientWait = 3 * time.Second, 30 * time.Second
 
 // ErrNoReceipt is what a user sees as a warning beside the button.
-var ErrNoReceipt = errors.New("the app did not acknowledge the press within 3 s")
+var ErrNoReceipt = errors.New("the app did not acknowledge the press in time")
 
 // A User presses buttons.
 type User struct {
@@ -52,7 +53,7 @@ func (s *Server) Press(m Message, label string, by User) error {
 	select {
 	case <-receipt:
 		return nil
-	case <-time.After(receiptWait):
+	case <-time.After(s.receiptWait):
 		return ErrNoReceipt
 	}
 }

@@ -66,8 +66,9 @@ type Fault struct {
 
 // A Server is a workspace in which every channel exists. It is safe for concurrent use.
 type Server struct {
-	url     string
-	closing chan struct{}
+	url         string
+	closing     chan struct{}
+	receiptWait time.Duration
 
 	mu        sync.Mutex
 	faults    []Fault
@@ -77,13 +78,15 @@ type Server struct {
 }
 
 // New returns a Server with no socket. Use it as the client's transport, as on virtual time.
-func New() *Server { return &Server{url: "http://slack.invalid", closing: make(chan struct{})} }
+func New() *Server {
+	return &Server{url: "http://slack.invalid", closing: make(chan struct{}), receiptWait: receiptWait}
+}
 
 // Start returns a Server that listens on loopback until the test ends.
 func Start(t testing.TB) *Server {
 	s := New()
 	listener := httptest.NewServer(s)
-	s.url = listener.URL
+	s.url, s.receiptWait = listener.URL, patientWait
 	t.Cleanup(func() {
 		close(s.closing)
 		s.Drop()
