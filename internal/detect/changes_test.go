@@ -26,11 +26,11 @@ func TestCorrelation(t *testing.T) {
 	late.arrives, running.at, running.ends, elsewhere.Sources = 47, -3600, 600, []string{"search"}
 	play(t, timeline{
 		name: "evidence outranks a nearer change", source: roomy, changes: []posted{release("new", 10, "v2"), release("near", 39, "v9")},
-		flows: calm(flow{key: "k", from: 40, rate: 400, version: "v2"}), effects: []effect{{from: 10, odds: 0.3, alter: upgraded("v2")}},
+		flows: calm(flow{key: "k", from: 40, rate: 400, version: "v2"}), effects: []effect{{from: 10, odds: 0.3, alter: upgraded}},
 		want: paged("evidence=new timing=near", "do=roll_back", "30 s after"),
 	}, timeline{
 		name: "a version that is as common elsewhere", source: roomy, flows: hotK, changes: []posted{release("new", 10, "v2")},
-		effects: []effect{{from: 10, odds: 0.8, alter: upgraded("v2")}}, want: paged("timing=new", "!do=roll_back"),
+		effects: []effect{{from: 10, odds: 0.8, alter: upgraded}}, want: paged("timing=new", "!do=roll_back"),
 	}, timeline{
 		name: "a version that rises only later", source: roomy, changes: []posted{release("new", 10, "v2")},
 		flows: calm(hot("k", 40, 0), flow{key: "k", partition: "p3", from: 45, rate: 900, version: "v2"}), want: paged("timing=new"),
@@ -39,7 +39,7 @@ func TestCorrelation(t *testing.T) {
 		want: paged("timing=new do=roll_back", "the only evidence is timing"),
 	}, timeline{
 		name: "a rollout that has replaced every instance", source: roomy, flows: hotK, changes: []posted{release("new", 10, "v2")},
-		effects: []effect{{from: 10, alter: upgraded("v2")}}, want: paged("timing=new do=roll_back"),
+		effects: []effect{{from: 10, alter: upgraded}}, want: paged("timing=new do=roll_back"),
 	}, timeline{
 		name: "a deploy that only came earlier", source: roomy, flows: hotK, changes: []posted{release("old", -120, "v7")},
 		want: paged("timing=old", "!do=roll_back", "may be unrelated"),
@@ -53,7 +53,7 @@ func TestCorrelation(t *testing.T) {
 		name: "the new version sends none of it", source: roomy, flows: hotK, changes: []posted{release("new", 10, "v2")}, want: paged("timing=new", "!do=roll_back"),
 		effects: []effect{{from: 10, odds: 0.5, alter: func(r *ingest.Record, random *rand.Rand) {
 			if string(r.Key) != "k" {
-				upgraded("v2")(r, random)
+				upgraded(r, random)
 			}
 		}}},
 	}, timeline{

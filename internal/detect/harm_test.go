@@ -98,7 +98,7 @@ func TestGroupsAreBlamedForWhatChanged(t *testing.T) {
 		want: []expected{{verdicts: "page overload", fires: 48, slack: 2, facts: facts("version=v2", "evidence=new", "do=roll_back")}},
 	}, timeline{
 		name: "a rollout beside a sick store", changes: []posted{release("new", 35, "v2")}, flows: even(),
-		effects: []effect{everywhere, {from: 38, odds: 0.6, alter: upgraded("v2")}},
+		effects: []effect{everywhere, {from: 38, odds: 0.6, alter: upgraded}},
 		want:    []expected{{verdicts: "page overload", fires: 48, slack: 2, facts: facts("version= ", "timing=new", "do=check_node")}},
 	}, timeline{
 		name: "a tenant that was always large", effects: []effect{everywhere},

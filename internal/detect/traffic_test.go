@@ -59,9 +59,7 @@ func slowed(factor float64) func(*ingest.Record, *rand.Rand) {
 	return func(r *ingest.Record, _ *rand.Rand) { r.LatencyMS *= factor }
 }
 
-func upgraded(version string) func(*ingest.Record, *rand.Rand) {
-	return func(r *ingest.Record, _ *rand.Rand) { r.Version = []byte(version) }
-}
+func upgraded(r *ingest.Record, _ *rand.Rand) { r.Version = []byte("v2") }
 
 // A gauge is one series of the metrics feed, for every partition. Each sample
 // is the average of the interval before it.
