@@ -4,6 +4,7 @@ package secure
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -184,6 +185,13 @@ func ownerDiesBeforeItCommits(t *testing.T, c *cluster) {
 	u.sendOld()
 	first := u.Launch()
 	first.AwaitOutput("TRANSACTIONAL_ID_AUTHORIZATION_FAILED")
+	checkpoints := u.Follow("checkpoints")
+	u.Eventually(func() error { // until then, the group has not begun
+		if !slices.ContainsFunc(checkpoints(), func(r *kgo.Record) bool { return string(r.Key) == "start."+u.Access }) {
+			return errors.New("no start mark is stored")
+		}
+		return nil
+	})
 	traffic := u.Traffic(rig.Load{})
 	u.awaitTraffic()
 	first.Kill()
