@@ -59,8 +59,8 @@ func TestReportingAndHitsDoNotAllocate(t *testing.T) {
 	w := workload{client: c, keys: keysOf(10_000)}
 	want(t, "allocations a report", testing.AllocsPerRun(20_000, w.report), 0)
 
-	cache, load := client.NewCache[int64](c), new(store).load
-	want(t, "allocations a hit", testing.AllocsPerRun(20_000, func() { _, _ = cache.Get(t.Context(), hotKey, load) }), 0)
+	cache := client.NewCache(c, new(store).loadKey)
+	want(t, "allocations a hit", testing.AllocsPerRun(20_000, func() { _, _ = cache.Get(t.Context(), hotKey) }), 0)
 }
 
 // Run these with -cpu 1,2,... to see how they scale.
@@ -69,7 +69,7 @@ func BenchmarkReport(b *testing.B) {
 	for _, keyCount := range []int{1, 1000, 1_000_000} {
 		b.Run(fmt.Sprint("keys=", keyCount), func(b *testing.B) {
 			c := benchClient(b)
-			cache := client.NewCache[int64](c) // which writes must keep true
+			cache := client.NewCache(c, new(store).loadKey) // which writes must keep true
 			defer cache.Invalidate(hotKey)
 			keys := keysOf(keyCount)
 			b.ReportAllocs()
@@ -85,7 +85,7 @@ func BenchmarkReport(b *testing.B) {
 }
 
 func BenchmarkHit(b *testing.B) {
-	ctx, load := context.Background(), new(store).load
+	ctx := context.Background()
 	b.Run("otter", func(b *testing.B) {
 		cache := otter.Must(&otter.Options[string, int64]{
 			MaximumSize:      10_000,
@@ -104,13 +104,13 @@ func BenchmarkHit(b *testing.B) {
 		})
 	})
 	b.Run("keyheat", func(b *testing.B) {
-		cache := client.NewCache[int64](benchClient(b))
-		kept, _ := cache.Get(ctx, hotKey, load)
+		cache := client.NewCache(benchClient(b), new(store).loadKey)
+		kept, _ := cache.Get(ctx, hotKey)
 		b.ReportAllocs()
 		b.ResetTimer()
 		b.RunParallel(func(pb *testing.PB) {
 			for pb.Next() {
-				if value, _ := cache.Get(ctx, hotKey, load); value != kept {
+				if value, _ := cache.Get(ctx, hotKey); value != kept {
 					b.Error("a miss")
 				}
 			}
@@ -119,13 +119,13 @@ func BenchmarkHit(b *testing.B) {
 }
 
 func BenchmarkGetOfAKeyThatIsNotHot(b *testing.B) {
-	ctx, cache := context.Background(), client.NewCache[int64](benchClient(b))
-	load := func(context.Context) (int64, error) { return 1, nil }
+	ctx := context.Background()
+	cache := client.NewCache(benchClient(b), func(context.Context, string) (int64, error) { return 1, nil })
 	b.ReportAllocs()
 	b.ResetTimer()
 	b.RunParallel(func(pb *testing.PB) {
 		for pb.Next() {
-			_, _ = cache.Get(ctx, "customer:1", load)
+			_, _ = cache.Get(ctx, "customer:1")
 		}
 	})
 }

@@ -32,7 +32,7 @@ func TestWithNoRemedyEveryReadReachesTheStore(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onVirtualTime(t, func(f *fixture) {
 				f.keyheat.SetHotlist(e)
-				cache, db := client.NewCache[int64](f.client), &store{delay: time.Millisecond}
+				cache, db := newScripted[int64](f.client), &store{delay: time.Millisecond}
 				first := startGet(f.Context(), cache, db.load)
 				want(f, "a read during the first", f.get(cache, db.load), 2)
 				want(f, "the first", <-first, result{value: 1})
@@ -110,7 +110,7 @@ func TestEveryHitIsCountedAcrossGoroutinesPostsAndCopies(t *testing.T) {
 }
 
 // agesAtReload reads for a while, and returns how old each value was when a read first got a newer one.
-func agesAtReload(f *fixture, cache *client.Cache[int64], values int, step time.Duration) (shortest, longest time.Duration) {
+func agesAtReload(f *fixture, cache scripted[int64], values int, step time.Duration) (shortest, longest time.Duration) {
 	db := new(store)
 	last, loadedAt := f.get(cache, db.load), time.Now()
 	shortest = time.Hour
@@ -169,7 +169,7 @@ func TestAnAbsentKeyIsRememberedOnlyByCacheAbsent(t *testing.T) {
 
 func TestAWriteDropsTheKeyFromEveryCache(t *testing.T) {
 	onVirtualTime(t, func(f *fixture) {
-		first, second, db := f.hotCache(localCache(time.Minute)), client.NewCache[int64](f.client), new(store)
+		first, second, db := f.hotCache(localCache(time.Minute)), newScripted[int64](f.client), new(store)
 		f.get(first, db.load)
 		f.get(second, db.load)
 		f.report(1, client.Request{Key: hotKey})
@@ -203,7 +203,7 @@ func TestALoadThatAWriteOvertakesIsNeitherJoinedNorKept(t *testing.T) {
 // This one needs real time, for goroutines to be preempted anywhere.
 func TestNoReadAfterAWriteGetsAnOlderValue(t *testing.T) {
 	f := newFixture(t)
-	cache := client.NewCache[int64](f.client)
+	cache := newScripted[int64](f.client)
 	var stored, acknowledged atomic.Int64
 	load := func(ctx context.Context) (int64, error) {
 		value := stored.Load()
@@ -266,7 +266,7 @@ func TestANarrowerRemedyDropsItsCopiesAndLoads(t *testing.T) {
 type blob [1 << 10]byte
 
 // keepBlob has cache load a blob, and returns a function that tells whether it has been freed.
-func keepBlob(f *fixture, cache *client.Cache[*blob]) (freed func() bool) {
+func keepBlob(f *fixture, cache scripted[*blob]) (freed func() bool) {
 	value, _ := cache.Get(f.Context(), hotKey, func(context.Context) (*blob, error) { return new(blob), nil })
 	pointer := weak.Make(value)
 	return func() bool {
@@ -288,7 +288,7 @@ func TestCopiesAreFreed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onVirtualTime(t, func(f *fixture) {
 				f.keyheat.SetHotlist(mutable(hotKey, localCache(time.Minute)))
-				cache := client.NewCache[*blob](f.client)
+				cache := newScripted[*blob](f.client)
 				freed := keepBlob(f, cache)
 				want(f, "freed at first", freed(), false)
 				end(f)
@@ -300,7 +300,7 @@ func TestCopiesAreFreed(t *testing.T) {
 	}
 	t.Run("with their cache", func(t *testing.T) {
 		f := newFixture(t)
-		freed := keepBlob(f, client.NewCache[*blob](f.client, client.AlwaysCache(time.Hour)))
+		freed := keepBlob(f, newScripted[*blob](f.client, client.AlwaysCache(time.Hour)))
 		for deadline := time.Now().Add(time.Minute); !freed(); {
 			if time.Now().After(deadline) {
 				t.Fatal("the client keeps a cache that nobody uses")
@@ -311,7 +311,7 @@ func TestCopiesAreFreed(t *testing.T) {
 
 func TestAlwaysCacheKeepsAnyKeyAndHearsOfItsWrites(t *testing.T) {
 	onVirtualTime(t, func(f *fixture) {
-		cache, db := client.NewCache[int64](f.client, client.AlwaysCache(10*time.Second)), new(store)
+		cache, db := newScripted[int64](f.client, client.AlwaysCache(10*time.Second)), new(store)
 		f.get(cache, db.load)
 		pass(7 * time.Second)
 		want(f, "within the TTL", f.get(cache, db.load), 1)
@@ -330,7 +330,7 @@ func TestAlwaysCacheKeepsAnyKeyAndHearsOfItsWrites(t *testing.T) {
 
 func TestMaxEntriesBoundsTheCopies(t *testing.T) {
 	onVirtualTime(t, func(f *fixture) {
-		cache := client.NewCache[int64](f.client, client.AlwaysCache(time.Hour), client.MaxEntries(50))
+		cache := newScripted[int64](f.client, client.AlwaysCache(time.Hour), client.MaxEntries(50))
 		readAll := func(load loader) (answered int) {
 			for i := range 500 {
 				if _, err := cache.Get(f.Context(), strconv.Itoa(i), load); err == nil {

@@ -149,7 +149,7 @@ func TestNoRequestWaitsForAKeyheatThatHangs(t *testing.T) {
 	onVirtualTime(t, func(f *fixture) {
 		f.keyheat.Override(keyheattest.RecordsPath, hang)
 		f.keyheat.Override(keyheattest.HotlistPath, hang)
-		cache, db := client.NewCache[int64](f.client), new(store)
+		cache, db := newScripted[int64](f.client), new(store)
 		began := time.Now()
 		for range 100 {
 			f.get(cache, db.load)

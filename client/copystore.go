@@ -1,34 +1,104 @@
 package client
 
 import (
+	"sync"
 	"time"
 
 	"github.com/maypok86/otter/v2"
 )
 
-// A storedCopy is a localCopy of any type of value.
-type storedCopy interface {
-	expiry() instant
-	stopAlarm()
+// A copyID is the hash of a whole key. Two keys may have the same, so a reader compares the copy's key with its own.
+type copyID = uint64
+
+// A storedCopy is a localCopy of any type of key and value.
+type storedCopy interface{ header() *copyHeader }
+
+// A copyHeader is what the store needs to know of a copy.
+type copyHeader struct {
+	id        copyID
+	storeKey  string
+	bytes     int64
+	expiresAt instant
+	aging     *alarm // until it rings, a read has nothing to decide; nil if it never has
 }
 
-// A copyStore is otter's cache. If its type named that of the values, or were otter's own, each
-// package that uses a Cache would compile all of otter's generic code again, for some seconds.
-type copyStore interface {
-	GetIfPresent(key string) (storedCopy, bool)
-	Set(key string, held storedCopy) (storedCopy, bool)
-	Invalidate(key string) (storedCopy, bool)
+func (h *copyHeader) header() *copyHeader { return h }
+
+// otterCache is otter's cache. If its type named those of the keys and values, or were otter's own,
+// each package that uses a Cache would compile all of otter's generic code again, for some seconds.
+type otterCache interface {
+	GetIfPresent(id copyID) (storedCopy, bool)
+	Set(id copyID, held storedCopy) (storedCopy, bool)
+	Invalidate(id copyID) (storedCopy, bool)
 	CleanUp()
 }
 
-//go:noinline
-func newCopyStore(maxEntries int, clock *clock) copyStore {
-	return otter.Must(&otter.Options[string, storedCopy]{
-		MaximumSize: maxEntries,
-		ExpiryCalculator: otter.ExpiryWritingFunc(func(entry otter.Entry[string, storedCopy]) time.Duration {
-			return max(entry.Value.expiry()-instant(entry.SnapshotAtNano), time.Nanosecond)
-		}),
-		OnAtomicDeletion: func(deleted otter.DeletionEvent[string, storedCopy]) { deleted.Value.stopAlarm() },
-		Clock:            clock,
-	})
+// A copyStore holds a cache's copies within its bounds. Its owner makes one change at a time.
+type copyStore struct {
+	otter    otterCache
+	maxBytes int64
+
+	mu     sync.Mutex // never held during a call of otter
+	groups grouped[copyID, storedCopy]
 }
+
+//go:noinline
+func newCopyStore(maxEntries int, maxBytes int64, clock *clock) *copyStore {
+	// otter has one bound. It keeps both of ours if no copy weighs less than an equal share of the bytes.
+	entries := max(min(int64(maxEntries), maxBytes/copyOverhead), 1)
+	share := maxBytes / entries
+	s := &copyStore{maxBytes: share * entries, groups: grouped[copyID, storedCopy]{}}
+	s.otter = otter.Must(&otter.Options[copyID, storedCopy]{
+		MaximumWeight: uint64(s.maxBytes),
+		Weigher:       func(_ copyID, held storedCopy) uint32 { return uint32(max(held.header().bytes, share)) },
+		ExpiryCalculator: otter.ExpiryWritingFunc(func(entry otter.Entry[copyID, storedCopy]) time.Duration {
+			return max(entry.Value.header().expiresAt-instant(entry.SnapshotAtNano), time.Nanosecond)
+		}),
+		// Not OnAtomicDeletion, during which a reader can still find the copy that a write no longer could.
+		OnDeletion: func(deleted otter.DeletionEvent[copyID, storedCopy]) { s.forget(deleted.Value) },
+		Clock:      clock,
+	})
+	return s
+}
+
+func (s *copyStore) put(held storedCopy) {
+	h := held.header()
+	s.mu.Lock()
+	s.groups.put(h.storeKey, h.id, held)
+	s.mu.Unlock()
+	s.otter.Set(h.id, held)
+}
+
+func (s *copyStore) forget(held storedCopy) {
+	h := held.header()
+	h.aging.stop()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.groups.remove(h.storeKey, h.id, held)
+}
+
+func (s *copyStore) drop(id copyID) { s.otter.Invalidate(id) }
+
+func (s *copyStore) dropGroup(storeKey string) {
+	s.mu.Lock()
+	group := s.groups[storeKey]
+	delete(s.groups, storeKey)
+	s.mu.Unlock()
+	for id := range group {
+		s.drop(id)
+	}
+}
+
+func (s *copyStore) dropAll() {
+	s.mu.Lock()
+	groups := s.groups
+	s.groups = grouped[copyID, storedCopy]{}
+	s.mu.Unlock()
+	for _, group := range groups {
+		for id := range group {
+			s.drop(id)
+		}
+	}
+}
+
+func (s *copyStore) tidy() { s.otter.CleanUp() }

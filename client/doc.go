@@ -7,10 +7,8 @@
 //	}
 //	defer c.Close()
 //
-//	products := client.NewCache[Product](c)
-//	p, err := products.Get(ctx, "product:1", func(ctx context.Context) (Product, error) {
-//		return loadProduct(ctx, 1)
-//	})
+//	products := client.NewCache(c, func(ctx context.Context, key string) (Product, error) { return load(ctx, key) })
+//	p, err := products.Get(ctx, "product:1")
 //
 // Until the key is hot and its rule has an apply, Get only calls the loader.
 //

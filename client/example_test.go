@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"time"
@@ -39,13 +40,14 @@ func Example() {
 	defer c.Close()
 
 	// Every read reaches the store, until the client hears that the key is hot.
-	products := client.NewCache[string](c)
+	var reachedStore bool
+	products := client.NewCache(c, func(context.Context, string) (string, error) {
+		reachedStore = true
+		return "Teapot", nil
+	})
 	for {
-		reachedStore := false
-		name, err := products.Get(context.Background(), "product:1", func(context.Context) (string, error) {
-			reachedStore = true
-			return "Teapot", nil
-		})
+		reachedStore = false
+		name, err := products.Get(context.Background(), "product:1")
 		if err != nil {
 			panic(err)
 		}
@@ -55,6 +57,34 @@ func Example() {
 		}
 	}
 	// Output: Teapot came from the local cache
+}
+
+// A priceKey holds all that a price depends on.
+type priceKey struct{ product, tenant string }
+
+func (k priceKey) StoreKey() string { return "product:" + k.product }
+
+func ExampleStoreKeyer() {
+	keyheat := startKeyheat()
+	defer keyheat.Close()
+	c, err := client.New(client.Config{URL: keyheat.URL, Source: "shop"})
+	if err != nil {
+		panic(err)
+	}
+	defer c.Close()
+
+	euros := map[string]int{"acme": 20, "globex": 25}
+	load := func(_ context.Context, key priceKey) (map[string]int, error) {
+		return map[string]int{"EUR": euros[key.tenant]}, nil
+	}
+	// With Clone, each caller may change the map that it gets.
+	prices := client.NewCache(c, load, client.Clone(maps.Clone[map[string]int]))
+	for _, tenant := range []string{"acme", "globex"} {
+		fmt.Println(prices.Get(context.Background(), priceKey{product: "1", tenant: tenant}))
+	}
+	// Output:
+	// map[EUR:20] <nil>
+	// map[EUR:25] <nil>
 }
 
 func ExampleClient_Allow() {
@@ -110,12 +140,13 @@ func ExampleAlwaysCache() {
 	}
 	defer c.Close()
 
-	countries := client.NewCache[string](c, client.AlwaysCache(time.Hour), client.MaxEntries(300))
+	load := func(context.Context, string) (string, error) {
+		fmt.Println("loading")
+		return "Norway", nil
+	}
+	countries := client.NewCache(c, load, client.AlwaysCache(time.Hour), client.MaxEntries(300))
 	for range 2 {
-		name, _ := countries.Get(context.Background(), "country:no", func(context.Context) (string, error) {
-			fmt.Println("loading")
-			return "Norway", nil
-		})
+		name, _ := countries.Get(context.Background(), "country:no")
 		fmt.Println(name)
 	}
 	// Output:

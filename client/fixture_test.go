@@ -79,14 +79,32 @@ func (f *fixture) report(n int, r client.Request) {
 	}
 }
 
+// A scripted cache's store does what the test says for each read, which reaches the loader as a context value.
+type scripted[V any] struct{ *client.Cache[string, V] }
+
+type scriptKey struct{}
+
+func everyValue(caller context.Context) context.Context { return caller }
+
+func newScripted[V any](c *client.Client, options ...client.CacheOption) scripted[V] {
+	load := func(ctx context.Context, _ string) (V, error) {
+		return ctx.Value(scriptKey{}).(func(context.Context) (V, error))(ctx)
+	}
+	return scripted[V]{client.NewCache(c, load, append(options, client.ContextValues(everyValue), client.Immutable())...)}
+}
+
+func (s scripted[V]) Get(ctx context.Context, key string, script func(context.Context) (V, error)) (V, error) {
+	return s.Cache.Get(context.WithValue(ctx, scriptKey{}, script), key)
+}
+
 // hotCache makes hotKey hot, and returns a cache.
-func (f *fixture) hotCache(apply ...remedy) *client.Cache[int64] {
+func (f *fixture) hotCache(apply ...remedy) scripted[int64] {
 	f.keyheat.SetHotlist(mutable(hotKey, apply...))
-	return client.NewCache[int64](f.client)
+	return newScripted[int64](f.client)
 }
 
 // get reads hotKey, which must not fail.
-func (f *fixture) get(cache *client.Cache[int64], load loader) int64 {
+func (f *fixture) get(cache scripted[int64], load loader) int64 {
 	f.Helper()
 	value, err := cache.Get(f.Context(), hotKey, load)
 	if err != nil {
@@ -116,6 +134,8 @@ func (s *store) load(ctx context.Context) (int64, error) {
 	return value, s.err
 }
 
+func (s *store) loadKey(ctx context.Context, _ string) (int64, error) { return s.load(ctx) }
+
 type result struct {
 	value    int64
 	err      error
@@ -123,7 +143,7 @@ type result struct {
 }
 
 // startGet begins a read of hotKey, and returns once it waits or has ended.
-func startGet(ctx context.Context, cache *client.Cache[int64], load loader) <-chan result {
+func startGet(ctx context.Context, cache scripted[int64], load loader) <-chan result {
 	done := make(chan result, 1)
 	go func() {
 		var r result

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -12,14 +11,16 @@ import (
 	"github.com/keyheat/keyheat/client/internal/core"
 )
 
-const flightTimeout = 30 * time.Second
+// A load that has run for this long may be stuck, so nobody but its leader relies on it any more.
+const flightPatience = 30 * time.Second
 
 // A flight is a load that runs on its own goroutine, so that callers can share it
 // and leave it. Its result is kept only if it is still in cacheState.flights when
 // it lands. otter's own shared loads will not do: they load again after each
 // write, so the readers of a key that is often written could wait for ever.
-type flight[V any] struct {
-	key           string
+type flight[K comparable, V any] struct {
+	key           K
+	storeKey      string
 	remedies      core.Remedies
 	began         instant
 	joinableUntil instant
@@ -30,9 +31,10 @@ type flight[V any] struct {
 	landed chan struct{} // closed once the fields below are set
 	value  V
 	err    error
+	bytes  int64
 	crash  *crash
-	// The failure may be the doing of the caller that began the flight, so the others load again.
-	leadersFault bool
+	// It crashed or ran out of time, which says nothing of the key, so its followers load again.
+	inconclusive bool
 }
 
 // A crash is a loader's panic, or its call of runtime.Goexit if value is nil.
@@ -69,90 +71,118 @@ func sharingAction(r core.Remedies) core.Action {
 }
 
 // A plan is how a read that missed will be answered. If it is empty, the read loads alone.
-type plan[V any] struct {
-	held    *localCopy[V] // which arrived meanwhile
+type plan[K comparable, V any] struct {
+	held    *localCopy[K, V] // which arrived meanwhile
 	refusal error
-	lead    *flight[V]
-	follow  *flight[V]
+	lead    *flight[K, V]
+	follow  *flight[K, V]
 }
 
-func (s *cacheState[V]) loadInFlight(ctx context.Context, key string, load loader[V]) (V, error) {
+func (s *cacheState[K, V]) loadInFlight(ctx context.Context, key K, storeKey string) (V, error) {
 	var none V
+	key, storeKey = ownKey(key), strings.Clone(storeKey)
+	// This runs the service's code, so not under the lock. At most one flight gets it.
+	loading := s.contexts.Begin(ctx, storeKey)
 	for ctx.Err() == nil {
-		p := s.plan(ctx, key, load)
+		p := s.plan(ctx, loading, key, storeKey)
 		switch {
 		case p.held != nil:
 			p.held.countRead(s.clock.now())
-			return p.held.value, p.held.err
+			return s.values.shared(p.held.value, p.held.err)
 		case p.refusal != nil:
 			return none, p.refusal
 		case p.lead != nil:
 			return s.lead(ctx, p.lead)
 		case p.follow == nil:
-			return s.loadAlone(ctx, key, load)
+			return s.loadAlone(ctx, key, storeKey)
 		}
-		landed := s.await(ctx, p.follow)
-		if landed && p.follow.leadersFault {
+		landed := s.await(ctx, p.follow, time.After(flightPatience))
+		switch {
+		case landed && p.follow.inconclusive:
 			continue
+		case !landed && ctx.Err() == nil:
+			return s.loadAlone(ctx, key, storeKey)
 		}
-		s.client.Absorb(key, sharingAction(p.follow.remedies), false, 1)
+		s.client.Absorb(storeKey, sharingAction(p.follow.remedies), false, 1)
 		if landed {
-			return p.follow.value, p.follow.err
+			return s.values.shared(p.follow.value, p.follow.err)
 		}
 	}
 	return none, ctx.Err()
 }
 
-func (s *cacheState[V]) plan(ctx context.Context, key string, load loader[V]) plan[V] {
+func (s *cacheState[K, V]) plan(ctx context.Context, loading *core.Load, key K, storeKey string) plan[K, V] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if held, ok := s.held(key); ok {
-		return plan[V]{held: held}
+		return plan[K, V]{held: held}
 	}
 	// Read under the lock, so that a remedy that switches off later finds the flight.
-	remedies := s.remedies(key)
-	current := s.flights[key]
+	remedies := s.remedies(storeKey)
+	current := s.flights[storeKey][key]
 	switch {
 	case !needsFlight(remedies):
-		return plan[V]{}
+		return plan[K, V]{}
 	case current != nil && s.clock.now() < current.joinableUntil:
 		if !sharesLoads(current.remedies) {
-			return plan[V]{}
+			return plan[K, V]{}
 		}
 		current.waiters++
-		return plan[V]{follow: current}
+		return plan[K, V]{follow: current}
 	case s.flying >= s.settings.maxEntries:
-		return plan[V]{}
+		return plan[K, V]{}
 	}
-	if err := s.client.Allow(ctx, key, false); err != nil {
-		return plan[V]{refusal: err}
+	if err := s.client.Allow(ctx, storeKey, false); err != nil {
+		return plan[K, V]{refusal: err}
 	}
-	f := s.newFlight(key, remedies)
+	f := s.newFlight(key, storeKey, remedies)
 	f.waiters = 1
-	s.launch(ctx, f, load)
-	return plan[V]{lead: f}
+	// A load that outlasts its leader's deadline may be stuck, so later callers try afresh.
+	if deadline, ok := ctx.Deadline(); ok {
+		f.joinableUntil = min(f.joinableUntil, deadline.Sub(s.clock.start))
+	}
+	s.launch(loading, f)
+	return plan[K, V]{lead: f}
 }
 
-func (s *cacheState[V]) newFlight(key string, remedies core.Remedies) *flight[V] {
+func (s *cacheState[K, V]) newFlight(key K, storeKey string, remedies core.Remedies) *flight[K, V] {
 	now := s.clock.now()
-	return &flight[V]{
-		key:           strings.Clone(key), // it may be a slice of something large
+	return &flight[K, V]{
+		key:           key,
+		storeKey:      storeKey,
 		remedies:      remedies,
 		began:         now,
-		joinableUntil: now + flightTimeout,
+		joinableUntil: now + joinableFor(remedies),
 		landed:        make(chan struct{}),
 	}
 }
 
-// launch starts f with the values of the leader's context. The caller holds s.mu.
-func (s *cacheState[V]) launch(leader context.Context, f *flight[V], load loader[V]) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(leader), flightTimeout)
-	f.cancel = cancel
-	// A load that outlasts its leader's deadline may be stuck, so later callers try afresh.
-	if deadline, ok := leader.Deadline(); ok {
-		f.joinableUntil = min(f.joinableUntil, deadline.Sub(s.clock.start))
+// joinableFor keeps a slow load from giving a later caller a value that is older than its remedies allow.
+func joinableFor(r core.Remedies) time.Duration {
+	if maxAge := r.LocalTTL + r.StaleFor; maxAge > 0 && !r.Coalesce {
+		return min(maxAge, flightPatience)
 	}
-	s.flights[f.key] = f
+	return flightPatience
+}
+
+// lifetimeOf gives a flight no less time than its leader would have had alone, and enough for its followers.
+func lifetimeOf(leader context.Context, isRefresh bool) (context.Context, context.CancelFunc) {
+	deadline, hasDeadline := leader.Deadline()
+	switch {
+	case isRefresh:
+		return context.WithTimeout(context.Background(), flightPatience)
+	case hasDeadline:
+		return context.WithTimeout(context.Background(), max(time.Until(deadline), flightPatience))
+	}
+	return context.WithCancel(context.Background())
+}
+
+// launch starts f, whose context until now ends with its leader's. The caller holds s.mu.
+func (s *cacheState[K, V]) launch(loading *core.Load, f *flight[K, V]) {
+	lifetime, cancel := lifetimeOf(loading, f.refresh)
+	loading.EndWith(lifetime)
+	f.cancel = cancel
+	s.flights.put(f.storeKey, f.key, f)
 	s.flying++
 	go func() {
 		returned := false
@@ -161,20 +191,24 @@ func (s *cacheState[V]) launch(leader context.Context, f *flight[V], load loader
 				f.crash = &crash{value: recover(), stack: debug.Stack()}
 				s.client.Problem(f.crash)
 			}
-			// The loader may have used its caller's context in place of the one it was given.
-			failed := f.err != nil && !errors.Is(f.err, ErrNotFound)
-			f.leadersFault = !returned || (failed && leader.Err() != nil)
+			f.inconclusive = !returned || (!isAnswer(f.err) && core.HasEnded(lifetime))
 			s.land(f)
 		}()
-		f.value, f.err = s.loadAndCount(ctx, f.key, load)
+		value, err := s.loadAndCount(loading, f.key, f.storeKey)
+		if f.err = err; err == nil {
+			f.value = value
+		}
+		if isAnswer(err) {
+			f.bytes = s.measure(f)
+		}
 		returned = true
 	}()
 }
 
-func (s *cacheState[V]) land(f *flight[V]) {
+func (s *cacheState[K, V]) land(f *flight[K, V]) {
 	defer f.cancel()
 	defer close(f.landed)
-	answered := f.crash == nil && (f.err == nil || errors.Is(f.err, ErrNotFound))
+	answered := f.crash == nil && isAnswer(f.err)
 	if f.refresh && f.crash == nil && !answered {
 		s.client.Problem(refreshError{f.err})
 	}
@@ -185,47 +219,42 @@ func (s *cacheState[V]) land(f *flight[V]) {
 	if f.refresh {
 		s.refreshing--
 	}
-	if s.flights[f.key] != f {
-		return
-	}
-	delete(s.flights, f.key)
-	if !answered {
+	if !s.flights.remove(f.storeKey, f.key, f) || !answered {
 		return
 	}
 	if held := s.copyOf(f); held != nil {
-		s.copies.Set(f.key, held)
+		s.copies.put(held)
 	} else {
-		s.copies.Invalidate(f.key)
+		s.copies.drop(s.idOf(f.key))
 	}
 }
 
-// lead waits for the flight that this caller's loader makes.
-func (s *cacheState[V]) lead(ctx context.Context, f *flight[V]) (V, error) {
-	if !s.await(ctx, f) {
-		var none V
+// lead waits for the flight that this caller began.
+func (s *cacheState[K, V]) lead(ctx context.Context, f *flight[K, V]) (V, error) {
+	var none V
+	if !s.await(ctx, f, nil) {
 		return none, ctx.Err()
 	}
 	if f.crash != nil {
 		f.crash.resume()
 	}
-	return f.value, f.err
+	return s.values.shared(f.value, f.err)
 }
 
-// await reports whether f landed before ctx ended. The last caller to leave cancels it.
-func (s *cacheState[V]) await(ctx context.Context, f *flight[V]) bool {
+// await reports whether f landed before ctx or patience ended. The last caller to leave cancels it.
+func (s *cacheState[K, V]) await(ctx context.Context, f *flight[K, V], patience <-chan time.Time) bool {
 	select {
 	case <-f.landed:
 		return true
 	case <-ctx.Done():
+	case <-patience:
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.waiters--
 	if f.waiters == 0 && !f.refresh {
 		f.cancel()
-		if s.flights[f.key] == f {
-			delete(s.flights, f.key)
-		}
+		s.flights.remove(f.storeKey, f.key, f)
 	}
 	return false
 }

@@ -14,10 +14,10 @@ import (
 )
 
 func TestConcurrentReadsShareOneLoadAndNothingIsKept(t *testing.T) {
-	for name, newCache := range map[string]func(*fixture) *client.Cache[int64]{
-		"while hot": func(f *fixture) *client.Cache[int64] { return f.hotCache(coalesce) },
-		"always": func(f *fixture) *client.Cache[int64] {
-			return client.NewCache[int64](f.client, client.AlwaysCoalesce())
+	for name, newCache := range map[string]func(*fixture) scripted[int64]{
+		"while hot": func(f *fixture) scripted[int64] { return f.hotCache(coalesce) },
+		"always": func(f *fixture) scripted[int64] {
+			return newScripted[int64](f.client, client.AlwaysCoalesce())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -65,18 +65,6 @@ func TestACancelledCallerLeavesAtOnceAndFailsNoOther(t *testing.T) {
 			want(f, "the other", <-reads[1-leaver], result{value: 1})
 		})
 	}
-}
-
-func TestALoaderThatUsesItsCallersContextFailsNoOther(t *testing.T) {
-	onVirtualTime(t, func(f *fixture) {
-		cache, db := f.hotCache(coalesce), &store{delay: time.Second}
-		ctx, cancel := context.WithCancel(f.Context())
-		startGet(ctx, cache, func(context.Context) (int64, error) { return db.load(ctx) })
-		follower := startGet(f.Context(), cache, db.load)
-		cancel()
-		want(f, "the follower", <-follower, result{value: 2})
-		want(f, "absorbed", f.keyheat.Records().Absorbed(core.Coalesce), 0)
-	})
 }
 
 func TestALoadHasItsLeadersValuesAndEndsWhenAllHaveLeft(t *testing.T) {
@@ -149,10 +137,34 @@ func TestAStuckLoadDoesNotHoldUpLaterCallers(t *testing.T) {
 	t.Run("past 30 s", func(t *testing.T) {
 		onVirtualTime(t, func(f *fixture) {
 			cache, began := f.hotCache(coalesce), time.Now()
-			_, err := cache.Get(f.Context(), hotKey, (&store{delay: time.Hour}).load)
-			want(f, "error", err, context.DeadlineExceeded)
-			want(f, "virtual time", time.Since(began), 30*time.Second)
+			leader := startGet(f.Context(), cache, (&store{delay: time.Hour}).load)
+			want(f, "the follower's own load", f.get(cache, func(context.Context) (int64, error) { return -1, nil }), -1)
+			want(f, "its wait in virtual time", time.Since(began), 30*time.Second)
+			want(f, "the leader, as if its key were cold", <-leader, result{value: 1})
 		})
+	})
+	t.Run("past the deadline that its leader gave it", func(t *testing.T) {
+		onVirtualTime(t, func(f *fixture) {
+			cache := f.hotCache(coalesce)
+			ctx, cancel := context.WithTimeout(f.Context(), 10*time.Second)
+			defer cancel()
+			startGet(ctx, cache, (&store{delay: time.Hour}).load)
+			pass(5 * time.Second)
+			want(f, "the follower, which loads again", f.get(cache, new(store).load), 1)
+			want(f, "absorbed", f.keyheat.Records().Absorbed(core.Coalesce), 0)
+		})
+	})
+}
+
+func TestASlowLoadIsNotJoinedPastTheTTL(t *testing.T) {
+	onVirtualTime(t, func(f *fixture) {
+		cache, db := f.hotCache(localCache(time.Second)), &store{delay: 5 * time.Second}
+		startGet(f.Context(), cache, db.load)
+		pass(time.Second - 1)
+		within := startGet(f.Context(), cache, db.load)
+		pass(1)
+		want(f, "a read at the TTL", f.get(cache, db.load), 2)
+		want(f, "one just before", <-within, result{value: 1})
 	})
 }
 
@@ -167,7 +179,7 @@ func TestALoaderMayReadItsOwnKey(t *testing.T) {
 
 func TestPastMaxEntriesALoadIsNotShared(t *testing.T) {
 	onVirtualTime(t, func(f *fixture) {
-		cache := client.NewCache[int64](f.client, client.AlwaysCoalesce(), client.MaxEntries(1))
+		cache := newScripted[int64](f.client, client.AlwaysCoalesce(), client.MaxEntries(1))
 		go func() { _, _ = cache.Get(f.Context(), "product:2", (&store{delay: time.Second}).load) }()
 		synctest.Wait()
 		db := &store{delay: time.Second}
@@ -179,7 +191,7 @@ func TestPastMaxEntriesALoadIsNotShared(t *testing.T) {
 
 func TestAbandonedLoadsThatIgnoreTheirContextAreBounded(t *testing.T) {
 	onVirtualTime(t, func(f *fixture) {
-		cache := client.NewCache[int64](f.client, client.AlwaysCoalesce(), client.MaxEntries(3))
+		cache := newScripted[int64](f.client, client.AlwaysCoalesce(), client.MaxEntries(3))
 		deaf := func(ctx context.Context) (int64, error) {
 			time.Sleep(time.Minute)
 			return 0, ctx.Err()

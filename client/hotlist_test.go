@@ -135,7 +135,7 @@ func TestARemedySwitchesOnAndOffWithinAPollAndDoesNotFlap(t *testing.T) {
 			}
 			f.keyheat.ServeHotlist(w, r)
 		})
-		cache, db := client.NewCache[int64](f.client), new(store)
+		cache, db := newScripted[int64](f.client), new(store)
 		f.keyheat.Publish(mutable(hotKey, localCache(time.Hour)))
 		for range 600 {
 			pass(500 * time.Millisecond)
@@ -167,7 +167,7 @@ func TestAnEntryLapsesWhileAPollHangs(t *testing.T) {
 				e.ExpiresAt = time.Now().Add(test.skew + test.expiresIn)
 				f.keyheat.SetHotlist(e)
 				f.keyheat.Override(keyheattest.HotlistPath, hang)
-				cache, db := client.NewCache[int64](f.client), new(store)
+				cache, db := newScripted[int64](f.client), new(store)
 				f.get(cache, db.load)
 
 				pass(test.lapsesIn - time.Millisecond)

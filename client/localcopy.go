@@ -1,7 +1,7 @@
 package client
 
 import (
-	"errors"
+	"hash/maphash"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -14,32 +14,33 @@ const (
 	earliestRefreshInLoads = 16
 	// The least time between refreshes of a key, unless its copy lives under four times that.
 	refreshPause = 100 * time.Millisecond
+	// About what a copy takes beside its key and value: its times, meters and places in two maps.
+	copyOverhead = 1 << 10
 )
 
 // A localCopy is a value, or its absence, with the times that the remedies gave it.
-type localCopy[V any] struct {
+type localCopy[K comparable, V any] struct {
+	copyHeader
+	key   K
 	value V
-	err   error // nil, or one that is ErrNotFound
+	err   error // nil, or one that says that the key is absent
 
-	aging      *alarm // until it rings, a read has nothing to decide; nil if it never has
 	freshUntil instant
-	expiresAt  instant
 	freshReads *core.Meter
 	staleReads *core.Meter // nil if it expires as soon as it is stale
 
-	key         string
 	loadTook    time.Duration
 	pause       time.Duration
 	nextRefresh atomic.Int64 // an instant
 }
 
-// copyOf returns what may be kept of a flight's result, or nil.
-func (s *cacheState[V]) copyOf(f *flight[V]) *localCopy[V] {
+// copyOf returns what may be kept of a flight's answer, or nil.
+func (s *cacheState[K, V]) copyOf(f *flight[K, V]) *localCopy[K, V] {
 	r, now := f.remedies, s.clock.now()
-	held := &localCopy[V]{value: f.value, err: f.err, key: f.key, loadTook: now - f.began}
+	held := &localCopy[K, V]{key: f.key, value: f.value, err: f.err, loadTook: now - f.began}
+	held.copyHeader = copyHeader{id: s.idOf(f.key), storeKey: f.storeKey, bytes: f.bytes}
 	var quietUntil instant
-	switch {
-	case f.err == nil:
+	if f.err == nil {
 		ttl := r.Jittered(r.LocalTTL)
 		held.freshUntil = f.began + ttl
 		held.expiresAt = held.freshUntil + r.StaleFor
@@ -47,17 +48,17 @@ func (s *cacheState[V]) copyOf(f *flight[V]) *localCopy[V] {
 		if r.EarlyRefresh {
 			quietUntil -= min(ttl/2, earliestRefreshInLoads*held.loadTook)
 		}
-		held.freshReads = s.client.NewMeter(f.key, core.LocalCache)
+		held.freshReads = s.client.NewMeter(f.storeKey, core.LocalCache)
 		if r.StaleFor > 0 {
-			held.staleReads = s.client.NewMeter(f.key, core.StaleWhileRevalidate)
+			held.staleReads = s.client.NewMeter(f.storeKey, core.StaleWhileRevalidate)
 		}
-	case errors.Is(f.err, ErrNotFound):
+	} else {
 		held.freshUntil = f.began + r.Jittered(r.AbsentTTL)
 		held.expiresAt = held.freshUntil
 		quietUntil = held.freshUntil
-		held.freshReads = s.client.NewMeter(f.key, core.CacheAbsent)
+		held.freshReads = s.client.NewMeter(f.storeKey, core.CacheAbsent)
 	}
-	if held.expiresAt <= now {
+	if held.expiresAt <= now || held.bytes > s.copies.maxBytes {
 		return nil
 	}
 	if quietUntil < held.expiresAt {
@@ -68,19 +69,35 @@ func (s *cacheState[V]) copyOf(f *flight[V]) *localCopy[V] {
 	return held
 }
 
-// held returns the copy of a key, if there is one.
-func (s *cacheState[V]) held(key string) (*localCopy[V], bool) {
-	stored, _ := s.copies.GetIfPresent(key)
-	held, ok := stored.(*localCopy[V])
-	return held, ok
+// measure returns the bytes that a copy of f's answer would take, or 0 if no remedy keeps it.
+func (s *cacheState[K, V]) measure(f *flight[K, V]) int64 {
+	limit := s.copies.maxBytes
+	var answer int64
+	switch r := f.remedies; {
+	case f.err == nil && r.LocalTTL+r.StaleFor > 0:
+		answer = s.values.bytes(f.value, limit)
+	case f.err != nil && r.AbsentTTL > 0:
+		answer = int64(len(f.err.Error()))
+	default:
+		return 0
+	}
+	return copyOverhead + int64(len(f.storeKey)) + footprint(f.key, limit) + answer
 }
 
-func (c *localCopy[V]) expiry() instant { return c.expiresAt }
+func (s *cacheState[K, V]) idOf(key K) copyID { return maphash.Comparable(s.seed, key) }
 
-func (c *localCopy[V]) stopAlarm() { c.aging.stop() }
+// held returns the copy of a key, if there is one.
+func (s *cacheState[K, V]) held(key K) (*localCopy[K, V], bool) {
+	stored, _ := s.copies.otter.GetIfPresent(s.idOf(key))
+	held, ok := stored.(*localCopy[K, V])
+	if !ok || held.key != key {
+		return nil, false
+	}
+	return held, true
+}
 
 // countRead counts a read at now under the remedy that allows it.
-func (c *localCopy[V]) countRead(now instant) {
+func (c *localCopy[K, V]) countRead(now instant) {
 	if now >= c.freshUntil && c.staleReads != nil {
 		c.staleReads.Count()
 		return
@@ -89,7 +106,7 @@ func (c *localCopy[V]) countRead(now instant) {
 }
 
 // claimRefresh reports whether a read at now of an aging copy is the one to start a refresh.
-func (c *localCopy[V]) claimRefresh(now instant) bool {
+func (c *localCopy[K, V]) claimRefresh(now instant) bool {
 	next := c.nextRefresh.Load()
 	if now < instant(next) {
 		return false

@@ -15,7 +15,7 @@ import (
 )
 
 // staleCache holds the value -1 for hotKey, which has just gone stale and may be served for a minute.
-func (f *fixture) staleCache() *client.Cache[int64] {
+func (f *fixture) staleCache() scripted[int64] {
 	cache := f.hotCache(localCache(time.Second), serveStale(time.Minute))
 	f.get(cache, func(context.Context) (int64, error) { return -1, nil })
 	pass(time.Second)
@@ -141,7 +141,7 @@ func TestRefreshesAtOnceAreBounded(t *testing.T) {
 			entries = append(entries, mutable(strconv.Itoa(i), serveStale(time.Minute)))
 		}
 		f.keyheat.SetHotlist(entries...)
-		cache, slow := client.NewCache[int64](f.client), &store{delay: time.Second}
+		cache, slow := newScripted[int64](f.client), &store{delay: time.Second}
 		for _, db := range []*store{new(store), slow} {
 			for _, e := range entries {
 				_, _ = cache.Get(f.Context(), e.Key, db.load)

@@ -107,15 +107,14 @@ func TestAgainstDynalite(t *testing.T) {
 	t.Run("a cache absorbs reads and sees a write", func(t *testing.T) {
 		keyheat, c, db := instrumented(t)
 		keyheat.SetHotlist(hot("orders/hot", core.LocalCache))
-		cache := client.NewCache[string](c)
-		load := func(ctx context.Context) (string, error) {
+		cache := client.NewCache(c, func(ctx context.Context, _ string) (string, error) {
 			out := must(db.GetItem(ctx, &sdk.GetItemInput{TableName: orders, Key: order("hot", "1")}))
 			return out.Item["note"].(*types.AttributeValueMemberS).Value, nil
-		}
+		})
 		for _, note := range []string{"first", "second"} {
 			must(db.PutItem(ctx, &sdk.PutItemInput{TableName: orders, Item: orderWithNote("hot", note)}))
 			for range 100 {
-				if got := must(cache.Get(ctx, "orders/hot", load)); got != note {
+				if got := must(cache.Get(ctx, "orders/hot")); got != note {
 					t.Fatalf("got %q, want %q", got, note)
 				}
 			}

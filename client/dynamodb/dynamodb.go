@@ -10,9 +10,9 @@
 //
 // An item's key is its table's name, a slash and its partition key: "orders/881".
 // A number is spelt in plain decimal, and a binary value is its bytes. The sort key
-// is left out, since items that share a partition key share its limits. So under
-// that key a client.Cache must hold one thing, such as the only item or the result
-// of one Query. A write to any item with that partition key drops it.
+// is left out, since items that share a partition key share its limits. To cache
+// items apart, give a client.Cache a key that holds the sort key too, and whose
+// StoreKey leaves it out. A write to any item with that partition key drops them all.
 //
 // # What is reported
 //

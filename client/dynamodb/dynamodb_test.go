@@ -313,10 +313,10 @@ func TestALimitedCallIsNotSentAndACallIsChargedOnce(t *testing.T) {
 func TestALoadIsCountedOnceAndEvenAFailedWriteDropsItsCopy(t *testing.T) {
 	f := newFixture(t, consumed(1), fault(500, "InternalServerError", ""), consumed(1))
 	f.keyheat.SetHotlist(hot("orders/1", core.LocalCache))
-	cache := client.NewCache[bool](f.client)
+	cache := client.NewCache(f.client, func(ctx context.Context, _ string) (bool, error) { return true, f.get(ctx, order("1", "a")) })
 	readTwice := func() {
 		for range 2 {
-			must(cache.Get(t.Context(), "orders/1", func(ctx context.Context) (bool, error) { return true, f.get(ctx, order("1", "a")) }))
+			must(cache.Get(t.Context(), "orders/1"))
 		}
 	}
 	readTwice()

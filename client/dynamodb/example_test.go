@@ -15,6 +15,11 @@ import (
 	keyheatdynamodb "github.com/keyheat/keyheat/client/dynamodb"
 )
 
+type productID string
+
+// StoreKey is the key that the hook reports: the table, a slash and the partition key.
+func (id productID) StoreKey() string { return "products/" + string(id) }
+
 func Example() {
 	// This stands in for both DynamoDB and keyheat.
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -34,12 +39,10 @@ func Example() {
 	defer c.Close()
 	db := dynamodb.NewFromConfig(awsConfig, keyheatdynamodb.Instrument(c, map[string]string{"products": "id"}))
 
-	// The cache's key is the one that the hook reports: the table, a slash and the partition key.
-	products := client.NewCache[map[string]types.AttributeValue](c)
-	item, err := products.Get(context.Background(), "products/1", func(ctx context.Context) (map[string]types.AttributeValue, error) {
+	products := client.NewCache(c, func(ctx context.Context, id productID) (map[string]types.AttributeValue, error) {
 		out, err := db.GetItem(ctx, &dynamodb.GetItemInput{
 			TableName: aws.String("products"),
-			Key:       map[string]types.AttributeValue{"id": &types.AttributeValueMemberN{Value: "1"}},
+			Key:       map[string]types.AttributeValue{"id": &types.AttributeValueMemberN{Value: string(id)}},
 		})
 		if err != nil {
 			return nil, err
@@ -48,7 +51,8 @@ func Example() {
 			return nil, client.ErrNotFound
 		}
 		return out.Item, nil
-	})
+	}, client.Immutable()) // its callers only read the item
+	item, err := products.Get(context.Background(), "1")
 	if err != nil {
 		panic(err)
 	}

@@ -1,6 +1,7 @@
 package goredis_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log"
@@ -43,14 +44,12 @@ func ExampleShared() {
 	defer c.Close()
 	goredis.Instrument(c, rdb)
 
-	local := client.NewCache[[]byte](c)
-	shared := goredis.NewShared(c, rdb, 10*time.Minute, goredis.AlwaysLease())
-	fromDatabase := func(context.Context) ([]byte, error) { return []byte(`{"name":"kettle"}`), nil }
+	fromDatabase := func(context.Context, string) ([]byte, error) { return []byte(`{"name":"kettle"}`), nil }
+	shared := goredis.NewShared(c, rdb, 10*time.Minute, fromDatabase, goredis.AlwaysLease())
+	local := client.NewCache(c, shared.Get, client.Clone(bytes.Clone))
 
 	ctx := context.Background()
-	product, err := local.Get(ctx, "product:1", func(ctx context.Context) ([]byte, error) {
-		return shared.Get(ctx, "product:1", fromDatabase)
-	})
+	product, err := local.Get(ctx, "product:1")
 	log.Print(string(product), err)
 
 	// After a write to the database:

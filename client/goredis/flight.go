@@ -78,15 +78,9 @@ func (r *read) lead(ctx context.Context, f *flight, giveUp time.Time) ([]byte, e
 	defer close(f.landed)
 	defer r.flights.remove(r.key, f)
 	a := r.fillUnderLease(ctx, giveUp)
-	isOwnFault := a.err != nil && hasEnded(ctx)
+	isOwnFault := a.err != nil && core.HasEnded(ctx)
 	if !isOwnFault {
 		f.answer = answer{value: bytes.Clone(a.value), err: a.err, asOf: a.asOf}
 	}
 	return a.value, a.err
-}
-
-// hasEnded also heeds the deadline, which a socket may notice before the context does.
-func hasEnded(ctx context.Context) bool {
-	deadline, hasDeadline := ctx.Deadline()
-	return ctx.Err() != nil || (hasDeadline && !time.Now().Before(deadline))
 }

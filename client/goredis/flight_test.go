@@ -30,17 +30,17 @@ func grantEveryLease(_ context.Context, cmd redis.Cmder) error {
 func TestWaitersShareAFailedFetch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := keyheattest.New(t).NewClient()
-		s := NewShared(c, answeredClient(t, c, grantEveryLease), time.Hour, AlwaysLease())
 		down := errors.New("the origin is down")
 		var fetches atomic.Int64
+		s := NewShared(c, answeredClient(t, c, grantEveryLease), time.Hour, func(context.Context, string) ([]byte, error) {
+			fetches.Add(1)
+			time.Sleep(time.Second)
+			return nil, down
+		}, AlwaysLease())
 		var reading sync.WaitGroup
 		for range 10 {
 			reading.Go(func() {
-				_, err := s.Get(t.Context(), "a", func(context.Context) ([]byte, error) {
-					fetches.Add(1)
-					time.Sleep(time.Second)
-					return nil, down
-				})
+				_, err := s.Get(t.Context(), "a")
 				want(t, "error", err, down)
 			})
 		}
@@ -52,18 +52,20 @@ func TestWaitersShareAFailedFetch(t *testing.T) {
 func TestWaitersDoNotShareTheLeadersDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := keyheattest.New(t).NewClient()
-		s := NewShared(c, answeredClient(t, c, grantEveryLease), time.Hour, AlwaysLease())
+		s := NewShared(c, answeredClient(t, c, grantEveryLease), time.Hour, func(ctx context.Context, _ string) ([]byte, error) {
+			if _, isLeader := ctx.Deadline(); isLeader {
+				<-ctx.Done()
+			}
+			return []byte("value"), ctx.Err()
+		}, AlwaysLease())
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		go func() {
-			_, err := s.Get(ctx, "a", func(ctx context.Context) ([]byte, error) {
-				<-ctx.Done()
-				return nil, ctx.Err()
-			})
+			_, err := s.Get(ctx, "a")
 			want(t, "the leader's error", err, context.DeadlineExceeded)
 		}()
 		synctest.Wait()
-		value, err := s.Get(t.Context(), "a", func(context.Context) ([]byte, error) { return []byte("value"), nil })
+		value, err := s.Get(t.Context(), "a")
 		want(t, "the follower's error", err, nil)
 		want(t, "its value", string(value), "value")
 	})

@@ -128,12 +128,13 @@ func TestAWriteInvalidatesBeforeAndAfterEvenIfItFails(t *testing.T) {
 
 // countingCache returns a read through a cache, whose value is the count of its loads.
 func countingCache(t *testing.T, c *client.Client, key string) func() int {
-	cache, loads := client.NewCache[int](c), 0
+	loads := 0
+	cache := client.NewCache(c, func(context.Context, string) (int, error) {
+		loads++
+		return loads, nil
+	})
 	return func() int {
-		value, err := cache.Get(t.Context(), key, func(context.Context) (int, error) {
-			loads++
-			return loads, nil
-		})
+		value, err := cache.Get(t.Context(), key)
 		testkit.Must(t, err)
 		return value
 	}

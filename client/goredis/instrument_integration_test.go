@@ -155,16 +155,17 @@ func TestAWriteRacingALoadIsNotHidden(t *testing.T) {
 	c, rdb := d.service()
 	d.keyheat.SetHotlist(hot("a", "mutable", localCache))
 	testkit.Must(t, d.admin.Set(ctx, "a", "old", 0).Err())
-	cache := client.NewCache[string](c)
-
-	raced, err := cache.Get(ctx, "a", func(loading context.Context) (string, error) {
-		value, err := rdb.Get(loading, "a").Result()
-		return value, errors.Join(err, rdb.Set(ctx, "a", "new", 0).Err())
+	race := sync.OnceValue(func() error { return rdb.Set(ctx, "a", "new", 0).Err() })
+	cache := client.NewCache(c, func(loading context.Context, key string) (string, error) {
+		value, err := rdb.Get(loading, key).Result()
+		return value, errors.Join(err, race())
 	})
+
+	raced, err := cache.Get(ctx, "a")
 	testkit.Must(t, err)
 	want(t, "the load that was raced", raced, "old")
 	for range 100 {
-		value, err := cache.Get(ctx, "a", func(ctx context.Context) (string, error) { return rdb.Get(ctx, "a").Result() })
+		value, err := cache.Get(ctx, "a")
 		testkit.Must(t, err)
 		want(t, "a later read", value, "new")
 	}

@@ -20,7 +20,6 @@ const firstPoll, slowestPoll = 5 * time.Millisecond, 100 * time.Millisecond
 type read struct {
 	*Shared
 	key      string
-	origin   func(context.Context) ([]byte, error)
 	remedies core.Remedies
 	began    time.Time
 	// first is its look-up, which is held back until it is known whether a remedy answers the read.
@@ -64,11 +63,15 @@ func (r *read) countAsAbsorbed(ctx context.Context, remedy core.Action) {
 func (r *read) fetch(ctx context.Context) ([]byte, error) {
 	r.countAsLoad(ctx)
 	began := time.Now()
-	value, err := r.origin(ctx)
-	if err == nil {
+	value, err := r.origin(r.contexts.Begin(ctx, r.key), r.key)
+	switch {
+	case err == nil:
 		r.fetchTime.observe(time.Since(began))
+		return value, nil
+	case errors.Is(err, client.ErrNotFound), errors.Is(err, redis.Nil):
+		return nil, client.ErrNotFound // all that cache_absent can tell another process
 	}
-	return value, err
+	return nil, err
 }
 
 // fill answers a read that has missed.

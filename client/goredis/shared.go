@@ -37,6 +37,8 @@ const (
 type Shared struct {
 	client    *core.Client
 	redis     redis.UniversalClient
+	origin    func(context.Context, string) ([]byte, error)
+	contexts  *core.Loader
 	ttl       time.Duration
 	wait      time.Duration
 	always    core.Remedies
@@ -71,32 +73,48 @@ func MaxWait(d time.Duration) SharedOption {
 	return func(s *Shared) { s.wait = max(d, leastWait) }
 }
 
-// NewShared returns a cache whose values expire after ttl. It panics if ttl is under a millisecond.
-// Pass rdb to [Instrument] too, or keyheat sees neither the nodes nor the remedies' own load.
-func NewShared(c *client.Client, rdb redis.UniversalClient, ttl time.Duration, options ...SharedOption) *Shared {
+// ContextValues lets the fetch see the values of the context that choose returns, as [client.ContextValues] does for a loader.
+func ContextValues(choose func(caller context.Context) context.Context) SharedOption {
+	return func(s *Shared) { s.contexts = s.client.NewLoader(choose) }
+}
+
+// NewShared returns a cache whose values come from fetch, and expire after ttl. It panics if ttl is under a
+// millisecond, or fetch is nil. Pass rdb to [Instrument] too, or keyheat sees neither the nodes nor the remedies' own load.
+//
+// The key holds all that the answer depends on, since the fleet shares what is stored under it. So fetch's context ends
+// with its caller's, but has none of its values unless [ContextValues] passes some on. For a key that the origin does
+// not have, fetch returns or wraps [client.ErrNotFound] or [redis.Nil].
+func NewShared(
+	c *client.Client, rdb redis.UniversalClient, ttl time.Duration,
+	fetch func(ctx context.Context, key string) ([]byte, error), options ...SharedOption,
+) *Shared {
 	if ttl < time.Millisecond {
 		panic("keyheat: the ttl of goredis.NewShared is under a millisecond")
 	}
-	s := &Shared{client: (*core.Client)(c), redis: rdb, ttl: ttl, wait: defaultWait, flights: flights{byKey: map[string]*flight{}}}
+	if fetch == nil {
+		panic("keyheat: goredis.NewShared needs a fetch")
+	}
+	s := &Shared{client: (*core.Client)(c), redis: rdb, origin: fetch, ttl: ttl, wait: defaultWait, flights: flights{byKey: map[string]*flight{}}}
+	s.contexts = s.client.NewLoader(nil)
 	for _, option := range options {
 		option(s)
 	}
 	return s
 }
 
-// Get returns the key's value from Redis, or else from fetch, which should return [client.ErrNotFound] for a key that
-// the origin does not have. The caller owns the bytes. If Redis fails, Get fetches, and tells Config.OnError.
+// Get returns the key's value from Redis, or else from the fetch. The caller owns the bytes. The error for an absent key
+// is [client.ErrNotFound] itself, whatever the fetch wrapped it in. If Redis fails, Get fetches, and tells Config.OnError.
 //
-// fetch runs on the caller's goroutine, with ctx. Under the lease its error is shared with the callers in this process
+// The fetch runs on the caller's goroutine. Under the lease its error is shared with the callers in this process
 // that waited for it. If it panics, or its ctx ends, the lease is released and one of the others fetches.
-func (s *Shared) Get(ctx context.Context, key string, fetch func(context.Context) ([]byte, error)) ([]byte, error) {
+func (s *Shared) Get(ctx context.Context, key string) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	if err := s.client.Allow(ctx, key, false); err != nil {
 		return nil, err
 	}
-	r := &read{Shared: s, key: key, origin: fetch, remedies: s.client.Remedies(key), began: time.Now()}
+	r := &read{Shared: s, key: key, remedies: s.client.Remedies(key), began: time.Now()}
 	r.remedies.Include(&s.always)
 	value, left, err := r.lookUp(ctx)
 	if errors.Is(err, redis.Nil) {

@@ -28,7 +28,20 @@ var patient = MaxWait(testkit.Patience)
 
 func (d *deployment) shared(options ...SharedOption) *Shared {
 	c, rdb := d.service()
-	return NewShared(c, rdb, time.Hour, options...)
+	return newScriptedShared(c, rdb, options...)
+}
+
+type fetcherKey struct{}
+
+// newScriptedShared returns a cache whose origin does what the test has put in each call's context.
+func newScriptedShared(c *client.Client, rdb redis.UniversalClient, options ...SharedOption) *Shared {
+	fetch := func(ctx context.Context, _ string) ([]byte, error) { return ctx.Value(fetcherKey{}).(fetcher)(ctx) }
+	passAll := ContextValues(func(caller context.Context) context.Context { return caller })
+	return NewShared(c, rdb, time.Hour, fetch, append(options, passAll)...)
+}
+
+func fetching(ctx context.Context, fetch fetcher) context.Context {
+	return context.WithValue(ctx, fetcherKey{}, fetch)
 }
 
 func returning(value string) fetcher {
@@ -46,7 +59,7 @@ func get(ctx context.Context, s *Shared, key string, fetch fetcher) (result stri
 			result = fmt.Sprint("panic: ", crash)
 		}
 	}()
-	value, err := s.Get(ctx, key, fetch)
+	value, err := s.Get(fetching(ctx, fetch), key)
 	if err != nil {
 		return err.Error()
 	}
@@ -62,13 +75,13 @@ func goGet(ctx context.Context, s *Shared, key string, fetch fetcher) <-chan str
 // hold starts a Get, and returns once it is fetching. The fetch ends, as then does, when finish is called.
 func hold(ctx context.Context, t *testing.T, s *Shared, key string, then fetcher) (finish func() string) {
 	t.Helper()
-	fetching, proceed := make(chan struct{}), make(chan struct{})
+	began, proceed := make(chan struct{}), make(chan struct{})
 	result := goGet(ctx, s, key, func(ctx context.Context) ([]byte, error) {
-		close(fetching)
+		close(began)
 		<-proceed
 		return then(ctx)
 	})
-	receive(t, fetching)
+	receive(t, began)
 	return func() string {
 		close(proceed)
 		return receive(t, result)
@@ -134,10 +147,10 @@ func runFleetMember(address, keyheatURL, wait string) error {
 	rdb, admin := redis.NewClient(options), redis.NewClient(options)
 	Instrument(c, rdb)
 	rdb.AddHook(missCounter{admin})
-	value, err := NewShared(c, rdb, time.Hour, MaxWait(maxWait)).Get(ctx, "product:1", func(ctx context.Context) ([]byte, error) {
+	value, err := NewShared(c, rdb, time.Hour, func(ctx context.Context, _ string) ([]byte, error) {
 		admin.Incr(ctx, "fetches")
 		return admin.BLMove(ctx, "origin", "origin", "left", "left", testkit.Patience).Bytes()
-	})
+	}, MaxWait(maxWait)).Get(ctx, "product:1")
 	fmt.Print(string(value))
 	return errors.Join(err, c.Close())
 }
@@ -264,7 +277,7 @@ func TestWaitersInOneProcessShareAPoll(t *testing.T) {
 	var waiting sync.WaitGroup
 	for range 50 {
 		waiting.Go(func() {
-			value, _ := s.Get(ctx, "a", returning("second fetch"))
+			value, _ := s.Get(fetching(ctx, returning("second fetch")), "a")
 			want(t, "value", string(value), "value")
 			clear(value) // each caller owns its bytes
 		})
@@ -303,7 +316,7 @@ func TestGetSurvivesRedisFailing(t *testing.T) {
 	d, ctx := deploy(t, "node"), t.Context()
 	hear, problems := hearing()
 	c, rdb := d.service(hear)
-	s := NewShared(c, rdb, time.Hour, AlwaysLease(), MaxWait(time.Hour))
+	s := newScriptedShared(c, rdb, AlwaysLease(), MaxWait(time.Hour))
 
 	d.dropEvery.Store(2)
 	for _, key := range []string{"a", "b", "c"} {
@@ -331,7 +344,7 @@ func TestWithNoRemedyItIsAPlainCache(t *testing.T) {
 
 	d.keyheat.SetHotlist(hot("a", "mutable", oneEver))
 	want(t, "within the limit", get(ctx, s, "a", returning("second")), "first")
-	_, err := s.Get(ctx, "a", returning("second"))
+	_, err := s.Get(fetching(ctx, returning("second")), "a")
 	want(t, "refused", isRefusal(err), true)
 	testkit.Must(t, s.Invalidate(ctx, "a"))
 	want(t, "keys", len(d.keys("*")), 0)
@@ -410,18 +423,21 @@ func TestAsTheLoaderOfACacheEachReadCountsOnce(t *testing.T) {
 	d, ctx := deploy(t, "node"), t.Context()
 	c, rdb := d.service()
 	d.keyheat.SetHotlist(hot("a", "mutable", localCache, remedy{Action: core.Lease}))
-	local, shared := client.NewCache[[]byte](c), NewShared(c, rdb, time.Hour, patient)
-	read := func(origin string) string {
-		value, err := local.Get(ctx, "a", func(ctx context.Context) ([]byte, error) { return shared.Get(ctx, "a", returning(origin)) })
+	origin := "old"
+	shared := NewShared(c, rdb, time.Hour, func(context.Context, string) ([]byte, error) { return []byte(origin), nil }, patient)
+	local := client.NewCache(c, shared.Get, client.Immutable())
+	read := func() string {
+		value, err := local.Get(ctx, "a")
 		testkit.Must(t, err)
 		return string(value)
 	}
 	for range 100 {
-		want(t, "value", read("old"), "old")
+		want(t, "value", read(), "old")
 	}
 	reads := d.keyheat.Records().Of("a").Where(func(r record) bool { return !r.Write })
 	want(t, "load: the miss, and the hit that is kept", reads.Load(), 2)
 	want(t, "absorbed", reads.Absorbed(core.LocalCache), 98)
+	origin = "new"
 	testkit.Must(t, shared.Invalidate(ctx, "a"))
-	want(t, "after Invalidate", read("new"), "new")
+	want(t, "after Invalidate", read(), "new")
 }

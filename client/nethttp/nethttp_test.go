@@ -123,11 +123,13 @@ func hot(action core.Action, rate float64) keyheattest.Entry {
 func TestOnlyAnUnsafeMethodDropsACachedCopy(t *testing.T) {
 	bothSides(t, nil, func(t *testing.T, keyheat *keyheattest.Server, c *client.Client, via http.RoundTripper) {
 		keyheat.SetHotlist(hot(core.LocalCache, 0))
-		cache := client.NewCache[string](c)
-		_, _ = cache.Get(t.Context(), "/hot", func(context.Context) (string, error) { return "old", nil })
+		stored := "old"
+		cache := client.NewCache(c, func(context.Context, string) (string, error) { return stored, nil })
+		_, _ = cache.Get(t.Context(), "/hot")
+		stored = "new"
 		for _, step := range [][2]string{{"GET", "old"}, {"POST", "new"}} {
 			send(t, via, step[0], "/hot", "")
-			got, _ := cache.Get(t.Context(), "/hot", func(context.Context) (string, error) { return "new", nil })
+			got, _ := cache.Get(t.Context(), "/hot")
 			if got != step[1] {
 				t.Errorf("after a %s: got %q", step[0], got)
 			}

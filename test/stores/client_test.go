@@ -25,8 +25,8 @@ import (
 // A service is one process's use of the client library.
 type service struct {
 	*client.Client
-	redis *redis.Client
-	cache *client.Cache[string]
+	redis         *redis.Client
+	values, cents *client.Cache[string, string]
 }
 
 func startService(t *testing.T, s *redisServer, keyheatURL string) *service {
@@ -36,17 +36,19 @@ func startService(t *testing.T, s *redisServer, keyheatURL string) *service {
 	testkit.Must(t, err)
 	t.Cleanup(func() { _ = c.Close() })
 	goredis.Instrument(c, rdb)
-	return &service{c, rdb, client.NewCache[string](c)}
+	get := func(ctx context.Context, key string) (string, error) { return rdb.Get(ctx, key).Result() }
+	hget := func(ctx context.Context, key string) (string, error) { return rdb.HGet(ctx, key, "cents").Result() }
+	return &service{c, rdb, client.NewCache(c, get), client.NewCache(c, hget)}
 }
 
 // get and hget use different commands, so that Redis counts two keys apart.
 func (s *service) get(ctx context.Context, key string) error {
-	_, err := s.cache.Get(ctx, key, func(ctx context.Context) (string, error) { return s.redis.Get(ctx, key).Result() })
+	_, err := s.values.Get(ctx, key)
 	return err
 }
 
 func (s *service) hget(ctx context.Context, key string) error {
-	_, err := s.cache.Get(ctx, key, func(ctx context.Context) (string, error) { return s.redis.HGet(ctx, key, "cents").Result() })
+	_, err := s.cents.Get(ctx, key)
 	return err
 }
 

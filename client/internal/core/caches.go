@@ -8,8 +8,10 @@ import (
 
 // A Cache holds copies of keys' values, which the client keeps true.
 type Cache interface {
-	// Invalidate drops the key's copy, and discards a load of it that is under way.
+	// Invalidate drops the key's copies, and discards the loads of it that are under way.
 	Invalidate(key string)
+	// InvalidateAll does the same for every key.
+	InvalidateAll()
 	// Tidy frees the copies that have expired. It is called about once a second.
 	Tidy()
 }
@@ -43,6 +45,13 @@ func (c *Client) RemoveCache(cache Cache) {
 // Invalidate has every cache of this client drop key, and discard a load of it
 // that is under way. Hooks call it before a write, as Report does after.
 func (c *Client) Invalidate(key string) { c.caches.invalidate(key, c.hot(key) != nil) }
+
+// InvalidateAll is Invalidate for every key, for a write that empties or swaps a whole database.
+func (c *Client) InvalidateAll() {
+	for _, m := range c.caches.all() {
+		m.cache.InvalidateAll()
+	}
+}
 
 // invalidate needs hot to have been read before it is called, and so before switching is.
 func (s *cacheSet) invalidate(key string, hot bool) {

@@ -20,7 +20,7 @@ const (
 type catalog struct {
 	client *client.Client
 	// get is a cache's. A field of the cache's own type would have each importer compile its generic code again.
-	get func(ctx context.Context, key string, load func(context.Context) (string, error)) (string, error)
+	get func(ctx context.Context, key string) (string, error)
 	rng *rand.Rand
 }
 
@@ -29,7 +29,11 @@ func newCatalog(keyheatURL, token string) (*catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &catalog{client: c, get: client.NewCache[string](c).Get, rng: rand.New(rand.NewPCG(3, 4))}, nil
+	items := client.NewCache(c, func(ctx context.Context, key string) (string, error) {
+		c.Report(ctx, client.Request{Key: key, Partition: partitionOf(key), Bytes: 900, Latency: 2 * time.Millisecond})
+		return "an item", nil
+	})
+	return &catalog{client: c, get: items.Get, rng: rand.New(rand.NewPCG(3, 4))}, nil
 }
 
 // serve makes one tick's reads.
@@ -43,8 +47,5 @@ func (c *catalog) serve(ctx context.Context, viral bool) {
 }
 
 func (c *catalog) read(ctx context.Context, key string) {
-	_, _ = c.get(ctx, key, func(ctx context.Context) (string, error) { // it fails only as the demo ends
-		c.client.Report(ctx, client.Request{Key: key, Partition: partitionOf(key), Bytes: 900, Latency: 2 * time.Millisecond})
-		return "an item", nil
-	})
+	_, _ = c.get(ctx, key) // it fails only as the demo ends
 }
