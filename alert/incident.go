@@ -326,8 +326,11 @@ type Remedy struct {
 	Now    bool    `json:"now,omitempty"` // it can be done during the incident
 	Shards int     `json:"shards,omitempty"`
 	Rate   float64 `json:"rate,omitempty"` // a limit, in requests a second
-	TTLMS  int64   `json:"ttl_ms,omitempty"`
-	Text   string  `json:"text"`
+	// Of and Op say which requests the clients' limit is on: "reads" or "writes", and one operation. With neither, it is on all.
+	Of    string `json:"of,omitempty"`
+	Op    string `json:"op,omitempty"`
+	TTLMS int64  `json:"ttl_ms,omitempty"`
+	Text  string `json:"text"`
 	// Command is the exact text to run, or to add to a server's settings. It may have several lines.
 	Command string `json:"command,omitempty"`
 }

@@ -81,12 +81,15 @@ func (r *Request) outcome() core.Outcome {
 		core.Flag(r.Failed && !r.Throttled, core.IsFailed)
 }
 
-// Allow returns a *[LimitError] if limit_key applies to key, and this process has
-// used up its share of the rate. Call it before a request to a store that has no
-// hook. It never waits. A refusal is counted, so do not report it.
-func (c *Client) Allow(ctx context.Context, key string) error {
-	return c.core().Allow(ctx, key, false)
+// AllowRequest returns a *[LimitError] if limit_key applies to requests with r's Key,
+// Write and Op, and this process has used up its share of the rate. Call it before a
+// request to a store that has no hook. It never waits. A refusal is counted, so do not report it.
+func (c *Client) AllowRequest(ctx context.Context, r Request) error {
+	return c.core().AllowUse(ctx, core.Use{Key: r.Key, Op: r.Op, Write: r.Write})
 }
+
+// Allow is [Client.AllowRequest] for a request that may read or write. Any limit on key applies to it.
+func (c *Client) Allow(ctx context.Context, key string) error { return c.core().AllowAny(ctx, key) }
 
 // A LimitError is the refusal of a request for a key that is over its limit.
 // The request did not reach the store. Find it with errors.As and a *LimitError.

@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -32,6 +33,40 @@ func TestARefusalIsTypedAbsorbedAndHidesTheKey(t *testing.T) {
 
 		f.keyheat.SetHotlist()
 		want(f, "once it is off", f.client.Allow(f.Context(), hotKey), nil)
+	})
+}
+
+func TestALimitIsOnTheRequestsThatTheHotlistNames(t *testing.T) {
+	requests := []client.Request{{Op: "get"}, {Op: "hgetall"}, {}, {Op: "set", Write: true}, {Write: true}}
+	for _, test := range []struct{ of, op, want string }{
+		{"", "", "xxxxx"},
+		{"a later server's word", "", "xxxxx"},
+		{"reads", "", "xxx.."},
+		{"writes", "", "...xx"},
+		{"reads", "HGETALL", ".xx.."},
+	} {
+		onVirtualTime(t, func(f *fixture) {
+			f.keyheat.SetHotlist(entry{Key: hotKey, Apply: []remedy{{Action: core.LimitKey, Rate: 1, Of: test.of, Op: test.op}}})
+			want(f, "the first", f.client.Allow(f.Context(), hotKey), nil)
+			want(f, "one of unknown kind is refused", f.client.Allow(f.Context(), hotKey) != nil, true)
+			var got strings.Builder
+			for _, r := range requests {
+				r.Key = hotKey
+				got.WriteString(map[bool]string{true: ".", false: "x"}[f.client.AllowRequest(f.Context(), r) == nil])
+			}
+			want(f, "refused under "+test.of+" "+test.op, got.String(), test.want)
+		})
+	}
+}
+
+func TestRequestsThatPassTogetherArePaidForAfterwards(t *testing.T) {
+	onVirtualTime(t, func(f *fixture) {
+		c, ctx := (*core.Client)(f.client), f.Context()
+		f.keyheat.SetHotlist(entry{Key: hotKey, Apply: []remedy{limitKey(2)}}, entry{Key: "other", Apply: []remedy{limitKey(2)}})
+		want(f, "more than the burst", c.AllowAll(ctx, slices.Repeat([]core.Use{{Key: hotKey}}, 10)), nil)
+		limited, ok := errors.AsType[*client.LimitError](c.AllowAll(ctx, []core.Use{{Key: "other"}, {Key: hotKey}}))
+		want(f, "the next waits for all ten", ok && limited.RetryAfter == 5*time.Second, true)
+		want(f, "the other key was not charged", c.Allow(ctx, "other", false), nil)
 	})
 }
 

@@ -26,6 +26,7 @@ type entry struct {
 	expiresAt time.Time
 	remedies  Remedies
 	rate      float64 // the fleet's limit, if remedies.Limited
+	scope     scope   // of that limit
 	demand    float64 // the fleet's, or 0 if unknown
 }
 
@@ -47,6 +48,8 @@ type wireRemedy struct {
 	TTLMS  float64 `json:"ttl_ms"`
 	Rate   float64 `json:"rate"`
 	Shards float64 `json:"shards"`
+	Of     string  `json:"of"`
+	Op     string  `json:"op"`
 }
 
 // parseHotlist returns source's entries, passing over any that it cannot read.
@@ -84,9 +87,10 @@ func (w *wireEntry) entry() entry {
 	if len(w.KeyBase64) > 0 {
 		e.key = string(w.KeyBase64)
 	}
-	if rate := w.numbers(LimitKey).Rate; rate >= minRate {
+	if limit := w.numbers(LimitKey); limit.Rate >= minRate {
 		e.remedies.Limited = true
-		e.rate = min(rate, maxRate)
+		e.rate = min(limit.Rate, maxRate)
+		e.scope = scope{sparesReads: limit.Of == "writes", sparesWrites: limit.Of == "reads", op: limit.Op}
 	}
 	switch w.Class {
 	case "counter":

@@ -44,6 +44,9 @@ func (c *Client) Report(ctx context.Context, key, partition, op string, outcome 
 	c.tally.add(key, group{partition: partition, op: op, outcome: outcome}, &amounts, hot)
 }
 
+// PassOver tells a cache whose loader has ctx not to count its load, since the request did not reach the store.
+func (c *Client) PassOver(ctx context.Context) { c.loadOf(ctx).markCounted() }
+
 // Absorb counts n requests that action answered or refused: demand, but not load.
 func (c *Client) Absorb(key string, action Action, write bool, n uint64) {
 	if !c.closed.Load() {

@@ -34,6 +34,7 @@ type Remedy struct {
 	TTL    time.Duration
 	Rate   float64
 	Shards int
+	Of, Op string // what a limit is on
 }
 
 type wireEntry struct {
@@ -53,6 +54,8 @@ type wireRemedy struct {
 	TTLMS  int64   `json:"ttl_ms,omitempty"`
 	Rate   float64 `json:"rate,omitempty"`
 	Shards int     `json:"shards,omitempty"`
+	Of     string  `json:"of,omitempty"`
+	Op     string  `json:"op,omitempty"`
 }
 
 type wireMatch struct {
@@ -119,7 +122,7 @@ func (e Entry) wire() wireEntry {
 		wire.Apply = append(wire.Apply, r.Action.String())
 	}
 	for _, r := range slices.Concat(e.Apply, e.Advice) {
-		wire.Remedies = append(wire.Remedies, wireRemedy{r.Action.String(), r.TTL.Milliseconds(), r.Rate, r.Shards})
+		wire.Remedies = append(wire.Remedies, wireRemedy{r.Action.String(), r.TTL.Milliseconds(), r.Rate, r.Shards, r.Of, r.Op})
 	}
 	return wire
 }

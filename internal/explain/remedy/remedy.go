@@ -35,6 +35,7 @@ func Advise(in *alert.Incident, context Context) {
 		a.byKind()
 	}
 	a.sizeOffered(kept)
+	a.aimLimit(kept)
 	a.offer()
 	if in.Mitigated || wording.OnlyHeadroom(in) {
 		for i := range in.Remedies {
