@@ -23,6 +23,7 @@ const (
 // An access is one command's use of one key.
 type access struct {
 	key     string
+	op      string // its command's name
 	write   bool
 	command int // its command's place in the pipeline
 	place   int // among its command's arguments, after the name
@@ -31,9 +32,10 @@ type access struct {
 
 // A keyFinder lists the keys of commands, in memory that it uses again.
 type keyFinder struct {
-	accesses []access
-	text     []byte
-	words    [][]byte
+	accesses    []access
+	text        []byte
+	words       [][]byte
+	stopwatches stopwatches
 }
 
 var keyFinders = sync.Pool{New: func() any { return new(keyFinder) }}
@@ -57,7 +59,8 @@ func (f *keyFinder) release() {
 }
 
 func (f *keyFinder) add(command int, cmd redis.Cmder) {
-	f.text = append(f.text[:0], cmd.Name()...)
+	name := cmd.Name()
+	f.text = append(f.text[:0], name...)
 	layout := rediscmd.LookupWithScripts(f.text)
 	if !layout.Known() {
 		return
@@ -72,6 +75,7 @@ func (f *keyFinder) add(command int, cmd redis.Cmder) {
 		}
 		f.accesses = append(f.accesses, access{
 			key:     keyText(arguments[place]),
+			op:      name,
 			write:   i < written,
 			command: command,
 			place:   place,
@@ -164,8 +168,11 @@ func sizeOf(values []any) (bytes int) {
 }
 
 // blocks reports a command whose time is mostly spent waiting for other clients.
-func blocks(cmd redis.Cmder) bool {
-	switch cmd.Name() {
+func blocks(cmd redis.Cmder) bool { return blocksAs(cmd.Name(), cmd) }
+
+// blocksAs spares a second call of Name, which folds the case each time.
+func blocksAs(name string, cmd redis.Cmder) bool {
+	switch name {
 	case "blpop", "brpop", "brpoplpush", "blmove", "blmpop", "bzpopmin", "bzpopmax", "bzmpop", "wait", "waitaof":
 		return true
 	case "xread", "xreadgroup":
@@ -179,4 +186,15 @@ func isBlockOption(argument any) bool {
 	return strings.EqualFold(word, "block")
 }
 
-func isMulti(cmd redis.Cmder) bool { return cmd.Name() == "multi" }
+// leavesMultiOpen reports a pipeline whose transaction goes on after it.
+func leavesMultiOpen(cmds []redis.Cmder) bool {
+	for _, cmd := range slices.Backward(cmds) {
+		switch cmd.Name() {
+		case "multi":
+			return true
+		case "exec", "discard", "reset":
+			return false
+		}
+	}
+	return false
+}

@@ -22,12 +22,17 @@ const failoverAddress = "FailoverClient"
 // unless it is run read-only. A command that keyheat does not know has no keys. The keys of one round trip share its
 // time equally, and a blocking command has none. GET, GETEX, MGET and HGETALL are hits or misses.
 //
+// A command's time leaves out the wait for the pool, a dial and the back-off before a retry. A command has failed if it
+// timed out, lost its connection or got a reply about the server's state, such as OOM or BUSY. Any other error is the
+// caller's. A command that never left the pool's queue, or that go-redis's client-side cache answered, is not reported.
+//
 // A write invalidates the key in every [client.Cache] of c, before it is sent and after it ends, even if it fails.
 // FLUSHDB, FLUSHALL and SWAPDB name no keys, and invalidate nothing.
 //
 // While limit_key applies to a key, a command over the limit fails with a [*client.LimitError] and is not sent.
-// The other commands of its pipeline are sent, but a transaction is refused whole. One that is sent a command at a
-// time, on a [redis.Conn], is never refused.
+// A pipeline or a transaction is refused whole, or not at all. An auto-pipeliner's commands are refused one by one, and
+// never under FullDuplex, where a hook cannot stop them. A transaction that spans round trips, on a [redis.Conn], is
+// never refused.
 //
 // A cluster client or a ring may be in use already: its present nodes are instrumented, and so are later ones. For that,
 // Instrument asks a cluster for its nodes, and waits up to 2 seconds. If the cluster does not answer, or a ring's
@@ -59,7 +64,12 @@ func instrumentNode(c *core.Client, node *redis.Client) {
 	if address == failoverAddress {
 		address = ""
 	}
-	node.AddHook(&nodeHook{client: c, address: address})
+	node.AddHook(&nodeHook{client: c, address: address, hasCache: hasCache(node)})
+}
+
+func hasCache(rdb redis.UniversalClient) bool {
+	node, ok := rdb.(interface{ Options() *redis.Options })
+	return ok && (node.Options().ClientSideCache != nil || node.Options().ClientSideCacheConfig != nil)
 }
 
 func instrumentCluster(c *core.Client, cluster *redis.ClusterClient) {
@@ -111,7 +121,7 @@ func instrumentOther(c *core.Client, rdb redis.UniversalClient) {
 			return nil
 		})
 	}
-	rdb.AddHook(&nodeHook{client: c})
+	rdb.AddHook(&nodeHook{client: c, hasCache: hasCache(rdb)})
 }
 
 // instrumented has a pairing for each live go-redis client that has a hook, since go-redis cannot list its hooks.

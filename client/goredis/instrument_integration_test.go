@@ -83,9 +83,8 @@ func TestTheLimitRefusesBeforeSending(t *testing.T) {
 		want(t, "sent so far", d.calls("incr")+d.calls("multi")+d.calls("mset"), 1)
 
 		cmds, err = rdb.Pipelined(ctx, both)
-		want(t, "a pipeline tells of the refusal", isRefusal(err) && isRefusal(cmds[1].Err()), true)
-		want(t, "its other command", cmds[0].(*redis.IntCmd).Val(), 1)
-		want(t, "sent in all", d.calls("incr"), 2)
+		want(t, "a pipeline is refused", isRefusal(err) && isRefusal(cmds[0].Err()) && isRefusal(cmds[1].Err()), true)
+		want(t, "sent in all", d.calls("incr"), 1)
 		want(t, "refusals, so no retries", d.keyheat.Records().Absorbed(core.LimitKey), 5)
 
 		_, err = rdb.TxPipelined(ctx, func(p redis.Pipeliner) error {

@@ -12,51 +12,67 @@ import (
 	"github.com/keyheat/keyheat/client/internal/core"
 )
 
-// allow asks the limit about accesses that stand or fall together.
-// It asks once for each key, or a transaction that names a key more often than the burst allows could never pass.
+// allow asks the limits about the accesses of one command.
 func allow(ctx context.Context, client *core.Client, accesses []access) error {
-	charged := make([]string, 0, 4) // at most the hotlist's keys
-	for _, a := range accesses {
-		if !isLimited(client, a.key) || slices.Contains(charged, a.key) {
-			continue
-		}
-		if err := client.Allow(ctx, a.key, a.write); err != nil {
-			return err
-		}
-		charged = append(charged, a.key)
+	uses := limitedUses(client, accesses)
+	if uses == nil {
+		return nil
 	}
-	return nil
+	if from := findSender(); from == fullDuplex || from == aRouter {
+		return nil
+	}
+	return client.AllowAll(ctx, uses)
+}
+
+func limitedUses(client *core.Client, accesses []access) (uses []core.Use) {
+	for i := range accesses {
+		a := &accesses[i]
+		if use := (core.Use{Key: a.key, Op: a.op, Write: a.write}); client.IsLimited(use) {
+			uses = append(uses, use)
+		}
+	}
+	return uses
 }
 
 func isLimited(client *core.Client, key string) bool { return client.Remedies(key).Limited }
 
-// allowPipeline gives each refused command its error. If there is one, it returns the first, and the other commands.
-// A transaction is refused whole.
+// allowPipeline refuses all of a pipeline or none of it, and gives each refused command its error.
+// Only an auto-pipeliner's batch can have both a refusal and commands that are allowed.
 func allowPipeline(ctx context.Context, client *core.Client, cmds []redis.Cmder, accesses []access) (allowed []redis.Cmder, refusal error) {
-	if slices.ContainsFunc(cmds, isMulti) {
-		refusal = allow(ctx, client, accesses)
-		if refusal != nil {
-			for _, cmd := range cmds {
-				cmd.SetErr(refusal)
-			}
-		}
-		return nil, refusal
+	uses := limitedUses(client, accesses)
+	if uses == nil {
+		return nil, nil
 	}
+	if findSender() == autoPipeline {
+		return allowEach(ctx, client, cmds, accesses)
+	}
+	if refusal = client.AllowAll(ctx, uses); refusal != nil {
+		for _, cmd := range cmds {
+			cmd.SetErr(refusal)
+		}
+	}
+	return nil, refusal
+}
+
+func allowEach(ctx context.Context, client *core.Client, cmds []redis.Cmder, accesses []access) (allowed []redis.Cmder, refusal error) {
+	allowed = slices.Clone(cmds)
 	for command, accesses := range byCommand(accesses) {
-		err := allow(ctx, client, accesses)
-		if err == nil {
-			continue
+		if err := client.AllowAll(ctx, limitedUses(client, accesses)); err != nil {
+			refusal = refusalOfOne{err}
+			cmds[command].SetErr(refusal)
+			allowed[command] = nil
 		}
-		if refusal == nil {
-			allowed, refusal = slices.Clone(cmds), err
-		}
-		cmds[command].SetErr(err)
-		allowed[command] = nil
 	}
 	return slices.DeleteFunc(allowed, func(cmd redis.Cmder) bool { return cmd == nil }), refusal
 }
 
-// sendRest sends what the limit has left of a pipeline.
+// A refusalOfOne passes for a reply of Redis's. An auto-pipeliner gives any other error to the rest of a large batch.
+type refusalOfOne struct{ error }
+
+func (refusalOfOne) RedisError()     {}
+func (r refusalOfOne) Unwrap() error { return r.error }
+
+// sendRest sends what the limit has left of an auto-pipeliner's batch.
 // Callers ignore redis.Nil, so that must not hide the refusal, and the refusal must not hide a real failure.
 func sendRest(ctx context.Context, send redis.ProcessPipelineHook, allowed []redis.Cmder, refusal error) error {
 	if len(allowed) == 0 {

@@ -2,11 +2,8 @@ package goredis
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/keyheat/keyheat/client"
 	"github.com/keyheat/keyheat/client/internal/core"
@@ -27,6 +24,7 @@ type note struct {
 	client  *core.Client
 	purpose purpose
 	node    atomic.Pointer[string]
+	account storeAccount
 }
 
 type noteKey struct{}
@@ -63,9 +61,8 @@ func measure(ctx context.Context, c *core.Client, send func(context.Context) err
 	if node := note.node.Load(); node != nil {
 		request.Partition = *node
 	}
-	if !isTooLate && !errors.Is(err, context.Canceled) {
-		request.Latency = time.Since(began)
-		request.Failed = err != nil && !errors.Is(err, redis.Nil)
+	if !isTooLate {
+		request.Latency, request.Failed = note.account.settle(time.Since(began), err)
 	}
 	return request, err
 }

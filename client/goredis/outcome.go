@@ -3,6 +3,7 @@ package goredis
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -14,23 +15,51 @@ type outcome uint8
 
 const (
 	answered  outcome = iota
+	rejected          // the store answered with an error that is the caller's, such as WRONGTYPE or a script's own
 	failed            // by the store, the network or a deadline
 	abandoned         // by its caller, so it tells nothing of the store
 	notRun            // it was not sent, or go-redis sends it again elsewhere or in another form
 )
 
+func (o outcome) isTimed() bool { return o != abandoned && o != notRun }
+
 func outcomeOf(cmd redis.Cmder, err error) outcome {
+	if err != nil && errors.Is(err, context.DeadlineExceeded) && blocks(cmd) {
+		return abandoned
+	}
+	return outcomeOfError(err)
+}
+
+func outcomeOfError(err error) outcome {
 	switch {
 	case err == nil, errors.Is(err, redis.Nil), errors.Is(err, redis.TxFailedErr):
 		return answered
 	case errors.Is(err, context.Canceled):
 		return abandoned
-	case errors.Is(err, context.DeadlineExceeded) && blocks(cmd):
-		return abandoned
-	case errors.Is(err, redis.ErrClosed), hasCode(err, "MOVED ", "ASK ", "NOSCRIPT"):
+	case isUnsent(err), hasCode(err, "MOVED ", "ASK ", "NOSCRIPT"):
 		return notRun
 	}
+	if reply, ok := errors.AsType[redis.Error](err); ok && !isStoresTrouble(reply.Error()) {
+		return rejected
+	}
 	return failed
+}
+
+func isUnsent(err error) bool {
+	_, isRefused := errors.AsType[*client.LimitError](err) // by the hook of another keyheat client
+	return isRefused || errors.Is(err, redis.ErrClosed) || errors.Is(err, redis.ErrPoolTimeout) ||
+		errors.Is(err, redis.ErrPoolExhausted) || strings.HasPrefix(err.Error(), "redis: can't marshal")
+}
+
+// isStoresTrouble knows the replies that tell of the server's state. A script can make up any other.
+func isStoresTrouble(reply string) bool {
+	switch code, _, _ := strings.Cut(reply, " "); code {
+	case "OOM", "BUSY", "LOADING", "MISCONF", "READONLY", "MASTERDOWN", "NOREPLICAS", "CLUSTERDOWN", "TRYAGAIN":
+		return true
+	case "ERR", "EXECABORT": // either may quote its cause
+		return strings.HasPrefix(reply, "ERR max number of clients") || strings.Contains(reply, "OOM command not allowed")
+	}
+	return false
 }
 
 func hasCode(err error, codes ...string) bool {
@@ -49,7 +78,7 @@ func describeReply(request *client.Request, cmd redis.Cmder, a access, err error
 		bytes, found = 0, false
 	}
 	request.Bytes += bytes
-	switch cmd.Name() {
+	switch a.op {
 	case "get", "getex", "mget", "hgetall": // others find nothing for ordinary reasons, such as an empty queue
 		request.Hit, request.Miss = found, !found
 	}
