@@ -1,6 +1,7 @@
 package nethttp
 
 import (
+	"context"
 	"errors"
 	"math"
 	"net/http"
@@ -16,7 +17,9 @@ import (
 //
 // A request over its key's limit gets 429 and Retry-After, and does not reach next.
 // Latency runs until next returns, or first flushes or hijacks, so that a stream
-// does not look slow. A panic is a failure, and goes on up the stack.
+// does not look slow. A panic is a failure, and goes on up the stack. A request
+// whose caller has hung up has not failed. next gets a writer with the same optional
+// interfaces as the server's, such as http.Hijacker and http.CloseNotifier.
 func Handler(c *client.Client, next http.Handler, key func(*http.Request) string) http.Handler {
 	return &handler{hook: newHook(c, key), next: next}
 }
@@ -33,19 +36,17 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	watched := &watchedWriter{ResponseWriter: w, began: time.Now()}
+	watched := &response{began: time.Now()}
 	panicked := true
 	defer func() {
 		watched.stopClock()
 		report.Latency = watched.latency
 		addAnswer(&report, watched.status, watched.bodyBytes)
-		// A proxy panics when its caller hangs up, which is no failure of the service.
-		if panicked && r.Context().Err() == nil {
-			report.Failed = true
-		}
+		// A proxy panics or answers 502 when its caller hangs up, which is no failure of the service.
+		report.Failed = (report.Failed || panicked) && !errors.Is(r.Context().Err(), context.Canceled)
 		(*client.Client)(h.client).Report(r.Context(), report)
 	}()
-	h.next.ServeHTTP(watched.withAbilitiesOf(w), r)
+	h.next.ServeHTTP(watched.watch(w), r)
 	panicked = false
 }
 

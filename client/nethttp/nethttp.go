@@ -11,6 +11,10 @@
 //
 // A request's key is its path, with no host or query, unless you pass a function
 // that gives another. A request whose key is empty is counted, but never named or limited.
+//
+// The requests for a path may be for many things, such as /product?id=7 and /product?id=8.
+// So a limit on a path refuses only a query that has a fifth or more of the path's latest
+// requests. A key that your function gives is limited whatever the query.
 package nethttp
 
 import (
@@ -25,11 +29,12 @@ import (
 type hook struct {
 	client *core.Client
 	key    func(*http.Request) string
+	isPath bool // the key leaves out a query, which may name the thing that is asked for
 }
 
 func newHook(c *client.Client, key func(*http.Request) string) hook {
 	if key == nil {
-		key = pathOf
+		return hook{client: (*core.Client)(c), key: pathOf, isPath: true}
 	}
 	return hook{client: (*core.Client)(c), key: key}
 }
@@ -39,7 +44,7 @@ func pathOf(r *http.Request) string { return cmp.Or(r.URL.Path, "/") }
 // begin returns the start of r's report, or the limit's refusal.
 func (h hook) begin(r *http.Request) (client.Request, error) {
 	report := client.Request{Key: h.key(r), Op: opOf(r.Method), Write: isWrite(r.Method)}
-	if err := h.client.Allow(r.Context(), report.Key, report.Write); err != nil {
+	if err := h.allow(r, core.Use{Key: report.Key, Op: report.Op, Write: report.Write}); err != nil {
 		return report, err
 	}
 	if report.Write {
@@ -47,6 +52,13 @@ func (h hook) begin(r *http.Request) (client.Request, error) {
 		report.Bytes = int(max(r.ContentLength, 0))
 	}
 	return report, nil
+}
+
+func (h hook) allow(r *http.Request, use core.Use) error {
+	if h.isPath {
+		return h.client.AllowID(r.Context(), use, r.URL.RawQuery)
+	}
+	return h.client.AllowUse(r.Context(), use)
 }
 
 // opOf leaves out a method that is not standard, since any visitor can invent one.

@@ -3,6 +3,7 @@ package nethttp_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -294,6 +295,91 @@ func TestAHandlerCanStillFlushHijackAndSetDeadlines(t *testing.T) {
 		}
 		response.Body.Close()
 	}
+}
+
+func TestAHandlersWriterKeepsEveryInterface(t *testing.T) {
+	describe := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprint(w, is[interface{ CloseNotify() <-chan bool }](w), is[http.Flusher](w), is[http.Hijacker](w),
+			is[http.Pusher](w), is[io.ReaderFrom](w), is[io.StringWriter](w), is[interface{ FlushError() error }](w))
+	})
+	mux := http.NewServeMux()
+	mux.Handle("/bare", describe)
+	mux.Handle("/wrapped", nethttp.Handler(keyheattest.New(t).NewClient(), describe, nil))
+	for _, http2 := range []bool{false, true} {
+		server := httptest.NewUnstartedServer(mux)
+		server.EnableHTTP2 = http2
+		server.StartTLS()
+		t.Cleanup(server.Close)
+		get := func(path string) string {
+			response, err := server.Client().Get(server.URL + path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer response.Body.Close()
+			body, _ := io.ReadAll(response.Body)
+			return string(body)
+		}
+		if bare, wrapped := get("/bare"), get("/wrapped"); bare != wrapped || !strings.HasPrefix(wrapped, "true") {
+			t.Errorf("with HTTP/2 %t: got %s, want %s", http2, wrapped, bare)
+		}
+	}
+}
+
+func is[I any](w http.ResponseWriter) bool {
+	_, ok := w.(I)
+	return ok
+}
+
+func TestAnErrorForACallerThatHasHungUpIsNoFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		keyheat := keyheattest.New(t)
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		nethttp.Handler(keyheat.NewClient(), origin, nil).ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, "GET", "/?status=502", nil))
+		wantRecord(t, keyheat, record{Op: "GET", Key: "/", Count: 1, Bytes: 4, LatencyMS: 5})
+	})
+}
+
+func isRefused(via http.RoundTripper, method, target string) bool {
+	response, err := via.RoundTrip(httptest.NewRequest(method, target, nil))
+	if err != nil {
+		return true
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusTooManyRequests
+}
+
+func TestALimitOnAPathRefusesOnlyItsHotIDAndKind(t *testing.T) {
+	bothSides(t, nil, func(t *testing.T, keyheat *keyheattest.Server, _ *client.Client, via http.RoundTripper) {
+		entry := hot(core.LimitKey, 0.001)
+		entry.Apply[0].Of = "reads"
+		keyheat.SetHotlist(entry)
+		send(t, via, "GET", "/hot?id=hot", "")
+		for i := range 1000 {
+			if !isRefused(via, "GET", "/hot?id=hot") {
+				t.Fatalf("read %d of the hot id passed", i)
+			}
+			send(t, via, "GET", "/hot?id="+strconv.Itoa(i%100), "")
+			send(t, via, "PUT", "/hot?id=hot", "")
+		}
+		for range 1000 {
+			isRefused(via, "GET", "/hot?id=next")
+		}
+		if !isRefused(via, "GET", "/hot?id=next") || isRefused(via, "GET", "/hot?id=hot") {
+			t.Error("the limit did not move with the load")
+		}
+	})
+}
+
+func TestALimitOnAFunctionsKeyRefusesEveryQuery(t *testing.T) {
+	key := func(*http.Request) string { return "/hot" }
+	bothSides(t, key, func(t *testing.T, keyheat *keyheattest.Server, _ *client.Client, via http.RoundTripper) {
+		keyheat.SetHotlist(hot(core.LimitKey, 0.001))
+		send(t, via, "GET", "/feed?page=1", "")
+		if !isRefused(via, "GET", "/feed?page=2") {
+			t.Error("it passed")
+		}
+	})
 }
 
 func TestAWriterThatCannotBeHijackedDoesNotClaimTo(t *testing.T) {
