@@ -8,6 +8,7 @@ import (
 	"github.com/aws/smithy-go/middleware"
 
 	"github.com/keyheat/keyheat/client"
+	"github.com/keyheat/keyheat/client/internal/core"
 )
 
 // A call is one operation of the SDK, through all its attempts.
@@ -22,9 +23,13 @@ type call struct {
 
 // An item is one request of a call.
 type item struct {
-	table    string
-	key      string // empty if it has none
-	position int    // among the call's items
+	table      string
+	index      string // that a query or a scan reads
+	key        string // empty if it has none
+	collection string // the key of a query for it, if key has a sort key
+	position   int    // among the call's items
+
+	isHandedBack bool // by a batch that has succeeded
 }
 
 // admit applies the limit, and has the call return its consumed capacity.
@@ -42,6 +47,8 @@ func (c *call) admit(
 		for _, item := range c.items {
 			c.client.Invalidate(item.key)
 		}
+		c.invalidateCollections()
+		defer c.invalidateCollections()
 	}
 	out, metadata, err := next.HandleInitialize(ctx, withCapacity)
 	if err == nil {
@@ -50,15 +57,24 @@ func (c *call) admit(
 	return out, metadata, err
 }
 
+func (c *call) invalidateCollections() {
+	for _, item := range c.items {
+		if item.collection != "" {
+			c.client.Invalidate(item.collection)
+		}
+	}
+}
+
 // allow charges each key once. Otherwise a batch larger than the limit's burst could never pass.
 func (c *call) allow(ctx context.Context) error {
+	op := middleware.GetOperationName(ctx)
 	charged := map[string]bool{}
 	for _, item := range c.items {
 		if charged[item.key] {
 			continue
 		}
 		charged[item.key] = true
-		if err := c.client.Allow(ctx, item.key, c.write); err != nil {
+		if err := c.client.AllowUse(ctx, core.Use{Key: item.key, Op: op, Write: c.write}); err != nil {
 			return err
 		}
 	}
@@ -86,8 +102,10 @@ func (c *call) attempt(
 		c.addUnprocessed(reports, out)
 		c.addUnits(reports, capacityOf(out.Result))
 	}
-	for _, report := range reports {
-		(*client.Client)(c.client).Report(ctx, report)
+	for i, report := range reports {
+		if !c.items[i].isHandedBack || report.Throttled {
+			(*client.Client)(c.client).Report(ctx, report)
+		}
 	}
 	return out, metadata, err
 }

@@ -78,7 +78,7 @@ func (c *call) addUnits(reports []client.Request, capacity capacityField) {
 		table := tableName(consumed.TableName)
 		var served []*client.Request
 		for i, item := range c.items {
-			if item.table == table && !reports[i].Throttled {
+			if item.table == table && !item.isHandedBack {
 				served = append(served, &reports[i])
 			}
 		}

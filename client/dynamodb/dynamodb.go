@@ -10,17 +10,24 @@
 //
 // An item's key is its table's name, a slash and its partition key: "orders/881".
 // A number is spelt in plain decimal, and a binary value is its bytes. The sort key
-// is left out, since items that share a partition key share its limits. To cache
-// items apart, give a client.Cache a key that holds the sort key too, and whose
-// StoreKey leaves it out. A write to any item with that partition key drops them all.
+// is left out. To cache items apart, give a client.Cache a key that holds the sort key
+// too, and whose StoreKey leaves it out. A write to any item with that partition key
+// drops them all.
+//
+// keyheat holds a key to the limits of one partition. DynamoDB can spread the items
+// of one partition key over several, so name such a table in [SortKeys].
 //
 // # What is reported
 //
 // Each attempt at GetItem, PutItem, UpdateItem, DeleteItem, Query, Scan,
 // BatchGetItem, BatchWriteItem, TransactGetItems and TransactWriteItems is one
 // request for each of its items, so every throttle that the SDK retries is seen.
-// An item that a batch leaves unprocessed is throttled. A failed condition or an
-// invalid request is no failure of the store. A Scan has no key.
+// A failed condition or an invalid request is no failure of the store. A Scan has no key.
+//
+// A throttle has no key if its ThrottlingReasons name only the limits of a table, an
+// account, or an index that the call writes to. A write that a batch leaves unprocessed
+// is throttled. A read may only have met the limit on a reply's size, so it is
+// throttled only if a read of its table was in the last 10 s, and else is not reported.
 //
 // Units are the capacity consumed, less what a write consumed on global indexes.
 // The items of a batch or a transaction share its latency, and their table's
@@ -56,18 +63,38 @@ import (
 // and scans of an index, add "TABLE/INDEX" likewise; its keys are "TABLE/INDEX/VALUE",
 // and writes do not drop them from caches. Other tables and indexes are passed
 // over, so one SDK client can take an option for each of several sources.
-func Instrument(c *client.Client, partitionKeys map[string]string) func(*sdk.Options) {
+func Instrument(c *client.Client, partitionKeys map[string]string, options ...Option) func(*sdk.Options) {
 	h := &hook{client: (*core.Client)(c), partitionKeys: maps.Clone(partitionKeys)}
+	h.throttles = map[string]*latestThrottles{}
+	for scope := range partitionKeys {
+		h.throttles[scope] = new(latestThrottles)
+	}
+	for _, option := range options {
+		option(h)
+	}
 	h.id = fmt.Sprintf("keyheat-%p", h)
 	return func(options *sdk.Options) {
 		options.APIOptions = append(options.APIOptions, h.addTo)
 	}
 }
 
+// An Option changes what [Instrument] reports.
+type Option func(*hook)
+
+// SortKeys gives the sort key's attribute of each table whose items DynamoDB can spread
+// by it: one with no local index, whose sort key does not only rise. Each item of such a
+// table is then a key of its own, "orders/881/7", and is judged and limited apart.
+// A Query's key stays "orders/881", and a write drops both from caches.
+func SortKeys(byTable map[string]string) Option {
+	return func(h *hook) { h.sortKeys = maps.Clone(byTable) }
+}
+
 type hook struct {
 	client        *core.Client
 	partitionKeys map[string]string
-	id            string // unique among a stack's middleware
+	sortKeys      map[string]string
+	throttles     map[string]*latestThrottles // by watched table
+	id            string                      // unique among a stack's middleware
 	misnamed      sync.Once
 }
 

@@ -251,7 +251,7 @@ func TestNoAnswerIsAFailureUnlessTheCallerCancelled(t *testing.T) {
 	wantReported(t, f.keyheat, "orders/broken failed: 1, 0 units", "orders/cancelled: 1, 0 units")
 }
 
-func TestABatchSharesItsUnitsAndItsUnprocessedItemsAreThrottled(t *testing.T) {
+func TestABatchSharesItsUnitsAndOnlyItsUnprocessedWritesAreThrottled(t *testing.T) {
 	const units, left = `"ConsumedCapacity":[{"TableName":"orders","CapacityUnits":4}]`, `{"customer":{"S":"1"},"id":{"S":"b"}}`
 	f := newFixture(t,
 		ok(`{`+units+`,"UnprocessedKeys":{"orders":{"Keys":[`+left+`]}}}`),
@@ -262,8 +262,79 @@ func TestABatchSharesItsUnitsAndItsUnprocessedItemsAreThrottled(t *testing.T) {
 	must(f.db.BatchWriteItem(t.Context(), &sdk.BatchWriteItemInput{RequestItems: map[string][]types.WriteRequest{
 		"orders": {{PutRequest: &types.PutRequest{Item: order("1", "b")}}, {DeleteRequest: &types.DeleteRequest{Key: order("2", "a")}}},
 	}}))
-	wantReported(t, f.keyheat, "orders/1: 1, 2 units", "orders/1 throttled: 1, 0 units", "orders/2: 1, 2 units",
+	wantReported(t, f.keyheat, "orders/1: 1, 2 units", "orders/2: 1, 2 units",
 		"orders/1 write throttled: 1, 0 units", "orders/2 write: 1, 4 units")
+}
+
+func throttledFor(code, reason, resource string) answer {
+	// The exceptions do not agree on the field's case.
+	reasons := `:[{"reason":"` + reason + `","resource":"arn:aws:dynamodb:us-east-1:000000000000:table/` + resource + `"}]`
+	if code == "ThrottlingException" {
+		return fault(400, code, `,"throttlingReasons"`+reasons)
+	}
+	return fault(400, code, `,"ThrottlingReasons"`+reasons)
+}
+
+func noRetries(o *sdk.Options) { o.Retryer = aws.NopRetryer{} }
+
+func TestAThrottleNamesItsKeyOnlyIfItsPartitionIsFull(t *testing.T) {
+	const provisioned = "ProvisionedThroughputExceededException"
+	for _, test := range []struct{ code, reason, resource, want string }{
+		{provisioned, "TableWriteKeyRangeThroughputExceeded", "orders", "orders/1 write throttled"},
+		{provisioned, "TableWriteProvisionedThroughputExceeded", "orders", "rest write throttled"},
+		{provisioned, "IndexWriteKeyRangeThroughputExceeded", "orders/index/by-state", "rest write throttled"},
+		{"ThrottlingException", "TableWriteMaxOnDemandThroughputExceeded", "orders", "rest write throttled"},
+		{"RequestLimitExceeded", "TableWriteAccountLimitExceeded", "orders", "rest write throttled"},
+		{provisioned, "TableWriteKeyRangeThroughputExceeded", "carts", "orders/1 write"},
+	} {
+		f := newFixture(t, throttledFor(test.code, test.reason, test.resource))
+		_, _ = f.db.PutItem(t.Context(), &sdk.PutItemInput{TableName: orders, Item: order("1", "a")}, noRetries)
+		wantReported(t, f.keyheat, test.want+": 1, 0 units")
+	}
+
+	f := newFixture(t, throttledFor(provisioned, "IndexReadKeyRangeThroughputExceeded", "orders/index/by-state"))
+	_, _ = f.db.Query(t.Context(), &sdk.QueryInput{TableName: orders, IndexName: aws.String("by-state"),
+		KeyConditionExpression: aws.String("state = :s"), ExpressionAttributeValues: attributes{":s": text("open")}}, noRetries)
+	wantReported(t, f.keyheat, "orders/by-state/open throttled: 1, 0 units")
+}
+
+func TestAnUnprocessedReadIsAThrottleOnceItsTableHasSaidSo(t *testing.T) {
+	for reason, want := range map[string]string{"KeyRange": "orders/1", "Provisioned": "rest"} {
+		f := newFixture(t, throttledFor("ProvisionedThroughputExceededException", "TableRead"+reason+"ThroughputExceeded", "orders"),
+			ok(`{"UnprocessedKeys":{"orders":{"Keys":[{"customer":{"S":"1"},"id":{"S":"a"}}]}}}`))
+		must(f.db.BatchGetItem(t.Context(), &sdk.BatchGetItemInput{RequestItems: map[string]types.KeysAndAttributes{
+			"orders": {Keys: []attributes{order("1", "a")}},
+		}}))
+		wantReported(t, f.keyheat, want+" throttled: 2, 0 units")
+	}
+}
+
+func TestItemsThatAreSpreadBySortKeyAreKeysOfTheirOwn(t *testing.T) {
+	f, ctx := newFixture(t, consumed(1)), t.Context()
+	f.db = newDB(f.url, dynamodb.Instrument(f.client, partitionKeys, dynamodb.SortKeys(map[string]string{"orders": "id"})))
+	f.keyheat.SetHotlist(hot("orders/1", core.LocalCache))
+	cache := client.NewCache(f.client, func(ctx context.Context, _ string) (bool, error) {
+		_, err := f.db.Query(ctx, &sdk.QueryInput{TableName: orders,
+			KeyConditionExpression: aws.String("customer = :c"), ExpressionAttributeValues: attributes{":c": text("1")}})
+		return true, err
+	})
+	for _, id := range []string{"a", "b"} {
+		must(cache.Get(ctx, "orders/1"))
+		must(cache.Get(ctx, "orders/1"))
+		must(f.db.PutItem(ctx, &sdk.PutItemInput{TableName: orders, Item: order("1", id)}))
+	}
+	wantReported(t, f.keyheat, "orders/1: 2, 2 units", "orders/1 local_cache: 2, 0 units",
+		"orders/1/a write: 1, 1 units", "orders/1/b write: 1, 1 units")
+}
+
+func TestALimitOnOneOperationSparesTheOthers(t *testing.T) {
+	f := newFixture(t, ok("{}"))
+	f.keyheat.SetHotlist(keyheattest.Entry{Key: "orders/1", Apply: []keyheattest.Remedy{{Action: core.LimitKey, Rate: 0.001, Of: "writes", Op: "PutItem"}}})
+	for range 2 {
+		_, _ = f.db.PutItem(t.Context(), &sdk.PutItemInput{TableName: orders, Item: order("1", "a")})
+		must(f.db.DeleteItem(t.Context(), &sdk.DeleteItemInput{TableName: orders, Key: order("1", "a")}))
+	}
+	wantReported(t, f.keyheat, "orders/1 write: 3, 0 units", "orders/1 write limit_key: 1, 0 units")
 }
 
 func TestATransactionReportsEachItemWithItsOwnFate(t *testing.T) {

@@ -62,7 +62,13 @@ func (c *call) readInput(in middleware.InitializeInput) middleware.InitializeInp
 }
 
 func (c *call) addItem(table *string, attributes map[string]types.AttributeValue) {
-	c.addKeyed(tableName(table), "", func(name string) types.AttributeValue { return attributes[name] })
+	name := tableName(table)
+	added := c.addKeyed(name, "", func(name string) types.AttributeValue { return attributes[name] })
+	if sortKey, isSpread := c.sortKeys[name]; isSpread && added != nil && added.key != "" {
+		if key := keyOf(added.key, attributes[sortKey]); key != "" {
+			added.collection, added.key = added.key, key
+		}
+	}
 }
 
 func (c *call) addWrite(table *string, attributes map[string]types.AttributeValue) {
@@ -75,14 +81,14 @@ func (c *call) addQuery(input *sdk.QueryInput) {
 	c.addKeyed(tableName(input.TableName), aws.ToString(input.IndexName), valueOf)
 }
 
-// addKeyed adds an item whose partition key valueOf can give, if its table or index is watched.
-func (c *call) addKeyed(table, index string, valueOf func(attribute string) types.AttributeValue) {
+// addKeyed adds and returns an item whose partition key valueOf can give, if its table or index is watched.
+func (c *call) addKeyed(table, index string, valueOf func(attribute string) types.AttributeValue) *item {
 	position := c.size
 	c.size++
 	scope := scopeOf(table, index)
 	attribute, watched := c.partitionKeys[scope]
 	if !watched {
-		return
+		return nil
 	}
 	key := keyOf(scope, valueOf(attribute))
 	if key == "" {
@@ -90,14 +96,15 @@ func (c *call) addKeyed(table, index string, valueOf func(attribute string) type
 			c.client.Problem(fmt.Errorf("keyheat: a call to %s lacks the partition key %q that Instrument was given", scope, attribute))
 		})
 	}
-	c.items = append(c.items, item{table: table, key: key, position: position})
+	c.items = append(c.items, item{table: table, index: index, key: key, position: position})
+	return &c.items[len(c.items)-1]
 }
 
 func (c *call) addScan(input *sdk.ScanInput) {
 	c.size++
 	table := tableName(input.TableName)
 	if _, watched := c.partitionKeys[scopeOf(table, aws.ToString(input.IndexName))]; watched {
-		c.items = append(c.items, item{table: table})
+		c.items = append(c.items, item{table: table, index: aws.ToString(input.IndexName)})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -22,7 +23,9 @@ func (c *call) addError(ctx context.Context, reports []client.Request, err error
 		switch errorCode(err, item.position) {
 		case "ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded",
 			"ProvisionedThroughputExceeded", "ThrottlingError":
-			reports[i].Throttled = true
+			if addThrottle(&reports[i], item, err); reports[i].Throttled && item.index == "" {
+				c.latestThrottle(item.table).Store(&throttle{err: err, at: time.Now()})
+			}
 		case "TransactionConflictException", "TransactionConflict": // contention for the item
 			reports[i].Failed = true
 		default:
@@ -56,7 +59,8 @@ func isStoresFault(ctx context.Context, err error) bool {
 	return status < http.StatusBadRequest || status >= http.StatusInternalServerError
 }
 
-// addUnprocessed marks as throttled the items that a batch handed back.
+// addUnprocessed marks the items that a batch handed back. A read is also handed back if the reply is full, so it is
+// a throttle only if the table has lately said so. Otherwise it was no request, and its caller will ask again.
 func (c *call) addUnprocessed(reports []client.Request, out middleware.FinalizeOutput) {
 	unprocessed := call{hook: c.hook}
 	switch output := out.Result.(type) {
@@ -72,7 +76,10 @@ func (c *call) addUnprocessed(reports []client.Request, out middleware.FinalizeO
 	for i, item := range c.items {
 		if left[item.key] > 0 {
 			left[item.key]--
-			reports[i].Throttled = true
+			c.items[i].isHandedBack = true
+			if cause := c.recentThrottle(item.table); cause != nil || c.write {
+				addThrottle(&reports[i], item, cause)
+			}
 		}
 	}
 }

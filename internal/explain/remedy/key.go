@@ -29,7 +29,8 @@ func (a *advice) hotKey() {
 	case a.atOrigin():
 		text = "Adding cache nodes. The cache does not serve this key."
 	case a.Store == policy.DynamoDB:
-		text = "Raising the table's capacity. One item has one partition, and adaptive capacity does not lift its limit."
+		text = "Raising the table's capacity, if the throttles' reason is KeyRangeThroughputExceeded: adaptive capacity does not lift a partition's limit. " +
+			"DynamoDB spreads a key's items by sort key, unless the table has a local index or the sort key only rises."
 	case a.Store == policy.KafkaTopic:
 		text = "Adding partitions or consumers. One key goes to one partition, which one consumer of a group reads."
 	}
