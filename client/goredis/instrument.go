@@ -27,7 +27,7 @@ const failoverAddress = "FailoverClient"
 // caller's. A command that never left the pool's queue, or that go-redis's client-side cache answered, is not reported.
 //
 // A write invalidates the key in every [client.Cache] of c, before it is sent and after it ends, even if it fails.
-// FLUSHDB, FLUSHALL and SWAPDB name no keys, and invalidate nothing.
+// FLUSHDB, FLUSHALL and SWAPDB invalidate every key in the same way, unless a script sends them.
 //
 // While limit_key applies to a key, a command over the limit fails with a [*client.LimitError] and is not sent.
 // A pipeline or a transaction is refused whole, or not at all. An auto-pipeliner's commands are refused one by one, and
@@ -64,6 +64,7 @@ func instrumentNode(c *core.Client, node *redis.Client) {
 	if address == failoverAddress {
 		address = ""
 	}
+	node.AddHook(&flushHook{client: c})
 	node.AddHook(&nodeHook{client: c, address: address, hasCache: hasCache(node)})
 }
 
@@ -121,6 +122,7 @@ func instrumentOther(c *core.Client, rdb redis.UniversalClient) {
 			return nil
 		})
 	}
+	rdb.AddHook(&flushHook{client: c})
 	rdb.AddHook(&nodeHook{client: c, hasCache: hasCache(rdb)})
 }
 
