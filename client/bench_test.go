@@ -54,6 +54,10 @@ func (w *workload) report() {
 	}
 }
 
+type customerKey struct{ key, field string }
+
+func (k customerKey) StoreKey() string { return k.key }
+
 func TestReportingAndHitsDoNotAllocate(t *testing.T) {
 	c := benchClient(t)
 	w := workload{client: c, keys: keysOf(10_000)}
@@ -61,6 +65,12 @@ func TestReportingAndHitsDoNotAllocate(t *testing.T) {
 
 	cache := client.NewCache(c, new(store).loadKey)
 	want(t, "allocations a hit", testing.AllocsPerRun(20_000, func() { _, _ = cache.Get(t.Context(), hotKey) }), 0)
+
+	byTenant := client.NewCache(c, loadZero[keyWith[string], int])
+	want(t, "allocations a hit by a StoreKeyer", testing.AllocsPerRun(20_000, func() { _, _ = byTenant.Get(t.Context(), keyWith[string]{"acme"}) }), 0)
+	cold := client.NewCache(c, loadZero[customerKey, int])
+	want(t, "allocations a cold read by a StoreKeyer", testing.AllocsPerRun(20_000, func() { _, _ = cold.Get(t.Context(), customerKey{"customer:1", "name"}) }), 1)
+	want(t, "allocations a cold read", testing.AllocsPerRun(20_000, func() { _, _ = cache.Get(t.Context(), "customer:1") }), 1)
 }
 
 // Run these with -cpu 1,2,... to see how they scale.
@@ -119,13 +129,18 @@ func BenchmarkHit(b *testing.B) {
 }
 
 func BenchmarkGetOfAKeyThatIsNotHot(b *testing.B) {
-	ctx := context.Background()
-	cache := client.NewCache(benchClient(b), func(context.Context, string) (int64, error) { return 1, nil })
-	b.ReportAllocs()
-	b.ResetTimer()
-	b.RunParallel(func(pb *testing.PB) {
-		for pb.Next() {
-			_, _ = cache.Get(ctx, "customer:1")
-		}
-	})
+	for name, firstKey := range map[string]string{"no copies": "customer:2", "beside a copy": hotKey} {
+		b.Run(name, func(b *testing.B) {
+			ctx := context.Background()
+			cache := client.NewCache(benchClient(b), func(context.Context, string) (int64, error) { return 1, nil })
+			_, _ = cache.Get(ctx, firstKey)
+			b.ReportAllocs()
+			b.ResetTimer()
+			b.RunParallel(func(pb *testing.PB) {
+				for pb.Next() {
+					_, _ = cache.Get(ctx, "customer:1")
+				}
+			})
+		})
+	}
 }

@@ -169,7 +169,7 @@ func (s *cacheState[K, V]) loadAlone(ctx context.Context, key K, storeKey string
 	if err := s.client.Allow(ctx, storeKey, false); err != nil {
 		return none, err
 	}
-	value, err := s.loadAndCount(s.contexts.Begin(ctx, storeKey), key, storeKey)
+	value, err := s.loadAndCount(ctx, s.contexts.Begin(ctx, storeKey), key, storeKey)
 	// The caller of a flight would have left by now.
 	if ended := ctx.Err(); ended != nil {
 		return none, ended
@@ -180,13 +180,13 @@ func (s *cacheState[K, V]) loadAlone(ctx context.Context, key K, storeKey string
 	return s.values.unshared(value), nil
 }
 
-// loadAndCount calls the loader, and reports it unless a hook has.
-func (s *cacheState[K, V]) loadAndCount(loading *core.Load, key K, storeKey string) (V, error) {
+// loadAndCount calls the loader, and reports it under ctx unless a hook has.
+func (s *cacheState[K, V]) loadAndCount(ctx context.Context, loading *core.Load, key K, storeKey string) (V, error) {
 	began := s.clock.now()
 	failed := true // if the loader panics
 	defer func() {
 		if !loading.Counted() {
-			(*Client)(s.client).Report(loading, Request{Key: storeKey, Failed: failed, Latency: s.clock.now() - began})
+			(*Client)(s.client).Report(ctx, Request{Key: storeKey, Failed: failed, Latency: s.clock.now() - began})
 		}
 	}()
 	value, err := s.load(loading, key)

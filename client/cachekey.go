@@ -29,7 +29,9 @@ func storeKeyFunc[K comparable]() func(K) string {
 	if reference := referenceIn(keyType); reference != nil {
 		panic(fmt.Sprintf("keyheat: a cache's key must hold its data itself, and %v refers to it by %v", keyType, reference))
 	}
-	return func(key K) string { return any(key).(StoreKeyer).StoreKey() }
+	// A call through the interface would allocate a copy of each key.
+	method, _ := keyType.MethodByName("StoreKey")
+	return method.Func.Interface().(func(K) string)
 }
 
 // equalsItself is false for a key that holds a NaN, which no map could find again.

@@ -2,6 +2,7 @@ package client
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/maypok86/otter/v2"
@@ -40,6 +41,8 @@ type copyStore struct {
 
 	mu     sync.Mutex // never held during a call of otter
 	groups grouped[copyID, storedCopy]
+	// holdsAny spares cold reads a look-up while no key of the cache is hot.
+	holdsAny atomic.Bool
 }
 
 //go:noinline
@@ -61,11 +64,16 @@ func newCopyStore(maxEntries int, maxBytes int64, clock *clock) *copyStore {
 	return s
 }
 
+func (s *copyStore) unlock() {
+	s.holdsAny.Store(len(s.groups) > 0)
+	s.mu.Unlock()
+}
+
 func (s *copyStore) put(held storedCopy) {
 	h := held.header()
 	s.mu.Lock()
 	s.groups.put(h.storeKey, h.id, held)
-	s.mu.Unlock()
+	s.unlock()
 	s.otter.Set(h.id, held)
 }
 
@@ -73,7 +81,7 @@ func (s *copyStore) forget(held storedCopy) {
 	h := held.header()
 	h.aging.stop()
 	s.mu.Lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	s.groups.remove(h.storeKey, h.id, held)
 }
 
@@ -83,7 +91,7 @@ func (s *copyStore) dropGroup(storeKey string) {
 	s.mu.Lock()
 	group := s.groups[storeKey]
 	delete(s.groups, storeKey)
-	s.mu.Unlock()
+	s.unlock()
 	for id := range group {
 		s.drop(id)
 	}
@@ -93,7 +101,7 @@ func (s *copyStore) dropAll() {
 	s.mu.Lock()
 	groups := s.groups
 	s.groups = grouped[copyID, storedCopy]{}
-	s.mu.Unlock()
+	s.unlock()
 	for _, group := range groups {
 		for id := range group {
 			s.drop(id)

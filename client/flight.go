@@ -194,7 +194,7 @@ func (s *cacheState[K, V]) launch(loading *core.Load, f *flight[K, V]) {
 			f.inconclusive = !returned || (!isAnswer(f.err) && core.HasEnded(lifetime))
 			s.land(f)
 		}()
-		value, err := s.loadAndCount(loading, f.key, f.storeKey)
+		value, err := s.loadAndCount(loading, loading, f.key, f.storeKey)
 		if f.err = err; err == nil {
 			f.value = value
 		}

@@ -88,6 +88,9 @@ func (s *cacheState[K, V]) idOf(key K) copyID { return maphash.Comparable(s.seed
 
 // held returns the copy of a key, if there is one.
 func (s *cacheState[K, V]) held(key K) (*localCopy[K, V], bool) {
+	if !s.copies.holdsAny.Load() {
+		return nil, false
+	}
 	stored, _ := s.copies.otter.GetIfPresent(s.idOf(key))
 	held, ok := stored.(*localCopy[K, V])
 	if !ok || held.key != key {
