@@ -63,13 +63,13 @@ func TestAWrongUseFailsInNewCache(t *testing.T) {
 		name  string
 		day   time.Time
 		plain struct {
-			name    string
-			sizes   [3]float64
-			at      time.Time
-			on      day
-			network netip.Prefix
+			Name    string
+			Sizes   [3]float64
+			At      time.Time
+			On      day
+			Network netip.Prefix
 		}
-		nested struct{ parts [2]struct{ tags []string } }
+		nested struct{ Parts [2]struct{ Tags []string } }
 	)
 	onVirtualTime(t, func(f *fixture) {
 		for i, refusal := range []string{
