@@ -32,10 +32,10 @@ type access struct {
 
 // A keyFinder lists the keys of commands, in memory that it uses again.
 type keyFinder struct {
-	accesses    []access
-	text        []byte
-	words       [][]byte
-	stopwatches stopwatches
+	accesses []access
+	text     []byte
+	words    [][]byte
+	watch    stopwatch // for their round trip
 }
 
 var keyFinders = sync.Pool{New: func() any { return new(keyFinder) }}

@@ -35,7 +35,7 @@ func (h *nodeHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 		keys := findKeys(cmd)
 		defer keys.release()
 		if len(keys.accesses) == 0 {
-			err := offTheClock(ctx, h.client, func() error { return next(ctx, cmd) })
+			err := offTheClock(ctx, func() error { return next(ctx, cmd) })
 			h.follow(&multi, cmd, err)
 			return err
 		}
@@ -47,7 +47,7 @@ func (h *nodeHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 			}
 		}
 		sending := h.begin(ctx, note, keys)
-		err := next(sending.watch, cmd)
+		err := next(sending.watched, cmd)
 		sending.end(!blocksAs(keys.accesses[0].op, cmd))
 		sending.report(ctx, cmd, keys.accesses, err)
 		return err
@@ -73,7 +73,7 @@ func (h *nodeHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Pro
 			h.isLost.Store(true)
 		}
 		if len(keys.accesses) == 0 {
-			return offTheClock(ctx, h.client, func() error { return next(ctx, cmds) })
+			return offTheClock(ctx, func() error { return next(ctx, cmds) })
 		}
 		note := noteOf(ctx, h.client)
 		if note == nil && h.openMultis.Load() == 0 && !h.isLost.Load() {
@@ -83,7 +83,7 @@ func (h *nodeHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Pro
 			}
 		}
 		sending := h.begin(ctx, note, keys)
-		err := next(sending.watch, cmds)
+		err := next(sending.watched, cmds)
 		sending.end(!slices.ContainsFunc(cmds, blocks))
 		sending.reportPipeline(ctx, cmds, keys.accesses, err)
 		return err
@@ -107,6 +107,7 @@ type roundTrip struct {
 	keys      int
 	isTooLate bool // its context had ended before it began
 	watch     *stopwatch
+	watched   *watchedContext
 	latency   time.Duration // each key's share
 }
 
@@ -121,7 +122,7 @@ func (h *nodeHook) begin(ctx context.Context, note *note, keys *keyFinder) round
 			h.invalidate(a)
 		}
 	}
-	trip.watch = keys.stopwatches.start(ctx, h.client)
+	trip.watch, trip.watched = &keys.watch, keys.watch.start(ctx)
 	return trip
 }
 
@@ -132,6 +133,7 @@ func (h *nodeHook) invalidate(a access) {
 }
 
 func (t *roundTrip) end(isTimed bool) {
+	t.watched.watch.Store(nil)
 	if isTimed {
 		t.latency = t.watch.storeTime() / time.Duration(t.keys)
 	}

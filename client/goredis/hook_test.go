@@ -109,6 +109,22 @@ func TestTimeIsSharedAndWaitingIsLeftOut(t *testing.T) {
 	})
 }
 
+func TestAContextThatALaterHookKeepsStaysItsCallers(t *testing.T) {
+	type tenant struct{}
+	var kept []context.Context
+	rdb := answeredClient(t, keyheattest.New(t).NewClient(), func(ctx context.Context, _ redis.Cmder) error {
+		kept = append(kept, ctx)
+		return nil
+	})
+	for i := range 3 * contextsAtOnce {
+		rdb.Get(context.WithValue(t.Context(), tenant{}, i), "a")
+	}
+	for i, ctx := range kept {
+		want(t, "tenant", ctx.Value(tenant{}), any(i))
+		want(t, "error", ctx.Err(), nil)
+	}
+}
+
 func TestAWriteInvalidatesBeforeAndAfterEvenIfItFails(t *testing.T) {
 	for name, write := range map[string]func(context.Context, *redis.Client){
 		"alone": func(ctx context.Context, rdb *redis.Client) { rdb.Set(ctx, "a", 1, 0) },

@@ -25,6 +25,9 @@ func allow(ctx context.Context, client *core.Client, accesses []access) error {
 }
 
 func limitedUses(client *core.Client, accesses []access) (uses []core.Use) {
+	if !client.HasHotKeys() {
+		return nil
+	}
 	for i := range accesses {
 		a := &accesses[i]
 		if use := (core.Use{Key: a.key, Op: a.op, Write: a.write}); client.IsLimited(use) {

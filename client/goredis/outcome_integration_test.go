@@ -129,13 +129,13 @@ func TestACommandThatNeverLeftThePoolsQueueIsNotReported(t *testing.T) {
 	want(t, "load", keyheat.Records().Load(), 0)
 }
 
-// A watchedContext tells when go-redis has asked twice for its Done, which it does once it waits in the pool.
-type watchedContext struct {
+// A countingContext tells when go-redis has asked twice for its Done, which it does once it waits in the pool.
+type countingContext struct {
 	context.Context
 	asked *atomic.Int32
 }
 
-func (c watchedContext) Done() <-chan struct{} {
+func (c countingContext) Done() <-chan struct{} {
 	c.asked.Add(1)
 	return c.Context.Done()
 }
@@ -149,7 +149,7 @@ func TestTheWaitForThePoolIsNotTheStoresTime(t *testing.T) {
 			return err
 		},
 	} {
-		release, ctx := holdPool(t, rdb), watchedContext{t.Context(), new(atomic.Int32)}
+		release, ctx := holdPool(t, rdb), countingContext{t.Context(), new(atomic.Int32)}
 		go func() {
 			for ctx.asked.Load() < 2 && t.Context().Err() == nil {
 				time.Sleep(time.Millisecond)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
-
-	"github.com/keyheat/keyheat/client/internal/core"
 )
 
 // epoch lets a hook read only the monotonic clock, which takes half the time of time.Now.
@@ -13,15 +11,14 @@ var epoch = time.Now()
 
 func clock() time.Duration { return time.Since(epoch) }
 
-// A stopwatch is the context of one round trip, which tells the store's time from the service's own waits.
+// A stopwatch tells the store's time in one round trip from the service's own waits.
 //
 // go-redis tells a hook nothing of those, but it does consult the context. It calls Done before it waits for
 // the pool, a dial or a retry, and Err once it has its turn in the pool. If a later hook replaces the context,
 // no wait is seen, and all of the time is the store's.
 type stopwatch struct {
-	context.Context
-	client *core.Client
-	began  time.Duration
+	began atomic.Int64
+	spare []watchedContext
 
 	phase    atomic.Uint32
 	pausedAt atomic.Int64 // since began
@@ -40,22 +37,58 @@ const (
 	paused // after a turn
 )
 
-// stopwatchesAtOnce spreads the cost of one allocation. None is used twice, since a later hook may keep its context.
-const stopwatchesAtOnce = 32
-
-type stopwatches []stopwatch
-
-func (spare *stopwatches) start(ctx context.Context, client *core.Client) *stopwatch {
-	if len(*spare) == 0 {
-		*spare = make(stopwatches, stopwatchesAtOnce)
-	}
-	w := &(*spare)[0]
-	*spare = (*spare)[1:]
-	w.Context, w.client, w.began = ctx, client, clock()
-	return w
+// A watchedContext tells a stopwatch what it is asked. None is used twice, since a later hook may keep it.
+type watchedContext struct {
+	context.Context
+	watch atomic.Pointer[stopwatch] // nil once its round trip has ended
 }
 
-func (w *stopwatch) Done() <-chan struct{} {
+// contextsAtOnce spreads the cost of one allocation.
+const contextsAtOnce = 21 // which fill 512 bytes
+
+func (w *stopwatch) start(ctx context.Context) *watchedContext {
+	if len(w.spare) == 0 {
+		w.spare = make([]watchedContext, contextsAtOnce)
+	}
+	watched := &w.spare[0]
+	w.spare = w.spare[1:]
+	if w.pausedAt.Load() != 0 { // it has seen a wait
+		w.pausedAt.Store(0)
+		w.waited.Store(0)
+		w.queued.Store(0)
+	}
+	w.phase.Store(unseen)
+	w.began.Store(int64(clock()))
+	watched.Context = ctx
+	watched.watch.Store(w)
+	return watched
+}
+
+func (c *watchedContext) Done() <-chan struct{} {
+	if w := c.watch.Load(); w != nil {
+		w.noteDone()
+	}
+	return c.Context.Done()
+}
+
+func (c *watchedContext) Err() error {
+	err := c.Context.Err()
+	if w := c.watch.Load(); w != nil {
+		w.noteErr(err)
+	}
+	return err
+}
+
+type watchedKey struct{}
+
+func (c *watchedContext) Value(key any) any {
+	if key == (watchedKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
+}
+
+func (w *stopwatch) noteDone() {
 	switch w.phase.Load() {
 	case unseen, checked:
 		w.phase.Store(asking)
@@ -64,11 +97,9 @@ func (w *stopwatch) Done() <-chan struct{} {
 	case running:
 		w.pause()
 	}
-	return w.Context.Done()
 }
 
-func (w *stopwatch) Err() error {
-	err := w.Context.Err()
+func (w *stopwatch) noteErr(err error) {
 	switch phase := w.phase.Load(); {
 	case phase == unseen:
 		w.phase.Store(checked)
@@ -83,7 +114,6 @@ func (w *stopwatch) Err() error {
 	default:
 		w.phase.Store(running)
 	}
-	return err
 }
 
 func (w *stopwatch) pause() {
@@ -98,7 +128,7 @@ func (w *stopwatch) resume() {
 	w.phase.Store(running)
 }
 
-func (w *stopwatch) elapsed() time.Duration { return clock() - w.began }
+func (w *stopwatch) elapsed() time.Duration { return clock() - time.Duration(w.began.Load()) }
 
 // storeTime is that of all attempts, so a timeout shows even if its retry succeeds.
 func (w *stopwatch) storeTime() time.Duration { return w.elapsed() - time.Duration(w.waited.Load()) }
@@ -107,22 +137,19 @@ func (w *stopwatch) hadTurn() bool { return w.phase.Load() >= running }
 
 func (w *stopwatch) mostlyQueued() bool { return 2*time.Duration(w.queued.Load()) > w.elapsed() }
 
-type stopwatchKey struct{ client *core.Client }
-
-func (w *stopwatch) Value(key any) any {
-	if asked, ok := key.(stopwatchKey); ok && asked.client == w.client {
-		return w
-	}
-	return w.Context.Value(key)
-}
-
 // offTheClock sends commands that have no keys. Within a round trip they are a new connection's handshake, which ends its dial.
-func offTheClock(ctx context.Context, client *core.Client, send func() error) error {
-	if w, ok := ctx.Value(stopwatchKey{client}).(*stopwatch); ok {
-		w.pause()
-		defer w.resume()
+func offTheClock(ctx context.Context, send func() error) error {
+	for { // each keyheat client has a context of its own
+		watched, ok := ctx.Value(watchedKey{}).(*watchedContext)
+		if !ok {
+			return send()
+		}
+		if w := watched.watch.Load(); w != nil {
+			w.pause()
+			defer w.resume()
+		}
+		ctx = watched.Context
 	}
-	return send()
 }
 
 // A storeAccount sums what the hooks saw of the round trips that were made under one note.

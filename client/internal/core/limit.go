@@ -124,6 +124,9 @@ func (c *Client) AllowRefresh(key string) bool {
 	return limit == nil || limit.take() == 0
 }
 
+// HasHotKeys is false while no key has a remedy, as is usual.
+func (c *Client) HasHotKeys() bool { return len(c.follower.hotKeys.Load().byKey) > 0 }
+
 // IsLimited reports whether a limit is on requests such as use.
 func (c *Client) IsLimited(use Use) bool { return c.limitOn(use) != nil }
 
