@@ -340,8 +340,8 @@ func TestAnErrorForACallerThatHasHungUpIsNoFailure(t *testing.T) {
 	})
 }
 
-func isRefused(via http.RoundTripper, method, target string) bool {
-	response, err := via.RoundTrip(httptest.NewRequest(method, target, nil))
+func isRefused(via http.RoundTripper, target string) bool {
+	response, err := via.RoundTrip(httptest.NewRequest("GET", target, nil))
 	if err != nil {
 		return true
 	}
@@ -356,16 +356,16 @@ func TestALimitOnAPathRefusesOnlyItsHotIDAndKind(t *testing.T) {
 		keyheat.SetHotlist(entry)
 		send(t, via, "GET", "/hot?id=hot", "")
 		for i := range 1000 {
-			if !isRefused(via, "GET", "/hot?id=hot") {
+			if !isRefused(via, "/hot?id=hot") {
 				t.Fatalf("read %d of the hot id passed", i)
 			}
 			send(t, via, "GET", "/hot?id="+strconv.Itoa(i%100), "")
 			send(t, via, "PUT", "/hot?id=hot", "")
 		}
 		for range 1000 {
-			isRefused(via, "GET", "/hot?id=next")
+			isRefused(via, "/hot?id=next")
 		}
-		if !isRefused(via, "GET", "/hot?id=next") || isRefused(via, "GET", "/hot?id=hot") {
+		if !isRefused(via, "/hot?id=next") || isRefused(via, "/hot?id=hot") {
 			t.Error("the limit did not move with the load")
 		}
 	})
@@ -376,7 +376,7 @@ func TestALimitOnAFunctionsKeyRefusesEveryQuery(t *testing.T) {
 	bothSides(t, key, func(t *testing.T, keyheat *keyheattest.Server, _ *client.Client, via http.RoundTripper) {
 		keyheat.SetHotlist(hot(core.LimitKey, 0.001))
 		send(t, via, "GET", "/feed?page=1", "")
-		if !isRefused(via, "GET", "/feed?page=2") {
+		if !isRefused(via, "/feed?page=2") {
 			t.Error("it passed")
 		}
 	})
