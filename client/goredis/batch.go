@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -23,6 +22,8 @@ const (
 	closeRetryRest     = 100 * time.Millisecond
 	// lapseCheck is how soon a batch is sent after its remedy has lapsed.
 	lapseCheck = 100 * time.Millisecond
+	// sendAllowance is how long after it falls due a batch may be on its way, before it is overdue.
+	sendAllowance = 250 * time.Millisecond
 )
 
 var (
@@ -34,7 +35,6 @@ type batches struct {
 	mu       sync.Mutex
 	byKey    map[string]*batch
 	isClosed bool
-	closed   chan struct{}
 }
 
 // A batch is what a Counter owes to one key.
@@ -42,8 +42,10 @@ type batch struct {
 	key string
 
 	// These are under the lock of batches.
-	pending int64
-	due     time.Time // zero while nothing is pending
+	pending   int64
+	due       time.Time // zero while nothing is pending
+	expiresAt time.Time // of the key, as of the last add
+	overdueAt time.Time // of what is sealed, and zero while nothing is
 
 	// These belong to whoever has the turn.
 	turn     chan struct{}
@@ -51,8 +53,15 @@ type batch struct {
 	sealedAt time.Time
 }
 
+// isOverdue needs the lock of batches.
+func (b *batch) isOverdue(now time.Time) bool {
+	sealedIsLate := !b.overdueAt.IsZero() && !now.Before(b.overdueAt)
+	pendingIsLate := !b.due.IsZero() && !now.Before(b.due.Add(sendAllowance))
+	return sealedIsLate || pendingIsLate
+}
+
 // addToBatch reports false if the add has to be sent singly.
-func (c *Counter) addToBatch(key string, n int64, delay time.Duration) bool {
+func (c *Counter) addToBatch(key string, n int64, delay time.Duration, expiresAt time.Time) bool {
 	c.batches.mu.Lock()
 	defer c.batches.mu.Unlock()
 	b := c.batches.byKey[key]
@@ -65,13 +74,13 @@ func (c *Counter) addToBatch(key string, n int64, delay time.Duration) bool {
 		c.batches.byKey[key] = b
 		go c.tend(b)
 	}
-	total := b.pending + n
-	if overflows := (total < b.pending) != (n < 0); overflows {
+	now, total := time.Now(), b.pending+n
+	if overflows := (total < b.pending) != (n < 0); overflows || b.isOverdue(now) {
 		return false
 	}
-	b.pending = total
+	b.pending, b.expiresAt = total, expiresAt
 	if b.due.IsZero() {
-		b.due = time.Now().Add(delay)
+		b.due = now.Add(delay)
 	}
 	return true
 }
@@ -109,16 +118,6 @@ func (c *Counter) awaitDue(b *batch) bool {
 	}
 }
 
-// rest reports false once the client is closing.
-func (c *Counter) rest(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-c.batches.closed:
-		return false
-	}
-}
-
 // retire forgets a batch that owes nothing.
 func (c *Counter) retire(b *batch) bool {
 	b.turn <- struct{}{}
@@ -144,23 +143,19 @@ func (c *Counter) flush(ctx context.Context, b *batch) error {
 	if b.sealed != nil {
 		return earlier
 	}
-	c.seal(ctx, b)
+	c.seal(b)
 	return errors.Join(earlier, c.settle(ctx, b))
 }
 
-func (c *Counter) seal(ctx context.Context, b *batch) {
+func (c *Counter) seal(b *batch) {
 	c.batches.mu.Lock()
-	amount, isEmpty := b.pending, b.due.IsZero()
-	b.pending, b.due = 0, time.Time{}
-	c.batches.mu.Unlock()
-	if isEmpty {
+	defer c.batches.mu.Unlock()
+	if b.due.IsZero() {
 		return
 	}
-	// A writer keeps to one shard, so that it leaves one log.
-	shards := c.writableShards(ctx, b.key, c.client.Remedies(b.key).Shards)
-	target := shardKey(b.key, int(xxh3.HashString(c.writer)%uint64(shards)))
-	b.sealed = &increment{key: target, amount: amount, log: batchLogKey(target, c.writer), logLife: batchLogLife, sequence: c.sequence.Add(1)}
-	b.sealedAt = time.Now()
+	b.sealed = &increment{key: b.key, amount: b.pending, log: batchLogKey(b.key, c.writer), sequence: c.sequence.Add(1), expiresAt: b.expiresAt}
+	b.sealedAt, b.overdueAt = time.Now(), b.due.Add(sendAllowance)
+	b.pending, b.due = 0, time.Time{}
 }
 
 // settle leaves the batch sealed if it should be sent again.
@@ -174,14 +169,17 @@ func (c *Counter) settle(ctx context.Context, b *batch) error {
 		err = b.sealed.send(withNote(ctx, c.client, bookkeeping), c.redis)
 		c.client.Invalidate(b.key)
 	}
+	c.batches.mu.Lock()
+	defer c.batches.mu.Unlock()
 	switch {
 	case err == nil:
-		b.sealed = nil
+		b.sealed, b.overdueAt = nil, time.Time{}
 		return nil
 	case isPermanent(err):
-		b.sealed = nil
+		b.sealed, b.overdueAt = nil, time.Time{}
 		return fmt.Errorf("%w: %w", errBatchDropped, whileDoing("send a batch", err))
 	}
+	b.overdueAt = time.Now()
 	return whileDoing("send a batch", err)
 }
 
@@ -194,6 +192,21 @@ func isPermanent(err error) bool {
 func (c *Counter) Flush(ctx context.Context) error {
 	dropped, unsent := c.flushAll(ctx)
 	return errors.Join(dropped, unsent)
+}
+
+// flushKey passes over a batch that is dropped, since the key is about to be deleted.
+func (c *Counter) flushKey(ctx context.Context, key string) error {
+	c.batches.mu.Lock()
+	b := c.batches.byKey[key]
+	c.batches.mu.Unlock()
+	if b == nil {
+		return nil
+	}
+	err := c.flush(ctx, b)
+	if errors.Is(err, errBatchDropped) {
+		return c.flush(ctx, b) // what was added after it may still be in doubt
+	}
+	return err
 }
 
 // flushAll returns one error of each kind, since there may be a thousand alike.
@@ -221,12 +234,11 @@ func (c *Counter) flushAll(ctx context.Context) (dropped, unsent error) {
 	return dropped, unsent
 }
 
-// close tries until ctx ends, because what it leaves is lost. Later adds are sent singly.
-func (c *Counter) close(ctx context.Context) error {
+// closeBatches tries until ctx ends, because what it leaves is lost. Later adds are sent singly.
+func (c *Counter) closeBatches(ctx context.Context) error {
 	c.batches.mu.Lock()
 	c.batches.isClosed = true
 	c.batches.mu.Unlock()
-	close(c.batches.closed)
 	var lost error
 	for {
 		dropped, unsent := c.flushAll(ctx)

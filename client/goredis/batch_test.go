@@ -30,7 +30,7 @@ type batchRig struct {
 	c       *client.Client
 
 	mu      sync.Mutex
-	sent    []string // amount#sequence
+	sent    []string // a single add's amount, or a batch's amount#sequence
 	failure error
 }
 
@@ -39,12 +39,23 @@ func newBatchRig(t *testing.T) *batchRig {
 	rig.c = rig.keyheat.NewClient()
 	rig.keyheat.SetHotlist(hot("a", "counter", slowBatches))
 	rig.Counter = NewCounter(rig.c, answeredClient(t, rig.c, func(_ context.Context, cmd redis.Cmder) error {
-		const amount, sequence = 5, 7
+		const amount, sequence = 5, 6
+		if cmd.Args()[1] == viewScript.Hash() {
+			cmd.(*redis.Cmd).SetVal([]any{"", "1", "0", "-1", "0"}) // a counter with no TTL
+			return nil
+		}
 		rig.mu.Lock()
 		defer rig.mu.Unlock()
-		rig.sent = append(rig.sent, fmt.Sprint(cmd.Args()[amount], "#", cmd.Args()[sequence]))
+		if cmd.Name() == "incrby" {
+			rig.sent = append(rig.sent, fmt.Sprint(cmd.Args()[2]))
+		} else {
+			rig.sent = append(rig.sent, fmt.Sprint(cmd.Args()[amount], "#", cmd.Args()[sequence]))
+		}
 		return rig.failure
 	}))
+	rig.startWatch("a")
+	time.Sleep(lookEvery)
+	synctest.Wait()
 	return rig
 }
 
@@ -74,7 +85,8 @@ func TestABatchWaitsNoLongerThanItsDelay(t *testing.T) {
 		records := rig.keyheat.Records()
 		want(t, "absorbed", records.Of("a").Absorbed(core.BatchWrites), 2)
 		want(t, "load on the key", records.Of("a").Load(), 0)
-		want(t, "load on the node", records.Load(), 1)
+		const looks = 2 + uint64(5*time.Second/lookEvery)
+		want(t, "load on the node", records.Load(), looks+1)
 	})
 }
 
@@ -94,18 +106,41 @@ func TestAFailedBatchIsSentAgainAsItWas(t *testing.T) {
 		rig.failWith(io.EOF)
 		testkit.Must(t, rig.Add(t.Context(), "a", 3))
 		want(t, "Flush fails", errors.Is(rig.Flush(t.Context()), io.EOF), true)
-		testkit.Must(t, rig.Add(t.Context(), "a", 4))
-		want(t, "while it fails", rig.sentAfter(time.Minute), "3#1")
+		want(t, "an add fails too", errors.Is(rig.Add(t.Context(), "a", 4), io.EOF), true)
+		want(t, "while it fails", rig.sentAfter(time.Minute), "3#1 4 3#1")
 		rig.failWith(nil)
-		want(t, "afterwards", rig.sentAfter(flushRetryRest), "3#1 4#2")
+		time.Sleep(2 * flushRetryRest)
+		testkit.Must(t, rig.Add(t.Context(), "a", 5))
+		want(t, "afterwards", rig.sentAfter(slowBatches.TTL), "3#1 4 3#1 5#2")
 	})
 }
 
+func TestABatchThatHangsIsOverdue(t *testing.T) {
+	due := time.Now()
+	for name, b := range map[string]*batch{"waiting": {due: due}, "on its way": {overdueAt: due.Add(sendAllowance)}} {
+		want(t, name+", when due", b.isOverdue(due), false)
+		want(t, name+", later", b.isOverdue(due.Add(sendAllowance)), true)
+	}
+}
+
 func TestABatchIsNotSentOnceItsLogMayHaveExpired(t *testing.T) {
-	rig := newBatchRig(t)
-	old := &batch{key: "a", sealed: &increment{key: "a", amount: 3}, sealedAt: time.Now().Add(-batchRetryLimit)}
-	want(t, "dropped", errors.Is(rig.settle(t.Context(), old), errBatchDropped), true)
-	want(t, "sent", len(rig.sent), 0)
+	synctest.Test(t, func(t *testing.T) {
+		rig := newBatchRig(t)
+		old := &batch{key: "a", sealed: &increment{key: "a", amount: 3}, sealedAt: time.Now().Add(-batchRetryLimit)}
+		want(t, "dropped", errors.Is(rig.settle(t.Context(), old), errBatchDropped), true)
+		want(t, "sent", rig.sentAfter(0), "")
+	})
+}
+
+func TestOnlyAnAddThatRedisRefusedIsSentAgain(t *testing.T) {
+	for failure, times := range map[error]int{io.EOF: 1, replyError("OOM no room"): 1, replyError("LOADING the dataset"): 4} {
+		synctest.Test(t, func(t *testing.T) {
+			rig := newBatchRig(t)
+			rig.failWith(failure)
+			want(t, "it fails", errors.Is(rig.Add(t.Context(), "cold", 3), failure), true)
+			want(t, "times sent after "+failure.Error(), len(rig.sent), times)
+		})
+	}
 }
 
 func TestCloseRetriesAndSaysWhatItCouldNotSend(t *testing.T) {
@@ -118,7 +153,7 @@ func TestCloseRetriesAndSaysWhatItCouldNotSend(t *testing.T) {
 			want(t, "Close fails", rig.c.Close() != nil, isLost)
 			rig.failWith(nil)
 			testkit.Must(t, rig.Add(t.Context(), "a", 4))
-			want(t, "sent", rig.sentAfter(0), "3#1 4#2")
+			want(t, "sent", rig.sentAfter(0), "3#1 4")
 		})
 	}
 }
@@ -128,13 +163,13 @@ func TestWhatDoesNotFitInABatchIsSentSingly(t *testing.T) {
 		rig := newBatchRig(t)
 		testkit.Must(t, rig.Add(t.Context(), "a", math.MaxInt64))
 		testkit.Must(t, rig.Add(t.Context(), "a", 1))
-		want(t, "an overflow", rig.sentAfter(0), "1#1")
+		want(t, "an overflow", rig.sentAfter(0), "1")
 
 		rig.failWith(io.EOF) // so that the batches stay
 		for i := 1; i < maxBatches; i++ {
-			want(t, "has room", rig.addToBatch(fmt.Sprint(i), 1, time.Second), true)
+			want(t, "has room", rig.addToBatch(fmt.Sprint(i), 1, time.Second, time.Time{}), true)
 		}
-		want(t, "has room past the limit", rig.addToBatch("one more", 1, time.Second), false)
+		want(t, "has room past the limit", rig.addToBatch("one more", 1, time.Second, time.Time{}), false)
 		rig.failWith(nil)
 	})
 }
@@ -144,26 +179,7 @@ func TestOnlyCountersAreBatched(t *testing.T) {
 		rig := newBatchRig(t)
 		rig.keyheat.SetHotlist(hot("a", "transactional", slowBatches, remedy{Action: core.SplitKey, Shards: 8}))
 		testkit.Must(t, rig.Add(t.Context(), "a", 3))
-		want(t, "sent", rig.sentAfter(0), "3#1")
-	})
-}
-
-func TestASlotHasOnlySoManyLanes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := lanes{bySlot: map[int]*slotLanes{}}
-		for wanted := range lanesASlot {
-			lane, err := l.take(t.Context(), 7)
-			testkit.Must(t, err)
-			want(t, "lane", lane, wanted)
-		}
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		_, err := l.take(ctx, 7)
-		want(t, "one more", err, context.DeadlineExceeded)
-		for lane := range lanesASlot {
-			l.giveBack(7, lane)
-		}
-		want(t, "slots held", len(l.bySlot), 0)
+		want(t, "sent", rig.sentAfter(0), "3")
 	})
 }
 
@@ -172,15 +188,4 @@ func TestErrorsDoNotQuoteRedis(t *testing.T) {
 	err := whileDoing("add to a counter", cause)
 	want(t, "text", err.Error(), "keyheat: add to a counter: Redis answered NOPERM")
 	want(t, "cause", errors.Is(err, cause), true)
-}
-
-func TestSum(t *testing.T) {
-	const most = "9223372036854775807"
-	total, err := sum([]string{most, "5", "-6"})
-	testkit.Must(t, err)
-	want(t, "through an overflow", total, math.MaxInt64-1)
-	_, err = sum([]string{most, "1"})
-	want(t, "too large", err, errOverflow)
-	_, err = sum([]string{"secret"})
-	want(t, "no number", err, errNotInteger)
 }

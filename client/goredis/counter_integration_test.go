@@ -3,20 +3,49 @@
 package goredis
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/keyheat/keyheat/client"
 	"github.com/keyheat/keyheat/client/internal/core"
 	"github.com/keyheat/keyheat/internal/testkit"
 )
 
 func split(shards int) remedy { return remedy{Action: core.SplitKey, Shards: shards} }
+
+var quickBatches = remedy{Action: core.BatchWrites, TTL: 10 * time.Millisecond}
+
+const quickLooks = 20 * time.Millisecond
+
+// counter returns that of one more process, with a quick watch.
+func (d *deployment) counter(edits ...func(*client.Config)) *Counter {
+	c, rdb := d.service(edits...)
+	return newCounter(c, rdb, quickLooks)
+}
+
+// stillCounter returns one that looks at a key only when lookAt tells it to, and never sweeps.
+func (d *deployment) stillCounter(key string, edits ...func(*client.Config)) *Counter {
+	c, rdb := d.service(edits...)
+	counter := newCounter(c, rdb, time.Hour)
+	counter.watches.byKey[key] = &watch{key: key}
+	return counter
+}
+
+func lookAt(t *testing.T, counter *Counter, key string, times int) {
+	t.Helper()
+	for range times {
+		testkit.Must(t, untilSettled(func() error {
+			_, err := counter.look(withNote(t.Context(), counter.client, bookkeeping), counter.watches.find(key))
+			return err
+		}))
+	}
+}
 
 func total(t *testing.T, counter *Counter, key string) int64 {
 	t.Helper()
@@ -25,195 +54,158 @@ func total(t *testing.T, counter *Counter, key string) int64 {
 	return n
 }
 
-func TestACounterIsExactThroughChangesAndKilledConnections(t *testing.T) {
-	onEachKind(t, func(t *testing.T, d *deployment) {
-		const key, writers, addsAStage = "views:{1}", 6, 40
-		ctx := t.Context()
-		counters := []*Counter{NewCounter(d.service()), NewCounter(d.service())}
-		reader := NewCounter(d.keyheat.NewClient(), d.admin)
-		d.dropEvery.Store(5)
-		quickBatches := remedy{Action: core.BatchWrites, TTL: 10 * time.Millisecond}
-		stages := [][]remedy{{}, {split(4)}, {split(16)}, {split(2)}, {quickBatches}, {quickBatches, split(32)}, {}}
-
-		// The hotlist changes while the writers write.
-		var begun, ended atomic.Int64
-		for _, remedies := range stages {
-			var writing sync.WaitGroup
-			for w := range writers {
-				writing.Go(func() {
-					for i := range addsAStage {
-						if w == 0 && i == addsAStage/4 {
-							d.keyheat.SetHotlist(hot(key, "counter", remedies...))
-						}
-						begun.Add(3)
-						want(t, "error", counters[w%2].Add(ctx, key, 3), nil)
-						ended.Add(3)
-					}
-				})
-			}
-			least := ended.Load()
-			for _, counter := range counters {
-				testkit.Must(t, counter.Flush(ctx))
-			}
-			if n := total(t, reader, key); n < least || n > begun.Load() {
-				t.Errorf("the total is %d, outside %d to %d", n, least, begun.Load())
-			}
-			writing.Wait()
-		}
-		for _, counter := range counters {
-			testkit.Must(t, counter.Flush(ctx))
-		}
-
-		adds := uint64(len(stages) * writers * addsAStage)
-		want(t, "total", total(t, reader, key), int64(3*adds))
-		want(t, "some replies were lost", d.dropped.Load() > 50, true)
-		writes := d.keyheat.Records().Of(key).Where(func(r record) bool { return r.Write })
-		want(t, "adds reported", writes.Load()+writes.Absorbed(core.SplitKey)+writes.Absorbed(core.BatchWrites), adds)
-		want(t, "some were split", writes.Absorbed(core.SplitKey) > 0, true)
-		want(t, "some were batched", writes.Absorbed(core.BatchWrites) > 0, true)
-		d.namesOnly(key)
-		for _, s := range d.servers {
-			for _, name := range s.Keys(ctx, "keyheat:*").Val() {
-				want(t, name+" expires", s.TTL(ctx, name).Val() > 0, !strings.HasPrefix(name, "keyheat:shard"))
-			}
-		}
-	})
-}
-
-func TestShardsLandInDifferentSlotsAndOnEveryNode(t *testing.T) {
-	t.Parallel()
-	d, ctx := deploy(t, "cluster"), t.Context()
-	counter := NewCounter(d.service())
-	for i, key := range []string{"plain", "{tag}ged", "odd}{", "{}"} {
-		d.keyheat.SetHotlist(hot(key, "counter", split(4)))
-		for _, s := range d.servers {
-			testkit.Must(t, s.FlushAll(ctx).Err())
-		}
-		for range 200 {
-			testkit.Must(t, counter.Add(ctx, key, 1))
-		}
-		used := map[int64]bool{}
-		for _, name := range append(d.keys("keyheat:shard:*"), key) {
-			used[d.servers[0].ClusterKeySlot(ctx, name).Val()] = true
-		}
-		want(t, key+": slots", len(used), 4)
-		for _, s := range d.servers {
-			want(t, key+": a node has a shard", len(s.Keys(ctx, "keyheat:add:*").Val()) > 0, true)
-		}
-		want(t, "increments at Redis", d.calls("incrby"), uint64(200*(i+1)))
-		d.keyheat.SetHotlist()
-		want(t, key+": total after the incident", total(t, counter, key), 200)
+func addOnes(t *testing.T, counter *Counter, key string, times int) {
+	t.Helper()
+	for range times {
+		testkit.Must(t, counter.Add(t.Context(), key, 1))
 	}
 }
 
-func TestAnAddWaitsForItsSlotToMove(t *testing.T) {
+func (d *deployment) get(key string) string { return d.admin.Get(d.t.Context(), key).Val() }
+
+func TestAColdAddIsOneIncrby(t *testing.T) {
+	onEachKind(t, func(t *testing.T, d *deployment) {
+		counter := d.stillCounter("other")
+		addOnes(t, counter, "a", 50)
+		want(t, "INCRBYs", d.calls("incrby"), 50)
+		want(t, "scripts", d.calls("eval")+d.calls("evalsha"), 0)
+		want(t, "keys", fmt.Sprint(d.keys("*")), "[a]")
+		want(t, "reported", d.keyheat.Records().Of("a").Load(), 50)
+
+		d.dropEvery.Store(1)
+		want(t, "an add with no reply fails", counter.Add(t.Context(), "a", 1) != nil, true)
+		want(t, "and counts once", d.get("a"), "51")
+
+		d.dropEvery.Store(0)
+		testkit.Must(t, counter.Reset(t.Context(), "a"))
+		want(t, "keys after a reset", len(d.keys("*")), 0)
+		want(t, "total", total(t, counter, "a"), 0)
+	})
+}
+
+func TestAddAndTotalDoNotWaitForASlotToMove(t *testing.T) {
 	t.Parallel()
 	d, ctx := deploy(t, "cluster"), t.Context()
 	const key = "b" // which is in the first node's slots
 	from, to, slot := d.servers[0], d.servers[1], slotOf(key)
-	counter := NewCounter(d.service())
-	testkit.Must(t, counter.Add(ctx, key, 1))
+	counter := d.stillCounter(key)
+	addOnes(t, counter, key, 1)
 	testkit.Must(t, to.Do(ctx, "cluster", "setslot", slot, "importing", from.ClusterMyID(ctx).Val()).Err())
 	testkit.Must(t, from.Do(ctx, "cluster", "setslot", slot, "migrating", to.ClusterMyID(ctx).Val()).Err())
-	move := func(name string) {
-		testkit.Must(t, from.Migrate(ctx, "127.0.0.1", to.port, name, 0, testkit.Patience).Err())
-	}
-	move(key)
+	addOnes(t, counter, key, 1)
+	want(t, "total before the key moves", total(t, counter, key), 2)
 
-	added := make(chan error, 1)
-	go func() { added <- counter.Add(ctx, key, 1) }()
-	await(t, "go-redis has run out of retries", func() bool {
-		_, stats, _ := strings.Cut(from.Info(ctx, "errorstats").Val(), "TRYAGAIN:count=")
-		var refusals int
-		_, _ = fmt.Sscanf(stats, "%d", &refusals) // it is absent until the first
-		return refusals > retries+1
-	}, true)
-	move(addLogKey(slot, counter.writer))
-	for _, s := range []*server{to, from, d.servers[2]} {
-		testkit.Must(t, s.Do(ctx, "cluster", "setslot", slot, "node", to.ClusterMyID(ctx).Val()).Err())
-	}
-	testkit.Must(t, receive(t, added))
-	want(t, "total", total(t, counter, key), 2)
-}
-
-func TestTheCountOfShardsOnlyGrowsAndComesFirst(t *testing.T) {
-	t.Parallel()
-	d, ctx := deploy(t, "node"), t.Context()
-	for _, step := range []struct{ shards, want int }{{4, 4}, {16, 16}, {2, 16}} {
-		d.keyheat.SetHotlist(hot("a", "counter", split(step.shards)))
-		testkit.Must(t, NewCounter(d.service()).Add(ctx, "a", 1))
-		want(t, "count", d.admin.Get(ctx, shardCountKey("a")).Val(), fmt.Sprint(step.want))
-	}
-
-	// A count that cannot be raised keeps the adds on the plain key.
-	testkit.Must(t, d.admin.FlushAll(ctx).Err())
-	testkit.Must(t, d.admin.Set(ctx, shardCountKey("a"), "spoilt", 0).Err())
-	counter := NewCounter(d.service())
-	for range 50 {
-		testkit.Must(t, counter.Add(ctx, "a", 1))
-	}
-	want(t, "plain key", d.admin.Get(ctx, "a").Val(), "50")
-	_, err := counter.Total(ctx, "a")
-	want(t, "Total refuses", errors.Is(err, errShardCount), true)
-}
-
-func TestACounterThatExpiresIsNotSplit(t *testing.T) {
-	t.Parallel()
-	d, ctx := deploy(t, "node"), t.Context()
-	hear, problems := hearing()
-	counter := NewCounter(d.service(hear))
-	d.keyheat.SetHotlist(hot("a", "counter", split(8)))
-	testkit.Must(t, d.admin.Set(ctx, "a", 0, time.Hour).Err())
-	for range 50 {
-		testkit.Must(t, counter.Add(ctx, "a", 1))
-	}
-	want(t, "plain key", d.admin.Get(ctx, "a").Val(), "50")
-	want(t, "it still expires", d.admin.TTL(ctx, "a").Val() > 0, true)
-	want(t, "OnError is told", errors.Is(receive(t, problems), errExpires), true)
+	testkit.Must(t, from.Migrate(ctx, "127.0.0.1", to.port, key, 0, testkit.Patience).Err())
+	addOnes(t, counter, key, 1)
+	want(t, "total after the key has moved", total(t, counter, key), 3)
 }
 
 func TestABatchSurvivesLostRepliesAndAnOutageUntilClose(t *testing.T) {
 	t.Parallel()
 	d, ctx := deploy(t, "node"), t.Context()
-	c, rdb := d.service()
-	counter := NewCounter(c, rdb)
-	testkit.Must(t, counter.Add(ctx, "a", 1)) // which loads the script
+	counter := d.stillCounter("a")
+	c := (*client.Client)(counter.client)
+	addOnes(t, counter, "a", 1)
+	testkit.Must(t, incrementScript.Load(ctx, d.admin).Err())
 	d.keyheat.SetHotlist(hot("a", "counter", slowBatches, oneEver))
 	useUpLimit(t, c, "a")
+	lookAt(t, counter, "a", 2)
 
 	d.dropEvery.Store(1)
 	testkit.Must(t, counter.Add(ctx, "a", 10))
 	want(t, "a flush with no reply fails", counter.Flush(ctx) != nil, true)
-	want(t, "it was applied once", d.admin.Get(ctx, "a").Val(), "11")
-	d.isDown.Store(true)
-	for range 100 {
-		testkit.Must(t, counter.Add(ctx, "a", 100))
-	}
-	want(t, "a flush in an outage fails", counter.Flush(ctx) != nil, true)
+	want(t, "it was applied once", d.get("a"), "11")
 	d.dropEvery.Store(0)
+	testkit.Must(t, counter.Flush(ctx))
+
+	d.isDown.Store(true)
+	addOnes(t, counter, "a", 100)
+	want(t, "a flush in an outage fails", counter.Flush(ctx) != nil, true)
 	d.isDown.Store(false)
 	testkit.Must(t, c.Close())
-	want(t, "sum", d.admin.Get(ctx, "a").Val(), "10011")
+	want(t, "sum", d.get("a"), "111")
 	want(t, "increments at Redis", d.calls("incrby"), 3)
+}
+
+func TestAddsFailOnceABatchIsOverdue(t *testing.T) {
+	t.Parallel()
+	d, ctx := deploy(t, "node"), t.Context()
+	counter := d.stillCounter("a")
+	addOnes(t, counter, "a", 1)
+	d.keyheat.SetHotlist(hot("a", "counter", quickBatches))
+	lookAt(t, counter, "a", 2)
+
+	d.isDown.Store(true)
+	acknowledged := int64(1)
+	await(t, "an add fails", func() bool {
+		err := counter.Add(ctx, "a", 1)
+		if err == nil {
+			acknowledged++
+		}
+		return err != nil
+	}, true)
+	want(t, "some were batched first", acknowledged > 1, true)
+	for range 50 {
+		want(t, "each later add fails", counter.Add(ctx, "a", 1) != nil, true)
+	}
+	d.isDown.Store(false)
+	testkit.Must(t, counter.Flush(ctx))
+	want(t, "total", total(t, counter, "a"), acknowledged)
+}
+
+func TestABatchNeverOutlivesItsKeysTTL(t *testing.T) {
+	t.Parallel()
+	d, ctx := deploy(t, "node"), t.Context()
+	counter := d.stillCounter("a")
+	d.keyheat.SetHotlist(hot("a", "counter", slowBatches))
+	lookAt(t, counter, "a", 2)
+	addOnes(t, counter, "a", 1)
+	want(t, "an add makes the key at once, for EXPIRE to find", d.admin.Expire(ctx, "a", time.Hour).Val(), true)
+	lookAt(t, counter, "a", 1)
+	addOnes(t, counter, "a", 5)
+	want(t, "far from its expiry, adds are batched", d.keyheat.Records().Absorbed(core.BatchWrites), 5)
+
+	testkit.Must(t, d.admin.Expire(ctx, "a", slowBatches.TTL).Err())
+	lookAt(t, counter, "a", 1)
+	addOnes(t, counter, "a", 5)
+	want(t, "near it, they are not", d.keyheat.Records().Absorbed(core.BatchWrites), 5)
+
+	late := increment{key: "expired", amount: 1, log: "log", sequence: 1, expiresAt: time.Now().Add(-time.Second)}
+	testkit.Must(t, late.send(ctx, d.admin))
+	want(t, "a late batch makes the key anew", d.admin.Exists(ctx, "expired").Val(), 0)
 }
 
 func TestPermanentErrorsChangeNothingAndAreNotRetried(t *testing.T) {
 	t.Parallel()
 	d, ctx := deploy(t, "node"), t.Context()
-	testkit.Must(t, d.admin.LPush(ctx, "secret list", "secret").Err())
-	testkit.Must(t, d.admin.MSet(ctx, "secret text", "secret", "secret sum", int64(math.MaxInt64)).Err())
+	spoil := map[string]func(context.Context, string) error{
+		"secret list": func(ctx context.Context, key string) error { return d.admin.LPush(ctx, key, "secret").Err() },
+		"secret text": func(ctx context.Context, key string) error { return d.admin.Set(ctx, key, "secret", 0).Err() },
+		"secret sum": func(ctx context.Context, key string) error {
+			return d.admin.Set(ctx, key, strconv.Itoa(math.MaxInt64), 0).Err()
+		},
+	}
 	for key, text := range map[string]error{"secret list": errNotInteger, "secret text": errNotInteger, "secret sum": errOverflow} {
 		hear, problems := hearing()
-		counter := NewCounter(d.service(hear))
-		want(t, "a single add", fmt.Sprint(counter.Add(ctx, key, 1)), "keyheat: add to a counter: "+text.Error())
+		counter := d.stillCounter(key, hear)
+		addOnes(t, counter, key, 1)
+		lookAt(t, counter, key, 2)
+		testkit.Must(t, d.admin.Del(ctx, key).Err())
+		testkit.Must(t, spoil[key](ctx, key))
+		single := "keyheat: add to a counter: " + text.Error()
+		want(t, "a single add", fmt.Sprint(counter.Add(ctx, key, 1)), single)
 
-		d.keyheat.SetHotlist(hot(key, "counter", remedy{Action: core.BatchWrites, TTL: 10 * time.Millisecond}))
-		testkit.Must(t, counter.Add(ctx, key, 1))
+		d.keyheat.SetHotlist(hot(key, "counter", quickBatches))
+		addOnes(t, counter, key, 1)
 		problem := receive(t, problems)
 		want(t, "a batch is dropped", errors.Is(problem, errBatchDropped), true)
 		want(t, "its error tells a secret", strings.Contains(problem.Error(), "secret"), false)
+		if errors.Is(text, errNotInteger) {
+			lookAt(t, counter, key, 1)
+			want(t, "an add after the next look", fmt.Sprint(counter.Add(ctx, key, 1)), single)
+		}
 
-		testkit.Must(t, d.admin.Del(ctx, key).Err())
+		testkit.Must(t, counter.Reset(ctx, key))
 		testkit.Must(t, counter.Add(ctx, key, 5))
 		testkit.Must(t, counter.Flush(ctx))
 		want(t, "total after a fresh start", total(t, counter, key), 5)

@@ -20,14 +20,14 @@
 //
 //	keyheat:lease:{KEY}            the holder's token, for half of MaxWait at a time
 //	keyheat:absent:{KEY}           the origin has no KEY, for cache_absent's ttl_ms
-//	keyheat:shards:{KEY}           a counter's count of shards, for ever
-//	keyheat:shard:{N}:I:KEY        its shard I, from 1 up, for ever
-//	keyheat:add:WRITER:{N}         one Counter's last single adds in a slot, for 5 minutes
-//	keyheat:batch:WRITER:{KEY}     its last batch to a key or a shard, for a day
+//	keyheat:shards:{KEY}           the record of a counter's split, until a minute after it ends; if it is lost, until Reset
+//	keyheat:shard:{N}:ID:KEY       one of its shards, until the split ends
+//	keyheat:splits                 the splits that have shards
+//	keyheat:batch:WRITER:{KEY}     one Counter's last batch to a key, for a day
 //
 // N is a number that places the name in the right slot. For a KEY that holds a closing brace, {KEY} becomes {N}:KEY.
 // These keys are never limited, and never named to keyheat: commands on them count only as load on their node.
 //
-// While a cluster moves a key's slot, it refuses these scripts. Add, Total and Invalidate then wait, for up to
-// 10 seconds, and a Get that misses fetches without the lease.
+// While a cluster moves a key's slot, it refuses scripts with several keys. Flush, Reset and Invalidate then wait, for
+// up to 10 seconds, and a Get that misses fetches without the lease. Add and Total do not wait.
 package goredis

@@ -18,8 +18,7 @@ func runThroughMigration(ctx context.Context, rdb redis.Scripter, script *redis.
 	giveUp := time.Now().Add(maxMigrationWait)
 	for {
 		cmd := script.Run(ctx, rdb, keys, arguments...)
-		isMoving := cmd.Err() != nil && hasCode(cmd.Err(), "TRYAGAIN", "ASK ", "MOVED ")
-		if !isMoving || time.Now().After(giveUp) {
+		if !isMoving(cmd.Err()) || time.Now().After(giveUp) {
 			return cmd
 		}
 		select {
@@ -29,3 +28,5 @@ func runThroughMigration(ctx context.Context, rdb redis.Scripter, script *redis.
 		}
 	}
 }
+
+func isMoving(err error) bool { return err != nil && hasCode(err, "TRYAGAIN", "ASK ", "MOVED ") }

@@ -11,15 +11,15 @@ import (
 
 // These names outlive the process and are shared by a fleet of mixed versions, so they can never change.
 
-func leaseKey(key string) string      { return beside(key, "lease") }
-func absentKey(key string) string     { return beside(key, "absent") }
-func shardCountKey(key string) string { return beside(key, "shards") }
+func leaseKey(key string) string  { return beside(key, "lease") }
+func absentKey(key string) string { return beside(key, "absent") }
+func headKey(key string) string   { return beside(key, "shards") }
+
+// splitsKey lists the splits that have shards, so that one whose processes have all died is still found.
+const splitsKey = "keyheat:splits"
 
 // batchLogKey holds the number of the last batch that one Counter applied to key.
 func batchLogKey(key, writer string) string { return beside(key, "batch:"+writer) }
-
-// addLogKey holds the numbers of the last single adds that one Counter applied in a slot.
-func addLogKey(slot int, writer string) string { return "keyheat:add:" + writer + ":" + tagOf(slot) }
 
 // beside returns a name in the key's slot that no other key shares.
 func beside(key, kind string) string {
@@ -30,16 +30,20 @@ func beside(key, kind string) string {
 	return prefix + tagOf(slotOf(key)) + ":" + key
 }
 
-// shardKey names one of a counter's shards, of which the first is the key itself. Each further one halves the widest
-// gap between the slots of those before it, so however many there are, they are spread over the nodes' ranges.
-func shardKey(key string, shard int) string {
-	if shard == 0 {
-		return key
+// shardKey names one shard of a split. Version 1's have no id, and its shard 0 was the key itself.
+func shardKey(key, id string, shard int) string {
+	if id == "" {
+		return "keyheat:shard:" + shardTag(key, shard+1) + ":" + strconv.Itoa(shard+1) + ":" + key
 	}
+	return "keyheat:shard:" + shardTag(key, shard) + ":" + id + ":" + key
+}
+
+// shardTag begins at the key's own slot. Each further shard halves the widest gap between the slots of those before
+// it, so however many there are, they are spread over the nodes' ranges.
+func shardTag(key string, shard int) string {
 	const slotBits = 14
 	offset := int(bits.Reverse16(uint16(shard)) >> (16 - slotBits))
-	slot := (slotOf(key) + offset) % slots.Count
-	return "keyheat:shard:" + tagOf(slot) + ":" + strconv.Itoa(shard) + ":" + key
+	return tagOf((slotOf(key) + offset) % slots.Count)
 }
 
 func slotOf(key string) int { return slots.Of([]byte(key)) }

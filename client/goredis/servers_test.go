@@ -59,8 +59,8 @@ type deployment struct {
 	keyheat *keyheattest.Server
 	admin   redis.UniversalClient // neither instrumented nor behind a proxy
 
-	dropEvery atomic.Int64 // if set, each such script is run, but its connection is killed before its reply
-	isDown    atomic.Bool  // no script reaches a server
+	dropEvery atomic.Int64 // if set, each such script or INCRBY is run, but its connection is killed before its reply
+	isDown    atomic.Bool  // none of those reaches a server
 	scripts   atomic.Int64
 	dropped   atomic.Int64
 }
@@ -200,7 +200,7 @@ func (d *deployment) relay(caller net.Conn, target string) {
 	go func() {
 		defer store.Close()
 		copyWhile(store, caller, func(request []byte) bool {
-			if !bytes.Contains(request, []byte("\r\neval")) {
+			if !bytes.Contains(request, []byte("\r\neval")) && !bytes.Contains(request, []byte("\r\nincrby\r\n")) {
 				return true
 			}
 			if every := d.dropEvery.Load(); every > 0 && d.scripts.Add(1)%every == 0 {

@@ -2,133 +2,142 @@ package goredis
 
 import (
 	"context"
-	"errors"
 	"strconv"
-	"sync"
-	"time"
+	"strings"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 )
 
+// A shardSet is the shards of one split. Each is a hash, whose sum is all that it has ever taken.
+type shardSet struct {
+	key   string
+	id    string // empty for version 1's, which are plain integers made by their first add
+	count int
+}
+
+func (s shardSet) name(shard int) string { return shardKey(s.key, s.id, shard) }
+
+// A shardState is what a shard held when it was read.
+type shardState struct {
+	sum                         int64
+	exists, isWritten, isSealed bool
+}
+
+// An add never makes a shard, so one that is evicted stays missing, and one that is folded stays gone.
+const addToShardSource = `
+if redis.call('hget', KEYS[1], 'sealed') ~= '0' then return 0 end
+return type(redis.pcall('hincrby', KEYS[1], 'sum', ARGV[1])) == 'number' and 1 or 0`
+
+// Each of these returns a shard's seal and its sum, with an empty string for one that it lacks.
 const (
-	// maxShards is also the most that a reader will sum.
-	maxShards = 256
-	// maxGrants bounds the split keys that a Counter remembers.
-	maxGrants = 4096
-	// grantLife is how often the count is raised again, which restores one that was deleted or lost in a failover.
-	grantLife = time.Second
+	readShardSource = `
+local shard = redis.call('hmget', KEYS[1], 'sealed', 'sum')
+return {shard[1] or '', shard[2] or ''}`
+	sealShardSource = `
+if redis.call('exists', KEYS[1]) == 1 then redis.call('hset', KEYS[1], 'sealed', '1') end` + readShardSource
+	readInheritedShardSource = `return {'0', redis.call('get', KEYS[1]) or ''}`
 )
 
-// A counter that expires is not split, because its shards would outlive it.
-var raiseScript = redis.NewScript(`
-local counter, count, wanted = KEYS[1], KEYS[2], tonumber(ARGV[1])
-redis.call('strlen', counter) -- fails on the wrong type
-if redis.call('pttl', counter) >= 0 then return 1 end
-if wanted > tonumber(redis.call('get', count) or '1') then redis.call('set', count, ARGV[1]) end
-return wanted`)
-
-// Reads are scripts so that they go to primaries, whatever the client's ReadOnly says.
-var readHeadScript = redis.NewScript(`return {redis.call('get', KEYS[1]) or '0', redis.call('get', KEYS[2]) or '1'}`)
-
-const readShardSource = `return redis.call('get', KEYS[1]) or '0'`
-
-var (
-	errExpires    = errors.New("it has a TTL, which its shards would outlive")
-	errShardCount = errors.New("its count of shards is not a number from 1 to 256")
-)
-
-// A grant is how many of a counter's shards its readers are known to sum.
-type grant struct {
-	shards  int
-	wanted  int
-	askedAt time.Time
+// addToShard reports false if the shard did not take the add, because it is sealed, gone or full.
+func (c *Counter) addToShard(ctx context.Context, name string, n int64) (isTaken bool, err error) {
+	taken, err := sendOnce(withNote(ctx, c.client, bookkeeping), c.redis, "eval", addToShardSource, 1, name, n)
+	return taken == 1, err
 }
 
-type grants struct {
-	mu    sync.Mutex
-	byKey map[string]grant
-}
-
-// check tells one caller a period to ask Redis. The others go on with the last grant meanwhile.
-func (g *grants) check(key string, wanted int) (shards int, mustAsk bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	last, isKnown := g.byKey[key]
-	age := time.Since(last.askedAt)
-	if age < grantLife && last.wanted >= wanted {
-		return min(last.shards, wanted), false
-	}
-	if age > 2*grantLife {
-		last.shards = 1
-	}
-	if !isKnown && len(g.byKey) >= maxGrants {
-		clear(g.byKey)
-	}
-	g.byKey[key] = grant{shards: last.shards, wanted: wanted, askedAt: time.Now()}
-	return 1, true
-}
-
-func (g *grants) record(key string, shards int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if last, isKnown := g.byKey[key]; isKnown {
-		last.shards = shards
-		g.byKey[key] = last
-	}
-}
-
-// writableShards returns how many shards may be written now. The first always may.
-func (c *Counter) writableShards(ctx context.Context, key string, wanted int) int {
-	wanted = min(wanted, maxShards)
-	if wanted <= 1 {
-		return 1
-	}
-	shards, mustAsk := c.grants.check(key, wanted)
-	if !mustAsk {
-		return shards
-	}
-	own := withNote(ctx, c.client, bookkeeping)
-	shards, err := raiseScript.Run(own, c.redis, []string{key, shardCountKey(key)}, wanted).Int()
-	if err == nil && shards < wanted {
-		err = errExpires
-	}
-	if err != nil {
-		shards = 1
-		c.client.Problem(whileDoing("split a counter", err))
-	}
-	c.grants.record(key, shards)
-	return shards
-}
-
-// readHead returns the first shard's value, and the count of shards.
-func (c *Counter) readHead(ctx context.Context, key string) (value string, shards int, err error) {
-	head, err := runThroughMigration(ctx, c.redis, readHeadScript, []string{key, shardCountKey(key)}).StringSlice()
-	if err != nil {
-		return "", 0, err
-	}
-	if len(head) != 2 {
-		return "", 0, errShardCount
-	}
-	shards, err = strconv.Atoi(head[1])
-	if err != nil || shards < 1 || shards > maxShards {
-		return "", 0, errShardCount
-	}
-	return head[0], shards, nil
-}
-
-// readOtherShards returns the values of all but the first.
-func (c *Counter) readOtherShards(ctx context.Context, key string, shards int) ([]string, error) {
+func (c *Counter) makeShards(ctx context.Context, s shardSet) error {
 	pipeline := c.redis.Pipeline()
-	replies := make([]*redis.Cmd, shards-1)
-	for i := range replies {
-		replies[i] = pipeline.Eval(ctx, readShardSource, []string{shardKey(key, i+1)})
+	for shard := range s.count {
+		pipeline.HSetNX(ctx, s.name(shard), "sealed", "0")
 	}
-	if _, err := pipeline.Exec(withNote(ctx, c.client, bookkeeping)); err != nil {
+	_, err := pipeline.Exec(ctx)
+	return err
+}
+
+func (c *Counter) readShards(ctx context.Context, s shardSet, source string) ([]shardState, error) {
+	if s.id == "" {
+		source = readInheritedShardSource
+	}
+	pipeline := c.redis.Pipeline()
+	replies := make([]*redis.Cmd, s.count)
+	for shard := range replies {
+		replies[shard] = pipeline.Eval(ctx, source, []string{s.name(shard)})
+	}
+	if _, err := pipeline.Exec(ctx); err != nil {
 		return nil, err
 	}
-	values := make([]string, len(replies))
-	for i, reply := range replies {
-		values[i], _ = reply.Val().(string)
+	states := make([]shardState, s.count)
+	for shard, reply := range replies {
+		fields, err := reply.StringSlice()
+		if err != nil {
+			return nil, err
+		}
+		seal, sum := fields[0], fields[1]
+		state := shardState{exists: seal != "", isSealed: seal == "1", isWritten: sum != ""}
+		if state.sum, err = strconv.ParseInt(sum, 10, 64); state.isWritten && err != nil {
+			return nil, errNotInteger // ParseInt's error quotes the value
+		}
+		states[shard] = state
 	}
-	return values, nil
+	return states, nil
+}
+
+// deleteShards takes the split off the list last, so that whoever comes next finishes the work.
+func (c *Counter) deleteShards(ctx context.Context, s shardSet) error {
+	pipeline := c.redis.Pipeline()
+	for shard := range s.count {
+		pipeline.Del(ctx, s.name(shard))
+	}
+	if _, err := pipeline.Exec(ctx); err != nil {
+		return err
+	}
+	return c.redis.HDel(ctx, splitsKey, s.id).Err()
+}
+
+func (c *Counter) listSplit(ctx context.Context, s shardSet) error {
+	return c.redis.HSet(ctx, splitsKey, s.id, strconv.Itoa(s.count)+":"+s.key).Err()
+}
+
+// listedSplits returns one page of the list, and the cursor of the next.
+func (c *Counter) listedSplits(ctx context.Context, cursor uint64) (splits []shardSet, next uint64, err error) {
+	const pageSize = 256
+	fields, next, err := c.redis.HScan(ctx, splitsKey, cursor, "", pageSize).Result()
+	for ; len(fields) >= 2; fields = fields[2:] {
+		count, key, _ := strings.Cut(fields[1], ":")
+		if n, err := strconv.Atoi(count); err == nil && n > 0 && n <= maxShards && fields[0] != "" {
+			splits = append(splits, shardSet{key: key, id: fields[0], count: n})
+		}
+	}
+	return splits, next, err
+}
+
+// A cluster and a ring can have several nodes. Any other client is taken to have one.
+type (
+	cluster interface {
+		ForEachMaster(context.Context, func(context.Context, *redis.Client) error) error
+	}
+	ring interface{ GetShardClients() []*redis.Client }
+)
+
+func canHaveSeveralNodes(rdb redis.UniversalClient) bool {
+	switch rdb.(type) {
+	case cluster, ring:
+		return true
+	}
+	return false
+}
+
+func hasSeveralNodes(ctx context.Context, rdb redis.UniversalClient) (bool, error) {
+	switch rdb := rdb.(type) {
+	case cluster:
+		var primaries atomic.Int64
+		err := rdb.ForEachMaster(ctx, func(context.Context, *redis.Client) error {
+			primaries.Add(1)
+			return nil
+		})
+		return primaries.Load() > 1, err
+	case ring:
+		return len(rdb.GetShardClients()) > 1, nil
+	}
+	return false, nil
 }

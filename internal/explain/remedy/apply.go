@@ -33,12 +33,19 @@ func Choose(in *alert.Incident, context Context, allowed []string) (chosen []str
 			chosen = append(chosen, name)
 		}
 	}
-	return chosen
+	return slices.DeleteFunc(chosen, func(name string) bool { return isNeedless(name, chosen) })
+}
+
+// isNeedless is true of a split beside batches, which already leave the key one write for each client and delay.
+func isNeedless(name string, beside []string) bool {
+	return name == action.SplitKey && slices.Contains(beside, action.BatchWrites)
 }
 
 func (a *advice) suits(name string) bool {
 	switch {
 	case a.Key == "" || a.Store == policy.KafkaTopic || secrets.IsMasked(a.Key):
+		return false
+	case name == action.SplitKey && a.inRedis() && !a.inRedisCluster() && a.Evidence.Partitions == 1: // its shards would share the one thread
 		return false
 	case name == action.LimitKey: // behind a cache the limit is on fetches, and a client's would refuse hits too
 		return a.pages() && a.Kind == alert.HotKey && !a.atOrigin() && a.culpritRequests() > 0
@@ -50,7 +57,7 @@ func (a *advice) suits(name string) bool {
 func (a *advice) offer() {
 	a.CouldApply = nil
 	for _, r := range a.Remedies {
-		if policy.SafeFor(a.class, r.Action) && a.suits(r.Action) && !slices.Contains(a.Apply, r.Action) {
+		if policy.SafeFor(a.class, r.Action) && a.suits(r.Action) && !slices.Contains(a.Apply, r.Action) && !isNeedless(r.Action, a.Apply) {
 			a.CouldApply = append(a.CouldApply, r.Action)
 		}
 	}
