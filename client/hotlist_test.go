@@ -151,11 +151,11 @@ func TestARemedySwitchesOnAndOffWithinAPollAndDoesNotFlap(t *testing.T) {
 }
 
 func TestAnEntryLapsesWhileAPollHangs(t *testing.T) {
-	for name, test := range map[string]struct{ skew, expiresIn, lapsesIn time.Duration }{
-		"at its expiry":               {0, 21 * time.Second, 20 * time.Second},
-		"though keyheat's clock lags": {-time.Hour, 21 * time.Second, 20 * time.Second},
-		"though it leads":             {time.Hour, 21 * time.Second, 20 * time.Second},
-		"whatever it says":            {0, 200 * 365 * 24 * time.Hour, 2 * time.Minute},
+	for name, test := range map[string]struct{ skew, expiresIn, earliest, latest time.Duration }{
+		"after its expiry":            {0, 21 * time.Second, 20 * time.Second, 30 * time.Second},
+		"though keyheat's clock lags": {-time.Hour, 21 * time.Second, 20 * time.Second, 30 * time.Second},
+		"though it leads":             {time.Hour, 21 * time.Second, 20 * time.Second, 30 * time.Second},
+		"whatever it says":            {0, 200 * 365 * 24 * time.Hour, 90 * time.Second, 2 * time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onVirtualTime(t, func(f *fixture) {
@@ -170,10 +170,10 @@ func TestAnEntryLapsesWhileAPollHangs(t *testing.T) {
 				cache, db := newScripted[int64](f.client), new(store)
 				f.get(cache, db.load)
 
-				pass(test.lapsesIn - time.Millisecond)
+				pass(test.earliest - time.Millisecond)
 				want(f, "just before", f.get(cache, db.load), 1)
-				pass(time.Millisecond)
-				want(f, "at the lapse", f.get(cache, db.load), 2)
+				pass(test.latest - test.earliest + time.Millisecond)
+				want(f, "at the latest", f.get(cache, db.load), 2)
 			})
 		})
 	}

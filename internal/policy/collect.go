@@ -89,6 +89,11 @@ func (s *Source) Collected() bool { return s.Collect != nil }
 // Logged reports a source whose records come from the user's topics. Those of any other pass through a topic of keyheat's own.
 func (s *Source) Logged() bool { return len(s.Access.Topics) > 0 }
 
+// TakesPosts reports a source that Kafka's replicas take posts for. One with a log takes only what its clients' remedies absorb.
+func (s *Source) TakesPosts() bool {
+	return !s.Logged() || slices.ContainsFunc(s.Keys, func(r Rule) bool { return len(r.Apply) > 0 })
+}
+
 // CollectFrom has the source collected, as a command line asks.
 func (s *Source) CollectFrom(c Collect) error {
 	s.Collect, s.SampleRate = &c, 1

@@ -66,7 +66,7 @@ func TestAnswers(t *testing.T) {
 			{"GET /api/v1/top?source=shop&by=heat", 400, "use requests, reads"},
 			{"GET /api/v1/top?source=shpo", 404, "only shop, cdn"},
 			{"GET /api/v1/hotlist", 200, `"class":"counter","rule":{"match":"votes:*"`},
-			{"GET /api/v1/hotlist?source=cdn", 200, `{"stale":false,"stale_sources":[],"keys":[]}`},
+			{"GET /api/v1/hotlist?source=cdn", 200, `{"stale":false,"stale_sources":[],"started_at":"2000-01-01T00:00:00Z","keys":[]}`},
 			{"POST /api/v1/changes", 404, "set changes.secret"},
 			{"DELETE /api/v1/hotlist", 405, ""},
 			{"GET /elsewhere", 404, ""},

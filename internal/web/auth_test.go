@@ -70,7 +70,7 @@ func TestAClientTokenIsLimitedToItsSources(t *testing.T) {
 	if len(kept) != 2 || kept[0] == two || kept[1] == two {
 		t.Errorf("it kept %q", kept)
 	}
-	for token, want := range map[string]string{shop: "[{shop:1}] []", two: "[{cdn:1}] [cache]", every: "[{cdn:1} {shop:1}] [cache]"} {
+	for token, want := range map[string]string{shop: "[{shop:1}] []", two: "[{cdn:1}] [cache]", every: "[{cdn:1} {shop:1}] [cache both]"} {
 		var list struct {
 			Keys  []struct{ Key string }
 			Stale []string `json:"stale_sources"`

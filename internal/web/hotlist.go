@@ -28,7 +28,9 @@ const expiryStep = 30 * time.Second
 type hotlist struct {
 	Stale        bool     `json:"stale"`
 	StaleSources []string `json:"stale_sources"`
-	Keys         []hotKey `json:"keys"`
+	// StartedAt is set where a restart loses the incidents. Then a key that is no longer listed may still be hot.
+	StartedAt time.Time `json:"started_at,omitzero"`
+	Keys      []hotKey  `json:"keys"`
 }
 
 type hotKey struct {
@@ -60,7 +62,11 @@ func (h handlers) hotlist(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	body, err := json.Marshal(hotlistOf(sources, h.Policy.Get(), time.Now()))
+	list := hotlistOf(sources, h.Policy.Get(), time.Now())
+	if !h.ReadsTopics {
+		list.StartedAt = h.startedAt
+	}
+	body, err := json.Marshal(list)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return

@@ -32,8 +32,8 @@ func (h handlers) records(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer post.release()
-	if source.Collected() && post.HasLoad {
-		refuse(w, http.StatusConflict, "source %q is collected, so posts would count its requests twice: post only what was absorbed, or give posts a source of their own", source.Name)
+	if post.HasLoad && (source.Collected() || (source.Logged() && h.ReadsTopics)) {
+		refuse(w, http.StatusConflict, "source %q is collected or reads access.topics, so posts would count its requests twice: post only what was absorbed, or give posts a source of their own", source.Name)
 		return
 	}
 	switch err := h.Post(r.Context(), source.Name, post.messages); {
@@ -68,8 +68,8 @@ func (h handlers) postedSource(w http.ResponseWriter, r *http.Request, p *policy
 		return nil, false
 	}
 	source, found := namedSource(w, r, p)
-	if found && source.Logged() && h.ReadsTopics {
-		refuse(w, http.StatusConflict, "source %q reads access.topics: produce to those, or give posts a source with no topics", source.Name)
+	if found && !source.TakesPosts() && h.ReadsTopics {
+		refuse(w, http.StatusConflict, "source %q reads access.topics, and no rule of its has apply: produce to those, or give posts a source with no topics", source.Name)
 		return nil, false
 	}
 	return source, found

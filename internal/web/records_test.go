@@ -26,7 +26,8 @@ const (
 
 // takingRecords collects the keys that are made safe.
 func takingRecords(t *testing.T, settings string, keys *[]string) Options {
-	p, err := policy.Parse("policy.yaml", []byte(`sources: [{name: shop}, {name: cdn, access: {topics: [a]}}, {name: cache, collect: {url: "redis://h"}}]`+"\n"+settings), nil)
+	p, err := policy.Parse("policy.yaml", []byte(`sources: [{name: shop}, {name: cdn, access: {topics: [a]}}, {name: cache, collect: {url: "redis://h"}},
+  {name: both, access: {topics: [b]}, keys: [{match: a, data: mutable, apply: [local_cache]}]}]`+"\n"+settings), nil)
 	testkit.Must(t, err)
 	o := options()
 	o.Policy, o.ReadsTopics, o.onLoopback = policy.NewCurrent(p), true, true
@@ -72,6 +73,8 @@ func TestPostedRecords(t *testing.T) {
 		{exchange{"POST /api/v1/records", aRecord, 400, "?source="}, nil},
 		{exchange{"POST /api/v1/records?source=shpo", aRecord, 404, "no source"}, nil},
 		{exchange{"POST /api/v1/records?source=cdn", aRecord, 409, "access.topics"}, nil},
+		{exchange{"POST /api/v1/records?source=both", aRecord, 409, "twice"}, nil},
+		{exchange{"POST /api/v1/records?source=both", `{"key":"a","count":9,"absorbed":9}`, 204, ""}, []string{"a"}},
 		{exchange{"POST /api/v1/records?source=cache", aRecord, 409, "twice"}, nil},
 		{exchange{"POST /api/v1/records?source=cache", `{"key":"a","count":9,"absorbed":9}`, 204, ""}, []string{"a"}},
 		{exchange{postRecords + "&format=csv", aRecord, 400, "unknown parameter"}, nil},

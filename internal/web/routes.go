@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/klauspost/compress/gzhttp"
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,11 +18,12 @@ const maxEchoedRunes = 300
 
 type handlers struct {
 	Options
-	unpacker *unpacker
+	unpacker  *unpacker
+	startedAt time.Time
 }
 
 func routes(o Options) http.Handler {
-	h := handlers{o, newUnpacker()}
+	h := handlers{o, newUnpacker(), time.Now().UTC()}
 	mux := http.NewServeMux()
 	// Each path has its own allowance, so that a crowd on the page cannot cost a scrape.
 	read := func(pattern string, inFlight int, next http.Handler) {

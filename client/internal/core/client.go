@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -51,7 +52,11 @@ type Client struct {
 }
 
 // New checks cfg and starts the client's goroutines. It does not wait for keyheat.
-func New(cfg Config) (*Client, error) {
+// Its posts come at a random moment of each second, so that a fleet that starts together does not post together.
+func New(cfg Config) (*Client, error) { return Start(cfg, postEvery-rand.N(postEvery)) }
+
+// Start is New with the time until the first post.
+func Start(cfg Config, firstPost time.Duration) (*Client, error) {
 	api, err := newAPI(cfg)
 	if err != nil {
 		return nil, err
@@ -73,7 +78,7 @@ func New(cfg Config) (*Client, error) {
 
 	// Close lets a post under way finish, or its records would be lost.
 	post := func(ctx context.Context) error { return c.Flush(context.WithoutCancel(ctx)) }
-	c.loops.Go(func() { c.repeat(ctx, postEvery, postEvery, post) })
+	c.loops.Go(func() { c.repeat(ctx, firstPost, postEvery, post) })
 	c.loops.Go(func() { c.repeat(ctx, 0, pollEvery, c.Poll) })
 	c.loops.Go(func() { c.repeat(ctx, matchEvery, matchEvery, c.Match) })
 	return c, nil

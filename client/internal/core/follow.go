@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"sync"
@@ -13,7 +14,9 @@ import (
 const (
 	// No entry outlives the last answer by more.
 	maxEntryLife = 2 * time.Minute
-	maxETagBytes = 256
+	// An entry that is not renewed outlives its expiry by up to this, so that a fleet does not drop a remedy all at once.
+	maxLapseSpread = 30 * time.Second
+	maxETagBytes   = 256
 	// A Date header is cut to the second, so keyheat's clock may be this much later.
 	dateResolution = time.Second
 )
@@ -23,7 +26,7 @@ type follower struct {
 	// The turn to poll guards the last answer.
 	turn   turn
 	etag   string
-	listed []entry
+	listed listing
 
 	mu       sync.Mutex
 	live     []liveEntry
@@ -37,6 +40,7 @@ type liveEntry struct {
 	entry
 	listedAt time.Time // when keyheat was last asked, and had it
 	lapsesAt time.Time // on the monotonic clock
+	listedBy time.Time // the startedAt of its listing
 }
 
 // Poll fetches the hotlist and puts it in force. After an error, the entries of
@@ -51,13 +55,36 @@ func (c *Client) Poll(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("keyheat: reading the hotlist: %w", err)
 	}
-	live := make([]liveEntry, len(f.listed))
-	for i, e := range f.listed {
-		life := min(max(e.expiresAt.Sub(serverTime), 0), maxEntryLife)
-		live[i] = liveEntry{entry: e, listedAt: asked, lapsesAt: asked.Add(life)}
-	}
-	c.updateHotlist(func() { f.live = live })
+	c.updateHotlist(func() { f.live = f.renewed(asked, serverTime) })
 	return nil
+}
+
+// renewed returns the entries of the last answer, and those earlier ones that it cannot say are over.
+func (f *follower) renewed(asked, serverTime time.Time) []liveEntry {
+	unlisted := make(map[string]liveEntry, len(f.live))
+	for _, e := range f.live {
+		unlisted[e.key] = e
+	}
+	live := make([]liveEntry, 0, len(f.listed.entries))
+	for _, e := range f.listed.entries {
+		life := max(e.expiresAt.Sub(serverTime), 0)
+		if spread := min(life/2, maxLapseSpread); spread > 0 {
+			life = min(life, maxEntryLife-spread) + rand.N(spread)
+		}
+		next := liveEntry{entry: e, listedAt: asked, lapsesAt: asked.Add(life), listedBy: f.listed.startedAt}
+		if last, known := unlisted[e.key]; known && f.listed.stale && last.expiresAt.Equal(e.expiresAt) { // or the spread would shrink as it nears
+			next.lapsesAt = last.lapsesAt
+		}
+		live = append(live, next)
+		delete(unlisted, e.key)
+	}
+	for _, e := range f.live {
+		_, isUnlisted := unlisted[e.key]
+		if isUnlisted && len(live) < maxEntries && (f.listed.stale || !e.listedBy.Equal(f.listed.startedAt)) {
+			live = append(live, e)
+		}
+	}
+	return live
 }
 
 // fetchHotlist updates follower.listed, and returns the latest that keyheat's clock can have read.

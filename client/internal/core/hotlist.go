@@ -52,13 +52,23 @@ type wireRemedy struct {
 	Op     string  `json:"op"`
 }
 
+// A listing is one answer of the hotlist.
+type listing struct {
+	entries []entry
+	stale   bool // keyheat does not know the present, so a key that it leaves out may still be hot
+	// startedAt is set by a keyheat that forgets its incidents when it stops.
+	startedAt time.Time
+}
+
 // parseHotlist returns source's entries, passing over any that it cannot read.
-func parseHotlist(body []byte, source string) ([]entry, error) {
+func parseHotlist(body []byte, source string) (listing, error) {
 	var list struct {
-		Keys [maxEntries]json.RawMessage `json:"keys"`
+		Stale     bool                        `json:"stale"`
+		StartedAt time.Time                   `json:"started_at"`
+		Keys      [maxEntries]json.RawMessage `json:"keys"`
 	}
 	if json.Unmarshal(body, &list) != nil {
-		return nil, errors.New("the answer is not a hotlist")
+		return listing{}, errors.New("the answer is not a hotlist")
 	}
 	var entries []entry
 	for _, raw := range &list.Keys {
@@ -74,7 +84,7 @@ func parseHotlist(body []byte, source string) ([]entry, error) {
 			entries = append(entries, e)
 		}
 	}
-	return entries, nil
+	return listing{entries, list.Stale, list.StartedAt}, nil
 }
 
 func (w *wireEntry) entry() entry {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"time"
@@ -16,6 +17,9 @@ const (
 	fullPostBytes = 2 << 20
 	// How long to send only absorbed records after a 409.
 	conflictPause = time.Minute
+	// A busy keyheat asks for a second's pause, but by then the records would soon be late.
+	maxPostTries                      = 4
+	leastRetryPause, retryPauseSpread = 100 * time.Millisecond, 300 * time.Millisecond
 )
 
 var errConflict = errors.New("the answer was 409 Conflict: the source has a log or a collector")
@@ -29,8 +33,8 @@ type reporter struct {
 	zipper            *gzip.Writer
 }
 
-// Flush ends the present span and posts it. What fails to post is dropped, since
-// it would be late or counted twice. The client calls this once a second.
+// Flush ends the present span and posts it. What keyheat is too busy for is tried again for a moment.
+// What else fails is dropped, since it would be late or counted twice. The client calls this once a second.
 func (c *Client) Flush(ctx context.Context) error {
 	r := &c.reporter
 	r.turn.take()
@@ -89,6 +93,14 @@ func (c *Client) postLines(ctx context.Context, lines []byte) error {
 	}
 	header := http.Header{"Content-Type": {"application/x-ndjson"}, "Content-Encoding": {"gzip"}}
 	answer, err := c.api.call(ctx, http.MethodPost, "records", header, body)
+	for try := 1; err == nil && answer.status == http.StatusTooManyRequests && try < maxPostTries; try++ { // it has kept none of them
+		select {
+		case <-time.After(leastRetryPause + rand.N(retryPauseSpread)):
+			answer, err = c.api.call(ctx, http.MethodPost, "records", header, body)
+		case <-ctx.Done():
+			return answer.refusal()
+		}
+	}
 	switch {
 	case err != nil:
 		return err

@@ -49,14 +49,15 @@ func (s *Server) Config() client.Config {
 	return client.Config{URL: "http://127.0.0.1:1", Source: Source, HTTPClient: &http.Client{Transport: s}}
 }
 
-// NewClient returns a client that already follows the hotlist, and is closed with the test.
+// NewClient returns a client that already follows the hotlist, posts on each whole second from now, and is closed with the test.
 func (s *Server) NewClient(edits ...func(*client.Config)) *client.Client {
 	s.t.Helper()
 	cfg := s.Config()
 	for _, edit := range edits {
 		edit(&cfg)
 	}
-	c, err := client.New(cfg)
+	started, err := core.Start(core.Config(cfg), time.Second)
+	c := (*client.Client)(started)
 	if err != nil {
 		s.t.Fatal(err)
 	}

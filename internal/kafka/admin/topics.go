@@ -102,9 +102,9 @@ func (n Names) RecordsTopic() Topic {
 	return Topic{n.records(), sharedPartitions, map[string]string{"cleanup.policy": "delete", "retention.ms": halfDay, "segment.ms": hour}}
 }
 
-// UsesRecordsTopic reports that some source's records are collected or posted, and not read from a log.
+// UsesRecordsTopic reports that some source's records are collected or posted.
 func UsesRecordsTopic(p *policy.Policy) bool {
-	return slices.ContainsFunc(p.Sources, func(s *policy.Source) bool { return !s.Logged() })
+	return slices.ContainsFunc(p.Sources, (*policy.Source).TakesPosts)
 }
 
 // TopicsOf lists the topics that a source's records come through.

@@ -98,8 +98,8 @@ func (a *aggregator) foldAccess(id conn.TopicPartition, records []*kgo.Record, n
 }
 
 // foldBatches passes over those of the other sources that share the topic.
-func (a *aggregator) foldBatches(id conn.TopicPartition, records []*kgo.Record, now int64, unreadable func(error)) {
-	reader := batch.Into(a.folder, a.paceOf(id), now)
+func (a *aggregator) foldBatches(pace *summary.Pace, records []*kgo.Record, now int64, unreadable func(error)) {
+	reader := batch.Into(a.folder, pace, now)
 	for _, record := range records {
 		if string(record.Key) != a.name {
 			continue

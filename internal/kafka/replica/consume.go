@@ -12,6 +12,7 @@ import (
 
 	"github.com/keyheat/keyheat/internal/input/reject"
 	"github.com/keyheat/keyheat/internal/kafka/conn"
+	"github.com/keyheat/keyheat/internal/summary"
 )
 
 func (s *summarizer) fetchOptions() []kgo.Opt {
@@ -49,11 +50,14 @@ func (s *summarizer) fold(fetched kgo.FetchTopicPartition) {
 	now := time.Now().UnixNano()
 	for _, a := range s.aggregators {
 		switch {
+		case a.source.Logged() && fetched.Topic == s.names.RecordsTopic().Name:
+			// A log's clock goes by the log alone, so that clients with nothing to say hold no window open.
+			a.foldBatches(new(summary.Pace), fetched.Records, now, func(err error) { s.unreadable("records", err) })
 		case !slices.Contains(a.topics, fetched.Topic) || len(fetched.Records) == 0:
 		case a.source.Logged():
 			a.foldAccess(id, fetched.Records, now)
 		default:
-			a.foldBatches(id, fetched.Records, now, func(err error) { s.unreadable("records", err) })
+			a.foldBatches(a.paceOf(id), fetched.Records, now, func(err error) { s.unreadable("records", err) })
 		}
 		if slices.Contains(a.source.Metrics.Topics, fetched.Topic) {
 			s.foldFeed("metrics", fetched.Records, func(record *kgo.Record, value []byte) error { return a.foldMetrics(record, value, now) })

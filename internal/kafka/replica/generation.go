@@ -21,6 +21,7 @@ var errReshaped = errors.New("the policy has other sources, stores, topics, wind
 type shape struct {
 	sources      map[string]sourceShape
 	changeTopics []string
+	takesPosts   bool
 	acls         []admin.ACL
 	sinks        []string
 }
@@ -32,7 +33,7 @@ type sourceShape struct {
 }
 
 func shapeOf(config policy.Kafka, p *policy.Policy) shape {
-	s := shape{sources: map[string]sourceShape{}, changeTopics: p.Changes.Topics, acls: admin.ACLs(config, p), sinks: sink.InUse(p.Notify)}
+	s := shape{sources: map[string]sourceShape{}, changeTopics: p.Changes.Topics, takesPosts: admin.UsesRecordsTopic(p), acls: admin.ACLs(config, p), sinks: sink.InUse(p.Notify)}
 	for _, source := range p.Sources {
 		s.sources[source.Name] = sourceShape{source.Access.Topics, source.Metrics.Topics, p.DetectFor(source).Window, source.Collect}
 	}
