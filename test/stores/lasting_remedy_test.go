@@ -108,12 +108,14 @@ func TestOneReplicaTakesEveryPostOf200Clients(t *testing.T) {
 		t.Cleanup(func() { _ = c.Close() })
 		fleet = append(fleet, c)
 	}
-	for range rounds {
+	for round := range rounds { // with new keys, since a client sums the reports of one key in one record
 		for i := range clients * keys {
-			fleet[i%clients].Report(t.Context(), client.Request{Key: fmt.Sprint("item:", i/clients)})
+			fleet[i%clients].Report(t.Context(), client.Request{Key: fmt.Sprintf("item:%d:%d", round, i/clients)})
 		}
 		time.Sleep(time.Second)
 	}
-	r.AwaitMetric(replicas, clients*rounds*keys, "keyheat_records_total")
+	if got := r.AwaitMetric(replicas, clients*rounds*keys, "keyheat_records_total"); got != clients*rounds*keys {
+		t.Errorf("%v records were counted, want %d", got, clients*rounds*keys)
+	}
 	t.Log(failures.Load(), "errors were heard")
 }
