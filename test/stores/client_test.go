@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -207,13 +208,15 @@ func TestAFleetFollowsThePolicyThroughTwoReplicas(t *testing.T) {
 	if rate > 1.5*limit || balances[0].refused.Load() == 0 {
 		t.Error("the two processes did not share the limit")
 	}
+	// The three share one page, and any of them may lead it.
+	leadsRemedy := regexp.MustCompile("Mitigated: (local_cache answers|limit_key refuses|batch_writes merges)")
 	r.Eventually(func() error {
 		for _, message := range r.Slack.Messages() {
-			if strings.Contains(message.Body(), "Mitigated: local_cache answers") {
+			if leadsRemedy.MatchString(message.Body()) {
 				return nil
 			}
 		}
-		return errors.New("Slack has not heard of the cache")
+		return errors.New("Slack has not heard of a remedy")
 	})
 
 	r.Policy.Sources = strings.Join(strings.Fields(fmt.Sprintf(sources, "")), " ")

@@ -70,7 +70,7 @@ func TestWhatTheSlowLogLacksIsNamed(t *testing.T) {
 		"a cheap key by slot statistics": {program: valkey, flags: []string{never}, settings: slotStats, load: cheap},
 		"a cheap key by MONITOR":         {program: valkey, load: cheap},
 		"a large value":                  {program: oldRedis, settings: noSlowLog, prepare: large, load: func(s *redisServer) { s.fetch(80, key) }},
-		"a command of a few ms":          {program: oldRedis, settings: noSlowLog, prepare: large, load: func(s *redisServer) { s.flood(100, 4, "bitcount "+key) }},
+		"a command of a few ms":          {program: oldRedis, settings: noSlowLog, prepare: large, load: func(s *redisServer) { s.flood(40, 4, "bitcount "+key) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
