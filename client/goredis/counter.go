@@ -201,6 +201,7 @@ func (c *Counter) Reset(ctx context.Context, key string) error {
 	if err := c.flushKey(ctx, key); err != nil && !errors.Is(err, errBatchDropped) {
 		return err
 	}
+	defer c.watches.revoke(key) // so that the next add makes the key, for an EXPIRE to find
 	request, err := measure(ctx, c.client, func(ctx context.Context) error {
 		return untilSettled(func() error {
 			seen := c.watches.lastSeen(key)

@@ -175,6 +175,38 @@ func TestABatchNeverOutlivesItsKeysTTL(t *testing.T) {
 	want(t, "a late batch makes the key anew", d.admin.Exists(ctx, "expired").Val(), 0)
 }
 
+func TestTheAddAfterAResetMakesTheKeyForExpireToFind(t *testing.T) {
+	t.Parallel()
+	d, ctx := deploy(t, "node"), t.Context()
+	counter := d.stillCounter("a")
+	d.keyheat.SetHotlist(hot("a", "counter", slowBatches))
+	addOnes(t, counter, "a", 1)
+	lookAt(t, counter, "a", 2)
+	addOnes(t, counter, "a", 5)
+	want(t, "batched", d.keyheat.Records().Absorbed(core.BatchWrites), 5)
+
+	testkit.Must(t, counter.Reset(ctx, "a"))
+	addOnes(t, counter, "a", 1)
+	want(t, "EXPIRE finds the key", d.admin.Expire(ctx, "a", time.Hour).Val(), true)
+	lookAt(t, counter, "a", 1)
+	addOnes(t, counter, "a", 5)
+	want(t, "batched after the next look", d.keyheat.Records().Absorbed(core.BatchWrites), 10)
+}
+
+func TestAWatchThatRedisForbidsEndsWithItsRemedy(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, "node")
+	testkit.Must(t, d.admin.Do(t.Context(), "acl", "setuser", "default", "-@scripting").Err())
+	hear, problems := hearing()
+	counter := d.counter(hear)
+	d.keyheat.SetHotlist(hot("a", "counter", quickBatches))
+	addOnes(t, counter, "a", 5)
+	want(t, "OnError", receive(t, problems).Error(), "keyheat: look after a counter: Redis answered NOPERM")
+	want(t, "the key", d.get("a"), "5")
+	d.keyheat.SetHotlist()
+	await(t, "the watch ends", func() bool { return counter.watches.find("a") == nil }, true)
+}
+
 func TestPermanentErrorsChangeNothingAndAreNotRetried(t *testing.T) {
 	t.Parallel()
 	d, ctx := deploy(t, "node"), t.Context()

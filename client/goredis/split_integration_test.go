@@ -85,19 +85,25 @@ func TestShardsLandInDifferentSlotsAndOnEveryNode(t *testing.T) {
 	}
 }
 
+// addUntilSplit returns how many ones it has added.
+func (d *deployment) addUntilSplit(counter *Counter, key string) (added uint64) {
+	d.t.Helper()
+	d.keyheat.SetHotlist(hot(key, "counter", split(4)))
+	await(d.t, "adds are split", func() bool {
+		addOnes(d.t, counter, key, 10)
+		added += 10
+		return d.keyheat.Records().Absorbed(core.SplitKey) > 0
+	}, true)
+	return added
+}
+
 func TestASplitIsFoldedWhileItLastsAndWhenItEnds(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []string{"cluster", "ring"} {
 		const key = "views:{x}"
 		d := deploy(t, kind)
 		counter := d.counter()
-		d.keyheat.SetHotlist(hot(key, "counter", split(4)))
-		var added uint64
-		await(t, "adds are split", func() bool {
-			addOnes(t, counter, key, 10)
-			added += 10
-			return d.keyheat.Records().Absorbed(core.SplitKey) > 0
-		}, true)
+		added := d.addUntilSplit(counter, key)
 		await(t, "the key catches up", func() string { return d.get(key) }, fmt.Sprint(added))
 		d.keyheat.SetHotlist(hot(key, "counter", split(16)))
 		await(t, "shards", func() int { return len(d.shards()) }, 16)
@@ -109,6 +115,42 @@ func TestASplitIsFoldedWhileItLastsAndWhenItEnds(t *testing.T) {
 		want(t, "adds reported", records.Load()+records.Absorbed(core.SplitKey), added+10)
 		d.namesOnly(key)
 	}
+}
+
+func TestAfterTheIncidentACounterIsAPlainKey(t *testing.T) {
+	t.Parallel()
+	d, ctx := deploy(t, "cluster"), t.Context()
+	counter := d.counter()
+	added := int64(d.addUntilSplit(counter, "a"))
+	d.keyheat.SetHotlist()
+	await(t, "the watch ends", func() bool { return counter.watches.find("a") == nil }, true)
+	want(t, "GET", d.get("a"), fmt.Sprint(added))
+
+	testkit.Must(t, d.admin.Del(ctx, "a").Err())
+	want(t, "total after a DEL", total(t, counter, "a"), 0)
+	addOnes(t, counter, "a", 7)
+	for _, name := range d.keys("keyheat:*") {
+		testkit.Must(t, d.admin.Del(ctx, name).Err())
+	}
+	want(t, "total once all else is evicted", total(t, counter, "a"), 7)
+}
+
+func TestAddsGoToTheKeyWhileAShardsNodeIsDown(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, "cluster")
+	const key = "b" // which is in the first node's slots
+	counter := d.counter()
+	d.addUntilSplit(counter, key)
+	d.servers[1].ShutdownNoSave(t.Context())
+	forLooks := func(looks uint64, work func()) {
+		last := d.servers[0].calls(t, "time") + looks // each look reads the clock of the key's node
+		await(t, "looks", func() bool {
+			work()
+			return d.servers[0].calls(t, "time") >= last
+		}, true)
+	}
+	forLooks(4, func() {})
+	forLooks(4, func() { addOnes(t, counter, key, 100) })
 }
 
 // A fuse is a hook that lets only so many round trips through, as if its process then died.
@@ -308,6 +350,34 @@ func TestACounterThatExpiresIsNeverSplit(t *testing.T) {
 		want(t, "total after the expiry", total(t, counter, "a"), 0)
 	}
 	want(t, "OnError is told", errors.Is(receive(t, problems), errExpires), true)
+}
+
+func TestAHotRateLimitersCounterGoesOnExpiring(t *testing.T) {
+	t.Parallel()
+	const window, gap = 200 * time.Millisecond, time.Second / 400
+	d, ctx := deploy(t, "cluster"), t.Context()
+	hear, problems := hearing()
+	counter := d.counter(hear)
+	testkit.Must(t, d.admin.Set(ctx, "a", 0, time.Hour).Err())
+	d.keyheat.SetHotlist(hot("a", "counter", split(8)))
+	addOnes(t, counter, "a", 1)
+	want(t, "OnError is told", errors.Is(receive(t, problems), errExpires), true)
+	testkit.Must(t, d.admin.PExpire(ctx, "a", window).Err())
+
+	for windows, count := 0, int64(1); windows < 4; time.Sleep(gap) {
+		addOnes(t, counter, "a", 1)
+		count++
+		isNew, err := d.admin.Do(ctx, "pexpire", "a", window.Milliseconds(), "nx").Bool()
+		testkit.Must(t, err)
+		if isNew {
+			windows, count = windows+1, 1
+		}
+		// It may expire at any moment, and no window has room for twice its share of adds.
+		if got := total(t, counter, "a"); (got != count && got != 0) || count > int64(2*window/gap) {
+			t.Fatalf("the total is %d after %d adds in one window", got, count)
+		}
+	}
+	want(t, "adds that were split", d.keyheat.Records().Absorbed(core.SplitKey), 0)
 }
 
 func TestASplitEndsWhenItsKeyGetsATTL(t *testing.T) {

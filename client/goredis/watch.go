@@ -52,6 +52,7 @@ type watch struct {
 	wasPermanent bool // at the last look
 	hasHadTTL    bool
 	wantedSplit  bool
+	isStuck      bool // the split's last step failed, so a shard may be out of reach
 }
 
 type watches struct {
@@ -73,6 +74,13 @@ func (ws *watches) lastSeen(key string) sighting {
 		}
 	}
 	return sighting{}
+}
+
+// revoke sends adds to the key until a look that begins later.
+func (ws *watches) revoke(key string) {
+	if w := ws.find(key); w != nil {
+		w.grant.Store(new(grant))
+	}
 }
 
 // wantedShards is 0 where a split would not help. Batches leave a key one write a process in each delay.
@@ -127,7 +135,8 @@ func (c *Counter) keepWatch(w *watch) {
 			c.complain("look after a counter", err)
 		}
 		hasFailed = err != nil
-		isHopeless := errors.Is(err, redis.ErrClosed) || (errors.Is(err, errBadHead) && !c.hasRemedy(w.key))
+		willRecur := errors.Is(err, errBadHead) || outcomeOfError(err) == rejected
+		isHopeless := errors.Is(err, redis.ErrClosed) || (willRecur && !c.hasRemedy(w.key))
 		if isDone || isHopeless {
 			c.watches.mu.Lock()
 			defer c.watches.mu.Unlock()
@@ -147,7 +156,7 @@ func (c *Counter) hasRemedy(key string) bool {
 
 // look reads the key, says what adds may do, and takes its split's next step. It reports whether the watch is over.
 func (c *Counter) look(ctx context.Context, w *watch) (isDone bool, err error) {
-	began := time.Now()
+	began, earlier := time.Now(), w.grant.Load()
 	v, err := c.readView(ctx, w.key, true)
 	if err != nil {
 		return false, err
@@ -177,16 +186,16 @@ func (c *Counter) look(ctx context.Context, w *watch) (isDone bool, err error) {
 		g.expiresAt = began.Add(v.ttl)
 	case !lasts:
 		g = nil
-	case v.Phase == open && !v.IsLost:
+	case v.Phase == open && !v.IsLost && !w.isStuck:
 		for shard := range v.Folded {
 			g.shards = append(g.shards, v.shards().name(shard))
 		}
 	}
-	w.grant.Store(g)
+	w.grant.CompareAndSwap(earlier, g) // unless it was revoked meanwhile
 
 	err = c.steer(ctx, w, v, wanted, lasts)
 	if !errors.Is(err, errHeadMoved) { // else the next look comes at once
-		w.wasPermanent = v.isPermanent()
+		w.wasPermanent, w.isStuck = v.isPermanent(), err != nil
 	}
 	return err == nil && v.Phase == ended && !c.hasRemedy(w.key), err
 }
