@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/keyheat/keyheat/internal/base/sqlshape"
 	"github.com/keyheat/keyheat/internal/input/collect"
 )
 
@@ -45,7 +46,7 @@ func (t task) use() collect.Use {
 
 // tasksOf also gives each waiter its statement.
 func tasksOf(backends []backend, waiting map[int32]*waiter) (tasks []task) {
-	shapes := map[string]shape{}
+	shapes := map[string]sqlshape.Shape{}
 	for _, b := range backends {
 		w := waiting[b.PID]
 		if w == nil && !b.works() {
@@ -53,7 +54,7 @@ func tasksOf(backends []backend, waiting map[int32]*waiter) (tasks []task) {
 		}
 		statement, known := shapes[string(b.Query)]
 		if !known {
-			statement = shapeOf(string(b.Query))
+			statement = sqlshape.Of(string(b.Query))
 			shapes[string(b.Query)] = statement
 		}
 		switch {

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/sqlshape"
 )
 
 // A call of pg_blocking_pids() holds up the lock manager, as a read of pg_locks does. These bound the calls in a poll.
@@ -109,7 +110,7 @@ func (s *session) chainFrom(ctx context.Context, w *waiter, waiting map[int32]*w
 
 // shown has no pid until the session has stayed, since one that only takes its turn is none to end.
 func (b *blocker) shown() *alert.Session {
-	shown := &alert.Session{Application: b.Application, State: b.State, AgeSeconds: max(b.AgeSeconds, 0), Statement: shapeOf(string(b.Query)).String()}
+	shown := &alert.Session{Application: b.Application, State: b.State, AgeSeconds: max(b.AgeSeconds, 0), Statement: sqlshape.Of(string(b.Query)).String()}
 	if b.stays {
 		shown.PID = int(b.PID)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/sqlshape"
 )
 
 var (
@@ -43,14 +44,14 @@ func (q queue) mostly(holds func(*waiter) bool) bool {
 
 // behindSchemaChange takes a blocker whose statement is hidden for one if it is itself in the queue, for the whole table.
 func (q queue) behindSchemaChange(b blocker) bool {
-	if statement := shapeOf(string(b.Query)); statement != "" {
+	if statement := sqlshape.Of(string(b.Query)); statement != "" {
 		return changesSchema.MatchString(string(statement))
 	}
 	return slices.ContainsFunc(q, func(w *waiter) bool { return w.awaited.PID == b.PID && w.awaited.Mode == "AccessExclusiveLock" })
 }
 
 // claimsFirstRow reports a statement that locks whichever row of a table comes first. ORMs also add LIMIT to a lookup by a unique key.
-func (s shape) claimsFirstRow(t *table) bool {
+func claimsFirstRow(s sqlshape.Shape, t *table) bool {
 	text := string(s)
 	if !takesFirst.MatchString(text) || !locksRows.MatchString(text) || skipsLocked.MatchString(text) || !strings.Contains(text, t.RootName) {
 		return false

@@ -1,6 +1,10 @@
 package postgres
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/keyheat/keyheat/internal/base/sqlshape"
+)
 
 func TestAJobsClaimIsToldFromALookup(t *testing.T) {
 	jobs := &table{RootName: "jobs", UniqueColumns: []string{"id", "name"}}
@@ -14,7 +18,7 @@ func TestAJobsClaimIsToldFromALookup(t *testing.T) {
 		"UPDATE jobs SET n = n + 1 WHERE state = 'new'":                                           false,
 		"SELECT id FROM other ORDER BY id LIMIT 1 FOR UPDATE":                                     false,
 	} {
-		if got := shapeOf(query).claimsFirstRow(jobs); got != want {
+		if got := claimsFirstRow(sqlshape.Of(query), jobs); got != want {
 			t.Errorf("%s: got %v", query, got)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/keyheat/keyheat/internal/base/sqlshape"
 )
 
 // listLocks gives, for each session that waits, what it waits for, the row that it is queued on, and the tables that
@@ -50,7 +52,7 @@ type waiter struct {
 	row       rowVersion // that it is queued on, if it shows one
 	rowMode   string
 	written   []uint32 // tables and their indexes
-	statement shape
+	statement sqlshape.Shape
 	claimsJob bool // it asks for whichever row comes first
 	name      name
 }

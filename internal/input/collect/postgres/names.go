@@ -70,7 +70,7 @@ func (s *session) name(ctx context.Context, queues []queue) error {
 	}
 	for _, w := range waiters {
 		t := s.tables[tableOf(w, s.tables)]
-		w.claimsJob = w.waitsForRow() && t != nil && w.statement.claimsFirstRow(t)
+		w.claimsJob = w.waitsForRow() && t != nil && claimsFirstRow(w.statement, t)
 	}
 	keys, err := s.findRows(ctx, waiters)
 	for _, w := range waiters {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/keyheat/keyheat/internal/base/sqlshape"
 )
 
 // An advisoryMoment is one sample of an advisory lock. Times are seconds since the collector connected.
@@ -43,7 +45,7 @@ func TestOnlyAnAdvisoryWaitThatIsNotByDesignCounts(t *testing.T) {
 			}
 			waiters := waitersOf(locks, at(m.at))
 			for _, w := range waiters {
-				w.statement = shapeOf(c.waitersRun)
+				w.statement = sqlshape.Of(c.waitersRun)
 			}
 			if got := len(slices.Concat(s.leaveOut(queuesOf(waiters), locks, at(m.at))...)); got != m.wantCounted {
 				t.Errorf("%s: at %v s, %d count, want %d", name, m.at, got, m.wantCounted)

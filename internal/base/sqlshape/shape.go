@@ -1,4 +1,5 @@
-package postgres
+// Package sqlshape takes the values and comments out of SQL.
+package sqlshape
 
 import (
 	"regexp"
@@ -20,26 +21,34 @@ const (
 
 var (
 	// In these statements a bare word is a keyword or a name. In others, such as SET, it may be a value.
-	shownWhole = regexp.MustCompile(`(?i)^(SELECT|INSERT|UPDATE|DELETE|MERGE|WITH|VALUES|TABLE|CALL|COPY|DECLARE|FETCH|EXPLAIN|LOCK|` +
+	shownWhole = regexp.MustCompile(`(?i)^(SELECT|INSERT|UPDATE|DELETE|MERGE|(REPLACE|UPSERT) INTO|WITH|VALUES|TABLE|CALL|COPY|DECLARE|FETCH|EXPLAIN|LOCK|` +
 		`TRUNCATE|REFRESH|VACUUM|ANALYZE|REINDEX|CLUSTER|DROP|autovacuum|(ALTER|CREATE) (TABLE|INDEX|UNIQUE|TRIGGER|MATERIALIZED))\b`)
 	firstKeyword = regexp.MustCompile(`(?i)^(ALTER|CREATE|BEGIN|START|COMMIT|END|ROLLBACK|SAVEPOINT|RELEASE|PREPARE|EXECUTE|DEALLOCATE|` +
 		`DISCARD|DO|SET|RESET|SHOW|GRANT|REVOKE|COMMENT|NOTIFY|LISTEN|CHECKPOINT|CLOSE|MOVE)\b`)
 
-	plainName     = regexp.MustCompile(`^(("[^"]*"|[\pL_][\pL\d_]*)(\.|$))+$`)
+	plainName     = regexp.MustCompile(`^(("[^"]*"|\x60[^\x60]*\x60|\[[\pL\d_ ]*\]|[\pL_][\pL\d_]*)(\.|$))+$`)
 	plainOperator = regexp.MustCompile(`^[-+*/<>=~!@#%^&|?:(),;.\[\]]+$`)
 
+	oracleQuote  = regexp.MustCompile(`(?i)\bn?q$`) // q'[it's]' is one string
+	placeholder  = regexp.MustCompile(`\?|%s\b|%\(\w+\)s|([^:]):(\w+|\x00)`)
 	stringPrefix = regexp.MustCompile(`(?i)\b([EBXN]|U&)\x00`)
 	valueList    = regexp.MustCompile(`(?i)([(\[]) ?(\x00|NULL|DEFAULT)(::\w+)?( ?, ?(\x00|NULL|DEFAULT)(::\w+)?)*( ?[)\]]|[ ,]*$)`)
 	rowList      = regexp.MustCompile(`(?i)\b(VALUES ?\((?:[^()]|\([^()]*\))*\))( ?, ?\(([^()]|\([^()]*\))*(\)|(\([^()]*)?$))+`)
 	columnList   = regexp.MustCompile(`(?i)^(SELECT) .{30,}? (FROM)\b`)
 )
 
-// A shape is a statement with no value and no comment in it. It is empty if nothing can safely be shown.
-type shape string
+// A Shape is a statement with no value and no comment in it. It is empty if nothing can safely be shown.
+type Shape string
 
-func shapeOf(query string) shape {
+// Of reads a statement as a PostgreSQL server has it.
+func Of(query string) Shape { return dialect{dbms: sqllexer.DBMSPostgres}.shape(query) }
+
+func (d dialect) shape(query string) Shape {
 	var shown []string
-	for _, statement := range statementsOf(query) {
+	for _, statement := range d.statementsOf(query) {
+		if d.fromDriver {
+			statement = placeholder.ReplaceAllString(statement, "$1"+value)
+		}
 		if statement = strings.TrimSpace(statement); !shownWhole.MatchString(strings.TrimLeft(statement, "( ")) {
 			statement = firstKeyword.FindString(statement)
 		}
@@ -51,17 +60,17 @@ func shapeOf(query string) shape {
 			shown = append(shown, rowList.ReplaceAllString(statement, "$1"))
 		}
 	}
-	return shape(strings.Join(slices.Compact(shown), "; "))
+	return Shape(strings.Join(slices.Compact(shown), "; "))
 }
 
-// statementsOf ends at the first token that PostgreSQL may read otherwise than the lexer does, since what follows could be inside a string.
-func statementsOf(query string) (statements []string) {
+// statementsOf ends at the first token that the server may read otherwise than the lexer does, since what follows could be inside a string.
+func (d dialect) statementsOf(query string) (statements []string) {
 	var text []byte
-	lexer := sqllexer.New(query, sqllexer.WithDBMS(sqllexer.DBMSPostgres))
+	lexer := sqllexer.New(query, sqllexer.WithDBMS(d.dbms))
 	for token := lexer.Scan(); token.Type != sqllexer.EOF; token = lexer.Scan() {
-		shown, sure := show(token)
+		shown, sure := d.show(token)
 		switch {
-		case !sure:
+		case !sure, token.Type == sqllexer.STRING && oracleQuote.Match(text[max(len(text)-len(" nq"), 0):]):
 			return append(statements, string(text)+omitted)
 		case shown == ";":
 			statements, text = append(statements, string(text)), nil
@@ -72,20 +81,22 @@ func statementsOf(query string) (statements []string) {
 	return append(statements, string(text))
 }
 
-func show(token *sqllexer.Token) (shown string, sure bool) {
+func (d dialect) show(token *sqllexer.Token) (shown string, sure bool) {
 	text := token.Value
 	switch token.Type {
 	case sqllexer.SPACE:
 		return " ", true
 	case sqllexer.COMMENT: // a carriage return ends it too
-		return " ", !strings.Contains(strings.TrimRight(text, "\r"), "\r")
+		return " ", !strings.Contains(strings.TrimRight(text, "\r"), "\r") && (d.dbms != sqllexer.DBMSMySQL || !strings.ContainsAny(text, `'"`)) // to MySQL, --'a' is a sum
 	case sqllexer.MULTILINE_COMMENT: // they nest
 		return " ", !strings.Contains(text[2:], "/*")
 	case sqllexer.STRING: // whether a backslash escapes a quote depends on the session's settings
-		return value, !strings.Contains(text, `\'`)
+		return value, !strings.Contains(text, `\`+text[:1])
 	case sqllexer.INCOMPLETE_STRING, sqllexer.DOLLAR_QUOTED_STRING, sqllexer.DOLLAR_QUOTED_FUNCTION,
 		sqllexer.NUMBER, sqllexer.BOOLEAN, sqllexer.POSITIONAL_PARAMETER:
 		return value, true
+	case sqllexer.BIND_PARAMETER:
+		return value, d.fromDriver
 	}
 	if plainName.MatchString(text) {
 		return text, !strings.EqualFold(text, "true") && !strings.EqualFold(text, "false") // which the lexer misses before an operator
@@ -94,7 +105,7 @@ func show(token *sqllexer.Token) (shown string, sure bool) {
 }
 
 // String numbers the values as pg_stat_statements does, and is of bounded length. It never ends as a prefix of keys would.
-func (s shape) String() string {
+func (s Shape) String() string {
 	text := string(s)
 	if len([]rune(text)) > shortShapeRunes {
 		text = columnList.ReplaceAllString(text, "$1 "+omitted+" $2")

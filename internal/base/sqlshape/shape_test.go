@@ -1,4 +1,4 @@
-package postgres
+package sqlshape
 
 import (
 	"strings"
@@ -30,7 +30,7 @@ func TestShapes(t *testing.T) {
 		"hunter2":                                                                     "",
 		"<insufficient privilege>":                                                    "",
 	} {
-		if got := shapeOf(query).String(); got != want {
+		if got := Of(query).String(); got != want {
 			t.Errorf("%q has the shape %q, want %q", query, got, want)
 		}
 	}
@@ -72,10 +72,45 @@ func TestNoValueIsInAShape(t *testing.T) {
 			query += anySecret(t, standardStrings) + "," + rapid.SampledFrom(syntax).Draw(t, "syntax")
 		}
 		for cut := range len(query) + 1 {
-			got := shapeOf(query[:cut]).String()
+			got := Of(query[:cut]).String()
 			unnumbered := strings.NewReplacer("$9", "", "$19", "").Replace(got)
 			if strings.ContainsAny(unnumbered, secretLetter+secretDigit+value) || !utf8.ValidString(got) ||
 				utf8.RuneCountInString(got) > maxShapeRunes || strings.TrimRight(got, ":/#|?}") != got {
+				t.Fatalf("%q has the shape %q", query[:cut], got)
+			}
+		}
+	})
+}
+
+func TestShapesOfOtherSystems(t *testing.T) {
+	for _, c := range [][3]string{
+		{"postgresql", "SELECT a FROM t WHERE b = %s AND c IN (%(c1)s, %(c2)s) AND d = :d::text", "SELECT a FROM t WHERE b = $1 AND c IN (…) AND d = $2::text"},
+		{"mysql", "SELECT `t`.`a` FROM `t` WHERE b = \"zz\" AND c IN (?, ?) # zz", "SELECT `t`.`a` FROM `t` WHERE b = $1 AND c IN (…)"},
+		{"mysql", `SELECT a FROM t WHERE b = "z\" zz" AND c = 1`, "SELECT a FROM t WHERE b = …"},
+		{"mysql", "SELECT a--'z\nzz'", "SELECT a…"},
+		{"sqlite", `REPLACE INTO t VALUES ("zz")`, "REPLACE INTO t VALUES (…)"},
+		{"microsoft.sql_server", "SELECT [a] FROM [dbo].[t] WHERE b = @p1 AND c = N'zz'", "SELECT [a] FROM [dbo].[t] WHERE b = $1 AND c = $2"},
+		{"oracle.db", "SELECT a FROM t WHERE b = :1 AND c = q'[z' zz]'", "SELECT a FROM t WHERE b = $1 AND c = q…"},
+		{"cassandra", "SELECT a FROM t WHERE id = deadbeef-dead-beef-dead-beefdeadbeef", ""},
+	} {
+		if got := OfSystem(c[0], c[1]).String(); got != c[2] {
+			t.Errorf("to %s, %q has the shape %q, want %q", c[0], c[1], got, c[2])
+		}
+	}
+}
+
+func TestNoValueIsInAShapeOfMySQL(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"zz", " zz ", "'", `"`, "`", `\`, "$$", "--", "#", "/*", "*/", "\n", ";", "; SELECT zz"})
+	rapid.Check(t, func(t *rapid.T) {
+		query := "SELECT "
+		for range rapid.IntRange(1, 5).Draw(t, "values") {
+			text, quote := strings.Join(rapid.SliceOfN(pieces, 0, 6).Draw(t, "text"), ""), rapid.SampledFrom([]string{"'", `"`}).Draw(t, "quote")
+			escape := rapid.SampledFrom([]string{quote, `\`}).Draw(t, "escape")
+			query += rapid.SampledFrom([]string{"", "a=", "_utf8", "`it's`=", "@a=", "?+", "a--"}).Draw(t, "before") +
+				quote + strings.NewReplacer(`\`, `\\`, quote, escape+quote).Replace(text) + "zz" + quote + ", "
+		}
+		for cut := range len(query) + 1 {
+			if got := OfSystem("mysql", query[:cut]).String(); strings.Contains(got, secretLetter) {
 				t.Fatalf("%q has the shape %q", query[:cut], got)
 			}
 		}
