@@ -166,7 +166,7 @@ func TestNoRequestWaitsForAKeyheatThatHangs(t *testing.T) {
 }
 
 func TestTheLibraryImportsNothingHeavy(t *testing.T) {
-	server := []string{"franz-go", "slack", "yaml", "prometheus", "keyheat/ingest"}
+	server := []string{"franz-go", "slack", "yaml", "prometheus", "opentelemetry", "protobuf", "keyheat/ingest"}
 	for pkg, banned := range map[string][]string{
 		".":          append([]string{"redis", "aws"}, server...),
 		"./nethttp":  append([]string{"redis", "aws"}, server...),

@@ -28,7 +28,6 @@ type clues struct {
 	names      []string
 	columns    int // of a row that is no header
 	words      int // lines that are one word
-	binary     bool
 	brokenJSON bool
 	haproxy    bool     // a request in a log-format of its own
 	culprit    *binding // the last value that was refused
@@ -78,8 +77,6 @@ func (c *clues) noteShape(line []byte) {
 	}
 	cells, _ := new(csvSplitter).split(line, commonestDelimiter(line))
 	switch {
-	case bytes.IndexByte(line, 0) >= 0:
-		c.binary = true
 	case len(cells) > 1 && len(c.names) == 0 && c.columns == 0 && looksLikeHeader(cells):
 		for _, cell := range cells {
 			c.noteName(strings.TrimSpace(cell))
@@ -120,13 +117,6 @@ func (c *clues) noteFirst(line []byte, format string) {
 func (c *clues) noteJSON(text []byte, prefix string, depth int) {
 	if depth > maxSeenDepth || len(text) == 0 || jsontext.SkipValue(text, 0, 0) != len(text) {
 		return
-	}
-	if jsontext.Field(text, "resourceLogs") != nil {
-		parts, _ := flattenOTLP(text)
-		if len(parts) == 0 {
-			return
-		}
-		text = parts[0]
 	}
 	for first := range jsontext.Elements(text) {
 		c.noteJSON(first, prefix, depth+1)
@@ -180,7 +170,7 @@ func (c *clues) likelyKey() string {
 }
 
 func (c *clues) commonestReason() (why Reason) {
-	for _, r := range []Reason{BadTime, BadValue, NoKey, NotRequest, Oversized, Malformed} {
+	for _, r := range []Reason{Binary, BadTime, BadValue, NoKey, NotRequest, Oversized, Malformed} {
 		if c.reasons[r] > c.reasons[why] {
 			why = r
 		}

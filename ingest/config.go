@@ -19,6 +19,8 @@ type Config struct {
 	// Fields maps a record's field to where the log keeps it: a dotted path, a
 	// column's name or number, "PATH:UNIT", "=CONSTANT", or "" for nowhere.
 	Fields map[string]string `yaml:"fields"`
+	// Spans is "server" or "db", to read only OTLP's spans of that kind. With neither, server spans and logs are read.
+	Spans string `yaml:"spans"`
 	// LogFormat is nginx's log_format string, or the whole directive.
 	LogFormat string `yaml:"log_format"`
 	// Columns names the columns of CSV, CloudFront or W3C lines that have no header.
@@ -43,7 +45,7 @@ type Config struct {
 func Formats() []string {
 	return []string{
 		"json", "csv", "combined", "nginx", "envoy", "haproxy", "alb", "elb", "cloudfront", "s3",
-		"caddy", "cloudflare", "redis-monitor", "memcached-watch", "keys", "w3c", "logfmt",
+		"caddy", "cloudflare", "redis-monitor", "memcached-watch", "keys", "w3c", "logfmt", otlpFormat,
 	}
 }
 
@@ -65,12 +67,16 @@ type settings struct {
 	choices  []choice
 	zone     *time.Location
 	template template
+	onlyOTLP bool // the log is OTLP, and Format is that of its bodies
 }
 
 func newSettings(cfg Config) (*settings, error) {
 	s := &settings{Config: cfg}
 	if cfg.Format != "" && !slices.Contains(Formats(), cfg.Format) {
 		return nil, configError("format", "unknown format %q: use %s", cfg.Format, strings.Join(Formats(), ", "))
+	}
+	if err := s.checkOTLP(); err != nil {
+		return nil, err
 	}
 	if cfg.TimeIs != "" && cfg.TimeIs != "start" && cfg.TimeIs != "end" {
 		return nil, configError("time_is", "%q is neither start nor end", cfg.TimeIs)
@@ -94,6 +100,21 @@ func newSettings(cfg Config) (*settings, error) {
 	}
 	return s, s.inferFormat()
 }
+
+func (s *settings) checkOTLP() error {
+	switch {
+	case s.Spans != "" && s.Spans != serverSpans && s.Spans != databaseSpans:
+		return configError("spans", "%q is neither server nor db", s.Spans)
+	case s.Spans != "" && s.Format != "" && s.Format != otlpFormat:
+		return configError("spans", "applies to the format otlp, not %s", s.Format)
+	case s.IsOTLP():
+		s.onlyOTLP, s.Format = true, ""
+	}
+	return nil
+}
+
+// IsOTLP reports settings that take nothing but OTLP.
+func (c Config) IsOTLP() bool { return c.Format == otlpFormat || c.Spans != "" }
 
 // inferFormat applies the keys that make sense for one format only.
 func (s *settings) inferFormat() (err error) {

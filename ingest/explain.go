@@ -18,6 +18,8 @@ func (p *Parser) Explain() error {
 	switch why := c.commonestReason(); {
 	case why == "":
 		return nil
+	case p.causes[why] != nil:
+		return p.causes[why]
 	case why == BadTime:
 		return p.ExplainTime()
 	case why == BadValue:
@@ -29,8 +31,6 @@ func (p *Parser) Explain() error {
 			linesize.Max>>20, MaxKeyBytes>>10, MaxLabelBytes>>10, jsontext.MaxNesting)
 	case why == NotRequest:
 		return errors.New("the lines are not requests for a key")
-	case c.binary:
-		return errors.New("it is not text: give UTF-8, or UTF-16 with a byte-order mark, plain or in gzip or zstd")
 	}
 	return p.explainMisfit()
 }

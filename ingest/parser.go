@@ -2,11 +2,14 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 
 	"github.com/keyheat/keyheat/internal/base/clock"
+	"github.com/keyheat/keyheat/internal/base/content"
 	"github.com/keyheat/keyheat/internal/base/jsontext"
 	"github.com/keyheat/keyheat/internal/base/linesize"
+	"github.com/keyheat/keyheat/internal/base/otlp"
 )
 
 // maxTrust is how many lines in a row a format that has proved itself may refuse
@@ -27,6 +30,7 @@ type Parser struct {
 	wholeLine    binding // its zero value binds the key
 	decimalComma bool
 	previous     []byte // the last line from syslog
+	otlp         *otlpReader
 }
 
 // A workspace is shared by a parser and those that read what it unwraps.
@@ -38,10 +42,19 @@ type workspace struct {
 	ignored roles // that had a number which could not be used
 	clues   clues
 
+	evidence *evidence        // of the last line, if its text shows nothing
+	causes   map[Reason]error // the latest of each, where more than the reason is known
+
 	unknownWords map[string]*int64
 	omitsMiss    bool // the log's flag for a hit has not yet been seen false
 	sequential   bool // a line may depend on those before it
 	everHeld     int  // lines whose records have waited for later ones
+}
+
+// evidence stands in for a line that is no text, or whose names are not where they seem to be.
+type evidence struct {
+	shape []byte // a line with the same names
+	cause error
 }
 
 // NewParser returns a parser, or a *ConfigError.
@@ -68,19 +81,52 @@ func newParser(s *settings, w *workspace, depth int) *Parser {
 // Parse appends the records of one line: none for a blank line or a header, and
 // several for a batch or a command with several keys. Its error is a bare Reason.
 // The records point into the line and into the parser's buffer.
-// A line may have 1 MiB, or 8 MiB if it is a batch of OTLP logs.
+// A line may have 1 MiB. A message of OTLP, as protobuf or JSON, counts as a line and may have 8 MiB.
 func (p *Parser) Parse(line []byte, records []Record) ([]Record, error) {
-	p.skipped = p.skipped[:0]
-	var err error = Oversized
-	if len(line) <= linesize.Max || len(bytes.Trim(line, "\r\n\x00")) <= linesize.Limit(line) {
+	p.skipped, p.evidence = p.skipped[:0], nil
+	var err error
+	switch {
+	case otlp.IsProtobuf(line):
+		records, err = p.parseOTLP(line, records)
+	case isBinary(line):
+		p.evidence, err = &evidence{cause: content.Refusal{Kind: cmp.Or(content.Kind(line), content.Unnamed)}}, Binary
+	case p.onlyOTLP && len(trimLine(line)) > 0:
+		records, err = p.parseOTLP(trimLine(line), records)
+	case len(line) > linesize.Max && len(bytes.Trim(line, "\r\n\x00")) > linesize.Limit(line):
+		err = Oversized
+	default:
 		records, err = p.parse(line, records)
 	}
+	if p.evidence != nil {
+		line = p.evidence.shape
+	}
 	if err != nil {
+		p.noteCause(err)
 		p.clues.note(line, err)
 	} else if !p.clues.started {
 		p.clues.noteFirst(line, p.Format())
 	}
 	return records, err
+}
+
+// isBinary leaves JSON to its own syntax, which binary data cannot meet.
+func isBinary(line []byte) bool {
+	if n := len(line); n == 0 || n > 1 && line[0] == '{' && line[1] == '"' && line[n-1] == '}' {
+		return false
+	}
+	return content.IsBinaryLine(line) || (line[0] == '\n' || line[0] > '~') && content.Kind(line) != ""
+}
+
+func (p *Parser) noteCause(refusal error) {
+	why, _ := errors.AsType[Reason](refusal)
+	if p.evidence == nil {
+		delete(p.causes, why)
+		return
+	}
+	if p.causes == nil {
+		p.causes = map[Reason]error{}
+	}
+	p.causes[why] = p.evidence.cause
 }
 
 func (p *Parser) parse(line []byte, records []Record) ([]Record, error) {
@@ -93,6 +139,9 @@ func (p *Parser) parse(line []byte, records []Record) ([]Record, error) {
 				return p.parseSyslog(line, h, records)
 			}
 		}
+	}
+	if otlp.BeginsJSON(line) {
+		return p.parseOTLP(line, records)
 	}
 	return p.offer(line, records)
 }
@@ -214,6 +263,9 @@ func (p *Parser) flush(records []Record) []Record {
 		if h, ok := p.candidates[i].reader.(holder); ok {
 			records = h.flush(p, records)
 		}
+	}
+	if p.otlp != nil && p.everHeld > 0 {
+		records = p.otlp.logs.flush(p, records)
 	}
 	return records
 }

@@ -46,7 +46,7 @@ func candidates(s *settings, depth int) []candidate {
 		rest = []candidate{{format: "json", build: newRestReader}}
 	}
 	if depth < maxWrappers {
-		wrappers = []candidate{{build: newEnvelopeReader}, {build: newBatchReader}, {build: newPrefixedJSONReader}}
+		wrappers = []candidate{{build: newEnvelopeReader}, {build: newBatchReader}, {build: newQuotedReader}, {build: newPrefixedJSONReader}}
 		headed = []candidate{{build: newHeaderReader}}
 	}
 	text, loose := textCandidates(s)

@@ -86,6 +86,7 @@ const (
 	FieldCaller
 	FieldFailed
 	FieldCost
+	FieldShape // the key is a statement without its values, and so stands for many keys
 )
 
 // A Reason says why a record was dropped. Its text is the reason label of
@@ -100,6 +101,7 @@ const (
 	Oversized  Reason = "oversized"
 	BadTime    Reason = "bad_time"
 	BadValue   Reason = "bad_value"
+	Binary     Reason = "binary"
 )
 
 func (r Reason) Error() string { return string(r) }

@@ -14,7 +14,7 @@ import (
 const maxBatchDepth = 4
 
 // A batchReader reads many records from one line: objects that are run together, an array,
-// an object with arrays of them, or OTLP logs. The object supplies what its records lack, as an envelope does.
+// or an object with arrays of them. The object supplies what its records lack, as an envelope does.
 type batchReader struct {
 	contents
 	json *jsonReader
@@ -24,7 +24,7 @@ type batchReader struct {
 }
 
 func newBatchReader(s *settings) reader {
-	table := slices.Concat([]source{{role: roleKey, names: "key"}, {role: roleMark, names: "resourceLogs"}, {role: roleTime, names: "ts", guess: true}}, timeGuesses())
+	table := slices.Concat([]source{{role: roleKey, names: "key"}, {role: roleMark, names: "resourceLogs resourceSpans resourceMetrics"}, {role: roleTime, names: "ts", guess: true}}, timeGuesses())
 	return &batchReader{json: newJSONReader(table, s)}
 }
 
@@ -42,12 +42,8 @@ func (r *batchReader) read(p *Parser, line []byte, records []Record) ([]Record, 
 		return r.readJoined(p, line, records)
 	case err != nil:
 		return records, err
-	case p.row.filled.has(roleMark):
-		parts, err := flattenOTLP(line)
-		if err != nil {
-			return records, err
-		}
-		return r.readParts(p, r.parser(p), parts, records)
+	case p.row.filled.has(roleMark): // to which a shipper has added members
+		return r.parser(p).parseOTLP(line, records)
 	case p.row.filled.has(roleKey) && !strings.Contains(p.keyPath(), ".0."):
 		return records, NoKey
 	}

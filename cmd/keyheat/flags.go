@@ -90,6 +90,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	configFlag(cmd, &f.config, false)
 	flags.StringVar(&f.source, "source", "", "the `name` of one of the policy's sources")
 	choiceFlag(cmd, &f.access.Format, "format", "", "the log's format, if it is not recognised", ingest.Formats()...)
+	choiceFlag(cmd, &f.access.Spans, "spans", "", "which of OTLP's spans to read, if not a server's", "server", "db")
 	flags.StringArrayVar(&f.fields, "field", nil, "where the log keeps a field, as `NAME=PATH`; repeatable")
 	flags.StringVar(&f.access.LogFormat, "log-format", "", "nginx's log_format `string`")
 	flags.StringSliceVar(&f.access.Columns, "columns", nil, "the `names` of the columns, when there is no header")
@@ -157,7 +158,7 @@ func (f *inputFlags) applyFormat(source *policy.Source) error {
 	access := &source.Access.Config
 	access.Format, access.LogFormat = cmp.Or(f.access.Format, access.Format), cmp.Or(f.access.LogFormat, access.LogFormat)
 	access.TimeIs, access.TimeLayout = cmp.Or(f.access.TimeIs, access.TimeIs), cmp.Or(f.access.TimeLayout, access.TimeLayout)
-	access.TimeZone = cmp.Or(f.access.TimeZone, access.TimeZone)
+	access.TimeZone, access.Spans = cmp.Or(f.access.TimeZone, access.TimeZone), cmp.Or(f.access.Spans, access.Spans)
 	if f.access.Columns != nil {
 		access.Columns = f.access.Columns
 	}

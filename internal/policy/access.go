@@ -31,8 +31,11 @@ func (a *Access) validate(c *checker, at string) {
 	}
 }
 
-// describesLog reports settings that make no sense for native records.
+// describesLog reports settings that make no sense for what can be posted: native records, and OTLP.
 func (a *Access) describesLog() bool {
+	if a.IsOTLP() {
+		return false
+	}
 	otherFormat := a.Format != "" && a.Format != "json"
 	return otherFormat || len(a.Fields)+len(a.Columns) > 0 || a.LogFormat+a.TimeIs+a.TimeLayout+a.TimeZone != ""
 }

@@ -85,7 +85,7 @@ func (p *Policy) ValidateForKafka() error {
 	c.require(p.Changes.Secret == "" || len(p.Changes.Topics) > 0, "changes.topics", "name a topic, to which posted changes go")
 	for i, s := range p.Sources {
 		at := fmt.Sprintf("sources.%d", i)
-		c.require(s.Logged() || !s.Access.describesLog(), at+".access.topics", "name the topics that hold this source's access logs")
+		c.require(s.Logged() || !s.Access.describesLog(), at+".access.topics", "name the topics that hold this source's access logs, or set format: otlp if they are posted as that")
 		c.require(!s.Redacts() || p.RedactSecret != "", at, "it redacts, so set redact_secret: all replicas must hash alike")
 	}
 	return c.err()

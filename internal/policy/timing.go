@@ -14,6 +14,7 @@ var liveTiming = timing{lateness: 2 * time.Second, horizon: 5 * time.Minute}
 // batchTimings are the defaults of the formats that come in batches. Each lateness covers the delay that the
 // vendor documents. Each window keeps a horizon to a few hundred windows, since those wait in memory.
 var batchTimings = map[string]timing{
+	"otlp":       {15 * time.Second, 5 * time.Minute, time.Second},        // spans: an SDK holds them for 5 s, and a Collector often for 10 s more
 	"cloudflare": {2 * time.Minute, 5 * time.Minute, time.Second},         // a batch within 30 s from the edge, and later by Logpush
 	"alb":        {10 * time.Minute, 20 * time.Minute, 5 * time.Second},   // a file from each node every 5 minutes, in any order
 	"elb":        {75 * time.Minute, 150 * time.Minute, 30 * time.Second}, // a file every hour, up to 15 minutes late

@@ -96,7 +96,12 @@ type refusal struct {
 }
 
 func refuse(w http.ResponseWriter, code int, format string, args ...any) {
-	respond(w, code, refusal{phrase.Printable(fmt.Sprintf(format, args...), maxEchoedRunes)})
+	message := phrase.Printable(fmt.Sprintf(format, args...), maxEchoedRunes)
+	if exporter, ok := w.(otlpWriter); ok {
+		exporter.refuse(code, message)
+		return
+	}
+	respond(w, code, refusal{message})
 }
 
 type answer interface {

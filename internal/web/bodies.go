@@ -31,16 +31,25 @@ type bodyLimits struct {
 
 // limitBodies reads a body whole before next sees it, so that an upload holds only the memory of what it has sent.
 func limitBodies(limits bodyLimits, next http.Handler) http.Handler {
-	budget := &bodyBudget{free: limits.pools}
+	return newBodyBudget(limits).limit(next)
+}
+
+func newBodyBudget(limits bodyLimits) *bodyBudget {
+	return &bodyBudget{limits: limits, free: limits.pools}
+}
+
+// limit is limitBodies for one of the paths that share a budget.
+func (b *bodyBudget) limit(next http.Handler) http.Handler {
+	limits := b.limits
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength > limits.each {
 			refuse(w, http.StatusRequestEntityTooLarge, "the body is over the limit of %d MiB", limits.each>>20)
 			return
 		}
 		// Many senders hear no answer until they have sent everything, so one that loses its room has a moment to finish.
-		u := budget.begin(func() { _ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(drainTimeout)) })
-		defer budget.release(u)
-		blocks, err := budget.receive(u, http.MaxBytesReader(w, r.Body, limits.each))
+		u := b.begin(func() { _ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(drainTimeout)) })
+		defer b.release(u)
+		blocks, err := b.receive(u, http.MaxBytesReader(w, r.Body, limits.each))
 		if err != nil {
 			w.Header().Set("Connection", "close")
 		}
@@ -69,6 +78,7 @@ func withBody(r *http.Request, blocks net.Buffers) *http.Request {
 // A bodyBudget bounds the bodies that one path holds, from their first byte until they are answered.
 // When a pool runs out, the upload that has gone longest without progress loses its room.
 type bodyBudget struct {
+	limits   bodyLimits
 	mutex    sync.Mutex
 	free     [2]int
 	arriving list.List // of the uploads that are not yet whole, by their last progress

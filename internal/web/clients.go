@@ -28,7 +28,7 @@ func (h handlers) admitClients(guard func(http.Handler) http.Handler, next http.
 	guarded, origins := guard(next), http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p := h.Policy.Get()
-		s, source := h.scopeOf(offeredToken(r), p), r.URL.Query().Get("source")
+		s, source := h.scopeOf(offeredToken(r), p), sourceNameOf(r)
 		if source == "" && len(p.Sources) == 1 {
 			source = p.Sources[0].Name
 		}

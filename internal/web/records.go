@@ -1,12 +1,18 @@
 package web
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
+	"github.com/keyheat/keyheat/internal/base/content"
+	"github.com/keyheat/keyheat/internal/base/otlp"
 	"github.com/keyheat/keyheat/internal/input/batch"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/policy/place"
 )
 
 // A partialPost is the answer to a post with bad lines. Its good ones are safe, and must not be sent again.
@@ -22,32 +28,50 @@ func (h handlers) records(w http.ResponseWriter, r *http.Request) {
 	if !found {
 		return
 	}
-	if !slices.Contains([]string{"", "identity", "gzip"}, r.Header.Get("Content-Encoding")) {
-		refuse(w, http.StatusUnsupportedMediaType, "send the records plain or gzipped")
-		return
-	}
-	post, err := h.unpacker.unpack(r, source, p.Secret())
-	if err != nil {
-		refuseRecords(w, err)
-		return
-	}
-	defer post.release()
-	if post.HasLoad && (source.Collected() || (source.Logged() && h.ReadsTopics)) {
-		refuse(w, http.StatusConflict, "source %q is collected or reads access.topics, so posts would count its requests twice: post only what was absorbed, or give posts a source of their own", source.Name)
-		return
-	}
-	switch err := h.Post(r.Context(), source.Name, post.messages); {
-	case err != nil:
-		refuseRecords(w, err)
-	case post.Rejected > 0:
-		respond(w, http.StatusBadRequest, partialPost{post.Problem.Error(), post.Accepted, post.Rejected})
+	intake, stored := h.store(w, r, p, source, func(writer *batch.Writer, body []byte) (batch.Intake, error) {
+		if otlp.IsProtobuf(body) {
+			return batch.Intake{}, fmt.Errorf("%w: it is OTLP, which goes to /otlp/SOURCE", errUnreadable)
+		}
+		if kind := content.Kind(body); kind != "" {
+			return batch.Intake{}, fmt.Errorf("%w: it is %s, and not lines of JSON", errUnreadable, kind)
+		}
+		return writer.AddLines(body, source.Access.ThrottleStatuses, time.Now(), source.Horizon)
+	})
+	switch {
+	case !stored:
+	case intake.Rejected > 0:
+		respond(w, http.StatusBadRequest, partialPost{intake.Problem.Error(), intake.Accepted, intake.Rejected})
 	default:
 		w.WriteHeader(http.StatusNoContent)
 	}
 }
 
+// store makes what a post holds safe. If it cannot, it answers the request itself.
+func (h handlers) store(w http.ResponseWriter, r *http.Request, p *policy.Policy, source *policy.Source, read bodyReader) (_ batch.Intake, stored bool) {
+	if !slices.Contains([]string{"", "identity", "gzip"}, r.Header.Get("Content-Encoding")) {
+		refuse(w, http.StatusUnsupportedMediaType, "send the records plain or gzipped")
+		return batch.Intake{}, false
+	}
+	post, err := h.unpacker.unpack(r, place.NewPlacer(source, p.Secret()), read)
+	if err != nil {
+		refuseRecords(w, err)
+		return batch.Intake{}, false
+	}
+	defer post.release()
+	if post.HasLoad && (source.Collected() || (source.Logged() && h.ReadsTopics)) {
+		refuse(w, http.StatusConflict, "source %q is collected or reads access.topics, so posts would count its requests twice: post only what was absorbed, or give posts a source of their own", source.Name)
+		return batch.Intake{}, false
+	}
+	if err = h.Post(r.Context(), source.Name, post.messages); err != nil {
+		refuseRecords(w, err)
+	}
+	return post.Intake, err == nil
+}
+
 func refuseRecords(w http.ResponseWriter, err error) {
 	switch {
+	case errors.Is(err, otlp.ErrTooLarge):
+		refuse(w, http.StatusRequestEntityTooLarge, "%v", err)
 	case errors.Is(err, errUnreadable):
 		refuse(w, http.StatusBadRequest, "%v", err)
 	case errors.Is(err, batch.ErrTooLarge):
@@ -75,9 +99,13 @@ func (h handlers) postedSource(w http.ResponseWriter, r *http.Request, p *policy
 	return source, found
 }
 
+func sourceNameOf(r *http.Request) string {
+	return cmp.Or(r.PathValue("source"), r.URL.Query().Get("source"))
+}
+
 // namedSource answers the request itself if it names none of the policy's.
 func namedSource(w http.ResponseWriter, r *http.Request, p *policy.Policy) (*policy.Source, bool) {
-	name := r.URL.Query().Get("source")
+	name := sourceNameOf(r)
 	source, err := p.Source(name)
 	switch {
 	case err != nil && name == "":

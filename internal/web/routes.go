@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/keyheat/keyheat/internal/base/otlp"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/web/exporter"
 )
@@ -50,7 +51,13 @@ func routes(o Options) http.Handler {
 	write("POST /api/v1/incidents/{id}/ack", taking(h.acknowledge))
 	mux.Handle("GET /api/v1/hotlist", h.admitClients(h.requireToken, ignoreBody(limitInFlight(maxAPICalls, http.HandlerFunc(h.hotlist)))))
 	mux.Handle("POST /api/v1/hotlist/match", h.admitClients(h.guardRecords, limitBodies(otherBodies, taking(h.match, "source"))))
-	mux.Handle("POST /api/v1/records", h.admitClients(h.guardRecords, limitBodies(recordBodies, taking(h.records, "source"))))
+	posts := newBodyBudget(recordBodies)
+	mux.Handle("POST /api/v1/records", h.admitClients(h.guardRecords, posts.limit(taking(h.records, "source"))))
+	export := func(path string, next http.HandlerFunc) {
+		mux.Handle("POST /otlp/{source}/v1/"+path, speakOTLP(h.admitClients(h.guardRecords, posts.limit(taking(next)))))
+	}
+	export("logs", h.exportRecords(otlp.Logs))
+	export("traces", h.exportRecords(otlp.Spans))
 	mux.Handle("POST /api/v1/changes", limitBodies(otherBodies, limitInFlight(maxPosts, http.HandlerFunc(h.changes))))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-cache, private")

@@ -13,8 +13,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/keyheat/keyheat/internal/base/otlp"
 	"github.com/keyheat/keyheat/internal/input/batch"
-	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/policy/place"
 )
 
@@ -29,6 +29,9 @@ const (
 
 var errUnreadable = errors.New("the body cannot be read, and none of it is kept")
 
+// A bodyReader adds what an unzipped body holds to a writer.
+type bodyReader func(w *batch.Writer, body []byte) (batch.Intake, error)
+
 // An unpacker bounds the memory of posted records, which a few kilobytes of gzip can make tens of megabytes.
 // It unpacks one small post and one large at a time, so that the small never queue behind the large.
 type unpacker struct{ small, large *queue }
@@ -36,12 +39,12 @@ type unpacker struct{ small, large *queue }
 func newUnpacker() *unpacker { return &unpacker{newQueue(smallBodyBytes), newQueue(maxRecordsBytes)} }
 
 // unpack finds that a post is large by trying it as a small one, since gzip's own word on its size can be wrong.
-func (u *unpacker) unpack(r *http.Request, source *policy.Source, secret []byte) (unpacked, error) {
+func (u *unpacker) unpack(r *http.Request, placer place.Placer, read bodyReader) (unpacked, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), queueTimeout)
 	defer cancel()
-	post, err := u.small.unpack(ctx, r, source, secret)
+	post, err := u.small.unpack(ctx, r, placer, read)
 	if errors.Is(err, batch.ErrTooLarge) {
-		return u.large.unpack(ctx, r, source, secret)
+		return u.large.unpack(ctx, r, placer, read)
 	}
 	return post, err
 }
@@ -66,7 +69,7 @@ func newQueue(textBytes int64) *queue {
 }
 
 // unpack takes room for the most that a post can become, and gives back what this one did not need.
-func (q *queue) unpack(ctx context.Context, r *http.Request, source *policy.Source, secret []byte) (unpacked, error) {
+func (q *queue) unpack(ctx context.Context, r *http.Request, placer place.Placer, read bodyReader) (unpacked, error) {
 	if q.turn.Acquire(ctx, 1) != nil {
 		return unpacked{}, batch.ErrBusy
 	}
@@ -76,24 +79,23 @@ func (q *queue) unpack(ctx context.Context, r *http.Request, source *policy.Sour
 	}
 	var needed int64
 	defer func() { q.room.Release(q.messageBytes - needed) }()
-	post, err := q.parse(r, source, secret)
+	post, err := q.parse(r, placer, read)
 	needed = batch.Size(post.messages)
 	post.release = func() { q.room.Release(needed) }
 	return post, err
 }
 
-func (q *queue) parse(r *http.Request, source *policy.Source, secret []byte) (unpacked, error) {
+func (q *queue) parse(r *http.Request, placer place.Placer, read bodyReader) (unpacked, error) {
 	text, err := unzip(r, q.textBytes+1)
 	if err != nil {
 		return unpacked{}, fmt.Errorf("%w: %w", errUnreadable, err)
 	}
-	// The parser flattens a line of OTLP whole, which can take 32 MiB however short the line is.
-	if int64(len(text)) > q.textBytes || q.textBytes < maxRecordsBytes && bytes.Contains(text, []byte(`"resourceLogs"`)) {
+	if int64(len(text)) > q.textBytes || q.textBytes < maxRecordsBytes && holdsOTLP(text) {
 		return unpacked{}, batch.ErrTooLarge
 	}
-	writer := batch.NewWriter(place.NewPlacer(source, secret))
+	writer := batch.NewWriter(placer)
 	writer.MaxBytes = q.messageBytes
-	intake, err := writer.AddLines(text, source.Access.ThrottleStatuses, time.Now(), source.Horizon)
+	intake, err := read(writer, text)
 	if err != nil {
 		return unpacked{}, err
 	}
@@ -102,6 +104,11 @@ func (q *queue) parse(r *http.Request, source *policy.Source, secret []byte) (un
 		return unpacked{}, batch.ErrTooLarge
 	}
 	return unpacked{Intake: intake, messages: messages}, nil
+}
+
+// holdsOTLP reports a body that can take 32 MiB to parse, however short it is: each of its records has a copy of what they share.
+func holdsOTLP(body []byte) bool {
+	return otlp.IsProtobuf(body) || bytes.Contains(body, []byte(`"resourceLogs"`)) || bytes.Contains(body, []byte(`"resourceSpans"`))
 }
 
 // unzip returns the first bytes of the text in a body that limitBodies has received, be it plain or gzipped.

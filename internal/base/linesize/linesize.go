@@ -6,13 +6,15 @@ import "bytes"
 // The limits, in bytes.
 const (
 	Max      = 1 << 20
-	MaxBatch = 8 << 20 // a line that is a batch of OTLP logs
+	MaxBatch = 8 << 20 // a line that is a message of OTLP
 )
 
 // Limit returns the most bytes that a line with this start may have.
 func Limit(start []byte) int {
-	if bytes.Contains(start[:min(len(start), 32)], []byte(`"resourceLogs"`)) {
-		return MaxBatch
+	for _, name := range [...]string{`"resourceLogs"`, `"resourceSpans"`, `"resourceMetrics"`} {
+		if bytes.Contains(start[:min(len(start), 32)], []byte(name)) {
+			return MaxBatch
+		}
 	}
 	return Max
 }

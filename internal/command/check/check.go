@@ -111,7 +111,7 @@ func (c *checker) records(ctx context.Context, source *policy.Source) error {
 	}
 	fmt.Fprintf(c.out, "\nSource %s\n", source.Name)
 	if !source.Logged() {
-		fmt.Fprintln(c.out, "  It has no access.topics and no collect, so its records must come by POST /api/v1/records.")
+		fmt.Fprintln(c.out, "  It has no access.topics and no collect, so its records must come by POST /api/v1/records or OTLP/HTTP.")
 		return nil
 	}
 	sample := newSample(c.policy, source, c.cluster)
@@ -125,7 +125,7 @@ func (c *checker) records(ctx context.Context, source *policy.Source) error {
 func (c *checker) feed(ctx context.Context, what string, topics []string, parse func([]byte) (int, error)) error {
 	var records, items, rejected int
 	var firstErr error
-	unframer := c.cluster.Unframer()
+	unframer, byTopic := c.cluster.Unframer(), map[string]*outcomes{}
 	read, err := c.latest(ctx, topics, feedRecords, unframer, func(record *kgo.Record, _ bool) {
 		count := 0
 		value, err := unframer.Unframe(record)
@@ -134,9 +134,15 @@ func (c *checker) feed(ctx context.Context, what string, topics []string, parse 
 		}
 		records++
 		items += count
+		topic := outcomesOf(byTopic, record.Topic)
 		if err != nil {
 			rejected++
 			firstErr = cmp.Or(firstErr, err)
+		}
+		if err != nil && count == 0 {
+			topic.rejected++
+		} else {
+			topic.accepted++
 		}
 	})
 	if len(read) > 0 {
@@ -145,7 +151,7 @@ func (c *checker) feed(ctx context.Context, what string, topics []string, parse 
 	if rejected > 0 {
 		fmt.Fprintf(c.out, "  Rejected: %d, the first as %v.\n", rejected, firstErr)
 	}
-	return err
+	return errors.Join(err, mostlyRejected(byTopic, firstErr))
 }
 
 // needs lists the topics and the ACLs. found is nil when Kafka could not be asked.

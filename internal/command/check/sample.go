@@ -42,6 +42,7 @@ type sample struct {
 	accepted int
 	has      ingest.Field
 	rejected map[ingest.Reason]int
+	topics   map[string]*outcomes
 	shown    shown
 	disorder []time.Duration // behind the newest record before it in its Kafka partition
 	delays   []time.Duration // from its own time to Kafka's
@@ -55,21 +56,28 @@ func newSample(p *policy.Policy, source *policy.Source, cluster *conn.Cluster) *
 		source: source, window: window, folder: summary.NewFolder(source, window, secret),
 		shown:  shown{placer: place.NewPlacer(source, secret), families: family.Namer{Patterns: source.Families}},
 		parser: logtopic.NewParser(source.Access.Config, cluster.Unframer()), newest: map[string]int64{}, rejected: map[ingest.Reason]int{},
+		topics: map[string]*outcomes{},
 	}
 }
 
 func (s *sample) add(record *kgo.Record, skipped bool) {
 	name := fmt.Sprint(record.Topic, "/", record.Partition)
 	newest := s.newest[name]
-	s.parser.Parse(record, func(r *ingest.Record) {
-		if s.accepted >= maxSampled {
-			return
+	topic := outcomesOf(s.topics, record.Topic)
+	drop := func(why ingest.Reason) {
+		if s.rejected[why]++; why != ingest.NotRequest { // such lines say nothing against the format
+			topic.rejected++
 		}
+	}
+	s.parser.Parse(record, func(r *ingest.Record) {
 		if r.Has&ingest.FieldTime == 0 {
 			r.UnixNano = record.Timestamp.UnixNano()
 		}
 		if r.UnixNano > time.Now().Add(s.source.Horizon).UnixNano() {
-			s.rejected[eventtime.Future]++
+			drop(eventtime.Future)
+			return
+		}
+		if topic.accepted++; s.accepted >= maxSampled {
 			return
 		}
 		if newest == 0 && skipped {
@@ -80,7 +88,7 @@ func (s *sample) add(record *kgo.Record, skipped bool) {
 		s.delays = append(s.delays, record.Timestamp.Sub(time.Unix(0, r.UnixNano)))
 		s.folder.Add(r)
 		s.shown.add(r)
-	}, func(why ingest.Reason) { s.rejected[why]++ })
+	}, drop)
 	s.newest[name] = newest
 }
 
@@ -89,7 +97,7 @@ func (s *sample) report(out io.Writer, topics string) error {
 		fmt.Fprintf(out, "  %s: no records yet, so nothing is known of their format.\n", topics)
 		return nil
 	}
-	format, advice := s.parser.Format(), s.parser.Explain()
+	format, advice := s.parser.Format(), cmp.Or(s.parser.Explain(), errors.New("see the reasons above"))
 	fmt.Fprintf(out, "  %s: %s parsed from the latest, as %s.\n", topics, phrase.Count(s.accepted, "record"), cmp.Or(format, "no known format"))
 	for _, why := range slices.Sorted(maps.Keys(s.rejected)) {
 		fmt.Fprintf(out, "  Rejected as %s: %s.\n", why, humanize.Comma(int64(s.rejected[why])))
@@ -98,7 +106,7 @@ func (s *sample) report(out io.Writer, topics string) error {
 		fmt.Fprintf(out, "  Unknown cache statuses count as neither hits nor misses: %v.\n", words)
 	}
 	if s.accepted == 0 {
-		return fmt.Errorf("source %s has no usable record: %w", s.source.Name, cmp.Or(advice, errors.New("see the reasons above")))
+		return fmt.Errorf("source %s has no usable record: %w", s.source.Name, advice)
 	}
 	fmt.Fprintln(out)
 	table(out, s.shown.table())
@@ -116,7 +124,7 @@ func (s *sample) report(out io.Writer, topics string) error {
 	for _, spot := range evidence.BlindSpots(s.source, s.has, len(s.source.Metrics.Topics) > 0) {
 		fmt.Fprintf(out, "  Note: %s.\n", spot)
 	}
-	return nil
+	return mostlyRejected(s.topics, advice)
 }
 
 // reportDisorder says what lateness the records need. A steady delay needs none;

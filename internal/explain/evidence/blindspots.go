@@ -22,6 +22,7 @@ func BlindSpots(source *policy.Source, has ingest.Field, fed bool) (spots []stri
 	logsHarm := !lacks(ingest.FieldThrottled | ingest.FieldLatency | ingest.FieldFailed)
 	harm := logsHarm || (placed && fed)
 
+	add(!lacks(ingest.FieldShape), "hot_key cannot name one key where a span hides it: the statement's shape is then the key, and stands for all the keys that it is run on")
 	add(lacks(ingest.FieldCache), "stampede, mass_expiry and miss_flood cannot fire: no record has a cache field")
 	add(!placed && !fed, "hot_partition cannot fire: no record has a partition field")
 	add(placed && !harm && !capacity.Declared(), "hot_partition cannot fire: no capacity is declared, and no record has a latency or a status")

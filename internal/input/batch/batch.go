@@ -38,6 +38,7 @@ const (
 	sampleTag
 	rejectionTag
 	noteTag
+	formatTag
 )
 
 // switchesOf lists a record's switches in the order of their stored bits.

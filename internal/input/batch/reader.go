@@ -2,6 +2,7 @@ package batch
 
 import (
 	"encoding/json"
+	"math"
 
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/series"
@@ -18,6 +19,8 @@ type Reader struct {
 	Sample func(series.Sample)
 	Note   func(flush.Note)
 	Reject func(why ingest.Reason, records uint64)
+	// Format is told of records in one that has a timing of its own.
+	Format func(format string, records int)
 }
 
 // Into returns a reader that folds live messages, which are of one Kafka partition.
@@ -31,6 +34,7 @@ func Into(folder *summary.Folder, pace *summary.Pace, now int64) Reader {
 		Sample: folder.AddSample,
 		Note:   folder.AddNote,
 		Reject: folder.Reject,
+		Format: folder.NoteFormat,
 	}
 }
 
@@ -78,6 +82,11 @@ func (r Reader) readSection(section stored.Section, record *ingest.Record) (whol
 		why, records := ingest.Reason(in.Text()), in.Number()
 		if !in.Failed() {
 			r.Reject(why, records)
+		}
+	case section.Tag == formatTag && r.Format != nil:
+		name, records := in.Text(), int(in.Below(math.MaxInt32))
+		if !in.Failed() {
+			r.Format(name, records)
 		}
 	}
 	return !in.Failed()

@@ -7,9 +7,10 @@ import (
 	"slices"
 
 	"github.com/keyheat/keyheat/internal/base/linesize"
+	"github.com/keyheat/keyheat/internal/base/otlp"
 )
 
-// A chunk is a run of whole lines, or of JSON documents.
+// A chunk is a run of whole lines, of JSON documents, or of OTLP messages.
 type chunk struct {
 	text      []byte
 	pieces    []piece
@@ -31,6 +32,7 @@ type chunker struct {
 	endsWithCR bool // as on old Macs, and in their spreadsheets
 	err        error
 	documents  *documents
+	messages   *otlp.Stream
 }
 
 // read fills c, and reuses its memory.
@@ -39,9 +41,12 @@ func (k *chunker) read(c *chunk) {
 		c.text = nil
 	}
 	c.pieces, c.oversized = c.pieces[:0], false
-	if k.documents != nil {
+	switch {
+	case k.messages != nil:
+		k.readMessages(c)
+	case k.documents != nil:
 		k.readDocuments(c)
-	} else {
+	default:
 		k.readLines(c)
 	}
 }

@@ -94,7 +94,7 @@ func (s *source) begin() error {
 	opts := &s.reader.opts
 	s.reading = &reading{
 		text:   text,
-		chunks: chunker{from: text, size: chunkBytes, maxLines: chunkLines, live: opts.Live, line: 1},
+		chunks: chunker{from: text, size: chunkBytes, maxLines: chunkLines, live: opts.Live, line: 1, messages: text.messages},
 		config: opts.Config,
 		strays: strayFilter{horizon: int64(opts.Horizon)},
 	}

@@ -11,13 +11,16 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/keyheat/keyheat/internal/base/content"
 	"github.com/keyheat/keyheat/internal/base/jsontext"
+	"github.com/keyheat/keyheat/internal/base/otlp"
 )
 
 // A text is a file as UTF-8, whatever it was saved as.
 type text struct {
 	io.Reader
-	documents bool // it is JSON that does not keep to lines
+	documents bool         // it is JSON that does not keep to lines
+	messages  *otlp.Stream // it is no text, but OTLP
 	closers   []func()
 }
 
@@ -41,35 +44,67 @@ func (s *source) openText() (*text, error) {
 	} else if !s.probing && s.reader.progress != nil {
 		t.Reader = io.TeeReader(t.Reader, s.reader.progress)
 	}
-	if err := t.decode(s.unzstd); err != nil {
+	if err := t.decode(s.unzstd, s.reader.opts.Live); err != nil {
 		t.close()
 		return nil, err
 	}
 	return t, nil
 }
 
-func (t *text) decode(unzstd func(*bufio.Reader) io.ReadCloser) error {
-	in := bufio.NewReader(t.Reader)
+func (t *text) decode(unzstd func(*bufio.Reader) io.ReadCloser, live bool) error {
+	in := newBuffer(t.Reader)
 	switch {
 	case startsWith(in, "\x1f\x8b"):
 		unzipped, err := gzip.NewReader(in)
 		if err != nil {
 			return fmt.Errorf("not valid gzip: %w", err)
 		}
-		in = bufio.NewReader(unzipped)
+		in = newBuffer(unzipped)
 	case startsWith(in, "\x28\xb5\x2f\xfd"), startsWith(in, "P*M\x18"): // pzstd begins with a skippable frame
 		unzipped := unzstd(in)
-		in, t.closers = bufio.NewReader(unzipped), append(t.closers, func() { _ = unzipped.Close() })
+		in, t.closers = newBuffer(unzipped), append(t.closers, func() { _ = unzipped.Close() })
+	}
+	if t.messages = otlp.NewStream(withHead(in, live)); t.messages != nil {
+		return nil
 	}
 	// Only marked text is decoded: keys may be binary, and must pass unchanged.
 	if startsWith(in, "\xff\xfe") || startsWith(in, "\xfe\xff") {
-		in = bufio.NewReader(unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(in))
+		in = newBuffer(unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(in))
 	} else if bom := "\ufeff"; startsWith(in, bom) {
 		_, _ = in.Discard(len(bom))
+	}
+	head, _ := in.Peek(withHead(in, live).Buffered())
+	if kind := content.Kind(head); kind != "" {
+		return content.Refusal{Kind: kind}
 	}
 	in = bufio.NewReader(&withoutHoles{from: in})
 	t.Reader, t.documents = in, jsontext.StartsDocuments(in)
 	return nil
+}
+
+func newBuffer(from io.Reader) *bufio.Reader { return bufio.NewReader(&lastingError{from: from}) }
+
+// A lastingError repeats its reader's error, which a bufio.Reader gives only once, even to Peek.
+type lastingError struct {
+	from io.Reader
+	err  error
+}
+
+func (r *lastingError) Read(p []byte) (n int, _ error) {
+	if r.err == nil {
+		n, r.err = r.from.Read(p)
+	}
+	return n, r.err
+}
+
+// withHead buffers enough to tell what a file is. Of a live stream it waits only for the first write.
+func withHead(in *bufio.Reader, live bool) *bufio.Reader {
+	if live {
+		_, _ = in.Peek(1)
+	} else {
+		_, _ = in.Peek(content.HeadBytes)
+	}
+	return in
 }
 
 // startsWith waits for no more of a live stream than it needs for its answer.

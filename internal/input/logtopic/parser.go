@@ -14,8 +14,10 @@ import (
 
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/cachewords"
+	"github.com/keyheat/keyheat/internal/base/content"
 	"github.com/keyheat/keyheat/internal/base/jsontext"
 	"github.com/keyheat/keyheat/internal/base/linesize"
+	"github.com/keyheat/keyheat/internal/base/otlp"
 	"github.com/keyheat/keyheat/internal/input/registry"
 	"github.com/keyheat/keyheat/internal/input/reject"
 	"github.com/keyheat/keyheat/internal/policy"
@@ -26,7 +28,7 @@ import (
 const maxOwnParsers = 64
 
 // A Parser reads the values of one source's Kafka records. A value is one
-// line, several, or one JSON document laid out over several.
+// line, several, one JSON document laid out over several, or a message of OTLP.
 type Parser struct {
 	config  ingest.Config
 	own     map[topicPartition]*ingest.Parser
@@ -135,7 +137,8 @@ func (p *Parser) parseRecord(parser *ingest.Parser, record *kgo.Record, accept f
 }
 
 func (p *Parser) parse(parser *ingest.Parser, value []byte, accept func(*ingest.Record), drop func(ingest.Reason)) {
-	if isBareLine(value) {
+	// Binary data has line feeds too, and what lies between them must not be taken for lines.
+	if isBareLine(value) || otlp.IsProtobuf(value) || content.Kind(value) != "" {
 		p.parseLine(parser, value, accept, drop)
 		return
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/jsontext"
+	"github.com/keyheat/keyheat/internal/base/otlp"
 )
 
 const placesKept = 3
@@ -36,7 +37,7 @@ func ReasonOf(err error) ingest.Reason {
 	if why, ok := errors.AsType[ingest.Reason](err); ok {
 		return why
 	}
-	if errors.Is(err, jsontext.ErrTooLong) || errors.Is(err, jsontext.ErrTooDeep) {
+	if errors.Is(err, jsontext.ErrTooLong) || errors.Is(err, jsontext.ErrTooDeep) || errors.Is(err, otlp.ErrTooLarge) {
 		return ingest.Oversized
 	}
 	return ingest.Malformed
@@ -51,7 +52,7 @@ func (t *Tally) Add(cause error, at Place) {
 	}
 	c := &(*t)[i]
 	c.Records++
-	if len(c.First) < placesKept {
+	if len(c.First) < placesKept && !slices.Contains(c.First, at) {
 		c.First = append(c.First, at)
 		slices.SortFunc(c.First, func(a, b Place) int { return cmp.Or(a.File-b.File, cmp.Compare(a.Line, b.Line)) })
 	}
