@@ -21,7 +21,8 @@ func checkCommand() *cobra.Command {
 		Short: "Validate a policy, and show what keyheat would make of its topics and stores",
 		Long: "Validate a policy, reach Kafka and show how the latest records parse, which verdicts they cannot\n" +
 			"support, the lateness and capacity that they suggest, and the topics and ACLs needed.\n" +
-			"For a collected store, show what it lets keyheat see. It changes nothing.",
+			"For a collected store, show what it lets keyheat see. It changes nothing.\n" +
+			"It fails if most of a topic's records are rejected.",
 		Example: `  keyheat check --config keyheat.yaml
   keyheat check --config keyheat.yaml --notify`,
 		Args: cobra.NoArgs,

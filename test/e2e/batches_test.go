@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/test/rig"
 )
@@ -18,6 +20,17 @@ func albFile() (lines []string) {
 	return lines
 }
 
+// awaitMoreStatuses takes longer than a live log's windows wait, and than the detector takes to count what it rejects.
+func awaitMoreStatuses(r *rig.Rig, statuses func() []*kgo.Record) {
+	awaited := len(statuses()) + 4
+	r.Eventually(func() error {
+		if seen := len(statuses()); seen < awaited {
+			return fmt.Errorf("%d statuses of %d", seen, awaited)
+		}
+		return nil
+	})
+}
+
 func batchedFormatIsWaitedFor(t *testing.T, site *rig.Site) {
 	testkit.SkipUnlessLong(t)
 	r := site.Rig(t, 1)
@@ -26,14 +39,7 @@ func batchedFormatIsWaitedFor(t *testing.T, site *rig.Site) {
 	for node := range 2 {
 		r.Send(r.Access, albFile()...)
 		r.AwaitMetric(replicas, float64(30*(node+1)), recordsTotal)
-		// These take longer than a live log's windows wait, and than the detector takes to count what it rejects.
-		awaited := len(statuses()) + 4
-		r.Eventually(func() error {
-			if seen := len(statuses()); seen < awaited {
-				return fmt.Errorf("%d statuses of %d", seen, awaited)
-			}
-			return nil
-		})
+		awaitMoreStatuses(r, statuses)
 	}
 	if late := replicas[0].Metric("keyheat_rejected_records_total", "late"); late > 0 {
 		t.Errorf("%v records were late", late)

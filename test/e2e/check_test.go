@@ -43,6 +43,10 @@ func checkFindsProblems(t *testing.T, site *rig.Site) {
 	report := finish(t, r, 1, "check", "--notify")
 	requireAll(t, report, "has no usable record", "thing", "token_revoked")
 
+	r.Send(r.Access, `{"key":"a"}`, "\x81\xa3key\xa1a", "\x81\xa3key\xa1b", "\x81\xa3key\xa1c")
+	r.Send(r.Changes, "no change")
+	requireAll(t, finish(t, r, 1, "check"), "most of topic "+r.Access+" is rejected, 5 of 6 records: it is MessagePack", "most of topic "+r.Changes)
+
 	r.Policy.Source = "latenes: 1s"
 	requireAll(t, finish(t, r, 2, "check"), "latenes", "line 2")
 }

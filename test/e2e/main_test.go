@@ -74,6 +74,8 @@ func TestKafka(t *testing.T) {
 		"ManySchemasCountOnce":      manySchemasCountOnce,
 		"PostedRecords":             postedRecords,
 		"TopicIsWatchedByItsKeys":   topicIsWatchedByItsKeys,
+		"SpansAlonePage":            spansAlonePage,
+		"PostedSpansAreWaitedFor":   postedSpansAreWaitedFor,
 		"Check":                     check,
 		"CheckFindsProblems":        checkFindsProblems,
 	} {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -27,9 +28,15 @@ type Replica struct {
 // Launch starts a replica with the policy as it now stands, and does not wait for it.
 func (r *Rig) Launch() *Replica {
 	r.t.Helper()
-	addr := testkit.FreeAddr(r.t)
-	cmd := r.Command("run", "--listen", addr)
-	return &Replica{Process: testkit.Start(r.t, cmd), URL: "http://" + addr, rig: r, policyFile: cmd.Args[len(cmd.Args)-1]}
+	return r.LaunchWith(r.Command("run"))
+}
+
+// LaunchWith is Launch for a command whose last argument is its policy.
+func (r *Rig) LaunchWith(cmd *exec.Cmd) *Replica {
+	r.t.Helper()
+	addr, policyFile := testkit.FreeAddr(r.t), cmd.Args[len(cmd.Args)-1]
+	cmd.Args = append(cmd.Args, "--listen", addr)
+	return &Replica{Process: testkit.Start(r.t, cmd), URL: "http://" + addr, rig: r, policyFile: policyFile}
 }
 
 // Rewrite puts the policy as it now stands in the files of some replicas.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -122,10 +123,13 @@ func (p *printer) number(amount uint64) json.Number {
 	return json.Number(strings.TrimSuffix(strings.TrimRight(ms, "0"), "."))
 }
 
-// grouped is number for a table, where the decimal points line up.
-func (p *printer) grouped(amount uint64) string {
-	if p.opts.By != measure.Time {
+// grouped is number for a table, where the decimal points line up. Whole drops the fraction of a millisecond.
+func (p *printer) grouped(amount uint64, whole bool) string {
+	switch {
+	case p.opts.By != measure.Time:
 		return humanize.Comma(int64(amount))
+	case whole:
+		return humanize.Comma(int64((amount + measure.MicrosPerMS/2) / measure.MicrosPerMS))
 	}
 	return fmt.Sprintf("%s.%03d", humanize.Comma(int64(amount/measure.MicrosPerMS)), amount%measure.MicrosPerMS)
 }
@@ -154,10 +158,12 @@ func (p *printer) table(l *list, c *count, items []sketch.Item, exact bool) {
 		heading += " (MS)"
 	}
 	amounts, width := make([]string, len(items)), len(heading)
+	// Beside whole seconds, microseconds are noise. Bounds are never rounded.
+	whole := !slices.ContainsFunc(items, func(item sketch.Item) bool { return item.Low < 1000*measure.MicrosPerMS || item.High > item.Low })
 	for i, item := range items {
-		amounts[i] = p.grouped(item.Low)
+		amounts[i] = p.grouped(item.Low, whole)
 		if item.High > item.Low {
-			amounts[i] += "-" + p.grouped(item.High)
+			amounts[i] += "-" + p.grouped(item.High, whole)
 		}
 		width = max(width, len(amounts[i]))
 	}
