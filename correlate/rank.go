@@ -30,6 +30,8 @@ type Subject struct {
 	Tenants  map[string]float64 `json:"tenants,omitempty"`  // the leading ones
 	Clients  map[string]float64 `json:"clients,omitempty"`  // the leading ones, and with 0 some that send only other traffic
 	Versions []VersionShare     `json:"versions,omitempty"`
+	// Sites says that Tenants are the hosts that were asked, and so tell nothing of a tenant that is not among them.
+	Sites bool `json:"sites,omitempty"`
 	// Misses says that the trouble is cache misses, which a change to every key can explain.
 	Misses bool `json:"misses,omitempty"`
 }
@@ -203,7 +205,7 @@ func (s Subject) byTenant(c Change, limits Thresholds) match {
 	if share >= limits.Majority {
 		return match{why: fmt.Sprintf("Its tenant %s sends %s of %s.", c.Tenant, phrase.Percent(share), s.traffic())}
 	}
-	return match{excluded: share < negligibleShare}
+	return match{excluded: share < negligibleShare && !s.Sites}
 }
 
 func (s Subject) byVersion(c Change, limits Thresholds) string {

@@ -21,10 +21,11 @@ func (p *Parser) readAmounts(record *Record) error {
 	if r.filled.has(roleCount) {
 		least := float64(record.Count)
 		count, ok := p.number(r.cells[roleCount].text)
-		if !ok || count < least || count > MaxCount || count != math.Trunc(count) {
-			return p.refuse(roleCount, BadValue)
+		if ok && least <= count && count <= MaxCount && count == math.Trunc(count) {
+			record.Count = uint64(count)
+		} else if err := p.refuse(roleCount, BadValue); err != nil {
+			return err
 		}
-		record.Count = uint64(count)
 	}
 	times := float64(max(record.Count, 1))
 	if r.filled.has(roleBytes) {
@@ -39,22 +40,30 @@ func (p *Parser) readAmounts(record *Record) error {
 		if ms, ok := p.latency(&r.cells[roleLatency]); ok {
 			record.LatencyMS = ms
 			record.Has |= FieldLatency
-		} else if err := p.refuse(roleLatency, BadValue); err != nil {
+		} else if err := p.refuseLatency(); err != nil {
 			return err
 		}
 	}
 	if r.filled.has(roleUnits) {
-		units, ok := p.number(r.cells[roleUnits].text)
-		if !ok || units*times > MaxBytes {
-			return p.refuse(roleUnits, BadValue)
+		if units, ok := p.number(r.cells[roleUnits].text); ok && units*times <= MaxBytes {
+			record.Units = units
+			record.Has |= FieldUnits
+		} else if err := p.refuse(roleUnits, BadValue); err != nil {
+			return err
 		}
-		record.Units = units
-		record.Has |= FieldUnits
 	}
 	if r.filled&sumRoles != 0 {
 		return p.readSums(record)
 	}
 	return nil
+}
+
+// refuseLatency passes over the -1 that many proxies log for a request that reached no server.
+func (p *Parser) refuseLatency() error {
+	if text := string(p.row.cells[roleLatency].text); text == "-1" || text == "-1.0" {
+		return nil
+	}
+	return p.refuse(roleLatency, BadValue)
 }
 
 // readSums needs the count. A total cost is shared among the requests that reached the store.

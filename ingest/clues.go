@@ -25,9 +25,11 @@ type clues struct {
 	rejections int
 	studied    int
 	reasons    map[Reason]int
-	names      []string
-	columns    int // of a row that is no header
-	words      int // lines that are one word
+	fields     []seenField
+	headed     bool        // the fields are those of what may be a header
+	widths     map[int]int // the lines that have each number of columns
+	advice     string      // on a log of another kind
+	words      int         // lines that are one word
 	brokenJSON bool
 	haproxy    bool     // a request in a log-format of its own
 	culprit    *binding // the last value that was refused
@@ -68,6 +70,10 @@ func (c *clues) noteShape(line []byte) {
 		c.noteJSON(line, "", 0)
 		return
 	}
+	if advice := adviceOn(line); advice != "" {
+		c.advice = advice
+		return
+	}
 	if c.notePairs(line) {
 		return
 	}
@@ -77,12 +83,21 @@ func (c *clues) noteShape(line []byte) {
 	}
 	cells, _ := new(csvSplitter).split(line, commonestDelimiter(line))
 	switch {
-	case len(cells) > 1 && len(c.names) == 0 && c.columns == 0 && looksLikeHeader(cells):
+	case len(cells) > 1 && len(c.fields) == 0 && len(c.widths) == 0 && looksLikeHeader(cells):
+		c.headed, c.widths = true, map[int]int{len(cells): 1}
 		for _, cell := range cells {
-			c.noteName(strings.TrimSpace(cell))
+			c.noteField(strings.TrimSpace(cell), nil)
 		}
-	case len(cells) > 1 && bytes.Count(line, []byte(" ")) <= len(cells):
-		c.columns = len(cells)
+	case c.headed && c.widths[len(cells)] > 0 && len(cells) == len(c.fields):
+		c.widths[len(cells)]++
+		for i, cell := range cells {
+			c.fields[i].see([]byte(cell))
+		}
+	case len(cells) > 1 && (c.widths[len(cells)] > 0 || bytes.Count(line, []byte(" ")) <= len(cells)):
+		if c.widths == nil {
+			c.widths = map[int]int{}
+		}
+		c.widths[len(cells)]++
 	case bytes.IndexByte(line, ' ') < 0:
 		c.words++
 	}
@@ -91,18 +106,11 @@ func (c *clues) noteShape(line []byte) {
 // notePairs gathers the names of a line in logfmt.
 func (c *clues) notePairs(line []byte) bool {
 	const leastPairs = 3
-	var names []string
-	eachPair(line, func(name, _ []byte, _ bool) {
-		if len(names) < maxSeenNames {
-			names = append(names, string(name))
-		}
-	})
-	if len(names) < leastPairs {
+	pairs := 0
+	if eachPair(line, func(_, _ []byte, _ bool) { pairs++ }); pairs < leastPairs {
 		return false
 	}
-	for _, name := range names {
-		c.noteName(name)
-	}
+	eachPair(line, func(name, value []byte, _ bool) { c.noteField(string(name), value) })
 	return true
 }
 
@@ -135,7 +143,7 @@ func (c *clues) noteJSON(text []byte, prefix string, depth int) {
 		case bytes.HasPrefix(value, []byte(`"{`)):
 			c.noteJSON(bytes.TrimSpace(jsontext.AppendUnescaped(nil, value[1:len(value)-1])), "", depth+1)
 		case len(name) > 0:
-			c.noteName(path)
+			c.noteField(path, jsontext.AppendUnescaped(nil, bytes.Trim(value[:min(len(value), maxPrefixBytes)], `"\`)))
 		}
 		return end
 	})
@@ -143,30 +151,42 @@ func (c *clues) noteJSON(text []byte, prefix string, depth int) {
 
 // noteColumns keeps the names of a text format that fits, but has not the mapped key.
 func (c *clues) noteColumns(r reader) {
-	if fixed, ok := r.(fixedReader); ok && len(c.names) == 0 {
-		c.names = slices.Clone(fixed.columnNames())
+	if fixed, ok := r.(fixedReader); ok && len(c.fields) == 0 {
+		for _, name := range fixed.columnNames() {
+			c.noteField(name, nil)
+		}
 	}
 }
 
-func (c *clues) noteName(name string) {
+// noteField takes nil for the value of a name that stands alone.
+func (c *clues) noteField(name string, value []byte) {
 	if quoted := strconv.Quote(name); quoted[1:len(quoted)-1] != name {
 		name = quoted
 	}
-	if name != "" && len(name) <= 80 && len(c.names) < maxSeenNames && !slices.Contains(c.names, name) {
-		c.names = append(c.names, name)
+	i := slices.IndexFunc(c.fields, func(f seenField) bool { return f.name == name })
+	if i < 0 && name != "" && len(name) <= 80 && len(c.fields) < maxSeenNames {
+		i, c.fields = len(c.fields), append(c.fields, seenField{name: name})
+	}
+	if i >= 0 && value != nil {
+		c.fields[i].see(value)
 	}
 }
 
-// likelyKey picks the name to show in an example.
-func (c *clues) likelyKey() string {
-	for _, hint := range []string{"key", "uri", "url", "path", "item", "object", "pk"} {
-		for _, name := range c.names {
-			if strings.HasSuffix(strings.ToLower(name), hint) && !strings.Contains(name, " ") {
-				return name
-			}
+func (c *clues) names() (names []string) {
+	for _, f := range c.fields {
+		names = append(names, f.name)
+	}
+	return names
+}
+
+// columns returns the width of most of the lines, or 0 if they are no table.
+func (c *clues) columns() int {
+	for width, lines := range c.widths {
+		if 2*lines > c.studied {
+			return width
 		}
 	}
-	return "NAME"
+	return 0
 }
 
 func (c *clues) commonestReason() (why Reason) {

@@ -59,7 +59,8 @@ func httpTable(more ...source) []source {
 // A wordReader reads a format whose columns are words apart by spaces.
 type wordReader struct {
 	columns
-	cells [][]byte
+	cells      [][]byte
+	hostOfSome bool // only some of its requests show their host
 	// split appends a line's cells. It fails if the line is not of its format.
 	split func(p *Parser, cells [][]byte, line []byte) ([][]byte, error)
 }
@@ -71,7 +72,9 @@ func (r *wordReader) read(p *Parser, line []byte, records []Record) (_ []Record,
 	if r.cells, err = r.split(p, r.cells[:0], line); err != nil {
 		return records, err
 	}
-	r.fill(p, r.cells)
+	if r.fill(p, r.cells); r.hostOfSome {
+		p.row.named |= roleTenant.bit()
+	}
 	return buildRequest(p, records)
 }
 

@@ -45,7 +45,7 @@ type Config struct {
 func Formats() []string {
 	return []string{
 		"json", "csv", "combined", "nginx", "envoy", "haproxy", "alb", "elb", "cloudfront", "s3",
-		"caddy", "cloudflare", "redis-monitor", "memcached-watch", "keys", "w3c", "logfmt", otlpFormat,
+		"caddy", "cloudflare", "redis-monitor", "memcached-watch", "keys", "w3c", "logfmt", "squid", "ingress-nginx", otlpFormat,
 	}
 }
 
@@ -68,6 +68,8 @@ type settings struct {
 	zone     *time.Location
 	template template
 	onlyOTLP bool // the log is OTLP, and Format is that of its bodies
+
+	joinsHost bool // to the key
 }
 
 func newSettings(cfg Config) (*settings, error) {
@@ -96,7 +98,10 @@ func newSettings(cfg Config) (*settings, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.choices = append(s.choices, c)
+		s.joinsHost = s.joinsHost || c.withHost
+		if !c.withHost || c.path != "key" { // host+key leaves the key where the format has it
+			s.choices = append(s.choices, c)
+		}
 	}
 	return s, s.inferFormat()
 }

@@ -41,27 +41,36 @@ func (p *Parser) explainMisfit() error {
 	if key := p.choice(roleKey); key != nil {
 		wanted = key.path
 	}
-	hasFields := named == "json" && len(c.names) > 0 || named == "csv" && len(c.names)+c.columns > 0
+	names := c.names()
+	if c.headed && c.columns() == 0 { // one line with commas makes no table
+		names = nil
+	}
+	hasFields := named == "json" && len(names) > 0 || named == "csv" && len(names)+c.columns() > 0
 	switch {
+	case c.advice != "" && c.reasons[NoKey] == 0:
+		return errors.New(c.advice)
 	case named == "nginx" && p.LogFormat != "":
 		return errors.New("the lines do not match --log-format (access.log_format in the policy)")
-	case c.haproxy && len(c.names) == 0:
+	case c.haproxy && len(names) == 0:
 		return errors.New("HAProxy's lines are not in its httplog layout, or are cut before their request: describe them with --log-format, " +
 			`in nginx's variables, as in '$remote_addr:$port [$time] $server $status $bytes "$request"' (access.log_format in the policy)`)
 	case named != "" && c.reasons[NoKey] == 0 && !hasFields:
 		return fmt.Errorf("the lines are not in the format %s: leave out --format (access.format in the policy) to have it recognised", named)
-	case slices.Contains(c.names, wanted) && c.reasons[NoKey] > 0:
+	case slices.Contains(names, wanted) && c.reasons[NoKey] > 0:
 		return fmt.Errorf("the field %q is empty, or is not text: name the key's with --field key=NAME (access.fields.key in the policy)", wanted)
-	case len(c.names) > 0:
+	case c.likelyKey() == "NAME" && c.routeField() != "":
+		return fmt.Errorf("no key in a field called %q; the fields seen are %s, of which %s is a route that many keys share: "+
+			"log the request's own path, and name it with --field key=NAME (access.fields.key in the policy)", wanted, strings.Join(names, ", "), c.routeField())
+	case len(names) > 0:
 		return fmt.Errorf("no key in a field called %q; the fields seen are %s: name the key's with --field key=%s (access.fields.key in the policy)",
-			wanted, strings.Join(c.names, ", "), c.likelyKey())
+			wanted, strings.Join(names, ", "), c.likelyKey())
 	case c.brokenJSON:
 		return errors.New("it is not valid JSON: give one object a line, or whole documents with nothing around them")
 	case c.reasons[NoKey] > 0 && p.choice(roleKey) != nil:
 		return fmt.Errorf("no key in a field called %q: change --field key=%[1]s (access.fields.key in the policy)", wanted)
-	case c.columns > 0:
+	case c.columns() > 0:
 		return fmt.Errorf("the lines have %d columns, but no header with %q: give the key's column as in --field key=2, "+
-			"or name them all with --columns (access.fields.key or access.columns in the policy)", c.columns, wanted)
+			"or name them all with --columns (access.fields.key or access.columns in the policy)", c.columns(), wanted)
 	case c.words > 0 && c.words == c.studied:
 		return errors.New("no format fits: if each line is one key, pass --format keys (access.format in the policy)")
 	}
@@ -79,8 +88,8 @@ func (p *Parser) ExplainTime() error {
 		return errors.New("a list of keys has no times: only top without --window, and watch, can read it")
 	}
 	seen := ""
-	if len(p.clues.names) > 0 {
-		seen = "; the fields seen are " + strings.Join(p.clues.names, ", ")
+	if len(p.clues.names()) > 0 {
+		seen = "; the fields seen are " + strings.Join(p.clues.names(), ", ")
 	}
 	return fmt.Errorf("the records have no time%s: name its field or column with --field ts=NAME (access.fields.ts in the policy)", seen)
 }

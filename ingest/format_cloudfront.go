@@ -8,6 +8,8 @@ func cloudFrontTable() []source {
 	return []source{
 		{role: roleKey, names: "cs-uri-stem", unit: asURI},
 		{role: roleQuery, names: "cs-uri-query"},
+		{role: roleHost, names: "x-host-header cs-host cs(Host)"},
+		{role: roleFlags, names: "x-edge-detailed-result-type"},
 		{role: roleTime, names: "timestamp(ms) timestamp time"},
 		{role: roleDate, names: "date"},
 		{role: roleOp, names: "cs-method"},

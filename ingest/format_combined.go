@@ -30,7 +30,8 @@ type combinedReader struct {
 	wantsHead           bool
 	wantsAgentOrReferer bool
 	address             *binding
-	cacheAt             int // the extra word that last held a cache status
+	labelled            mapping // the extra words such as host=shop.example
+	cacheAt             int     // the extra word that last held a cache status
 }
 
 func newCombinedReader(s *settings) reader {
@@ -38,6 +39,10 @@ func newCombinedReader(s *settings) reader {
 		"host remote_addr user cache duration time request status bytes referer user_agent "+
 			"extra1 extra2 extra3 extra4 extra5 extra6 extra7 extra8 extra9",
 		httpTable(source{role: roleCache, names: "cache"}, source{role: roleLatency, names: "duration", unit: seconds, guess: true}), s)}
+	r.labelled = newMapping([]source{
+		{role: roleHost, names: "host vhost server_name", guess: true},
+		{role: roleGRPCStatus, names: "grpc_status grpc", guess: true},
+	}, s)
 	r.address = addressBinding("remote_addr", s)
 	r.cells = make([][]byte, len(r.names))
 	r.wantsHead = r.bindings[combinedHost] != nil || r.bindings[combinedAddress] != nil || r.bindings[combinedUser] != nil
@@ -60,19 +65,56 @@ func (r *combinedReader) read(p *Parser, line []byte, records []Record) ([]Recor
 	}
 	switch {
 	case !bytes.HasPrefix(rest, []byte(` "`)): // the common format has neither referer nor agent
-		cells = appendWords(append(cells, nil, nil), rest, len(r.names))
+		cells = r.appendExtras(append(cells, nil, nil), rest)
 	case r.wantsAgentOrReferer || !isRefererAndAgent(rest):
-		cells = appendWords(cells, rest, len(r.names))
+		var referer, agent []byte
+		referer, rest = cutWord(rest)
+		agent, rest = cutWord(rest)
+		cells = r.appendExtras(append(cells, referer, agent), rest)
 	}
-	if r.wantsHead {
+	address := addressInHead(head)
+	hasHost := len(address)+len(" - -") < len(head)
+	if r.wantsHead || hasHost {
 		readHead(cells, head)
 	}
-	if len(cells) > combinedExtra {
-		r.readExtras(cells)
-	}
+	hasOthers := len(cells) > combinedExtra && r.readExtras(cells)
 	r.fill(p, cells)
-	p.row.set(r.address, addressInHead(head))
+	p.row.set(r.address, address)
+	if hasHost && p.choice(roleHost) == nil {
+		p.row.set(virtualHost, cells[combinedHost])
+	}
+	if hasOthers {
+		r.readOtherExtras(&p.row, cells)
+	}
 	return buildRequest(p, records)
+}
+
+var (
+	virtualHost = &binding{name: "host", role: roleHost, guess: true, rank: lastRank}
+	limitStatus = &binding{name: "$limit_req_status", role: roleFlags, guess: true, rank: lastRank}
+)
+
+// appendExtras takes the values of a retried request's tries for one word, so that the words after it keep their numbers.
+func (r *combinedReader) appendExtras(cells [][]byte, text []byte) [][]byte {
+	for len(cells) < len(r.names) && len(text) > 0 {
+		var word []byte
+		if word, text = cutTries(text); word == nil {
+			break
+		}
+		cells = append(cells, word)
+	}
+	return cells
+}
+
+// readOtherExtras finds a rate limiter's refusal, and what a label names.
+func (r *combinedReader) readOtherExtras(into *row, cells [][]byte) {
+	for _, extra := range cells[combinedExtra:] {
+		label, word := cutLabel(extra)
+		if string(word) == "REJECTED" && cells[combinedStatus][0] >= '4' {
+			into.set(limitStatus, word)
+		}
+		into.set(r.labelled[string(label)], word)
+	}
 }
 
 // isRefererAndAgent reports that no word follows them, which is quicker than to cut them out.
@@ -148,18 +190,19 @@ func addressInHead(head []byte) []byte {
 
 // readExtras takes the words after the standard ones for a cache status or a
 // duration, if they can be nothing else. It goes backwards, so that the first of a kind wins.
-func (r *combinedReader) readExtras(cells [][]byte) {
-	var status cacheStatus
+// It reports whether any word may mean something else.
+func (r *combinedReader) readExtras(cells [][]byte) (hasOthers bool) {
 	for i := len(cells) - 1; i >= combinedExtra; i-- {
 		label, word := cutLabel(cells[i])
+		hasOthers = hasOthers || label != nil
 		if len(word) == 0 || digits.Is(word[0]) {
 			readDuration(cells, label, word)
 			continue
 		}
-		own := parseCache(word)
-		hitLaterInList := status.meaning == hit && word[len(word)-1] == ','
-		if own.named && !hitLaterInList {
-			status, cells[combinedCache], r.cacheAt = own, word, i
+		if parseCache(word).named {
+			cells[combinedCache], r.cacheAt = word, i
+		} else {
+			hasOthers = true
 		}
 	}
 	// A word in the same place is a status too, though it is not one that only a cache would log.
@@ -168,6 +211,7 @@ func (r *combinedReader) readExtras(cells [][]byte) {
 			cells[combinedCache] = word
 		}
 	}
+	return hasOthers
 }
 
 // cutLabel takes apart a word such as rt=0.012 or cache="HIT".
@@ -185,7 +229,19 @@ func readDuration(cells [][]byte, label, word []byte) {
 		return
 	}
 	_, n := digits.Leading(word)
-	if rest := word[n:]; len(rest) > 3 && rest[0] == '.' && digits.All(rest[1:]) || string(rest) == "ms" {
+	if rest := word[n:]; isFraction(rest) || string(rest) == "ms" {
 		cells[combinedDuration] = word
 	}
+}
+
+// isFraction reports three decimals or more, with nothing after them but the times of further tries.
+func isFraction(text []byte) bool {
+	if len(text) == 0 || text[0] != '.' {
+		return false
+	}
+	n := 1
+	for n < len(text) && digits.Is(text[n]) {
+		n++
+	}
+	return n > 3 && (n == len(text) || text[n] == ',' || text[n] == ' ')
 }

@@ -10,7 +10,11 @@ func envoyDialect() dialect {
 	return dialect{format: "envoy", marks: "response_flags upstream_cluster upstream_host start_time", alsoMarks: roleStatus.bit(), isConnection: isTCPProxied, table: []source{
 		{role: roleKey, names: "x-envoy-origin-path x-envoy-original-path path :path", unit: asURI},
 		{role: roleTime, names: "start_time"},
+		{role: roleHost, names: "authority :authority"},
 		{role: roleOp, names: ":method"},
+		{role: roleStatus, names: "response_code status code"}, // the last is from Fluent Bit's parser
+		{role: roleRetries, names: "upstream_request_attempt_count", unit: asAttempts},
+		lastServers("upstream_host"),
 		{role: roleLatency, names: "duration", guess: true},
 		addresses("downstream_remote_address x-forwarded-for x_forwarded_for"),
 	}}
@@ -22,23 +26,13 @@ func isTCPProxied(r *row) bool {
 	return r.named.has(roleFlags) && !r.filled.has(roleOp) && noStatus
 }
 
-// shedsLoad reports the response flags of a circuit breaker or a rate limit, in their short or long form.
-func shedsLoad(flags []byte) bool {
-	for flag := range bytes.SplitSeq(flags, []byte(",")) {
-		switch string(flag) {
-		case "UO", "UpstreamOverflow", "RL", "RateLimited":
-			return true
-		}
-	}
-	return false
-}
-
 func newEnvoyReader(s *settings) reader {
 	return &wordReader{split: splitEnvoy, columns: newColumns(
 		"time request status response_flags bytes_received bytes duration upstream_service_time "+
 			"x_forwarded_for user_agent request_id authority upstream_host upstream_cluster "+
 			"upstream_local_address downstream_local_address downstream_remote_address",
 		httpTable(source{role: roleLatency, names: "duration"}, source{role: roleFlags, names: "response_flags"},
+			source{role: roleHost, names: "authority"},
 			addresses("downstream_remote_address x_forwarded_for")), s)}
 }
 

@@ -7,13 +7,16 @@ import (
 
 func newHAProxyReader(s *settings) reader {
 	return &wordReader{split: splitHAProxy, columns: newColumns(
-		"time frontend backend_server timers status bytes request backend server duration client",
-		httpTable(source{role: roleLatency, names: "duration", guess: true}, sockets("client")), s)}
+		"time frontend backend_server timers status bytes request backend server duration client termination_state redispatches header1 header2 header3",
+		httpTable(source{role: roleLatency, names: "duration", guess: true}, source{role: roleTermination, names: "termination_state"},
+			source{role: roleRetries, names: "redispatches"}, lastServers("server backend_server"), sockets("client")), s),
+		// Only requests in HTTP/2 are logged with their host, and those are no tenant.
+		hostOfSome: s.choice(roleHost) == nil}
 }
 
 // splitHAProxy reads option httplog, with any words that a log-format adds between its fields.
 func splitHAProxy(_ *Parser, cells [][]byte, line []byte) ([][]byte, error) {
-	const frontend, mostBeforeTimers = 1, 12
+	const frontend, mostBeforeTimers, timersToCounts = 1, 12, 7
 	var before []byte
 	rest := line
 	for !isCommonTime(rest) {
@@ -24,7 +27,7 @@ func splitHAProxy(_ *Parser, cells [][]byte, line []byte) ([][]byte, error) {
 		}
 	}
 	at, rest, _ := bytes.Cut(rest, []byte("] "))
-	cells = appendWords(append(cells, at), rest, mostBeforeTimers+3)
+	cells = appendWords(append(cells, at), rest, mostBeforeTimers+timersToCounts)
 	timers := slices.IndexFunc(cells, isTimers)
 	if timers <= frontend+1 || timers+2 >= len(cells) {
 		return cells, haproxyRefusal(line)
@@ -38,8 +41,34 @@ func splitHAProxy(_ *Parser, cells [][]byte, line []byte) ([][]byte, error) {
 	times, status, size := cells[timers], cells[timers+1], cells[timers+2]
 	total := times[bytes.LastIndexByte(times, '/')+1:]
 	logasap := []byte("+")
-	return append(cells[:frontend+1], route, times, status, bytes.TrimPrefix(size, logasap),
-		request, backend, server, bytes.TrimPrefix(total, logasap), lastWord(before)), nil
+	state, redispatches := haproxyEnding(cells[timers+3:])
+	cells = append(cells[:frontend+1], route, times, status, bytes.TrimPrefix(size, logasap),
+		request, backend, server, bytes.TrimPrefix(total, logasap), lastWord(before), state, redispatches)
+	return appendCaptured(cells, rest), nil
+}
+
+// haproxyEnding finds the counts of connections, which look like the timers. The termination state is before them.
+// Their last is the retries, with a + if those went to another server.
+func haproxyEnding(words [][]byte) (state, redispatches []byte) {
+	counts := slices.IndexFunc(words, isTimers)
+	if counts < 1 {
+		return nil, nil
+	}
+	_, redispatches, _ = bytes.Cut(words[counts], []byte("/+"))
+	return words[counts-1], redispatches
+}
+
+// appendCaptured appends the first three request headers of {one|two|three}.
+func appendCaptured(cells [][]byte, text []byte) [][]byte {
+	text, _, _ = bytes.Cut(text, []byte(` "`))
+	_, text, _ = bytes.Cut(text, []byte(" {"))
+	text, _, _ = bytes.Cut(text, []byte("}"))
+	for range 3 {
+		var header []byte
+		header, text, _ = bytes.Cut(text, []byte("|"))
+		cells = append(cells, header)
+	}
+	return cells
 }
 
 func hasSlash(word []byte) bool { return bytes.IndexByte(word, '/') >= 0 }

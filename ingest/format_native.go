@@ -31,6 +31,7 @@ func nativeDetails() []source {
 		{role: roleOpName, names: "op_name", guess: true},
 		{role: roleRoute, names: "route", guess: true},
 		{role: roleFailed, names: "failed", guess: true},
+		{role: roleGRPCStatus, names: "grpc_status", guess: true},
 		{role: roleCost, names: "cost_ms", guess: true},
 		{role: roleTotalCost, names: "total_cost_ms", guess: true},
 		{role: roleSpan, names: "span_ms", guess: true},
@@ -60,9 +61,15 @@ func details() []source {
 		{role: roleThrottled, names: "limit_req_status", guess: true},
 		{role: roleCache, names: "upstream_cache_status cache_status"},
 		{role: roleCache, names: "cacheStatus cache_hit cacheHit x_cache sent_http_x_cache sent_http_cache_status", guess: true},
-		{role: roleFlags, names: "response_flags"},
+		{role: roleFlags, names: "response_flags limit_conn_status"},
+		{role: roleTermination, names: "termination_state"},
+		{role: roleGRPCStatus, guess: true, names: "grpc-status grpc_code grpc.code rpc.grpc.status_code rpc.response.status_code " +
+			"upstream_trailer_grpc_status sent_trailer_grpc_status upstream_http_grpc_status sent_http_grpc_status"},
+		{role: roleHost, names: "http_host request_host vhost url.domain http.host"},
+		{role: roleHost, names: "host server_name authority server.address", guess: true},
 		{role: roleBytes, names: "body_bytes_sent bytes_sent http.response.body.size http.response.body.bytes size", guess: true},
 		{role: roleLatency, names: "request_time upstream_response_time", unit: seconds, guess: true},
+		{role: roleLatency, names: "event.duration", unit: nanos, guess: true},
 		{role: roleLatency, names: "duration_ms response_time_ms elapsed_ms", guess: true},
 		addresses("remote_addr client_ip remote_ip client.address client.ip http.client_ip source.ip http_x_forwarded_for"),
 	}, timeGuesses())
@@ -73,6 +80,9 @@ func details() []source {
 func genericTable(s *settings) []source {
 	if key := s.choice(roleKey); key != nil && key.path != "key" {
 		return details()
+	}
+	if s.joinsHost {
+		return append(nativeTable(), source{role: roleHost, names: "host"})
 	}
 	return nativeTable()
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/keyheat/keyheat/internal/base/digits"
 )
 
 // A template is an nginx log_format: variables, with a literal before, between and after.
@@ -46,19 +48,29 @@ func parseTemplate(text string) (template, error) {
 // An nginxReader reads lines by a template.
 type nginxReader struct {
 	template
-	bindings []*binding
-	spaces   []int // how many each value always holds
+	stock      layout // if it is not the user's own
+	bindings   []*binding
+	spaces     []int    // how many each value always holds
+	joinedHost *binding // for what comes before the path in $host$request_uri
 }
 
 func newNginxReader(s *settings) reader {
 	if s.LogFormat == "" {
 		return newCombinedReader(s) // as in nginx
 	}
-	r := &nginxReader{template: s.template}
-	r.bindings = newMapping(slices.Concat(nginxKeys(false), []source{
+	return newTemplateReader(s.template, layout{}, s)
+}
+
+func newTemplateReader(t template, stock layout, s *settings) reader {
+	r := &nginxReader{template: t, stock: stock}
+	r.bindings = newMapping(slices.Concat(stock.table, nginxKeys(false), []source{
+		{role: roleHost, names: "host http_host server_name"},
 		{role: roleKey, names: "uri document_uri", unit: asURI},
 		{role: roleQuery, names: "args query_string"},
 	}, details()), s).columns(r.variables)
+	if s.choice(roleHost) == nil {
+		r.joinedHost = urlHost
+	}
 	for i, name := range r.variables {
 		r.spaces = append(r.spaces, map[string]int{"time_local": 1, "request": 2}[name])
 		// Of variables with nothing between them, as in $host$request_uri, the
@@ -81,24 +93,41 @@ func (r *nginxReader) hasKey() bool {
 
 func (r *nginxReader) read(p *Parser, line []byte, records []Record) ([]Record, error) {
 	rest, ok := bytes.CutPrefix(line, r.literals[0])
-	if !ok || line[0] == '{' && len(r.literals[0]) == 0 {
+	if !ok || line[0] == '{' && len(r.literals[0]) == 0 || r.stock.begins != nil && !r.stock.begins.Match(line) {
 		return records, Malformed
 	}
+	// Spaces before a number pad it, as Squid's do. If the line is then a value short, they stand around an empty one.
+	if !r.fill(p, rest, !r.json) && !r.fill(p, rest, false) {
+		return records, Malformed
+	}
+	if key := p.row.text(roleKey); r.stock.notKey != "" && bytes.HasPrefix(key, []byte(r.stock.notKey)) {
+		return records, NotRequest
+	}
+	return buildRequest(p, records)
+}
+
+// fill reports whether what follows the first literal fits the template.
+func (r *nginxReader) fill(p *Parser, rest []byte, padded bool) bool {
 	p.row.reset()
 	for i := 0; i < len(r.variables); i++ {
 		first := i
 		for i+1 < len(r.variables) && len(r.literals[i+1]) == 0 {
 			i++
 		}
+		if padded && len(rest) > 0 && rest[0] == ' ' {
+			if number := bytes.TrimLeft(rest, " "); len(number) > 0 && digits.Is(number[0]) {
+				rest = number
+			}
+		}
 		end := r.valueEnd(rest, i)
-		if end < 0 || r.variables[i] == "status" && !isStatus(rest[:end]) {
-			return records, Malformed
+		if end < 0 || r.variables[i] == "status" && !isStatus(rest[:end]) && string(rest[:end]) != "-1" {
+			return false
 		}
 		value := rest[:end]
-		if strings.HasPrefix(r.variables[i], "upstream_") && !r.bindings[i].supplies(roleCache) { // the last of the servers tried gave the answer
-			value = value[bytes.LastIndexByte(value, ' ')+1:]
-		} else if r.variables[i] == "request_uri" && first < i && !bytes.Contains(value, []byte("://")) {
-			value = value[max(bytes.IndexByte(value, '/'), 0):]
+		if r.variables[i] == "request_uri" && first < i && !bytes.Contains(value, []byte("://")) {
+			path := max(bytes.IndexByte(value, '/'), 0)
+			p.row.set(r.joinedHost, value[:path])
+			value = value[path:]
 		}
 		if r.json && r.bindings[first] != nil && bytes.IndexByte(value, '\\') >= 0 {
 			value = p.unescape(value)
@@ -106,7 +135,7 @@ func (r *nginxReader) read(p *Parser, line []byte, records []Record) ([]Record, 
 		p.row.set(r.bindings[first], value)
 		rest = rest[min(end+len(r.literals[i+1]), len(rest)):]
 	}
-	return buildRequest(p, records)
+	return true
 }
 
 // valueEnd returns the length of the value of variable i at the start of text, or -1.

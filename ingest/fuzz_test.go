@@ -53,7 +53,7 @@ var plainName = regexp.MustCompile(`^[\w.-]+$`)
 
 func checkRecord(t *testing.T, r Record) {
 	if (len(r.Key) == 0) != r.Rest || (r.Count == 0 && r.Has&FieldCost == 0) || (r.Failed && (r.Throttled || r.Has&FieldFailed == 0)) ||
-		(len(r.Caller) > 0) != (r.Has&FieldCaller != 0) || (r.Bypassed && r.Cache != CacheNone) {
+		(len(r.Caller) > 0) != (r.Has&FieldCaller != 0) || (r.Bypassed && r.Cache != CacheNone) || (r.Abandoned && !r.Failed) {
 		t.Fatalf("at odds with itself: %+v", r)
 	}
 	if len(r.Caller) > MaxLabelBytes || r.Absorbed > r.Count || !(r.CostMS >= 0 && r.SpanMS >= 0) || len(r.Key) > MaxKeyBytes || r.Count > MaxCount || r.Bytes > MaxBytes ||
@@ -80,6 +80,12 @@ func FuzzCache(f *testing.F)    { fuzzExamples(f, "cache") }
 func FuzzLogfmt(f *testing.F)   { fuzzExamples(f, "logfmt") }
 func FuzzW3C(f *testing.F)      { fuzzExamples(f, "w3c") }
 func FuzzRoutes(f *testing.F)   { fuzzExamples(f, "routes") }
+func FuzzRetries(f *testing.F)  { fuzzExamples(f, "retries") }
+func FuzzEndings(f *testing.F)  { fuzzExamples(f, "endings") }
+func FuzzHosts(f *testing.F)    { fuzzExamples(f, "hosts") }
+func FuzzLayouts(f *testing.F)  { fuzzExamples(f, "layouts") }
+func FuzzHints(f *testing.F)    { fuzzExamples(f, "hints") }
+func FuzzPieces(f *testing.F)   { fuzzExamples(f, "pieces") }
 
 func FuzzLogFormat(f *testing.F) {
 	for _, e := range readExamples(f, "nginx") {

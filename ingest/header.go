@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bytes"
+	"regexp"
 
 	"github.com/keyheat/keyheat/internal/base/digits"
 )
@@ -98,8 +99,13 @@ func skipStream(text []byte) []byte {
 	return bytes.TrimPrefix(text, []byte(" stderr F"))
 }
 
+var colouredLabel = regexp.MustCompile(`^\x1b\[[\d;]+m[\w.-]+ *\| ?\x1b\[0m ?`)
+
 // labelLength returns that of the "web-1  | " of docker compose or the "[pod/web/app] " of kubectl, or 0.
 func labelLength(line []byte) int {
+	if line[0] == '\x1b' {
+		return len(colouredLabel.Find(line))
+	}
 	name, rest := cutWord(line)
 	if bytes.HasPrefix(line, []byte("[pod/")) && len(rest) > 0 {
 		return len(line) - len(rest) + 1

@@ -169,7 +169,7 @@ func (s *scanner) container(p *Parser, text []byte, i int, b *binding, inside *s
 		})
 	}
 	// An object is no name. As any other role's value it is read, or refused.
-	if end > 0 && b != nil && b.role != roleKey && !b.role.isLabel() {
+	if end > 0 && b != nil && (b.role != roleKey || b.unit == asItem) && !b.role.isLabel() {
 		p.row.set(b, text[i:end])
 	}
 	return end

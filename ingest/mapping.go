@@ -38,13 +38,21 @@ const (
 	roleAbsorbed
 	roleRemedy
 	roleRest
-	roleDate    // the day, where the time holds only the hour
-	roleQuery   // joined to a key that has none
-	roleLine    // the line inside an envelope
-	roleAddress // the caller, unless the line or the user names another
-	roleMark    // a name by which a dialect is known
-	roleFlags   // Envoy's account of a failure
-	roleLookup  // a cache was asked, so no status means a miss
+	roleDate  // the day, where the time holds only the hour
+	roleQuery // joined to a key that has none
+	roleLine  // the line inside an envelope
+	roleHost
+	roleGRPCStatus
+	roleAddress     // the caller, unless the line or the user names another
+	roleMark        // a name by which a dialect is known
+	roleFlags       // a proxy's account of a failure
+	roleTermination // HAProxy's
+	roleRetries     // how often the proxy went on to another server
+	roleTable       // that holds the item
+	roleStream      // stdout or stderr
+	roleContainer   // or whatever else tells an envelope's senders apart
+	rolePieceTag    // CRI's P or F
+	roleLookup      // a cache was asked, so no status means a miss
 	numRoles
 )
 
@@ -53,7 +61,7 @@ func fieldNames() []string {
 	return []string{
 		"key", "ts", "op", "op_name", "partition", "tenant", "client", "version", "caller", "route", "bytes", "latency_ms", "throttled",
 		"cache", "count", "status", "error", "units", "consistent", "transactional",
-		"failed", "cost_ms", "total_cost_ms", "span_ms", "absorbed", "remedy", "rest", "date", "query", "line",
+		"failed", "cost_ms", "total_cost_ms", "span_ms", "absorbed", "remedy", "rest", "date", "query", "line", "host", "grpc_status",
 	}
 }
 
@@ -61,7 +69,9 @@ type roles uint64
 
 func (r role) bit() roles       { return 1 << (r & 63) }
 func (s roles) has(r role) bool { return s&r.bit() != 0 }
-func (r role) isLabel() bool    { return (rolePartition <= r && r <= roleRoute) || r == roleAddress }
+func (r role) isLabel() bool {
+	return (rolePartition <= r && r <= roleRoute) || r == roleAddress || r == roleHost
+}
 
 // field returns the role by which the user maps r.
 func (r role) field() role {
@@ -82,10 +92,14 @@ const (
 	nanos
 	spelt // a duration that must carry its unit, as 12ms does
 	kibibytes
-	asURI     // a URL or path, kept without scheme and host
-	asRequest // "GET /path HTTP/1.1"
-	asAddress // an address or a list of them, perhaps with a port
-	asSocket  // an address that always has a port, even after IPv6 with no brackets
+	asURI       // a URL or path, kept without scheme and host
+	asRequest   // "GET /path HTTP/1.1"
+	asAddress   // an address or a list of them, perhaps with a port
+	asSocket    // an address that always has a port, even after IPv6 with no brackets
+	asItem      // a DynamoDB key, as an object of its attributes
+	asMethod    // an operation whose first word is its verb, as in GetObject
+	asLastTried // the server that answered, which is not the first if the request was retried
+	asAttempts  // retries, and the first try too
 )
 
 // length returns that of a unit of time, and 0 for plain.
@@ -114,6 +128,7 @@ type choice struct {
 	path      string
 	unit      unit
 	dropQuery bool
+	withHost  bool
 	constant  []byte
 }
 
@@ -122,8 +137,12 @@ func parseChoice(name, where string) (choice, error) {
 	if i < 0 {
 		return choice{}, configError("fields."+name, "unknown field %q: use %s", name, strings.Join(fieldNames(), ", "))
 	}
+	withHost := false
+	if role(i) == roleKey {
+		where, withHost = strings.CutPrefix(where, "host+")
+	}
 	path := strings.NewReplacer("[].", ".*.", "[*].", ".*.").Replace(where)
-	c := choice{role: role(i), path: strings.TrimPrefix(strings.TrimLeft(path, "$"), ".")}
+	c := choice{role: role(i), withHost: withHost, path: strings.TrimPrefix(strings.TrimLeft(path, "$"), ".")}
 	if constant, ok := strings.CutPrefix(where, "="); ok {
 		c.path, c.constant = "", []byte(constant)
 	}
@@ -149,6 +168,13 @@ type source struct {
 	names string
 	unit  unit
 	guess bool // the name may mean something else, so a value that makes no sense is ignored
+	// ifMapped names are read only where the user maps them, whatever a later entry for the role says.
+	ifMapped bool
+}
+
+// lastServers is the entry for the names under which a format keeps only the last server that it tried.
+func lastServers(names string) source {
+	return source{role: rolePartition, names: names, unit: asLastTried, ifMapped: true}
 }
 
 // lastRank is that of a value which any other replaces.
@@ -179,7 +205,7 @@ func newMapping(table []source, s *settings) mapping {
 	key := s.choice(roleKey)
 	pathOnly := key != nil && key.path == "path" &&
 		slices.ContainsFunc(table, func(src source) bool { return src.role == roleKey && src.unit != plain })
-	rank := 0
+	rank, barred := 0, map[source]bool{}
 	for _, src := range table {
 		usualKey := pathOnly && src.role == roleKey
 		if s.choice(src.role.field()) != nil && !usualKey {
@@ -190,6 +216,10 @@ func newMapping(table []source, s *settings) mapping {
 		}
 		for name := range strings.FieldsSeq(src.names) {
 			if src.role == roleRoute && name == s.keyPath() { // a key is not its own family
+				continue
+			}
+			if one := (source{role: src.role, names: name}); src.ifMapped || barred[one] {
+				barred[one] = true
 				continue
 			}
 			rank++
@@ -203,6 +233,9 @@ func newMapping(table []source, s *settings) mapping {
 		b := binding{name: c.path, role: c.role, unit: c.unit, dropQuery: c.dropQuery}
 		if b.unit == plain {
 			b.unit = knownUnit(table, c)
+		}
+		if b.unit == plain && c.withHost {
+			b.unit = asURI
 		}
 		m.add(b)
 		if c.role.isLabel() { // headers are often logged as arrays of one

@@ -7,27 +7,23 @@ import (
 	"github.com/keyheat/keyheat/internal/base/digits"
 )
 
-const (
-	flagRoles roles = 1<<roleThrottled | 1<<roleConsistent | 1<<roleTransactional | 1<<roleFailed | 1<<roleRest
-
-	leastFailingStatus = 500
-	switchingProtocols = 101
-)
+const flagRoles roles = 1<<roleThrottled | 1<<roleConsistent | 1<<roleTransactional | 1<<roleFailed | 1<<roleRest
 
 func (p *Parser) readOutcome(record *Record) error {
 	r := &p.row
+	status := r.text(roleStatus)
+	if len(status) > len("200") {
+		status = lastTry(status)
+	}
 	if r.named&(roleThrottled.bit()|roleStatus.bit()|roleError.bit()) != 0 {
 		record.Has |= FieldThrottled
-		record.Throttled = r.filled.has(roleStatus) && p.isThrottle(r.cells[roleStatus].text) ||
-			r.filled.has(roleError) && p.isThrottle(r.cells[roleError].text)
-	}
-	if r.filled.has(roleFlags) && shedsLoad(r.cells[roleFlags].text) {
-		record.Throttled = true
-		record.Has |= FieldThrottled
+		record.Throttled = status != nil && p.isThrottle(status) || r.filled.has(roleError) && p.isThrottle(r.cells[roleError].text)
 	}
 	p.readCache(record)
-	if r.filled.has(roleStatus) {
-		record.readStatus(r.cells[roleStatus].text)
+	if r.filled&endingRoles == 0 && len(status) == 3 && status[0]-'2' < 2 && digits.Is(status[1]) && digits.Is(status[2]) { // the usual case
+		record.Has |= FieldFailed
+	} else if r.filled&(endingRoles|roleStatus.bit()) != 0 {
+		r.readEnding(record, status)
 	}
 	for flags := r.filled & flagRoles; flags != 0; flags &= flags - 1 {
 		flag := role(bits.TrailingZeros64(uint64(flags)))
@@ -48,24 +44,30 @@ func (p *Parser) readOutcome(record *Record) error {
 			record.Transaction = record.Transaction || yes
 		}
 	}
-	record.Failed = record.Failed && !record.Throttled
+	if record.Throttled {
+		record.Failed, record.Abandoned = false, false
+	}
 	return nil
 }
 
-// readStatus takes "503", "503.0" and "503 Service Unavailable" for failures. A word cannot show one.
-func (record *Record) readStatus(text []byte) {
-	if len(text) == 3 && text[0]-'2' < 3 && digits.Is(text[1]) && digits.Is(text[2]) { // the usual case
-		record.Has |= FieldFailed
-		return
+// readEnding takes the worst that the status and the line's other accounts tell of.
+func (r *row) readEnding(record *Record, statusText []byte) {
+	status, end, known := statusEnding(statusText)
+	if status == switchingProtocols { // what is logged is the life of a WebSocket, for which nobody waited
+		record.LatencyMS = 0
+		record.Has &^= FieldLatency
 	}
-	status, n := digits.Leading(text)
-	if n > 0 && (n == len(text) || text[n] == ' ' || text[n] == '.') {
-		record.Failed = status >= leastFailingStatus
+	end = max(terminationEnding(r.text(roleTermination), end), flagsEnding(r.text(roleFlags), status))
+	if byGRPC, isStatus := grpcEnding(r.text(roleGRPCStatus)); isStatus {
+		end, known = max(end, byGRPC), true
+		record.Has |= FieldThrottled
+	}
+	if known || end != answered {
 		record.Has |= FieldFailed
-		if status == switchingProtocols { // what is logged is the life of a WebSocket, for which nobody waited
-			record.LatencyMS = 0
-			record.Has &^= FieldLatency
-		}
+	}
+	if record.Failed, record.Abandoned = end != answered, end == abandoned; end == shed {
+		record.Throttled = true
+		record.Has |= FieldThrottled
 	}
 }
 

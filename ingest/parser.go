@@ -46,9 +46,10 @@ type workspace struct {
 	causes   map[Reason]error // the latest of each, where more than the reason is known
 
 	unknownWords map[string]*int64
-	omitsMiss    bool // the log's flag for a hit has not yet been seen false
-	sequential   bool // a line may depend on those before it
-	everHeld     int  // lines whose records have waited for later ones
+	omitsMiss    bool        // the log's flag for a hit has not yet been seen false
+	sequential   bool        // a line may depend on those before it
+	everHeld     int         // lines whose records have waited for later ones
+	splitLines   []splitLine // oldest first
 }
 
 // evidence stands in for a line that is no text, or whose names are not where they seem to be.
@@ -131,6 +132,11 @@ func (p *Parser) noteCause(refusal error) {
 
 func (p *Parser) parse(line []byte, records []Record) ([]Record, error) {
 	if n := len(line); n == 0 || line[0] != '{' || line[n-1] != '}' {
+		if isISOTime(line) {
+			if one, found := criPiece(line); found && p.isSplit(one) {
+				return p.parsePiece(one, records)
+			}
+		}
 		if line = trimLine(line); len(line) == 0 {
 			return records, nil
 		}
@@ -279,7 +285,7 @@ func (p *Parser) LinesStandAlone() bool {
 	case "", "csv", "cloudfront", "w3c", "memcached-watch":
 		return false
 	}
-	return !p.sequential && !p.clock.DependsOnOrder()
+	return !p.sequential && len(p.splitLines) == 0 && !p.clock.DependsOnOrder()
 }
 
 // Release ends the life of the records parsed so far, and reuses their buffer.

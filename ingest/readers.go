@@ -53,19 +53,13 @@ func candidates(s *settings, depth int) []candidate {
 	switch {
 	case s.Format == "keys":
 		return wrappers
-	case s.Format == "nginx": // its first variable would take a header in
+	case s.Format == "nginx" || s.Format == "ingress-nginx": // its first variable would take a header in
 		return slices.Concat(wrappers, headed, text)
 	case s.choice(roleKey) != nil:
 		// The generic table would take these lines too, but knows less about them.
 		return slices.Concat(wrappers, vendors, own, text, headed, loose, rest)
 	}
 	return slices.Concat(own, vendors, wrappers, text, headed, loose, rest)
-}
-
-func vendorDialects() []dialect {
-	return []dialect{
-		caddyDialect(), cloudflareDialect(), envoyDialect(), cloudFrontDialect(), nginxDialect(), traefikDialect(), otelDialect(), googleDialect(),
-	}
 }
 
 // textCandidates sets apart the loose formats, which the others' lines may happen to fit.
@@ -91,7 +85,7 @@ func textCandidates(s *settings) (strict, loose []candidate) {
 		{format: "nginx", build: newNginxReader},
 	}
 	loose = []candidate{{format: "logfmt", build: newLogfmtReader}}
-	return slices.DeleteFunc(strict, unwanted), slices.DeleteFunc(loose, unwanted)
+	return append(layoutCandidates(s), slices.DeleteFunc(strict, unwanted)...), slices.DeleteFunc(loose, unwanted)
 }
 
 // A fixedReader reads a format whose columns are known beforehand.

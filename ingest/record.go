@@ -39,11 +39,13 @@ type Record struct {
 	SpanMS    float64 // the time over which it was summed, ending at UnixNano; 0 if not given
 	Units     float64 // DynamoDB capacity units of each request, when Has holds FieldUnits
 
-	Has         Field // the optional fields that the line supplied
+	HostID      uint32 // tells the sites of a log apart; 0 if it names none, or the key holds it
+	Has         Field  // the optional fields that the line supplied
 	Cache       Cache
 	Write       bool
 	Throttled   bool
 	Failed      bool // for any reason but a throttle
+	Abandoned   bool // it Failed only in that its client gave up waiting
 	Bypassed    bool // the log says that it went past the cache to the origin
 	Internal    bool // the store's own look-up for a write: a request, but neither a read nor a write
 	Rest        bool // it has no key, and carries the traffic on the keys that its sender left out
@@ -87,6 +89,7 @@ const (
 	FieldFailed
 	FieldCost
 	FieldShape // the key is a statement without its values, and so stands for many keys
+	FieldSite  // the tenant is the request's host
 )
 
 // A Reason says why a record was dropped. Its text is the reason label of

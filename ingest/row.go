@@ -40,6 +40,14 @@ func (r *row) put(b *binding, text []byte) {
 	r.named |= b.role.bit()
 }
 
+// text is nil for a role that the row lacks.
+func (r *row) text(which role) []byte {
+	if !r.filled.has(which) {
+		return nil
+	}
+	return r.cells[which].text
+}
+
 // fillFrom takes from defaults what the row lacks.
 func (r *row) fillFrom(defaults *row) {
 	for lacking := defaults.filled &^ r.filled; lacking != 0; lacking &= lacking - 1 {
@@ -88,10 +96,10 @@ func (p *Parser) build(records []Record) ([]Record, error) {
 	return records, nil
 }
 
-// refuse notes which value is at fault, unless its name was only a guess.
+// refuse notes which value is at fault, unless its name was only a guess, or it stands for no value.
 func (p *Parser) refuse(r role, why Reason) error {
 	by := p.row.cells[r].by
-	if by.guess {
+	if by.guess || why == BadValue && isPlaceholder(p.row.cells[r].text) {
 		return nil
 	}
 	p.clues.culprit = by
@@ -109,16 +117,28 @@ func (p *Parser) readNames(record *Record) error {
 		}
 	}
 	if r.filled.has(roleOp) {
-		if op := &r.cells[roleOp]; !record.setVerb(op.text) && r.serviceNamesOp() {
+		if op := &r.cells[roleOp]; !record.setVerb(op.text) && op.by.unit == asMethod {
+			record.setMethod(op.text)
+		} else if record.Op == nil && r.serviceNamesOp() {
 			record.Op = unknownVerb(op.text)
 		}
+	}
+	if record.Write || record.Op == nil || r.filled.has(roleGRPCStatus) {
+		p.readCall(record)
 	}
 	if r.filled&(roleOpName.bit()|roleRoute.bit()) != 0 {
 		r.readDescription(record)
 	}
 	if r.filled.has(rolePartition) {
-		record.Partition = r.cells[rolePartition].text
-		record.Has |= FieldPartition
+		if record.Partition = r.cells[rolePartition].text; r.cells[rolePartition].by.chosen() {
+			record.Partition = r.serverAtFault()
+		}
+		if record.Partition != nil {
+			record.Has |= FieldPartition
+		}
+	}
+	if r.filled.has(roleHost) {
+		p.readHost(record)
 	}
 	if r.filled.has(roleTenant) {
 		record.Tenant = r.cells[roleTenant].text

@@ -201,12 +201,12 @@ func (r *spanReader) explain(refusal error) error {
 		return nil
 	}
 	var seen clues
-	seen.noteName("name")
+	seen.noteField("name", nil)
 	for _, a := range r.span.GetAttributes() {
-		seen.noteName(ownPrefix + a.GetKey())
+		seen.noteField(ownPrefix+a.GetKey(), nil)
 	}
 	for _, a := range r.resource.GetAttributes() {
-		seen.noteName(resourcePrefix + a.GetKey())
+		seen.noteField(resourcePrefix+a.GetKey(), nil)
 	}
 	return fmt.Errorf("the spans have no key; the fields seen are %s: name the key's with --field key=NAME (access.fields.key in the policy)", strings.Join(seen.names, ", "))
 }

@@ -6,21 +6,34 @@ import "bytes"
 func (p *Parser) readTarget(record *Record) error {
 	r := &p.row
 	by := r.cells[roleKey].by
-	if by.unit == asRequest {
-		method, target, ok := splitRequest(record.Key)
-		if !ok && by.guess {
+	switch by.unit {
+	case asItem:
+		if record.Key = p.itemKey(record.Key); len(record.Key) == 0 {
 			return NoKey
-		} else if !ok {
+		}
+		return nil
+	case asRequest:
+		method, target, ok := splitRequest(record.Key)
+		switch {
+		case ok:
+			if record.Key = target; !r.filled.has(roleOp) {
+				record.setVerb(method)
+			}
+		case r.holdsBareTarget():
+		case by.guess:
+			return NoKey
+		default:
 			return NotRequest
 		}
-		record.Key = target
-		if !r.filled.has(roleOp) {
-			record.setVerb(method)
-		}
+	default:
 	}
 	if by.unit != plain && record.Key[0] != '/' {
-		if record.Key = withoutHost(record.Key); len(record.Key) == 0 || record.Key[0] == '?' {
+		var host []byte
+		if host, record.Key = splitURL(record.Key); len(record.Key) == 0 || record.Key[0] == '?' {
 			record.Key = p.join(nil, '/', record.Key)
+		}
+		if len(host) > 0 && p.choice(roleHost) == nil && (!r.filled.has(roleHost) || r.cells[roleHost].by.guess) {
+			r.put(urlHost, host)
 		}
 	}
 	if by.dropQuery {
@@ -31,6 +44,21 @@ func (p *Parser) readTarget(record *Record) error {
 		record.Key = p.join(record.Key, '?', bytes.TrimPrefix(r.cells[roleQuery].text, []byte("?")))
 	}
 	return nil
+}
+
+// holdsBareTarget reports a field called request that has no method or protocol, as when a shipper has taken the line apart.
+// What a scanner sends in place of a request is not that.
+func (r *row) holdsBareTarget() bool {
+	key := &r.cells[roleKey]
+	if key.by.chosen() {
+		return !bytes.ContainsFunc(key.text, func(c rune) bool { return c <= ' ' || c == '\\' })
+	}
+	return key.by.guess && r.filled.has(roleOp) && isTarget(key.text)
+}
+
+func isTarget(text []byte) bool {
+	host, _ := splitURL(text)
+	return text[0] == '/' || host != nil
 }
 
 // splitRequest takes apart "GET /path HTTP/1.1".
@@ -51,17 +79,17 @@ func splitRequest(line []byte) (method, target []byte, ok bool) {
 			return method, target[:last], true
 		}
 	}
-	return method, target, target[0] == '/' || len(withoutHost(target)) < len(target)
+	return method, target, isTarget(target)
 }
 
-// withoutHost drops the scheme and host of an absolute URL.
-func withoutHost(url []byte) []byte {
-	scheme, rest, ok := bytes.Cut(url, []byte("://"))
+// splitURL drops the scheme of an absolute URL, and any password. Of anything else, the host is nil.
+func splitURL(url []byte) (host, path []byte) {
+	scheme, host, ok := bytes.Cut(url, []byte("://"))
 	if !ok || len(scheme) > len("https") || bytes.ContainsAny(scheme, "/?") {
-		return url
+		return nil, url
 	}
-	if i := bytes.IndexAny(rest, "/?"); i >= 0 {
-		return rest[i:]
+	if i := bytes.IndexAny(host, "/?"); i >= 0 {
+		host, path = host[:i], host[i:]
 	}
-	return nil
+	return host[bytes.LastIndexByte(host, '@')+1:], path
 }

@@ -34,12 +34,29 @@ func (p *Parser) number(text []byte) (float64, bool) {
 }
 
 func rareNumber(text []byte) (float64, bool) {
-	value, err := strconv.ParseFloat(string(bytes.TrimSpace(text)), 64)
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 || len(bytes.Trim(text, "0123456789.eE+-")) > 0 || string(text) == "-" { // a failed parse allocates
+		return 0, false
+	}
+	value, err := strconv.ParseFloat(string(text), 64)
 	return value, err == nil && value >= 0 && value < 1e300
+}
+
+// isPlaceholder reports what programs and spreadsheets write where they have no value, once or for each of several tries.
+func isPlaceholder(text []byte) bool {
+	var w word
+	switch string(w.lower(bytes.Trim(text, " -,:"))) {
+	case "", "n/a", "na", "#n/a", "nan", "null", "(null)", "nil", "<nil>", "none", "undefined", "unknown", `\n`, "–", "—":
+		return true
+	}
+	return false
 }
 
 func (p *Parser) size(c *cell) (float64, bool) {
 	size, ok := p.number(c.text)
+	if !ok {
+		size, ok = p.number(lastTry(c.text))
+	}
 	if c.by.unit == kibibytes {
 		return size * 1024, ok
 	}
@@ -57,8 +74,11 @@ func (p *Parser) latency(c *cell) (float64, bool) {
 		return 0, false
 	}
 	ms, ok := p.number(text)
-	if !ok && bytes.ContainsAny(text, ",:") && bytes.IndexByte(text, ' ') > 0 { // nginx lists each server that it tried
-		ms, ok = p.number(lastWord(text))
+	if !ok {
+		if isPlaceholder(c.text) {
+			return 0, false
+		}
+		ms, ok = p.sumTries(text)
 	}
 	if !ok { // such as 1m30s
 		d, err := time.ParseDuration(strings.ReplaceAll(string(c.text), " ", ""))

@@ -41,20 +41,50 @@ func (r *Record) setVerb(text []byte) (known bool) {
 	if len(name) > len(verb) {
 		return false
 	}
-	n := 0
-	for _, c := range verb[:len(name)] {
-		if c != '_' && c != '-' {
-			verb[n] = c
-			n++
-		}
-	}
-	write, known := classifyVerb(verb[:n])
+	verb = withoutSeparators(verb[:len(name)])
+	write, known := classifyVerb(verb)
 	if known {
 		r.Op, r.Write = name, write
 		r.Has |= FieldOp
-		r.Transaction = bytes.HasPrefix(verb, []byte("transact")) || string(verb[:n]) == "executetransaction"
+		r.Transaction = bytes.HasPrefix(verb, []byte("transact")) || string(verb) == "executetransaction"
 	}
 	return known
+}
+
+// withoutSeparators drops the _ and - of a name, in place.
+func withoutSeparators(name []byte) []byte {
+	n := 0
+	for _, c := range name {
+		if c != '_' && c != '-' {
+			name[n] = c
+			n++
+		}
+	}
+	return name[:n]
+}
+
+// setMethod records an API's method, such as CreateOrder, which reads or writes as its first word does.
+func (r *Record) setMethod(method []byte) {
+	r.Op = unknownVerb(method)
+	method = bytes.TrimPrefix(method, []byte("Batch"))
+	n := min(len(method), 1)
+	for n < len(method) && method[n]-'a' < 26 {
+		n++
+	}
+	var w word
+	verb := w.lower(method[:n])
+	write, known := classifyVerb(verb)
+	switch string(verb) {
+	case "set", "save", "store", "append", "modify", "mutate", "increment", "commit", "cancel", "publish", "send", "submit", "place", "upload", "copy":
+		write, known = true, true
+	case "describe", "fetch", "count", "check", "watch", "download":
+		known = true
+	case "report": // HTTP's REPORT reads, but a method of that name may not
+		known = false
+	}
+	if r.Write, r.Has = write, r.Has&^FieldOp; known {
+		r.Has |= FieldOp
+	}
 }
 
 // IsKnownOp reports whether a record's Op is a verb of HTTP or of a store, and so says nothing private.

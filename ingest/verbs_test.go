@@ -93,3 +93,12 @@ func TestAMappedOperationNeedNotBeAKnownVerb(t *testing.T) {
 		t.Errorf("as op_name, it gives %+v", r)
 	}
 }
+
+func TestAGRPCCallsOperationIsItsMethod(t *testing.T) {
+	p, _ := NewParser(Config{LogFormat: `"$request"`})
+	for path, want := range map[string]string{"/shop.Cart/AddItem": "AddItem", "/shop.Cart/A1b2c3d4": "", "/cart/add": "POST"} {
+		if records, err := p.Parse([]byte(`"POST `+path+` HTTP/2.0"`), nil); err != nil || string(records[0].Op) != want {
+			t.Errorf("%s: got %+v and %v, want %q", path, records, err, want)
+		}
+	}
+}

@@ -35,7 +35,7 @@ func cutWord(text []byte) (word, rest []byte) {
 	}
 	switch text[0] {
 	case '"':
-		// Some servers escape nothing, so only a quote before a space closes.
+		// Some servers escape nothing, so only a quote before a space closes, and not one before a request's protocol.
 		for at := 1; ; at++ {
 			i := bytes.IndexByte(text[at:], '"')
 			if i >= 0 && text[at+i-1] == '\\' {
@@ -44,7 +44,7 @@ func cutWord(text []byte) (word, rest []byte) {
 			if i < 0 {
 				return text[1:], nil
 			}
-			if at += i; at+1 == len(text) || text[at+1] <= ' ' {
+			if at += i; at+1 == len(text) || text[at+1] <= ' ' && !isProtocolAndQuote(text[at+2:]) {
 				return text[1:at], text[at+1:]
 			}
 		}
@@ -59,6 +59,10 @@ func cutWord(text []byte) (word, rest []byte) {
 	}
 	i = max(i, 1)
 	return text[:i], text[i:]
+}
+
+func isProtocolAndQuote(text []byte) bool {
+	return len(text) > len("HTTP/1.1") && text[len("HTTP/1.1")] == '"' && string(text[:len("HTTP/")]) == "HTTP/"
 }
 
 // appendWords appends the words of text until there are limit.

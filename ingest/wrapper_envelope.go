@@ -16,6 +16,8 @@ type envelopeReader struct {
 func newEnvelopeReader(s *settings) reader {
 	table := slices.Concat([]source{
 		{role: roleKey, names: "key"}, {role: roleLine, names: "log_processed json message log MESSAGE body"},
+		{role: roleStream, names: "stream source"}, {role: rolePieceTag, names: "logtag _p"},
+		{role: roleContainer, names: "container_id CONTAINER_ID container.id kubernetes.docker_id kubernetes.container_id file log.file.path kubernetes.pod_name"},
 	}, timeGuesses())
 	return &envelopeReader{json: newJSONReader(table, s)}
 }
@@ -31,9 +33,15 @@ func (r *envelopeReader) read(p *Parser, line []byte, records []Record) ([]Recor
 	p.row.filled &^= roleKey.bit()
 	p.row.fillFrom(&p.defaults)
 	inner.defaults = p.row
-	inner.defaults.filled &^= roleLine.bit()
+	inner.defaults.filled &^= roleLine.bit() | roleStream.bit() | rolePieceTag.bit()
 	held := p.everHeld
-	found, err := inner.parse(p.row.cells[roleLine].text, records)
+	var found []Record
+	var err error
+	if one := p.row.envelopePiece(); !hasKey && inner.isSplit(one) {
+		found, err = inner.parsePiece(one, records)
+	} else {
+		found, err = inner.parse(one.text, records)
+	}
 	// Any JSON log may have a message, such as "OK". That makes it no envelope.
 	isEnvelope := p.current.reader == r || len(found) > len(records) || p.everHeld > held || (err != nil && !mayBeAnother(err) && !errors.Is(err, Oversized))
 	// A key of its own does not either, unless a text line is inside: then it is the shipper's.

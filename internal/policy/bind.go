@@ -113,7 +113,11 @@ func (b *binder) bindMapping(node *yaml.Node, into reflect.Value, path string) {
 
 func (b *binder) bindScalar(node *yaml.Node, into reflect.Value, path string) {
 	b.given[path] = true
-	text := variable.ReplaceAllStringFunc(node.Value, func(reference string) string {
+	text := node.Value
+	if node.Style == 0 { // as YAML drops the plain spaces around a value that has no quotes
+		text = strings.Trim(text, invisibles+" ")
+	}
+	text = variable.ReplaceAllStringFunc(text, func(reference string) string {
 		if strings.HasPrefix(reference, "$$") {
 			return reference[1:]
 		}

@@ -53,6 +53,14 @@ func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Po
 }
 
 func parse(file string, text []byte, lookupEnv func(string) (string, bool), unused []string) (*Policy, error) {
+	p, err := parseYAML(file, text, lookupEnv, unused)
+	if err != nil {
+		return nil, withPasteProblem(file, text, err)
+	}
+	return p, nil
+}
+
+func parseYAML(file string, text []byte, lookupEnv func(string) (string, bool), unused []string) (*Policy, error) {
 	root, err := onlyDocument(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s", file, syntaxProblem(text, err))
@@ -82,7 +90,7 @@ func syntaxProblem(text []byte, err error) string {
 	if tab == nil {
 		return problem
 	}
-	line := 1 + bytes.Count(text[:tab[0]], []byte("\n"))
+	line := lineAt(text, tab[0])
 	const advice = "a tab indents this line; YAML takes only spaces"
 	if strings.Contains(problem, "tab character") || strings.Contains(problem, "cannot start any token") {
 		return fmt.Sprintf("line %d: %s", line, advice)

@@ -63,19 +63,25 @@ func TestValuesDefaultsAndTheEnvironment(t *testing.T) {
 func TestEachProblemHasItsLineAndCause(t *testing.T) {
 	const source = "sources:\n  - name: a\n"
 	for text, want := range map[string]string{
-		"":                          "line 1: sources: list at least one",
-		"sources: [":                "line 1: did not find expected",
-		"- a":                       "line 1: want keys with values",
-		source + "    capcity: {}":  `line 3: sources.0: unknown key "capcity"; the keys here are access, capacity,`,
-		source + "    lateness: 2":  "line 3: sources.0.lateness: want a duration with its unit",
-		source + "    lateness: 6m": "line 3: sources.0.lateness: must not exceed the horizon",
-		source + "    window: 60":   "line 3: sources.0.window: want a duration with its unit",
-		source + "    window: -1s":  "line 3: sources.0.window: must be from 100ms to 5m0s",
-		source + "    window: 6m":   "line 3: sources.0.window: must be from",
-		source + "    window: 100ms\n    horizon: 40m":                                       "line 4: sources.0.horizon: it spans more than 21600 windows of 100ms",
-		source + "    families: ['user:1']":                                                  "line 3: sources.0.families.0: give a pattern",
-		source + "    families: ['**']":                                                      "families.0: give a pattern",
-		source + "    families: ['a*', 'a:*:b']":                                             `families.1: "a*" comes first`,
+		"":                                             "line 1: sources: list at least one",
+		"sources: [":                                   "line 1: did not find expected",
+		"Try:\n```yaml\n" + source + "```\n":           "line 2: this is a Markdown code fence",
+		"sources:\n\u00a0\u00a0- name: a":              "line 2 has a no-break or invisible space (U+00A0)",
+		source + "    window:\u00a01s":                 "line 3 has a no-break or invisible space",
+		source + "    window\u200b: 1s":                "line 3 has a no-break or invisible space (U+200B)",
+		"sources:\n  – name: a":                        "line 2 has a typographic dash",
+		source + "    window: “1s”":                    "line 3 has a curly quote",
+		"- a":                                          "line 1: want keys with values",
+		source + "    capcity: {}":                     `line 3: sources.0: unknown key "capcity"; the keys here are access, capacity,`,
+		source + "    lateness: 2":                     "line 3: sources.0.lateness: want a duration with its unit",
+		source + "    lateness: 6m":                    "line 3: sources.0.lateness: must not exceed the horizon",
+		source + "    window: 60":                      "line 3: sources.0.window: want a duration with its unit",
+		source + "    window: -1s":                     "line 3: sources.0.window: must be from 100ms to 5m0s",
+		source + "    window: 6m":                      "line 3: sources.0.window: must be from",
+		source + "    window: 100ms\n    horizon: 40m": "line 4: sources.0.horizon: it spans more than 21600 windows of 100ms",
+		source + "    families: ['user:1']":            "line 3: sources.0.families.0: give a pattern",
+		source + "    families: ['**']":                "families.0: give a pattern",
+		source + "    families: ['a*', 'a:*:b']":       `families.1: "a*" comes first`,
 		source + "    families: [" + strings.Repeat("a", 256) + "*]":                         "families.0: it is over 256 bytes",
 		source + "    families: [" + strings.Repeat("a*,", 101) + "]":                        "families: at most 100",
 		source + "    families: ['/a?q=*']\n    ignore_query: true":                          "families.0: it can match no key",
@@ -191,4 +197,14 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("got %+v and %v", p, err)
 		}
 	})
+}
+
+func TestPastedSpacesAroundAValueAreDropped(t *testing.T) {
+	p, err := Parse("policy.yaml", []byte("sources:\n  - name: a\u00a0\n    keys: [{match: \u00a0/a, reason: 'b\u00a0'}]"), os.LookupEnv)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s := p.Sources[0]; s.Name != "a" || s.Keys[0].Match != "/a" || s.Keys[0].Reason != "b\u00a0" {
+		t.Errorf("got %q with the rule %q, because %q", s.Name, s.Keys[0].Match, s.Keys[0].Reason)
+	}
 }

@@ -58,6 +58,8 @@ const (
 	Costed // it has a cost
 	Apart  // its key has a capacity of its own
 	Rest   // it names no one key
+	// Abandoned marks one that was Refused only in that its client gave up. The baselines clear Refused where that is usual.
+	Abandoned
 
 	stratifying = Throttled - 1
 	hints       = bulky | crowded | leading // the first to go when there are too many strata
@@ -127,7 +129,8 @@ func flagsOf(r *place.Request) Flags {
 	missed := r.Cache == ingest.CacheMiss
 	return flagIf(r.Write, Write) | flagIf(missed || r.Bypassed, ToOrigin) | flagIf(r.Failed || r.Throttled, Refused) |
 		flagIf(r.Count == 0, Uncounted) | flagIf(r.Throttled, Throttled) | flagIf(r.Cache == ingest.CacheHit, Hit) | flagIf(missed, Miss) |
-		flagIf(r.Has&ingest.FieldLatency != 0, Timed) | flagIf(r.Has&ingest.FieldCost != 0, Costed) | flagIf(r.Apart, Apart) | flagIf(r.Rest, Rest)
+		flagIf(r.Has&ingest.FieldLatency != 0, Timed) | flagIf(r.Has&ingest.FieldCost != 0, Costed) | flagIf(r.Apart, Apart) | flagIf(r.Rest, Rest) |
+		flagIf(r.Abandoned, Abandoned)
 }
 
 func flagIf(set bool, flag Flags) Flags {

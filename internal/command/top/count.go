@@ -22,6 +22,7 @@ type count struct {
 	// list those that weigh nothing. It is nil until one such comes, and once it is full.
 	hashes        map[uint64]struct{}
 	sawWeightless bool
+	hosts         hosts
 
 	records, rejected int64
 	total             uint64
@@ -55,6 +56,9 @@ func (c *count) add(name []byte, r *ingest.Record) error {
 	}
 	if weight == 0 && !c.sawWeightless {
 		c.startHashing()
+	}
+	if r.HostID != 0 {
+		c.hosts.add(name, r.HostID, c.keys, c.capacity)
 	}
 	c.keys.Add(name, weight)
 	c.distinct.Add(name)
@@ -90,13 +94,14 @@ func (c *count) distinctKeys() (n uint64, exact bool) {
 }
 
 // size estimates the memory held, in bytes.
-func (c *count) size() int { return c.keys.Size() + 24*len(c.hashes) + 6<<10 }
+func (c *count) size() int { return c.keys.Size() + 24*(len(c.hashes)+len(c.hosts.byKey)) + 6<<10 }
 
 // shrink keeps the heaviest keys in a smaller sketch. The bounds still hold.
 func (c *count) shrink(capacity int) {
 	c.keys.Trim(capacity)
 	smaller := sketch.NewTopK(capacity)
 	smaller.Merge(c.keys)
+	c.hosts.keepWithin(capacity)
 	if c.keys, c.capacity = smaller, capacity; len(c.hashes) > capacity {
 		c.hashes = nil
 	}

@@ -26,6 +26,7 @@ type printer struct {
 	out     *bufio.Writer
 	reader  Log
 	printed bool
+	shared  string // the first listed key that has several hosts
 }
 
 type list struct {
@@ -65,6 +66,9 @@ func (p *printer) print(c *count, start, end time.Time) error {
 		l.Unnamed = p.number(c.unnamed)
 	}
 	items := c.keys.Top(p.opts.N)
+	if p.opts.Of == Keys {
+		p.shared = cmp.Or(p.shared, c.hosts.firstShared(items))
+	}
 	if !p.opts.JSON {
 		p.table(&l, c, items, exact)
 		return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/family"
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/input/logfile"
 	"github.com/keyheat/keyheat/internal/policy/place"
 )
@@ -39,7 +40,7 @@ type Options struct {
 	// HorizonOf, if set, replaces Horizon once the format is recognised.
 	HorizonOf func(format string) time.Duration
 	JSON      bool
-	// Warnings, if set, is told when the log cannot show the measure or the subject.
+	// Warnings, if set, is told when the log cannot show the measure or the subject, and when a listed key has several hosts.
 	Warnings io.Writer
 }
 
@@ -96,6 +97,10 @@ func Run(reader Log, opts Options, out io.Writer) error {
 	err := errors.Join(readErr, c.finish(tally.Rejected.Total()), printer.flush())
 	if tally.Accepted > 0 && opts.Warnings != nil {
 		warnOfLackingFields(opts, tally.Has, namer.found)
+		if printer.shared != "" {
+			fmt.Fprintf(opts.Warnings, "%s is counted as one key across several hosts: count them apart with --field key=host+key, "+
+				"or put host+ before the field that you map\n", phrase.Printable(printer.shared, maxKeyRunes))
+		}
 	}
 	return err
 }

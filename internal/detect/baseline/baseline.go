@@ -30,6 +30,8 @@ type Baselines struct {
 	Places   map[reading.Place]*norm `json:"places"`
 	Store    habits                  `json:"store"`
 	Origin   habits                  `json:"origin"`
+	// Abandons are by class, and nil until a client has given up.
+	Abandons map[reading.ID]abandons `json:"abandons,omitempty"`
 	// Missed counts the keys that missed in each window, and Filled those of them that were also written.
 	Missed float64 `json:"missed,omitempty"`
 	Filled float64 `json:"filled,omitempty"`
@@ -163,6 +165,7 @@ func (b *Baselines) study(r *reading.Reading, l lesson, leftOut []reading.Place)
 	b.Seconds = b.Seconds*fade + l.length.Seconds()
 	b.Missed, b.Filled = b.Missed*fade, b.Filled*fade
 	b.learnClasses(r, &l, fade, nil)
+	b.learnAbandons(&l, fade)
 	for _, s := range l.Samples {
 		b.Classify(r, s)
 		b.Missed, b.Filled = b.Missed+s.Missed, b.Filled+s.Filled

@@ -183,6 +183,7 @@ func (b *Baselines) Classify(r *reading.Reading, s *reading.Sample) {
 	}
 	s.Name(&b.Families)
 	s.Classed, s.Troubled = state, map[reading.Place]int{}
+	b.excuseUsualAbandons(r.Limits, s)
 	var troubled [2]int
 	for i := range s.Rows {
 		one := &s.Rows[i]

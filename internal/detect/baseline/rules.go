@@ -17,6 +17,9 @@ const (
 	// Nor is a probe's wait of this many times the least that can be slow.
 	mostUsualProbe = 5
 
+	// Clients that give up are failures when a class has this many times its usual share of them, and this many standard errors more.
+	abandonFactor, abandonErrors = 2, 3
+
 	// A request is delayed at this multiple of latency_factor, over its class's median.
 	delayedFactor = 4.0 / 3
 	// A class that takes this many times the typical request, and this long, is taken to wait and not to work.

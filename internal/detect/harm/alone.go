@@ -30,7 +30,7 @@ func (w *watch) quotas(sign *Sign, span reading.Span) reading.Names {
 	rest, mildest := judgedRows(span, sign.Place), 1.0
 	var bots reading.Names
 	for range baseline.LeastRecords {
-		worst := worstOff(rest, throttled, func(l *lot) bool { return w.usualShare(sign, span, l) < EveryoneShare })
+		worst := worstOff(rest, throttled, func(l *lot) bool { return w.usualShare(sign, span, l) < EveryoneShare && !w.isUsualSite(sign, span, l) })
 		another := len(bots) > 0 && bots[0].Field.IsSender() && worst.Field.IsSender() && w.usualShare(sign, span, &worst) < 1-EveryoneShare
 		if worst.ID == 0 || (len(bots) > 0 && !another) {
 			break
@@ -64,13 +64,18 @@ func (w *watch) sufferer(sign *Sign, span reading.Span, bots reading.Names) (alo
 	if left := lotOf(rest, troubled); !left.farBetterOff(worst.share(), sign.Usual.Hurt()+sign.Usual.Delayed) {
 		return alone, false
 	}
-	ordinary = w.usualShare(sign, span, &worst) >= 1-EveryoneShare
+	ordinary = w.usualShare(sign, span, &worst) >= 1-EveryoneShare || w.isUsualSite(sign, span, &worst)
 	// A wait that everyone has is felt first by the quickest class.
 	waiting := lotOf(rest, func(one *reading.Row) bool { return float64(one.LatencyMS-one.MedianMS) >= delayMS/2 })
 	if ordinary && !worst.Example.Failed() && !waiting.farBetterOff(worst.share(), 0) {
 		return alone, false
 	}
 	return worst.Subject, ordinary
+}
+
+// isUsualSite reports a tenant that is a host, with enough of the usual traffic to page for. Its visitors are the users, and not one customer.
+func (w *watch) isUsualSite(sign *Sign, span reading.Span, l *lot) bool {
+	return l.Field == reading.Tenant && w.TenantsAreSites() && w.usualShare(sign, span, l) >= LongShare
 }
 
 // A lot is some requests, and those of them that suffer.

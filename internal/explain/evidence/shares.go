@@ -134,7 +134,10 @@ func (c *comparison) chance(share float64) float64 {
 }
 
 func (s *Shares) addTenants(c *comparison) {
-	s.Traffic.Tenants = map[string]float64{}
+	s.Traffic.Tenants, s.Traffic.Sites = map[string]float64{}, c.r.TenantsAreSites()
+	if _, tenants, _ := distinct(c.r); s.Traffic.Sites && tenants == 1 { // a log's only site is no news
+		return
+	}
 	for _, tenant := range c.leaders(reading.Tenant) {
 		part := c.share(tenant)
 		s.tenant, s.Traffic.Tenants[part.Name] = cmp.Or(s.tenant, part), part.Share

@@ -43,8 +43,8 @@ const (
 
 // switchesOf lists a record's switches in the order of their stored bits.
 // The nil one is reserved: earlier releases set it for an eventually consistent read.
-func switchesOf(r *ingest.Record, p *place.Placement) [10]*bool {
-	return [...]*bool{&r.Write, &r.Throttled, &r.Failed, &r.Bypassed, &r.Internal, &r.Rest, nil, &r.Consistent, &r.Transaction, &p.Apart}
+func switchesOf(r *ingest.Record, p *place.Placement) [11]*bool {
+	return [...]*bool{&r.Write, &r.Throttled, &r.Failed, &r.Bypassed, &r.Internal, &r.Rest, nil, &r.Consistent, &r.Transaction, &p.Apart, &r.Abandoned}
 }
 
 func namesOf(r *ingest.Record) [6]*[]byte {

@@ -25,6 +25,7 @@ type chunker struct {
 	size     int
 	maxLines int
 	live     bool // do not wait for more than one line
+	shared   bool // the next chunk goes to another parser
 
 	line       int64
 	carry      []byte // read, but in no chunk yet
@@ -54,7 +55,7 @@ func (k *chunker) read(c *chunk) {
 func (k *chunker) readLines(c *chunk) {
 	text := append(slices.Grow(c.text[:0], k.size), k.carry...)
 	whole := bytes.LastIndexByte(text, '\n') + 1
-	for k.err == nil && (whole == 0 || !k.live && len(text) < k.size) {
+	for k.err == nil && (whole == 0 || !k.live && len(text) < k.size || k.shared && mayEndMidLine(text[:whole])) {
 		if whole == 0 && len(text) > linesize.Limit(text)+len("\r") {
 			if c.oversized {
 				break // the next chunk will skip this one
@@ -96,6 +97,12 @@ func (k *chunker) readLines(c *chunk) {
 	if k.line += int64(lines); !more {
 		c.end = describe(k.err, k.line)
 	}
+}
+
+// mayEndMidLine reports lines whose last is long enough to be a piece of one that a container runtime has split.
+func mayEndMidLine(lines []byte) bool {
+	const leastPiece = 8 << 10 // CRI-O's
+	return leastPiece < len(lines) && len(lines) < 2*linesize.Max && bytes.IndexByte(lines[len(lines)-leastPiece:len(lines)-1], '\n') < 0
 }
 
 // fill reads once, up to the next multiple of the chunk's size.

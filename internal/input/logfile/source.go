@@ -119,6 +119,7 @@ func (s *source) nextWorker() *worker {
 		return s.parseFirst()
 	}
 	if s.canShare() {
+		s.chunks.shared = true
 		for range min(runtime.GOMAXPROCS(0), maxWorkers) + 1 {
 			w := s.newWorker()
 			s.workers = append(s.workers, w)

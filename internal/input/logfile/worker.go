@@ -60,7 +60,10 @@ func (w *worker) parse() {
 	for w.end != nil && w.openRow != nil {
 		w.abandonRow()
 	}
-	if w.end != nil || w.live {
+	if w.end != nil {
+		w.records = w.parser.End(w.records[:0])
+		w.enter(w.lastLine)
+	} else if w.live {
 		w.records = w.parser.Flush(w.records[:0])
 		w.enter(w.lastLine)
 	}

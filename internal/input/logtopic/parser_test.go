@@ -65,3 +65,14 @@ func TestAdviceComesFromTheKafkaPartitionThatHasRejections(t *testing.T) {
 		t.Errorf("the advice is %q", advice)
 	}
 }
+
+func TestASplitLineIsJoinedAcrossValuesOfItsKafkaPartition(t *testing.T) {
+	parser, keys := NewParser(ingest.Config{}, &registry.Unframer{}), ""
+	for i, piece := range []string{`P {"key":"a `, `P {"key":"b`, `F 1"}`, `F 2"}`} {
+		record := &kgo.Record{Partition: int32(i % 2), Value: []byte("2026-03-01T14:02:07Z stdout " + piece)}
+		parser.Parse(record, func(r *ingest.Record) { keys += string(r.Key) + ";" }, func(why ingest.Reason) { t.Error(why) })
+	}
+	if keys != "a 1;b2;" {
+		t.Errorf("got %q", keys)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/base/series"
@@ -65,6 +66,9 @@ type Reading struct {
 	byRef     map[Ref]*summary.Key
 	sortedP99 []float64
 }
+
+// TenantsAreSites reports a log that has no tenants of its own, so that each request's host stands for one.
+func (r *Reading) TenantsAreSites() bool { return r.Summary.Has()&ingest.FieldSite != 0 }
 
 // A Partition is one partition's load in a window, or the whole source's.
 type Partition struct {
