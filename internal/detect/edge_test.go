@@ -64,7 +64,7 @@ func TestSitesAsTenants(t *testing.T) {
 	one.want = []expected{{verdicts: "page hot_key board", fires: 48, slack: 2, facts: facts("games.example", "Orders of megamart")}}
 	play(t, only, one, timeline{
 		name: "a small one that fails", seconds: 65, unplaced: true, flows: calm(), effects: []effect{shop, blog, onBlog(failed)},
-		want: []expected{{verdicts: "page overload", fires: 52, slack: 4, facts: facts("blog.example")}},
+		want: []expected{{verdicts: "page overload", fires: 50, slack: 6, facts: facts("blog.example")}},
 	}, timeline{
 		name: "or is throttled", seconds: 65, unplaced: true, flows: calm(), effects: []effect{shop, blog, onBlog(throttled)},
 		want: []expected{{verdicts: "page overload", fires: 43, slack: 12}},

@@ -75,7 +75,7 @@ func (w *watch) sufferer(sign *Sign, span reading.Span, bots reading.Names) (alo
 
 // isUsualSite reports a tenant that is a host, with enough of the usual traffic to page for. Its visitors are the users, and not one customer.
 func (w *watch) isUsualSite(sign *Sign, span reading.Span, l *lot) bool {
-	return l.Field == reading.Tenant && w.TenantsAreSites() && w.usualShare(sign, span, l) >= LongShare
+	return (l.Field == reading.Tenant || l.Field == reading.TenantOnFamily) && w.TenantsAreSites() && w.usualShare(sign, span, l) >= LongShare
 }
 
 // A lot is some requests, and those of them that suffer.
