@@ -9,22 +9,22 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// A content is what a field's values look like.
-type content uint8
+// An appearance is what a field's values look like.
+type appearance uint8
 
 const (
-	otherContent content = iota
-	targetContent
-	requestContent
-	routeContent // a pattern that many keys share
-	fileContent  // the name of the log's own file
-	numContents
+	otherValue appearance = iota
+	targetValue
+	requestValue
+	routeValue // a pattern that many keys share
+	fileValue  // the name of the log's own file
+	numAppearances
 )
 
 var (
-	routeValue = regexp.MustCompile(`^(?:[A-Z]+ )?/[^?]*(?:\{[\w+:.*-]*\}|<[\w:]+>|\*$)|^(?:[A-Z]+ )?(?:/[^?]*)?/:\w|^\$default$`)
-	routeName  = regexp.MustCompile(`route|template|pattern|resourcepath`)
-	fileValue  = regexp.MustCompile(`^/(?:var/log|var/lib/docker|dev|proc)/|^/[^?]*[._-]log(?:[.-]\d+)?$`)
+	routePattern = regexp.MustCompile(`^(?:[A-Z]+ )?/[^?]*(?:\{[\w+:.*-]*\}|<[\w:]+>|\*$)|^(?:[A-Z]+ )?(?:/[^?]*)?/:\w|^\$default$`)
+	routeName    = regexp.MustCompile(`route|template|pattern|resourcepath`)
+	logFile      = regexp.MustCompile(`^/(?:var/log|var/lib/docker|dev|proc)/|^/[^?]*[._-]log(?:[.-]\d+)?$`)
 	// decoyName is of what looks like a key and is none, such as a referer or a credential.
 	decoyName = regexp.MustCompile(`refer|(?:^|\.)(?:source|origin)$|file_?(?:name|\.?path)?$|upstream|redirect|` +
 		`(?:api|access|secret|private|session|idempotency|license|auth|public)[_.-]?key`)
@@ -33,44 +33,44 @@ var (
 // A seenField holds no value: only what its values are like, and whether they differ.
 type seenField struct {
 	name   string
-	values [numContents]int
+	values [numAppearances]int
 	hash   uint64
 	varies bool
 }
 
-func contentOf(name string, value []byte) content {
+func appearanceOf(name string, value []byte) appearance {
 	name = strings.ToLower(name)
 	_, _, isRequest := splitRequest(value)
 	isPath := len(value) > 0 && isTarget(value) && bytes.IndexByte(value, ' ') < 0
 	switch {
-	case fileValue.Match(value):
-		return fileContent
-	case routeValue.Match(value), routeName.MatchString(name) && (isPath || isRequest):
-		return routeContent
+	case logFile.Match(value):
+		return fileValue
+	case routePattern.Match(value), routeName.MatchString(name) && (isPath || isRequest):
+		return routeValue
 	case isRequest:
-		return requestContent
+		return requestValue
 	case isPath:
-		return targetContent
+		return targetValue
 	}
-	return otherContent
+	return otherValue
 }
 
 func (f *seenField) see(value []byte) {
 	hash := xxh3.Hash(value)
 	f.varies = f.varies || f.hash != 0 && f.hash != hash
 	f.hash = hash
-	f.values[contentOf(f.name, value)]++
+	f.values[appearanceOf(f.name, value)]++
 }
 
-// content is the greatest that a third of the values have: many a route has no variable, and a scanner may ask for any path.
-func (f *seenField) content() (greatest content) {
+// appearance is the greatest that a third of the values have: many a route has no variable, and a scanner may ask for any path.
+func (f *seenField) appearance() (greatest appearance) {
 	all := 0
 	for _, n := range f.values {
 		all += n
 	}
 	for c, n := range f.values {
 		if n > 0 && 3*n >= all {
-			greatest = content(c)
+			greatest = appearance(c)
 		}
 	}
 	return greatest
@@ -82,9 +82,9 @@ func (f *seenField) likeness() (points int) {
 	hints := []string{"pk", "object", "item", "path", "url", "uri", "key"}
 	named := 1 + slices.IndexFunc(hints, func(hint string) bool { return strings.HasSuffix(name, hint) })
 	switch {
-	case f.content() >= routeContent, decoyName.MatchString(name), strings.Contains(name, " "), named == 0 && f.content() == otherContent:
+	case f.appearance() >= routeValue, decoyName.MatchString(name), strings.Contains(name, " "), named == 0 && f.appearance() == otherValue:
 		return 0
-	case f.content() != otherContent, named == len(hints):
+	case f.appearance() != otherValue, named == len(hints):
 		points += 10
 	}
 	if f.varies {
@@ -101,7 +101,7 @@ func (c *clues) likelyKey() string {
 			best = f
 		}
 	}
-	if best.content() == requestContent {
+	if best.appearance() == requestValue {
 		return best.name + ":request"
 	}
 	return best.name
@@ -109,7 +109,7 @@ func (c *clues) likelyKey() string {
 
 // routeField returns the name of one that holds a route, or "".
 func (c *clues) routeField() string {
-	if i := slices.IndexFunc(c.fields, func(f seenField) bool { return f.content() == routeContent }); i >= 0 {
+	if i := slices.IndexFunc(c.fields, func(f seenField) bool { return f.appearance() == routeValue }); i >= 0 {
 		return c.fields[i].name
 	}
 	return ""

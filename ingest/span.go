@@ -208,5 +208,5 @@ func (r *spanReader) explain(refusal error) error {
 	for _, a := range r.resource.GetAttributes() {
 		seen.noteField(resourcePrefix+a.GetKey(), nil)
 	}
-	return fmt.Errorf("the spans have no key; the fields seen are %s: name the key's with --field key=NAME (access.fields.key in the policy)", strings.Join(seen.names, ", "))
+	return fmt.Errorf("the spans have no key; the fields seen are %s: name the key's with --field key=NAME (access.fields.key in the policy)", strings.Join(seen.names(), ", "))
 }
