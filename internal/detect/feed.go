@@ -12,6 +12,7 @@ const maxPendingSamples = 250_000
 // pendingSamples wait for the windows that they fall in.
 type pendingSamples struct {
 	samples  []pendingSample
+	weight   int // of those samples
 	unsorted bool
 }
 
@@ -25,6 +26,7 @@ func (p *pendingSamples) push(sample series.Sample, offset int64) {
 		p.unsorted = true
 	}
 	p.samples = append(p.samples, pendingSample{sample, offset})
+	p.weight += sample.Weight()
 }
 
 func (p *pendingSamples) inOrder() []pendingSample {
@@ -43,9 +45,9 @@ func (d *Detector) queueSamples(samples []series.Sample, at Span) {
 			d.pending.push(sample, at.First)
 		}
 	}
-	if len(d.pending.samples) > maxPendingSamples {
+	for d.pending.weight > maxPendingSamples {
 		d.reachedLimit("pending_samples")
-		d.applySamples(d.pending.inOrder()[len(d.pending.samples)-maxPendingSamples/2].UnixNano + 1)
+		d.applySamples(d.pending.inOrder()[len(d.pending.samples)/2].UnixNano + 1)
 	}
 	if len(samples) > 0 && d.open.len() == 0 && !d.state.Clock.backlogged() {
 		d.applySamples(d.state.Clock.Now - int64(2*d.source.Horizon)) // no logs are coming to meet them
@@ -57,6 +59,7 @@ func (d *Detector) applySamples(before int64) {
 	samples := d.pending.inOrder()
 	for len(samples) > 0 && samples[0].UnixNano < before {
 		d.hold(samples[0].Sample)
+		d.pending.weight -= samples[0].Weight()
 		samples = samples[1:]
 	}
 	d.pending.samples = samples

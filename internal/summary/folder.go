@@ -45,12 +45,13 @@ type Folder struct {
 	byLastUse  []*liveWindow // kept so that shed allocates nothing
 	added      uint64
 
-	next        flush.Flush
-	sealedBytes int
-	rejected    map[ingest.Reason]uint64
-	formats     map[string]int // the records of each
-	unplaced    uint64
-	cutSpans    uint64
+	next         flush.Flush
+	sealedBytes  int
+	sampleWeight int // of next.Samples
+	rejected     map[ingest.Reason]uint64
+	formats      map[string]int // the records of each
+	unplaced     uint64
+	cutSpans     uint64
 }
 
 type liveWindow struct {
@@ -158,7 +159,10 @@ func (f *Folder) Reject(why ingest.Reason, records uint64) { f.rejected[why] += 
 func (f *Folder) NoteFormat(format string, records int) { f.formats[format] += records }
 
 // AddSample passes on a reading from the metrics feed.
-func (f *Folder) AddSample(sample series.Sample) { f.next.Samples = append(f.next.Samples, sample) }
+func (f *Folder) AddSample(sample series.Sample) {
+	f.next.Samples = append(f.next.Samples, sample)
+	f.sampleWeight += sample.Weight()
+}
 
 // AddNote passes on what a collector says of a node.
 func (f *Folder) AddNote(note flush.Note) { f.next.Notes = append(f.next.Notes, note) }
@@ -172,7 +176,7 @@ func (f *Folder) AddChange(change correlate.Change) {
 
 // Full reports that the caller should flush before it adds much more.
 func (f *Folder) Full() bool {
-	return f.sealedBytes >= fullBytes || len(f.next.Samples) >= fullSamples || len(f.next.Changes)+len(f.next.Notes) >= fullChanges
+	return f.sealedBytes >= fullBytes || f.sampleWeight >= fullSamples || len(f.next.Changes)+len(f.next.Notes) >= fullChanges
 }
 
 // Flush empties the folder. The caller adds the time and its progress.
@@ -200,7 +204,7 @@ func (f *Folder) Flush() (*flush.Flush, Tally) {
 		}
 	}
 	clear(f.formats)
-	f.next, f.rejected = flush.Flush{}, map[ingest.Reason]uint64{}
+	f.next, f.sampleWeight, f.rejected = flush.Flush{}, 0, map[ingest.Reason]uint64{}
 	f.sealedBytes, f.unplaced, f.cutSpans = 0, 0, 0
 	return &out, tally
 }

@@ -1,23 +1,23 @@
 package series
 
 import (
-	"maps"
 	"time"
 
 	"github.com/zeebo/xxh3"
 )
 
 const (
-	// maxCounters allows eight counters for each of 16,384 partitions.
+	// maxCounters allows eight counters for each of 16,384 partitions. A histogram counts by its weight.
 	maxCounters = 1 << 17
 	// Two totals further apart than maxGap say little about the present.
 	maxGap = 15 * time.Minute
 )
 
-// Rates turns running totals into rates a second. The zero value is ready. It
-// need not be stored: a new one costs each counter one sample.
+// Rates turns running totals into rates a second, and running histograms into the p99 of
+// their latest requests. The zero value is ready. It need not be stored: a new one costs each counter one sample.
 type Rates struct {
 	last    map[counter]total
+	weight  int // of the histograms in last
 	sweptAt int64
 }
 
@@ -27,8 +27,9 @@ type counter struct {
 }
 
 type total struct {
-	unixNano int64
-	value    float64
+	unixNano  int64
+	value     float64
+	latencies *Histogram
 }
 
 // Convert returns a counter's rate since its previous sample, and any other
@@ -43,10 +44,15 @@ func (r *Rates) Convert(s Sample) (Sample, bool) {
 	last, known := r.last[id]
 	elapsed := time.Duration(s.UnixNano - last.unixNano)
 	recent := known && elapsed.Abs() <= maxGap
-	if recent && elapsed <= 0 || !known && !r.makeRoom(s.UnixNano) {
+	if recent && elapsed <= 0 {
 		return Sample{}, false
 	}
-	r.last[id] = total{s.UnixNano, s.Value}
+	if recent && s.Latencies != nil && last.latencies != nil {
+		return r.convertHistogram(id, s, last.latencies)
+	}
+	if !r.keep(id, s) || s.Latencies != nil {
+		return Sample{}, false
+	}
 	// To take a lower total as counted from zero would turn a small step back into a huge rate.
 	if !recent || s.Value < last.value {
 		return Sample{}, false
@@ -55,13 +61,45 @@ func (r *Rates) Convert(s Sample) (Sample, bool) {
 	return s, true
 }
 
-func (r *Rates) makeRoom(now int64) bool {
+// convertHistogram lets requests add up until there are enough for a p99.
+func (r *Rates) convertHistogram(id counter, s Sample, last *Histogram) (Sample, bool) {
+	gained, running := s.Latencies.since(last)
+	if !running {
+		r.keep(id, s)
+		return Sample{}, false
+	}
+	p99, enough := gained.P99()
+	if !enough || !r.keep(id, s) {
+		return Sample{}, false
+	}
+	s.Value, s.Counter, s.Latencies = p99, false, nil
+	return s, true
+}
+
+// keep makes a sample its counter's last, if there is room.
+func (r *Rates) keep(id counter, s Sample) bool {
 	if r.last == nil {
 		r.last = map[counter]total{}
 	}
-	if len(r.last) == maxCounters && time.Duration(now-r.sweptAt).Abs() >= time.Minute {
-		r.sweptAt = now
-		maps.DeleteFunc(r.last, func(_ counter, t total) bool { return time.Duration(now-t.unixNano).Abs() > maxGap })
+	r.forget(id)
+	fits := func() bool { return len(r.last)+r.weight+s.Weight() <= maxCounters }
+	if !fits() && time.Duration(s.UnixNano-r.sweptAt).Abs() >= time.Minute {
+		r.sweptAt = s.UnixNano
+		for other, t := range r.last {
+			if time.Duration(s.UnixNano-t.unixNano).Abs() > maxGap {
+				r.forget(other)
+			}
+		}
 	}
-	return len(r.last) < maxCounters
+	if !fits() {
+		return false
+	}
+	r.last[id] = total{s.UnixNano, s.Value, s.Latencies}
+	r.weight += s.Latencies.weight()
+	return true
+}
+
+func (r *Rates) forget(id counter) {
+	r.weight -= r.last[id].latencies.weight()
+	delete(r.last, id)
 }

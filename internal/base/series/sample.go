@@ -36,4 +36,9 @@ type Sample struct {
 	// Counter marks Value as a running total. Its rate is taken where all
 	// samples meet, since two in a row may be read by different replicas.
 	Counter bool
+	// Latencies is a running histogram, which a counter of LatencyP99 has in place of a Value.
+	Latencies *Histogram
 }
+
+// Weight is what a sample counts for against a limit on samples: 1, unless it has a histogram.
+func (s Sample) Weight() int { return 1 + s.Latencies.weight() }

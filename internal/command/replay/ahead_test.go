@@ -12,7 +12,7 @@ func TestAheadSortsWithinItsDepthAndReadsNoFurther(t *testing.T) {
 		for read < total && yield(int64(read/depth*depth+depth-1-read%depth), nil) { // each run of ten is reversed
 			read++
 		}
-	}, depth, func(at int64) int64 { return at })
+	}, depth, func(at int64) int64 { return at }, func(int64) int { return 1 })
 	defer a.stop()
 
 	var got []int64

@@ -67,8 +67,8 @@ type Result struct {
 func Run(job Job) (Result, error) {
 	r := &replayer{
 		Job: job, counter: counter{open: map[string]alert.Severity{}}, result: Result{Limits: map[string]uint64{}},
-		samples: newAhead(job.Samples, samplesAhead, func(s series.Sample) int64 { return s.UnixNano }),
-		changes: newAhead(job.Changes, changesAhead, func(c correlate.Change) int64 { return c.At.UnixNano() }),
+		samples: newAhead(job.Samples, samplesAhead, func(s series.Sample) int64 { return s.UnixNano }, series.Sample.Weight),
+		changes: newAhead(job.Changes, changesAhead, func(c correlate.Change) int64 { return c.At.UnixNano() }, func(correlate.Change) int { return 1 }),
 		newest:  math.MinInt64,
 	}
 	defer r.samples.stop()

@@ -39,6 +39,8 @@ const (
 	rejectionTag
 	noteTag
 	formatTag
+	// A reader that knows only sampleTag would take a running total for a gauge.
+	seriesTag
 )
 
 // switchesOf lists a record's switches in the order of their stored bits.

@@ -72,6 +72,10 @@ func (r Reader) readSection(section stored.Section, record *ingest.Record) (whol
 		if known && !in.Failed() {
 			r.Sample(sample)
 		}
+	case section.Tag == seriesTag && r.Sample != nil:
+		if sample := series.ReadWhole(in); sample.Kind < series.NumKinds && !in.Failed() {
+			r.Sample(sample)
+		}
 	case section.Tag == noteTag && r.Note != nil:
 		var note flush.Note
 		if json.Unmarshal(in.Bytes(), &note) != nil {

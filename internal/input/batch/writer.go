@@ -98,9 +98,13 @@ func (w *Writer) AddNote(note flush.Note) {
 	}
 }
 
-// AddSample takes a gauge.
+// AddSample takes a collector's gauge, or any sample of a metrics feed.
 func (w *Writer) AddSample(sample series.Sample) {
-	w.section(sampleTag, func() { writeSample(&w.body, sample) })
+	if sample.Series == 0 && !sample.Counter {
+		w.section(sampleTag, func() { writeSample(&w.body, sample) })
+	} else {
+		w.section(seriesTag, func() { sample.WriteWhole(&w.body) })
+	}
 }
 
 // Reject counts a record that was dropped.

@@ -52,7 +52,7 @@ func (b *Playback) Samples(parser *metric.Parser, counts *feed.Counts) iter.Seq2
 				err = eventtime.Future
 				continue
 			}
-			q.add(sample, sample.UnixNano, arrived, int(unsafe.Sizeof(sample))+len(sample.Partition))
+			q.add(sample, sample.UnixNano, arrived, sample.Weight()*int(unsafe.Sizeof(sample))+len(sample.Partition))
 		}
 		return len(samples), err
 	})

@@ -4,7 +4,6 @@ package flush
 import (
 	"encoding/binary"
 	"encoding/json"
-	"math"
 	"slices"
 	"time"
 
@@ -25,6 +24,8 @@ const (
 	notesSection     = 5
 	// A reader refuses a sample of a kind that it does not know, unless that is in this section.
 	laterSamplesSection = 6
+	// Nor would a reader that knows no histograms make sense of their samples.
+	histogramsSection = 7
 )
 
 // firstLaterKind is the first kind of sample that version 2 began without.
@@ -132,10 +133,16 @@ func (f *Flush) Encode() ([]byte, error) {
 		out.Flag(l.CaughtUp)
 		out.Flag(l.Idle)
 	})
-	samples, laterSamples := f.Samples, []series.Sample(nil)
-	if isLater := func(s series.Sample) bool { return s.Kind >= firstLaterKind }; slices.ContainsFunc(samples, isLater) {
-		samples = slices.DeleteFunc(slices.Clone(f.Samples), isLater)
-		laterSamples = slices.DeleteFunc(slices.Clone(f.Samples), func(s series.Sample) bool { return !isLater(s) })
+	var samples, laterSamples, histograms []series.Sample
+	for _, s := range f.Samples {
+		switch {
+		case s.Latencies != nil:
+			histograms = append(histograms, s)
+		case s.Kind >= firstLaterKind:
+			laterSamples = append(laterSamples, s)
+		default:
+			samples = append(samples, s)
+		}
 	}
 	writeSamples(&out, samples)
 	stored.WriteAll(&out, f.Parts, func(p Part) {
@@ -155,6 +162,11 @@ func (f *Flush) Encode() ([]byte, error) {
 		writeSamples(&section, laterSamples)
 		sections = append(sections, stored.Section{Tag: laterSamplesSection, Data: section.Data})
 	}
+	if len(histograms) > 0 {
+		var section stored.Writer
+		stored.WriteAll(&section, histograms, func(s series.Sample) { s.WriteWhole(&section) })
+		sections = append(sections, stored.Section{Tag: histogramsSection, Data: section.Data})
+	}
 	if len(f.Notes) > 0 {
 		notes, err := json.Marshal(f.Notes)
 		if err != nil {
@@ -167,22 +179,12 @@ func (f *Flush) Encode() ([]byte, error) {
 }
 
 func writeSamples(out *stored.Writer, samples []series.Sample) {
-	stored.WriteAll(out, samples, func(s series.Sample) {
-		out.Signed(s.UnixNano)
-		out.Text(s.Partition)
-		out.Numbers(s.Series, uint64(s.Kind), math.Float64bits(s.Value))
-		out.Flag(s.Counter)
-	})
+	stored.WriteAll(out, samples, func(s series.Sample) { s.Write(out) })
 }
 
 // readSamples passes over those of a kind that a later release has added.
-func readSamples(in *stored.Reader) []series.Sample {
-	samples := stored.ReadAll(in, func() series.Sample {
-		return series.Sample{
-			UnixNano: in.Signed(), Partition: in.Text(), Series: in.Number(), Kind: series.Kind(in.Below(math.MaxUint8)),
-			Value: math.Float64frombits(in.Number()), Counter: in.Flag(),
-		}
-	})
+func readSamples(in *stored.Reader, read func(*stored.Reader) series.Sample) []series.Sample {
+	samples := stored.ReadAll(in, func() series.Sample { return read(in) })
 	return slices.DeleteFunc(samples, func(s series.Sample) bool { return s.Kind >= series.NumKinds })
 }
 
@@ -199,7 +201,7 @@ func Decode(record []byte) (*Flush, error) {
 	f.Progress = stored.ReadAll(in, func() Progress {
 		return Progress{Topic: in.Text(), Number: int32(in.Below(MaxPartitions)), Offset: in.Signed(), Time: in.Signed(), CaughtUp: in.Flag(), Idle: in.Flag()}
 	})
-	f.Samples = readSamples(in)
+	f.Samples = readSamples(in, series.Read)
 	version1 := stored.VersionOf(record) == 1
 	f.Parts = stored.ReadAll(in, func() Part {
 		return Part{Start: in.Signed(), Records: in.Number(), Data: in.Bytes(), Version1: version1 || in.Flag()}
@@ -224,7 +226,9 @@ func (f *Flush) readSections(in *stored.Reader) {
 		case heldFeedsSection:
 			f.HeldFeeds = readHeld(data)
 		case laterSamplesSection:
-			f.Samples = append(f.Samples, readSamples(data)...)
+			f.Samples = append(f.Samples, readSamples(data, series.Read)...)
+		case histogramsSection:
+			f.Samples = append(f.Samples, readSamples(data, series.ReadWhole)...)
 		case notesSection:
 			if json.Unmarshal(section.Data, &f.Notes) != nil {
 				in.Fail()
