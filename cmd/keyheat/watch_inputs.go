@@ -59,7 +59,7 @@ func (f *watchFlags) openInputs(ctx context.Context, p *policy.Policy, watchers 
 		}
 		if !source.Collected() {
 			s.watcher.Fields = func(has ingest.Field) {
-				printNotes(s.messages, evidence.BlindSpots(source, has, flagged && f.metrics != ""))
+				printNotes(s.messages, evidence.BlindSpots(source, has, flagged && f.metrics != "" || source.TakesPostedMetrics()))
 			}
 		} else if s.collector, err = collectorOf(source); err != nil {
 			return nil, err

@@ -89,9 +89,15 @@ func (s *Source) Collected() bool { return s.Collect != nil }
 // Logged reports a source whose records come from the user's topics. Those of any other pass through a topic of keyheat's own.
 func (s *Source) Logged() bool { return len(s.Access.Topics) > 0 }
 
-// TakesPosts reports a source that Kafka's replicas take posts for. One with a log takes only what its clients' remedies absorb.
+// TakesPosts reports a source that Kafka's replicas take posts for. One with a log takes only metrics, and what its clients' remedies absorb.
 func (s *Source) TakesPosts() bool {
-	return !s.Logged() || slices.ContainsFunc(s.Keys, func(r Rule) bool { return len(r.Apply) > 0 })
+	return !s.Logged() || s.TakesPostedMetrics() || slices.ContainsFunc(s.Keys, func(r Rule) bool { return len(r.Apply) > 0 })
+}
+
+// TakesPostedMetrics reports a source that Kafka's replicas take metrics for over OTLP/HTTP.
+// One with a log must ask for that, since it would otherwise have no need of the records topic.
+func (s *Source) TakesPostedMetrics() bool {
+	return len(s.Metrics.Series) > 0 && len(s.Metrics.Topics) == 0 && (s.Metrics.Format == OTLPMetrics || !s.Logged())
 }
 
 // CollectFrom has the source collected, as a command line asks.

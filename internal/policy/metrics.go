@@ -20,12 +20,13 @@ const (
 	TelegrafMetrics   = "telegraf"
 	PrometheusMetrics = "prometheus"
 	CloudWatchMetrics = "cloudwatch"
+	OTLPMetrics       = "otlp"
 )
 
 // Metrics says where a source's partition metrics are and how to read them. The zero value reads native ones.
 type Metrics struct {
 	Topics []string `yaml:"topics"`
-	// Format is native, telegraf, prometheus or cloudwatch, or empty to recognise each document.
+	// Format is native, telegraf, prometheus, cloudwatch or otlp, or empty to recognise each document.
 	Format string `yaml:"format"`
 	// Partition is the label that names the partition, or a template such as "{server}:{port}".
 	Partition string `yaml:"partition"`
@@ -47,7 +48,7 @@ type Series struct {
 	Labels map[string]string `yaml:"labels"`
 	// Partition overrides that of Metrics.
 	Partition string `yaml:"partition"`
-	// Unit is what the values are in, such as percent or s. CloudWatch states its own.
+	// Unit is what the values are in, such as percent or s. CloudWatch and OTLP state their own.
 	Unit string `yaml:"unit"`
 	// Scale multiplies the values, such as 0.25 for the CPU time of four cores. Zero means 1.
 	Scale float64 `yaml:"scale"`
@@ -72,7 +73,7 @@ func (s *Series) IsCounter() bool {
 
 func (m *Metrics) validate(c *checker, at string) {
 	validateTopics(c, at+".topics", m.Topics)
-	switch formats := []string{NativeMetrics, TelegrafMetrics, PrometheusMetrics, CloudWatchMetrics}; {
+	switch formats := []string{NativeMetrics, TelegrafMetrics, PrometheusMetrics, CloudWatchMetrics, OTLPMetrics}; {
 	case m.Format != "" && !slices.Contains(formats, m.Format):
 		c.oneOf(m.Format, at+".format", formats...)
 	case m.Format != "" && (m.Format == NativeMetrics) != (len(m.Series) == 0):

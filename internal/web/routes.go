@@ -58,6 +58,7 @@ func routes(o Options) http.Handler {
 	}
 	export("logs", h.exportRecords(otlp.Logs))
 	export("traces", h.exportRecords(otlp.Spans))
+	export("metrics", h.exportMetrics)
 	mux.Handle("POST /api/v1/changes", limitBodies(otherBodies, limitInFlight(maxPosts, http.HandlerFunc(h.changes))))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-cache, private")

@@ -25,14 +25,18 @@ func compareBounds(a, b Bucket) int {
 // A Histogram has the buckets that hold any request, quickest first.
 type Histogram struct{ Buckets []Bucket }
 
-// Add counts a bucket's requests, along with any others of the same bounds.
-func (h *Histogram) Add(b Bucket) {
+// Add counts a bucket's requests, along with any others of the same bounds. It reports false if there is no room.
+func (h *Histogram) Add(b Bucket) (fits bool) {
 	switch i, found := slices.BinarySearchFunc(h.Buckets, b, compareBounds); {
+	case b.Requests == 0:
 	case found:
 		h.Buckets[i].Requests += b.Requests
-	case b.Requests > 0:
+	case len(h.Buckets) < MaxBuckets:
 		h.Buckets = slices.Insert(h.Buckets, i, b)
+	default:
+		return false
 	}
+	return true
 }
 
 // P99 takes a bucket's requests for evenly spread, as Prometheus does. It reports false if there are too few in all.

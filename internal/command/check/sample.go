@@ -121,7 +121,7 @@ func (s *sample) report(out io.Writer, topics string) error {
 	}
 	s.reportDisorder(out)
 	s.reportPeak(out)
-	for _, spot := range evidence.BlindSpots(s.source, s.has, len(s.source.Metrics.Topics) > 0) {
+	for _, spot := range evidence.BlindSpots(s.source, s.has, len(s.source.Metrics.Topics) > 0 || s.source.TakesPostedMetrics()) {
 		fmt.Fprintf(out, "  Note: %s.\n", spot)
 	}
 	return mostlyRejected(s.topics, advice)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/keyheat/keyheat/internal/base/jsontext"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/input/feed"
 	"github.com/keyheat/keyheat/internal/input/feed/metric"
@@ -44,14 +45,15 @@ func (w *Watcher) FollowMetrics(ctx context.Context, path string) error {
 func (w *Watcher) readMetrics(file *followed, parser *metric.Parser) error {
 	defer file.close()
 	var samples []series.Sample
-	for document, err := range feed.Documents(file) {
+	return feed.Split(file, func(document jsontext.Document) bool {
+		err := document.Err
 		if err == nil {
-			samples, err = parser.Parse(document, samples[:0])
+			samples, err = parser.Parse(document.Text, samples[:0])
 			err = errors.Join(err, w.locked(func() error { return w.addSamples(samples) }))
 		}
 		w.reporter.Metric(err)
-	}
-	return file.err
+		return true
+	})
 }
 
 // addSamples takes one with no time for the present.
@@ -65,9 +67,9 @@ func (w *Watcher) addSamples(samples []series.Sample) (err error) {
 			err = eventtime.Future
 			continue
 		}
-		w.heldSamples = append(w.heldSamples, sample)
+		w.heldSamples, w.heldWeight = append(w.heldSamples, sample), w.heldWeight+sample.Weight()
 	}
-	if !w.firstRecord.IsZero() || len(w.heldSamples) >= maxHeldSamples {
+	if !w.firstRecord.IsZero() || w.heldWeight >= maxHeldSamples {
 		err = errors.Join(err, w.releaseSamples())
 	}
 	return err
@@ -80,7 +82,7 @@ func (w *Watcher) releaseSamples() (err error) {
 			err = errors.Join(err, w.flush())
 		}
 	}
-	w.heldSamples = nil
+	w.heldSamples, w.heldWeight = nil, 0
 	return err
 }
 

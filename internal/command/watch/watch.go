@@ -57,6 +57,7 @@ type Watcher struct {
 	firstRecord  time.Time
 	// Samples wait for the first record, since a detector with no logs takes old ones for spent.
 	heldSamples  []series.Sample
+	heldWeight   int
 	unknownWords cachewords.Counts // as last reported
 }
 

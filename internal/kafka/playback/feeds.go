@@ -22,10 +22,10 @@ import (
 	"github.com/keyheat/keyheat/internal/summary/eventtime"
 )
 
-// SampleTopics lists the topics that hold the source's partition metrics. A collector's come with its records.
+// SampleTopics lists the topics that hold the source's partition metrics. A collector's, and those that are posted, come with the records.
 func (b *Playback) SampleTopics() []string {
-	if b.source.Collected() {
-		return slices.Concat(b.source.Metrics.Topics, admin.NamesOf(b.policy.Kafka).TopicsOf(b.source))
+	if b.source.Collected() || b.source.TakesPostedMetrics() {
+		return slices.Concat(b.source.Metrics.Topics, []string{admin.NamesOf(b.policy.Kafka).RecordsTopic().Name})
 	}
 	return b.source.Metrics.Topics
 }

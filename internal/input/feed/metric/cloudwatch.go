@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/keyheat/keyheat/ingest"
@@ -43,12 +44,9 @@ func (p *Parser) decodeCloudWatch(object []byte, samples []series.Sample) ([]ser
 // namesAll reports whether the rule mentions every dimension. CloudWatch sends
 // one metric under several sets of them, and to take two would count it twice.
 func (r *rule) namesAll(dimensions labels) bool {
+	named := slices.Collect(r.labelNames)
 	for dimension := range dimensions {
-		_, named := r.Labels[dimension]
-		for i := 1; i < len(r.template); i += 2 {
-			named = named || r.template[i] == dimension
-		}
-		if !named {
+		if !slices.Contains(named, dimension) {
 			return false
 		}
 	}

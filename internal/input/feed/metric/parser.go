@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/base/otlp"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/input/feed"
 	"github.com/keyheat/keyheat/internal/policy"
@@ -88,6 +89,9 @@ func (s shape) format() string {
 }
 
 func (p *Parser) decode(object []byte, samples []series.Sample) ([]series.Sample, error) {
+	if p.format == policy.OTLPMetrics || otlp.BeginsJSON(object) || otlp.IsProtobuf(object) {
+		return p.decodeOTLP(object, samples)
+	}
 	var s shape
 	if err := feed.Unmarshal(object, &s); err != nil {
 		return samples, err
@@ -104,7 +108,7 @@ func (p *Parser) decode(object []byte, samples []series.Sample) ([]series.Sample
 	case format == policy.CloudWatchMetrics:
 		return p.decodeCloudWatch(object, samples)
 	}
-	return samples, fmt.Errorf(`%w: no "partition", and not from Telegraf, Prometheus or CloudWatch`, ingest.Malformed)
+	return samples, fmt.Errorf(`%w: no "partition", and not from OpenTelemetry, Telegraf, Prometheus or CloudWatch`, ingest.Malformed)
 }
 
 // locate returns a sample that has only its partition and time.

@@ -26,6 +26,8 @@ type rule struct {
 	counter bool
 	// template alternates text and label names, and starts and ends with text.
 	template []string
+	// selector is the series' labels as text.
+	selector string
 }
 
 func newRule(s policy.Series, defaultPartition string) *rule {
@@ -34,10 +36,31 @@ func newRule(s policy.Series, defaultPartition string) *rule {
 	if !strings.Contains(partition, "{") {
 		partition = "{" + partition + "}"
 	}
-	return &rule{Series: s, kind: s.Kind(), counter: s.IsCounter(), template: strings.Split(strings.ReplaceAll(partition, "}", "{"), "{")}
+	template := strings.Split(strings.ReplaceAll(partition, "}", "{"), "{")
+	return &rule{Series: s, kind: s.Kind(), counter: s.IsCounter(), template: template, selector: fmt.Sprint(s.Labels)}
+}
+
+// labelNames yields those that the rule matches, or names its partition by.
+func (r *rule) labelNames(yield func(string) bool) {
+	for name := range r.Labels {
+		if !yield(name) {
+			return
+		}
+	}
+	for i := 1; i < len(r.template) && yield(r.template[i]); {
+		i += 2
+	}
 }
 
 type labels map[string]feed.Scalar
+
+// hash is alike on every replica, whatever the order of the labels.
+func (l labels) hash() (sum uint64) {
+	for label, value := range l {
+		sum += xxh3.HashStringSeed(string(value), xxh3.HashString(label))
+	}
+	return sum
+}
 
 // A point is what a collector says of one series name and set of labels at one time.
 type point struct {
@@ -50,9 +73,10 @@ type point struct {
 
 // A reading is a value, NaN if absent, with what the collector says of it. The rule overrides both.
 type reading struct {
-	value  float64
-	unit   string
-	period time.Duration
+	value   float64
+	unit    string
+	period  time.Duration
+	counter bool
 }
 
 // apply appends a sample for each rule that names the point.
@@ -108,13 +132,8 @@ func (r *rule) partition(have labels) (string, error) {
 	return name.String(), nil
 }
 
-// identify hashes a series alike on every replica, whatever the order of its labels.
 func (r *rule) identify(have labels) uint64 {
-	id := xxh3.HashStringSeed(r.Field, xxh3.HashString(r.Name))
-	for label, value := range have {
-		id += xxh3.HashStringSeed(string(value), xxh3.HashString(label))
-	}
-	return id
+	return xxh3.HashStringSeed(r.Field, xxh3.HashString(r.Name)) + have.hash()
 }
 
 func (r *rule) convert(got reading) (float64, error) {
@@ -132,7 +151,7 @@ func (r *rule) convert(got reading) (float64, error) {
 	switch {
 	case unit == series.IdlePercent:
 		return max(1-value, 0), nil
-	case r.kind == series.CPU && !r.counter && unit == "" && value > maxRatio:
+	case r.kind == series.CPU && !r.counter && !got.counter && unit == "" && value > maxRatio:
 		return 0, fmt.Errorf("%w: %s is above 1; set its unit, such as percent", ingest.BadValue, r.Name)
 	case !(value <= maxValue):
 		return 0, fmt.Errorf("%w: %s is out of range", ingest.BadValue, r.Name)

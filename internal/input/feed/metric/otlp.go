@@ -1,0 +1,185 @@
+package metric
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
+	metricspb "go.opentelemetry.io/proto/otlp/metrics/v1"
+	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
+
+	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/base/otlp"
+	"github.com/keyheat/keyheat/internal/base/series"
+	"github.com/keyheat/keyheat/internal/input/feed"
+	"github.com/keyheat/keyheat/internal/input/reject"
+)
+
+// The points of one collection are stamped within this of each other.
+const sameCollection = 500 * time.Millisecond
+
+// Export appends the samples of an OTLP message of metrics. It calls refuse for each data point,
+// or whole metric, that cannot be read. That error wraps an ingest.Reason.
+func (p *Parser) Export(message otlp.Message, samples []series.Sample, refuse func(error)) []series.Sample {
+	e := export{Parser: p, samples: samples}
+	var metric metricspb.Metric
+	for item := range message.Items {
+		if err := item.Decode(&metric); err != nil {
+			refuse(fmt.Errorf("%w: %w", reject.ReasonOf(err), err))
+			continue
+		}
+		for _, r := range p.rules[metric.GetName()] {
+			e.enter(item.Resource)
+			for point := range pointsOf(&metric) {
+				if err := e.add(r, point, unitOf(&metric, r.kind)); err != nil {
+					refuse(err)
+				}
+			}
+		}
+	}
+	return append(e.samples[:len(samples)], finish(e.samples[len(samples):])...)
+}
+
+func (p *Parser) decodeOTLP(document []byte, samples []series.Sample) ([]series.Sample, error) {
+	message, err := otlp.Open(document)
+	switch {
+	case err != nil:
+		return samples, fmt.Errorf("%w: %w", reject.ReasonOf(err), err)
+	case message.Signal != otlp.Metrics && message.Signal != otlp.Empty:
+		return samples, fmt.Errorf("%w: the OTLP holds %v, and not metrics", ingest.Malformed, message.Signal)
+	}
+	samples = p.Export(message, samples, func(refusal error) { err = cmp.Or(err, refusal) })
+	return samples, err
+}
+
+// An export adds up a resource's points that one rule gives to one partition, such as a CPU's time in each state.
+type export struct {
+	*Parser
+	samples []series.Sample
+
+	resource       *resourcepb.Resource
+	resourceLabels labels
+	resourceID     uint64
+	sums           map[sumID]int // to its place in samples
+}
+
+type sumID struct {
+	rule               *rule
+	partition          string
+	counter, histogram bool
+}
+
+func (e *export) enter(resource *resourcepb.Resource) {
+	if resource == e.resource {
+		return
+	}
+	e.resource, e.resourceLabels, e.sums = resource, labelsOf(resource.GetAttributes()), map[sumID]int{}
+	e.resourceID = e.resourceLabels.hash()
+}
+
+func labelsOf(attributes []*commonpb.KeyValue) labels {
+	all := make(labels, len(attributes))
+	for _, attribute := range attributes {
+		all[attribute.GetKey()] = feed.Scalar(otlp.AppendText(nil, attribute.GetValue()))
+	}
+	return all
+}
+
+// named returns the labels that a rule names. A bare name is the point's attribute, or else the resource's.
+func (e *export) named(r *rule, own labels) labels {
+	found := labels{}
+	for name := range r.labelNames {
+		if attribute, is := strings.CutPrefix(name, "attributes."); is {
+			found[name] = own[attribute]
+		} else if attribute, is := strings.CutPrefix(name, "resource."); is {
+			found[name] = e.resourceLabels[attribute]
+		} else {
+			found[name] = cmp.Or(own[name], e.resourceLabels[name])
+		}
+	}
+	return found
+}
+
+func (e *export) add(r *rule, pt dataPoint, unit string) error {
+	own := labelsOf(pt.GetAttributes())
+	named := e.named(r, own)
+	if pt.absent() || !r.matches(named) {
+		return nil
+	}
+	partition, err := r.partition(named)
+	if err != nil {
+		return err
+	}
+	s, err := e.locate(partition, "")
+	if err != nil {
+		return err
+	}
+	if pt.GetTimeUnixNano() > math.MaxInt64 {
+		return fmt.Errorf("%w: %s has a time out of range", ingest.BadTime, r.Name)
+	}
+	s.UnixNano, s.Kind = int64(pt.GetTimeUnixNano()), r.kind
+	s.Series = r.identify(nil) + xxh3.HashStringSeed(r.selector, e.resourceID)
+	if err = pt.measure(r, unit, &s); err != nil {
+		return err
+	}
+	if !pt.additive {
+		s.Series += own.hash()
+		e.samples = append(e.samples, s)
+		return nil
+	}
+	return e.sum(r, s)
+}
+
+func (e *export) sum(r *rule, s series.Sample) error {
+	id := sumID{r, s.Partition, s.Counter, s.Latencies != nil}
+	i, found := e.sums[id]
+	if !found || time.Duration(s.UnixNano-e.samples[i].UnixNano).Abs() > sameCollection {
+		e.sums[id], e.samples = len(e.samples), append(e.samples, s)
+		return nil
+	}
+	total := &e.samples[i]
+	total.Value += s.Value
+	if s.Latencies == nil {
+		return nil
+	}
+	for _, bucket := range s.Latencies.Buckets {
+		if !total.Latencies.Add(bucket) {
+			return tooManyBuckets(r)
+		}
+	}
+	return nil
+}
+
+// finish takes the p99 of each histogram that is not a running one, and drops it if it has too few requests.
+func finish(samples []series.Sample) []series.Sample {
+	kept := samples[:0]
+	for _, s := range samples {
+		enough := true
+		if s.Latencies != nil && !s.Counter {
+			s.Value, enough = s.Latencies.P99()
+			s.Latencies = nil
+		}
+		if enough {
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}
+
+// ucum has the units that OpenTelemetry spells otherwise than a policy does.
+var ucum = map[string]string{"1": "", "%": "percent", "By": "bytes", "kBy": "kilobytes", "MBy": "megabytes", "bit": "bits", "kbit": "kilobits", "Mbit": "megabits"}
+
+func unitOf(metric *metricspb.Metric, kind series.Kind) string {
+	unit := strings.TrimSuffix(metric.GetUnit(), "/s")
+	if kind == series.Throttles || strings.HasPrefix(unit, "{") { // which only says what is counted
+		return ""
+	}
+	if spelt, known := ucum[unit]; known {
+		return spelt
+	}
+	return shortUnit(unit)
+}
