@@ -76,7 +76,8 @@ func TestKafka(t *testing.T) {
 		"TopicIsWatchedByItsKeys":   topicIsWatchedByItsKeys,
 		"SpansAlonePage":            spansAlonePage,
 		"PostedSpansAreWaitedFor":   postedSpansAreWaitedFor,
-		"Check":                     check,
+		"PostedMetricsMeetTheLog":   postedMetricsMeetTheLog,
+		"Check":  check,
 		"CheckFindsProblems":        checkFindsProblems,
 	} {
 		t.Run(name, func(t *testing.T) {
