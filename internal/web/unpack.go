@@ -2,12 +2,12 @@ package web
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -106,9 +106,11 @@ func (q *queue) parse(r *http.Request, placer place.Placer, read bodyReader) (un
 	return unpacked{Intake: intake, messages: messages}, nil
 }
 
+var otlpEnvelope = regexp.MustCompile(`"resource(Logs|Spans|Metrics)"`)
+
 // holdsOTLP reports a body that can take 32 MiB to parse, however short it is: each of its records has a copy of what they share.
 func holdsOTLP(body []byte) bool {
-	return otlp.IsProtobuf(body) || bytes.Contains(body, []byte(`"resourceLogs"`)) || bytes.Contains(body, []byte(`"resourceSpans"`))
+	return otlp.IsProtobuf(body) || otlpEnvelope.Match(body)
 }
 
 // unzip returns the first bytes of the text in a body that limitBodies has received, be it plain or gzipped.

@@ -50,8 +50,9 @@ func TestTheGuidesFilesTakeNginxsLogToKeyheat(t *testing.T) {
 	testkit.Start(t, exec.Command(cmp.Or(nginxPath, "/usr/sbin/nginx"), "-e", "stderr", "-p", filepath.Dir(config), "-c", config)).AwaitListening(site)
 
 	config = testkit.WriteFile(t, "otelcol.yaml", fileUnder(t, "OpenTelemetry Collector", local))
-	collector := testkit.Start(t, exec.Command(otelcol, "--config", config, "--set", "service::telemetry::metrics::level=none"))
-	collector.AwaitOutput("Started watching file")
+	noPort := testkit.WriteFile(t, "quiet.yaml", "service: {telemetry: {metrics: {level: none}}}")
+	collector := testkit.Start(t, exec.Command(otelcol, "--config", config, "--config", noPort))
+	collector.AwaitOutput("Everything is ready")
 	time.Sleep(time.Second) // until it has found the log's end
 	const requests = 300
 	for i := range requests {
@@ -64,7 +65,7 @@ func TestTheGuidesFilesTakeNginxsLogToKeyheat(t *testing.T) {
 	var said []byte
 	collector.Await(func() (err error) {
 		said, err = exec.Command(testkit.Binary(t), "check", "--config", policy).CombinedOutput()
-		if err != nil || !strings.Contains(string(said), fmt.Sprint(requests, " ")) {
+		if err != nil || !strings.Contains(string(said), fmt.Sprint(requests, " records parsed")) {
 			return fmt.Errorf("check has not read every request (%w):\n%s", err, said)
 		}
 		return nil
