@@ -1,6 +1,7 @@
 package series
 
 import (
+	"encoding/hex"
 	"fmt"
 	"reflect"
 	"strings"
@@ -61,6 +62,14 @@ func TestLargeHistogramsTakeTheRoomOfManyCounters(t *testing.T) {
 	s.UnixNano += int64(2 * maxGap)
 	if rates.Convert(s); len(rates.last) != 1 || rates.weight != s.Weight()-1 {
 		t.Errorf("after the others lapsed it holds %d, of weight %d", len(rates.last), rates.weight)
+	}
+}
+
+// Summaries of version 2 and batches of version 1 hold a histogram in this form.
+func TestAStoredHistogramStillOpens(t *testing.T) {
+	data, err := hex.DecodeString("80c8edf4e799de983102703101020001010200c140e807c29003c3900103")
+	if in := stored.NewReader(data); err != nil || !reflect.DeepEqual(ReadWhole(in), runningAt(5, 1000, 3)) || !in.Done() {
+		t.Errorf("it does not: %v", err)
 	}
 }
 
