@@ -82,7 +82,7 @@ func TestDatabaseSpansKeepNoValue(t *testing.T) {
 		shape bool
 	}{
 		{queried("redis", "get item:7", "net.peer.name=cache", "net.peer.port=6379"), `"item:7" GET read partition=cache:6379`, false},
-		{queried("valkey", "set item:7 [1 other arguments]", "server.address=cache"), `"item:7" SET write partition=cache`, false},
+		{queried("Valkey", "set item:7 [1 other arguments]", "server.address=cache"), `"item:7" SET write partition=cache`, false},
 		{queried("redis", "MSET a secret words b secret"), `"a" MSET write`, false},
 		{queried("redis", "evalsha 0123 1 lock:1 secret"), `"lock:1" EVALSHA write`, false},
 		{queried("redis", "incr a\nset b secret"), `"a" INCR write`, false},

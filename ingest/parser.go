@@ -146,10 +146,16 @@ func (p *Parser) parse(line []byte, records []Record) ([]Record, error) {
 			}
 		}
 	}
-	if otlp.BeginsJSON(line) {
+	if otlp.BeginsJSON(line) && !runsOn(line) {
 		return p.parseOTLP(line, records)
 	}
 	return p.offer(line, records)
+}
+
+// runsOn reports a line with more after its first JSON value.
+func runsOn(line []byte) bool {
+	end := jsontext.SkipValue(line, 0, 0)
+	return 0 < end && end < len(line)
 }
 
 // offer gives a line to the current reader, and then to the others.

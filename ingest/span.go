@@ -56,6 +56,7 @@ func serverSpanTable() []source {
 
 // A spanReader makes one record of each span of the kind that is wanted.
 type spanReader struct {
+	kind       tracepb.Span_SpanKind
 	database   *statementReader // nil for server spans
 	derived    mapping
 	attributes map[string][]*binding
@@ -67,9 +68,10 @@ type spanReader struct {
 }
 
 func newSpanReader(s *settings) *spanReader {
-	r, table := &spanReader{attributes: map[string][]*binding{}, shared: map[string][]*binding{}}, serverSpanTable()
+	r := &spanReader{kind: tracepb.Span_SPAN_KIND_SERVER, attributes: map[string][]*binding{}, shared: map[string][]*binding{}}
+	table := serverSpanTable()
 	if s.Spans == databaseSpans {
-		r.database, table = new(statementReader), databaseSpanTable()
+		r.kind, r.database, table = tracepb.Span_SPAN_KIND_CLIENT, new(statementReader), databaseSpanTable()
 	}
 	r.derived = newMapping(slices.Concat(table, spanTable()), s)
 	for path, b := range r.derived {
@@ -86,10 +88,13 @@ func newSpanReader(s *settings) *spanReader {
 }
 
 func (r *spanReader) read(p *Parser, item otlp.Item, records []Record) ([]Record, error) {
+	if item.IsOtherKind(r.kind) {
+		return records, NotRequest
+	}
 	if err := item.Decode(&r.span); err != nil {
 		return records, err
 	}
-	if !r.wanted() {
+	if r.span.GetKind() != r.kind || r.database != nil && r.find(systemNames...) == nil {
 		return records, NotRequest
 	}
 	if item.Resource != r.resource {
@@ -107,13 +112,6 @@ func (r *spanReader) read(p *Parser, item otlp.Item, records []Record) ([]Record
 	r.setText(p, "name", r.span.GetName())
 	r.fillRPC(p)
 	return p.build(records)
-}
-
-func (r *spanReader) wanted() bool {
-	if r.database != nil {
-		return r.span.GetKind() == tracepb.Span_SPAN_KIND_CLIENT && r.find(systemNames...) != nil
-	}
-	return r.span.GetKind() == tracepb.Span_SPAN_KIND_SERVER
 }
 
 // fillAttributes passes over a statement, which holds values.

@@ -47,7 +47,7 @@ type statementReader struct{ shapes map[xxh3.Uint128]string }
 func (r *spanReader) readDatabase(p *Parser, records []Record) ([]Record, error) {
 	text := func(names ...string) string { return r.find(names...).GetStringValue() }
 	query := text(statementNames...)
-	s := r.database.read(text(systemNames...), query[:min(len(query), maxStatementBytes)])
+	s := r.database.read(strings.ToLower(text(systemNames...)), query[:min(len(query), maxStatementBytes)])
 	operation, _, _ := strings.Cut(text("db.operation.name", "db.operation", "rpc.method"), " ")
 	s.command = cmp.Or(s.command, string(opNameIn([]byte(operation))))
 	if s.key == "" {

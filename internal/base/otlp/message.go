@@ -10,9 +10,12 @@ import (
 	"fmt"
 
 	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/keyheat/keyheat/internal/base/jsontext"
 	"github.com/keyheat/keyheat/internal/base/linesize"
 )
 
@@ -119,6 +122,21 @@ func (m Message) Items(yield func(Item) bool) {
 		}
 		start = g.end
 	}
+}
+
+// IsOtherKind reports a span that says it is not of a kind. Most of a trace's are not wanted, and this is far quicker than Decode.
+func (i Item) IsOtherKind(want tracepb.Span_SpanKind) (other bool) {
+	if i.json {
+		kind := jsontext.Field(i.data, "kind")
+		return len(kind) == 1 && tracepb.Span_SpanKind(kind[0]-'0') != want
+	}
+	eachField(i.data, func(f field) bool {
+		if f.number == spanKindField && f.kind == protowire.VarintType {
+			other = tracepb.Span_SpanKind(f.body[0]) != want
+		}
+		return true
+	})
+	return other
 }
 
 // Decode replaces a value of the type that the message's signal has. Its error is ErrMalformed or ErrTooLarge.

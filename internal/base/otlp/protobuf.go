@@ -11,6 +11,7 @@ const (
 	resourceField  = 1 // of each of those
 	scopesField    = 2
 	itemsField     = 2 // of a scope
+	spanKindField  = 6
 
 	// firstByte is the tag of resourcesField. It is also a line feed.
 	firstByte = '\n'
@@ -21,7 +22,7 @@ const (
 type field struct {
 	number protowire.Number
 	kind   protowire.Type
-	body   []byte // if it has a length
+	body   []byte // without its length, if it has one
 }
 
 func (f field) is(number protowire.Number) bool {
@@ -40,6 +41,7 @@ func eachField(data []byte, visit func(field) bool) bool {
 			f.body, n = protowire.ConsumeBytes(data)
 		} else {
 			n = protowire.ConsumeFieldValue(f.number, f.kind, data)
+			f.body = data[:max(n, 0)]
 		}
 		if n < 0 || !visit(f) {
 			return false
@@ -98,10 +100,10 @@ func (m *Message) cutProtobuf(data []byte) error {
 
 // signalOf tells an item by the types of its fields, since nothing in a message names its signal.
 func signalOf(item []byte) (signal Signal) {
-	const spanKind, spanStart, spanEnd, metricName = 6, 7, 8, 1
+	const spanStart, spanEnd, metricName = 7, 8, 1
 	whole := eachField(item, func(f field) bool {
 		switch {
-		case f.number == spanKind && f.kind == protowire.VarintType,
+		case f.number == spanKindField && f.kind == protowire.VarintType,
 			(f.number == spanStart || f.number == spanEnd) && f.kind == protowire.Fixed64Type:
 			signal = Spans
 		case f.is(metricName) && signal != Spans: // where a log record has its time

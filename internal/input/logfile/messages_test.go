@@ -24,6 +24,7 @@ func TestFilesOfOTLP(t *testing.T) {
 		"run together":           {one + two, whole},
 		"as kcat prints them":    {one + "\n" + two + "\n", whole},
 		"JSON lines":             {otlptest.JSON(first) + "\n" + otlptest.JSON(second), whole},
+		"JSON, run together":     {otlptest.JSON(first) + otlptest.JSON(second), "/a@1 /b@1 /c@1"},
 		"framed":                 {frame(one) + frame(two), whole},
 		"framed, in gzip":        {gzipped(frame(one) + frame(two)), whole},
 		"each in zstd":           {packed(one) + packed(otlptest.JSON(second)), whole},

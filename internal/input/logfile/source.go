@@ -120,7 +120,7 @@ func (s *source) nextWorker() *worker {
 	}
 	if s.canShare() {
 		s.chunks.shared = true
-		for range min(runtime.GOMAXPROCS(0), maxWorkers) + 1 {
+		for range s.moreWorkers() {
 			w := s.newWorker()
 			s.workers = append(s.workers, w)
 			s.dispatch(w)
@@ -154,6 +154,14 @@ func (s *source) newWorker() *worker {
 
 func (s *source) canShare() bool {
 	return s.first.LinesStandAlone() && !s.reader.opts.Live && !s.probing && len(s.reader.open) <= 2
+}
+
+// moreWorkers gives OTLP only two in all, since one message's records can take a third of the memory.
+func (s *source) moreWorkers() int {
+	if s.chunks.messages != nil || linesize.Limit(s.workers[0].text) > linesize.Max {
+		return 1
+	}
+	return min(runtime.GOMAXPROCS(0), maxWorkers) + 1
 }
 
 func (s *source) dispatch(w *worker) {
