@@ -67,6 +67,19 @@ func TestWhichSpansHaveFailed(t *testing.T) {
 	), "otlp:", `"/a" 12ms served`, `"/a" 12ms failed`, `"/a" 12ms served`, `"/a" 12ms throttled`, `"/a" 12ms throttled`)
 }
 
+func TestCallsAndSitesAreReadAsInALog(t *testing.T) {
+	expectOTLP(t, Config{}, otlptest.Spans(nil,
+		served("rpc.system=grpc", "rpc.service=shop.Cart", "rpc.method=GetCart", "rpc.grpc.status_code=14"),
+		erred(served("rpc.system.name=grpc", "rpc.method=shop.Cart/UpdateCart", "rpc.response.status_code=RESOURCE_EXHAUSTED"), ""),
+		erred(served("rpc.method=shop.Cart/GetCart", "rpc.response.status_code=NOT_FOUND"), ""),
+		erred(served("rpc.system.name=jsonrpc", "rpc.method=sum", "rpc.response.status_code=-32603"), ""),
+		served("url.path=/", "server.address=Shop.example"), served("http.target=/", "http.host=10.0.0.1:80"),
+	), "otlp:", `"/shop.Cart/GetCart" read 12ms failed`, `"/shop.Cart/UpdateCart" write 12ms throttled`, `"/shop.Cart/GetCart" read 12ms served`,
+		`"/sum" 12ms failed`, `"/" tenant=shop.example 12ms succeeded`, `"/" 12ms succeeded`)
+	expectOTLP(t, Config{Fields: map[string]string{"key": "host+key"}}, otlptest.Spans(nil, served("url.path=/a", "server.address=shop.example")),
+		"otlp:", `"shop.example/a" 12ms succeeded`)
+}
+
 func TestMappingsOfSpans(t *testing.T) {
 	message := otlptest.Spans(shop, served("url.path=/a", "url.query=b", "app.sku=7", "k8s.pod.name=own", "app.tenant=acme"))
 	expectOTLP(t, Config{Fields: map[string]string{"key": "attributes.app.sku", "partition": "resource.k8s.pod.name", "tenant": "app.tenant", "version": "", "route": "name"}},
@@ -221,18 +234,45 @@ func TestAShortMessageCannotTakeMuchMemory(t *testing.T) {
 		"a shared batch":    sharing([]string{"message=[" + strings.Repeat(`{"key":1},`, 1000) + `{"key":1}]`}, ""),
 	} {
 		p, _ := NewParser(Config{})
-		var before, after runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&before)
-		records, err := p.Parse([]byte(message), nil)
-		runtime.GC()
-		runtime.ReadMemStats(&after)
-		if held := int64(after.HeapAlloc-before.HeapAlloc) >> 20; fmt.Sprint(err) != "oversized" || len(records) > 0 || held > 80 {
+		var records []Record
+		var err error
+		if held := heapGrowth(func() { records, err = p.Parse([]byte(message), nil) }) >> 20; fmt.Sprint(err) != "oversized" || len(records) > 0 || held > 80 {
 			t.Errorf("%s: got %d records and %v, in %d MiB", name, len(records), err, held)
 		}
 		runtime.KeepAlive(p)
 		runtime.KeepAlive(records)
 	}
+}
+
+func TestAParserKeepsNothingOfAMessage(t *testing.T) {
+	long := strings.Repeat("x", 2<<20)
+	spans := append(slices.Repeat([]*tracepb.Span{{Kind: tracepb.Span_SPAN_KIND_INTERNAL}}, 60_000), served("url.path=/a", "note="+long, "http.route="+long))
+	message := []byte(otlptest.Protobuf(otlptest.Spans([]string{"note=" + long}, spans...)))
+	parsers := make([]*Parser, 4)
+	held := heapGrowth(func() {
+		for i := range parsers {
+			parsers[i], _ = NewParser(Config{})
+			if records, err := parsers[i].Parse(message, nil); len(records) != 1 {
+				t.Errorf("got %d records and %v", len(records), err)
+			}
+			parsers[i].Release()
+		}
+	})
+	if held > 1<<20 {
+		t.Errorf("%d parsers keep %d bytes of %d", len(parsers), held, len(message))
+	}
+	runtime.KeepAlive(parsers)
+	runtime.KeepAlive(message)
+}
+
+func heapGrowth(work func()) int64 {
+	var before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.GC()
+	runtime.ReadMemStats(&after)
+	return int64(after.HeapAlloc - before.HeapAlloc)
 }
 
 func FuzzOTLP(f *testing.F) {

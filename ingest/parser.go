@@ -16,6 +16,9 @@ import (
 // before a line is taken for a CSV header, or for JSON of another dialect.
 const maxTrust = 8
 
+// usualSkipped is above the parts that a usual batch drops. Room for more is not kept.
+const usualSkipped = 1 << 14
+
 // A Parser reads the lines of one log, in order. It is not safe for concurrent use.
 type Parser struct {
 	*settings
@@ -84,7 +87,7 @@ func newParser(s *settings, w *workspace, depth int) *Parser {
 // The records point into the line and into the parser's buffer.
 // A line may have 1 MiB. A message of OTLP, as protobuf or JSON, counts as a line and may have 8 MiB.
 func (p *Parser) Parse(line []byte, records []Record) ([]Record, error) {
-	p.skipped, p.evidence = p.skipped[:0], nil
+	p.skipped = p.skipped[:0]
 	var err error
 	switch {
 	case otlp.IsProtobuf(line):
@@ -107,6 +110,7 @@ func (p *Parser) Parse(line []byte, records []Record) ([]Record, error) {
 	} else if !p.clues.started {
 		p.clues.noteFirst(line, p.Format())
 	}
+	p.evidence = nil
 	return records, err
 }
 
@@ -298,6 +302,9 @@ func (p *Parser) LinesStandAlone() bool {
 func (p *Parser) Release() {
 	if p.buffer = p.buffer[:0]; cap(p.buffer) > linesize.Max {
 		p.buffer = nil
+	}
+	if cap(p.skipped) > usualSkipped {
+		p.skipped = nil
 	}
 }
 

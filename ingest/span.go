@@ -47,8 +47,8 @@ func serverSpanTable() []source {
 		{role: roleRoute, names: own("http.route"), guess: true},
 		{role: roleOp, names: own("http.request.method http.method")},
 		{role: roleStatus, names: own("http.response.status_code http.status_code")},
-		//GRPC{role: roleGRPCStatus, names: own("rpc.response.status_code rpc.grpc.status_code"), guess: true},
-		//GRPC{role: roleHost, names: own("server.address http.host net.host.name http.server_name"), guess: true},
+		{role: roleGRPCStatus, names: own("rpc.response.status_code rpc.grpc.status_code"), guess: true},
+		{role: roleHost, names: own("server.address http.host net.host.name http.server_name"), guess: true},
 		{role: roleBytes, names: own("http.response.body.size http.response_content_length"), guess: true},
 		addresses(own("client.address http.client_ip network.peer.address net.sock.peer.addr net.peer.ip peer.address")),
 	}
@@ -166,9 +166,9 @@ func (r *spanReader) fillTimes(p *Parser) {
 
 // fillOutcome takes a span's error for a failure, unless the protocol's own status says whose fault it was.
 func (r *spanReader) fillOutcome(p *Parser) {
-	status := &p.row.cells[roleStatus]
-	callersFault := p.row.filled.has(roleStatus) && len(status.text) == 3 && status.text[0] == '4'
-	judged := callersFault //GRPC|| p.row.filled.has(roleGRPCStatus)
+	status := p.row.text(roleStatus)
+	_, byGRPC := grpcEnding(p.row.text(roleGRPCStatus))
+	judged := byGRPC || len(status) == 3 && status[0] == '4'
 	r.setText(p, "status.is_error", strconv.FormatBool(r.span.GetStatus().GetCode() == tracepb.Status_STATUS_CODE_ERROR && !judged))
 	if message := r.span.GetStatus().GetMessage(); message != "" && p.isThrottle([]byte(message)) { // it may quote a value, so only that is asked of it
 		r.setText(p, "status.message", "throttled")

@@ -13,6 +13,7 @@ const (
 	// Each record has a copy of the names that its resource gives, so a short message can make long records.
 	maxMessageNameBytes = 3 * linesize.MaxBatch
 	nameBlockBytes      = 4 << 10
+	usualRecordBytes    = 16 << 10
 )
 
 var (
@@ -38,7 +39,7 @@ func (p *Parser) parseOTLP(message []byte, records []Record) ([]Record, error) {
 		p.otlp = new(otlpReader)
 	}
 	r := p.otlp
-	r.cause, r.shape = nil, nil
+	defer r.forget(p)
 	if p.depth >= maxWrappers {
 		return records, Oversized
 	}
@@ -48,6 +49,19 @@ func (p *Parser) parseOTLP(message []byte, records []Record) ([]Record, error) {
 	}
 	p.evidence = &evidence{r.shape, r.cause}
 	return found, err
+}
+
+// forget lets go of a message, since a replica has many parsers and each would keep its last.
+func (r *otlpReader) forget(p *Parser) {
+	r.cause, r.shape, p.row = nil, nil, row{}
+	r.logs.record.Reset()
+	if r.logs.resource = nil; cap(r.logs.object)+cap(r.logs.text) > usualRecordBytes {
+		r.logs.object, r.logs.text = nil, nil
+	}
+	if r.spans != nil {
+		r.spans.span.Reset()
+		r.spans.resource, r.spans.resourceRow = nil, row{}
+	}
 }
 
 func (r *otlpReader) read(p *Parser, message []byte, records []Record) ([]Record, error) {

@@ -9,19 +9,24 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+
 	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/kafkatest"
+	"github.com/keyheat/keyheat/internal/testkit/otlptest"
 	"github.com/keyheat/keyheat/test/rig"
 )
 
 const (
 	postBytes    = 4 << 20
 	recordsPath  = "/api/v1/records?source=shop"
+	spansPath    = "/otlp/shop/v1/traces"
 	changeSecret = "a-secret-for-changes"
 )
 
@@ -59,12 +64,16 @@ func crowds() []crowd {
 	array, inArray := list(string(tiny(0)))
 	noKeys, _ := list(`""`)
 	changes, _ := list(`{"kind":"deploy","title":"a"}`)
+	const inSpans = 1 << 16
+	span := &tracepb.Span{Kind: tracepb.Span_SPAN_KIND_SERVER, Attributes: otlptest.Attributes("url.path=/a")}
+	spans := otlptest.Protobuf(otlptest.Spans([]string{"service.name=" + strings.Repeat("s", 300)}, slices.Repeat([]*tracepb.Span{span}, inSpans)...))
 	return []crowd{
 		{"short records", recordsPath, 32, lines(short)(0), short, 204},
 		{"gzipped", recordsPath, 32, zipped(lines(short)(0)), short, 204},
 		{"arrays", recordsPath, 32, zipped([]byte(strings.Repeat(array+"\n", 4))), 4 * inArray, 204},
 		{"many that unzip to 250 kB", recordsPath, 500, zipped(lines(25_000)(0)), 25_000, 204},
 		{"shared fields", recordsPath, 32, zipped([]byte(sharedFields(8000))), 8000, 204},
+		{"spans", spansPath, 32, zipped([]byte(spans)), inSpans, 200},
 		{"matches", "/api/v1/hotlist/match?source=shop", 256, []byte(`{"keys_base64":` + noKeys + "}"), 0, 413},
 		{"changes", "/api/v1/changes", 32, []byte(changes), 0, 413},
 	}
@@ -82,6 +91,9 @@ func (c crowd) post(t *testing.T, address string) (served, unsure int) {
 		senders.Go(func() {
 			request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+address+c.path, bytes.NewReader(c.body))
 			request.Header.Set("X-Gitlab-Token", changeSecret)
+			if c.path == spansPath {
+				request.Header.Set("Content-Type", "application/x-protobuf")
+			}
 			answer := "served"
 			if response, err := client.Do(request); err != nil {
 				answer = "unsure" // it was cut off, as a slow upload may be
@@ -89,7 +101,7 @@ func (c crowd) post(t *testing.T, address string) (served, unsure int) {
 				defer response.Body.Close()
 				body, _ := io.ReadAll(response.Body)
 				switch code := response.StatusCode; {
-				case code == http.StatusTooManyRequests, code == http.StatusServiceUnavailable && c.path != recordsPath:
+				case code == http.StatusTooManyRequests, code == http.StatusServiceUnavailable && c.path != recordsPath && c.path != spansPath:
 					answer = "busy"
 				case code == http.StatusServiceUnavailable: // Kafka was slow
 					answer = "unsure"
@@ -159,7 +171,7 @@ func TestWatchStaysUnderItsLimitInACrowdOfPosts(t *testing.T) {
 func TestRunStaysUnderItsLimitInACrowdOfPosts(t *testing.T) {
 	site := rig.NewSite(t, kafkatest.Broker(t).Addr)
 	for _, c := range crowds() {
-		if c.path != recordsPath {
+		if c.path != recordsPath && c.path != spansPath {
 			continue
 		}
 		t.Run(c.name, func(t *testing.T) {
