@@ -70,6 +70,7 @@ func TestEveryPolicyInTheManualRuns(t *testing.T) {
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)
 		testkit.Must(t, err)
+		// Another program's file is fenced as yml.
 		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(text, -1) {
 			examples++
 			example := string(block[1])
