@@ -9,6 +9,7 @@ import (
 	logspb "go.opentelemetry.io/proto/otlp/logs/v1"
 	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
 
+	"github.com/keyheat/keyheat/internal/base/jsontext"
 	"github.com/keyheat/keyheat/internal/base/linesize"
 	"github.com/keyheat/keyheat/internal/base/otlp"
 )
@@ -82,7 +83,7 @@ func (r *logRecordReader) addAttributes(p *Parser, prefix string, attributes []*
 	r.addMembers(attributes)
 	for _, a := range attributes {
 		for _, c := range p.choices {
-			if name, found := strings.CutPrefix(c.path, prefix); found && strings.HasPrefix(name, a.GetKey()) && len(r.object) <= linesize.Max {
+			if name, found := strings.CutPrefix(c.path, prefix); found && strings.HasPrefix(name, a.GetKey()) {
 				r.addMember(prefix+a.GetKey(), a.GetValue())
 			}
 		}
@@ -96,7 +97,10 @@ func (r *logRecordReader) addMembers(members []*commonpb.KeyValue) {
 }
 
 func (r *logRecordReader) addMember(name string, value *commonpb.AnyValue) {
-	r.object = append(appendQuoted(r.object, name), ':')
+	if len(r.object) > linesize.Max { // it will be refused
+		return
+	}
+	r.object = append(jsontext.AppendQuoted(r.object, name[:min(len(name), linesize.Max)]), ':')
 	r.addValue(value)
 	r.object = append(r.object, ',')
 }
@@ -114,7 +118,7 @@ func (r *logRecordReader) addValue(value *commonpb.AnyValue) {
 		r.object = append(r.object, ']')
 	default:
 		r.text = otlp.AppendText(r.text[:0], value)
-		r.object = appendQuoted(r.object, r.text)
+		r.object = jsontext.AppendQuoted(r.object, r.text[:min(len(r.text), linesize.Max)])
 	}
 }
 
@@ -123,21 +127,4 @@ func (r *logRecordReader) close() {
 		r.object = r.object[:last]
 	}
 	r.object = append(r.object, '}')
-}
-
-// appendQuoted keeps bytes that are not UTF-8, which encoding/json would replace. It stops once a line's limit is passed.
-func appendQuoted[T string | []byte](out []byte, text T) []byte {
-	const hex = "0123456789abcdef"
-	out = append(out, '"')
-	for i := 0; i < len(text) && len(out) <= linesize.Max; i++ {
-		switch c := text[i]; {
-		case c == '"' || c == '\\':
-			out = append(out, '\\', c)
-		case c < ' ':
-			out = append(out, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xf])
-		default:
-			out = append(out, c)
-		}
-	}
-	return append(out, '"')
 }

@@ -150,7 +150,7 @@ func (p *Parser) parse(line []byte, records []Record) ([]Record, error) {
 			}
 		}
 	}
-	if otlp.BeginsJSON(line) && !runsOn(line) {
+	if line[0] == '{' && otlp.BeginsJSON(line) && !runsOn(line) {
 		return p.parseOTLP(line, records)
 	}
 	return p.offer(line, records)

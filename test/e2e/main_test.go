@@ -77,7 +77,7 @@ func TestKafka(t *testing.T) {
 		"SpansAlonePage":            spansAlonePage,
 		"PostedSpansAreWaitedFor":   postedSpansAreWaitedFor,
 		"PostedMetricsMeetTheLog":   postedMetricsMeetTheLog,
-		"Check":  check,
+		"Check":                     check,
 		"CheckFindsProblems":        checkFindsProblems,
 	} {
 		t.Run(name, func(t *testing.T) {

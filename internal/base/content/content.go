@@ -44,16 +44,17 @@ func IsBinaryLine(line []byte) bool {
 	return false
 }
 
-// hasLowByte looks for one below a space, eight at a time, since every line of text passes here.
+// hasLowByte looks for one below a space, 32 at a time, since every line of text passes here.
 func hasLowByte(line []byte) bool {
-	const ones = 0x0101010101010101
-	var low uint64
-	for ; len(line) >= 8; line = line[8:] {
-		word := binary.LittleEndian.Uint64(line)
-		low |= (word - ' '*ones) &^ word
+	const ones, step = 0x0101010101010101, 32
+	if len(line) < step {
+		return slices.ContainsFunc(line, func(c byte) bool { return c < ' ' })
 	}
-	for _, c := range line {
-		low |= uint64((c - ' ') &^ c)
+	var low uint64
+	for at, last := 0, len(line)-step; at < len(line); at += step {
+		block, order := (*[step]byte)(line[min(at, last):]), binary.LittleEndian
+		a, b, c, d := order.Uint64(block[:]), order.Uint64(block[8:]), order.Uint64(block[16:]), order.Uint64(block[24:])
+		low |= (a-' '*ones)&^a | (b-' '*ones)&^b | (c-' '*ones)&^c | (d-' '*ones)&^d
 	}
 	return low&(0x80*ones) != 0
 }

@@ -43,7 +43,8 @@ func TestRandomBytesAreNoText(t *testing.T) {
 
 func TestLowBytesAreFoundAnywhere(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		line := rapid.SliceOf(rapid.SampledFrom([]byte("\x00\x1f  !!aa~~\x7f\x80\x9f\xa0\xff"))).Draw(t, "line")
+		line := slices.Repeat(rapid.SliceOfN(rapid.ByteMin(' '), 1, 9).Draw(t, "text"), rapid.IntRange(1, 20).Draw(t, "times"))
+		line[rapid.IntRange(0, len(line)-1).Draw(t, "at")] = rapid.ByteMax('0').Draw(t, "low")
 		if want := slices.ContainsFunc(line, func(c byte) bool { return c < ' ' }); hasLowByte(line) != want {
 			t.Fatalf("%q has one: %t", line, want)
 		}

@@ -55,3 +55,20 @@ func AppendUnescaped(out, text []byte) []byte {
 	}
 	return out
 }
+
+// AppendQuoted writes a string, and keeps bytes that are not UTF-8. encoding/json would replace them, and make different keys one.
+func AppendQuoted[T string | []byte](out []byte, text T) []byte {
+	const hex = "0123456789abcdef"
+	out = append(out, '"')
+	for i := range len(text) {
+		switch b := text[i]; {
+		case b == '"' || b == '\\':
+			out = append(out, '\\', b)
+		case b < ' ':
+			out = append(out, '\\', 'u', '0', '0', hex[b>>4], hex[b&0xf])
+		default:
+			out = append(out, b)
+		}
+	}
+	return append(out, '"')
+}

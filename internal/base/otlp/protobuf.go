@@ -52,10 +52,9 @@ func eachField(data []byte, visit func(field) bool) bool {
 }
 
 // IsProtobuf reports a whole message in that encoding, with a scope in it.
-func IsProtobuf(data []byte) bool {
-	if len(data) == 0 || data[0] != firstByte {
-		return false
-	}
+func IsProtobuf(data []byte) bool { return len(data) > 0 && data[0] == firstByte && hasScope(data) }
+
+func hasScope(data []byte) bool {
 	scoped := false
 	return eachField(data, func(top field) bool {
 		return !top.is(resourcesField) || eachField(top.body, func(f field) bool {

@@ -88,7 +88,7 @@ func (r Reader) readSection(section stored.Section, record *ingest.Record) (whol
 			r.Reject(why, records)
 		}
 	case section.Tag == formatTag && r.Format != nil:
-		name, records := in.Text(), int(in.Below(math.MaxInt32))
+		name, records := in.Text(), in.Below(math.MaxInt32)
 		if !in.Failed() {
 			r.Format(name, records)
 		}

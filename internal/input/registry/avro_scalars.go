@@ -57,20 +57,3 @@ func appendDecimal(out, unscaled []byte, scale int) []byte {
 func appendUUID(out, id []byte) []byte {
 	return fmt.Appendf(out, `"%x-%x-%x-%x-%x"`, id[:4], id[4:6], id[6:8], id[8:10], id[10:])
 }
-
-// appendQuoted keeps bytes that are not UTF-8. encoding/json would replace them, and make different keys one.
-func appendQuoted(out, text []byte) []byte {
-	const hex = "0123456789abcdef"
-	out = append(out, '"')
-	for _, b := range text {
-		switch {
-		case b == '"' || b == '\\':
-			out = append(out, '\\', b)
-		case b < ' ':
-			out = append(out, '\\', 'u', '0', '0', hex[b>>4], hex[b&0xf])
-		default:
-			out = append(out, b)
-		}
-	}
-	return append(out, '"')
-}

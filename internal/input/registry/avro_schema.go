@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/twmb/avro"
+
+	"github.com/keyheat/keyheat/internal/base/jsontext"
 )
 
 // A kind is how an Avro type is read.
@@ -78,7 +80,7 @@ func (named namedTypes) compile(from *avro.SchemaNode, namespace string) (*node,
 	}
 	names, children := partsOf(from, k)
 	for _, name := range names {
-		n.names = append(n.names, appendQuoted(nil, []byte(name)))
+		n.names = append(n.names, jsontext.AppendQuoted(nil, name))
 	}
 	for _, child := range children {
 		compiled, err := named.compile(child, namespace)

@@ -91,7 +91,7 @@ func (t *transcoder) bytes(n *node, data []byte) {
 	case n.logical == "uuid" && n.kind == kindFixed:
 		t.out = appendUUID(t.out, data)
 	default:
-		t.out = appendQuoted(t.out, data)
+		t.out = jsontext.AppendQuoted(t.out, data)
 	}
 }
 
@@ -131,7 +131,7 @@ func (t *transcoder) blocks(n *node, depth int, opening, closing byte) {
 			t.out = append(t.out, ',')
 		}
 		if n.kind == kindMap {
-			t.out = appendQuoted(t.out, t.sized())
+			t.out = jsontext.AppendQuoted(t.out, t.sized())
 			t.out = append(t.out, ':')
 		}
 		t.value(n.children[0], depth+1)
