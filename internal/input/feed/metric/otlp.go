@@ -3,6 +3,7 @@ package metric
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"strings"
 	"time"
@@ -70,6 +71,7 @@ type export struct {
 type sumID struct {
 	rule               *rule
 	partition          string
+	apart              uint64 // the hash of the attributes that are not added up
 	counter, histogram bool
 }
 
@@ -107,7 +109,7 @@ func (e *export) named(r *rule, own labels) labels {
 func (e *export) add(r *rule, pt dataPoint, unit string) error {
 	own := labelsOf(pt.GetAttributes())
 	named := e.named(r, own)
-	if pt.absent() || !r.matches(named) {
+	if pt.absent() || !r.matches(named) || r.kind == series.CPU && isIdle(r, own) {
 		return nil
 	}
 	partition, err := r.partition(named)
@@ -126,32 +128,65 @@ func (e *export) add(r *rule, pt dataPoint, unit string) error {
 	if err = pt.measure(r, unit, &s); err != nil {
 		return err
 	}
-	if !pt.additive {
+	switch {
+	case r.kind == series.CPU:
+		return e.sumStates(r, s, own)
+	case !pt.additive, s.Counter && s.Latencies == nil: // a sum of running totals would leap when an absent one came back
 		s.Series += own.hash()
 		e.samples = append(e.samples, s)
 		return nil
 	}
-	return e.sum(r, s)
+	_, err = e.sum(r, s, 0)
+	return err
 }
 
-func (e *export) sum(r *rule, s series.Sample) error {
-	id := sumID{r, s.Partition, s.Counter, s.Latencies != nil}
+// isState knows the attribute that says what a CPU was doing: cpu.mode, or by older conventions state, process.cpu.state or type.
+func isState(name string, _ feed.Scalar) bool {
+	last := name[strings.LastIndexByte(name, '.')+1:]
+	return last == "mode" || last == "state" || last == "type"
+}
+
+// isIdle reports a point of the time that a CPU did no work, unless the rule asks for that state by name.
+func isIdle(r *rule, own labels) bool {
+	for name, value := range own {
+		if isState(name, value) && (value == "idle" || value == "wait" || value == "iowait") {
+			return cmp.Or(r.Labels[name], r.Labels["attributes."+name]) != string(value)
+		}
+	}
+	return false
+}
+
+// sumStates adds up one CPU's states. A running total of other states is another series, and so makes no leap.
+func (e *export) sumStates(r *rule, s series.Sample, own labels) error {
+	whole := own.hash()
+	maps.DeleteFunc(own, isState)
+	s.Series += own.hash()
+	total, err := e.sum(r, s, own.hash())
+	if s.Counter {
+		total.Series += whole
+	}
+	return err
+}
+
+// sum returns the sample that s has become part of.
+func (e *export) sum(r *rule, s series.Sample, apart uint64) (*series.Sample, error) {
+	id := sumID{r, s.Partition, apart, s.Counter, s.Latencies != nil}
 	i, found := e.sums[id]
 	if !found || time.Duration(s.UnixNano-e.samples[i].UnixNano).Abs() > sameCollection {
 		e.sums[id], e.samples = len(e.samples), append(e.samples, s)
-		return nil
+		return &e.samples[len(e.samples)-1], nil
 	}
 	total := &e.samples[i]
 	total.Value += s.Value
 	if s.Latencies == nil {
-		return nil
+		return total, nil
 	}
 	for _, bucket := range s.Latencies.Buckets {
 		if !total.Latencies.Add(bucket) {
-			return tooManyBuckets(r)
+			return total, tooManyBuckets(r)
 		}
 	}
-	return nil
+	return total, nil
 }
 
 // finish takes the p99 of each histogram that is not a running one, and drops it if it has too few requests.

@@ -22,6 +22,8 @@ partition: host.name
 series:
   - {name: utilization, as: cpu}
   - {name: cpu.time, as: cpu, labels: {state: "*_main_thread"}}
+  - {name: process.time, as: cpu}
+  - {name: idleness, as: cpu, labels: {state: idle}, unit: idle_percent, scale: 100}
   - {name: net.io, as: net_bytes, partition: "{resource.host.name}/{attributes.device}"}
   - {name: rejected, as: throttles}
   - {name: duration, as: latency_p99}
@@ -76,6 +78,11 @@ func TestOTLPPoints(t *testing.T) {
 	for name, c := range map[string]struct{ metric, want string }{
 		"each core's gauge": {metricOf("utilization", "1", "gauge", pointAt(0, `"asDouble":0.4`, attribute("cpu", "0")), pointAt(0, `"asDouble":0.9`, attribute("cpu", "1"))),
 			"n1 cpu=0.4 @14:02:00; n1 cpu=0.9 @14:02:00"},
+		"a gauge's busy states": {metricOf("utilization", "1", "gauge", pointAt(0, `"asDouble":0.02`, attribute("state", "user")), pointAt(0, `"asDouble":0.01`, attribute("state", "system")),
+			pointAt(0, `"asDouble":0.9`, attribute("state", "idle")), pointAt(0, `"asDouble":0.07`, attribute("state", "wait"))), "n1 cpu=0.03 @14:02:00"},
+		"idle time": {metricOf("process.time", "s", "total", pointAt(0, `"asDouble":30`, attribute("cpu.mode", "user")), pointAt(0, `"asDouble":900`, attribute("cpu.mode", "idle"))),
+			"n1 cpu=30 counter @14:02:00"},
+		"idleness by name":        {metricOf("idleness", "1", "gauge", pointAt(0, `"asDouble":0.75`, attribute("state", "idle"))), "n1 cpu=0.25 @14:02:00"},
 		"a percentage":            {metricOf("utilization", "%", "gauge", pointAt(0, `"asInt":"97"`)), "n1 cpu=0.97 @14:02:00"},
 		"an unstated percentage":  {metricOf("utilization", "", "gauge", pointAt(0, `"asInt":"97"`)), "bad_value"},
 		"the point's own host":    {metricOf("utilization", "1", "gauge", pointAt(0, `"asDouble":0.5`, attribute("host.name", "n2"))), "n2 cpu=0.5 @14:02:00"},
@@ -103,6 +110,31 @@ func TestOTLPPoints(t *testing.T) {
 			if got := describe(otlpParser(t).Parse(message, nil)); got != c.want {
 				t.Errorf("%s in %s: got %q, want %q", name, encoding, got, c.want)
 			}
+		}
+	}
+}
+
+// A Collector splits a batch where it is full, which may be between a metric's points.
+func TestATotalThatMissesAMessageMakesNoLeap(t *testing.T) {
+	for name, unit := range map[string]string{"process.time": "s", "rejected": "1"} {
+		var rates series.Rates
+		var highest float64
+		for i := range 5 {
+			points := []string{pointAt(10*i, fmt.Sprintf(`"asInt":"%d"`, 5000+i), attribute("state", "user"))}
+			if i != 2 {
+				points = append(points, pointAt(10*i, `"asInt":"9000"`, attribute("state", "system")))
+			}
+			samples, err := otlpParser(t).Parse([]byte(exportOf(metricOf(name, unit, "total", points...))), nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, sample := range samples {
+				rate, _ := rates.Convert(sample)
+				highest = max(highest, rate.Value)
+			}
+		}
+		if highest != 0.1 {
+			t.Errorf("%s grows by 0.1 a second, but its highest rate is %v", name, highest)
 		}
 	}
 }
