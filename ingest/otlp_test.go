@@ -55,9 +55,11 @@ func TestServerSpansByOldAndNewConventions(t *testing.T) {
 		served("http.request.method=POST", "url.path=/cart/7", "url.query=full=1", "http.route=/cart/{id}", "http.response.status_code=503",
 			"network.peer.address=10.0.0.1", "client.address=192.0.2.1", "http.response.body.size=90"),
 		served("http.method=POST", "http.target=/cart/7?full=1", "http.route=/cart/{id}", "http.status_code=503", "net.peer.ip=192.0.2.1", "http.response_content_length=90"),
+		served("http.method=POST", "http.target=/cart/7", "http.url=http://10.0.0.2/cart/7?full=1", "http.route=/cart/{id}", "http.status_code=503",
+			"net.peer.ip=192.0.2.1", "http.response_content_length=90"),
 		otlptest.Span(tracepb.Span_SPAN_KIND_CLIENT, spanEnd, 0, "http.request.method=GET", "url.full=http://stock/7"),
 		served("messaging.system=kafka"),
-	), "otlp:", want, want, "not_a_request", "no_key")
+	), "otlp:", want, want, want, "not_a_request", "no_key")
 }
 
 func TestWhichSpansHaveFailed(t *testing.T) {
@@ -73,9 +75,10 @@ func TestCallsAndSitesAreReadAsInALog(t *testing.T) {
 		erred(served("rpc.system.name=grpc", "rpc.method=shop.Cart/UpdateCart", "rpc.response.status_code=RESOURCE_EXHAUSTED"), ""),
 		erred(served("rpc.method=shop.Cart/GetCart", "rpc.response.status_code=NOT_FOUND"), ""),
 		erred(served("rpc.system.name=jsonrpc", "rpc.method=sum", "rpc.response.status_code=-32603"), ""),
+		served("http.request.method=POST", "url.path=/shop.Cart/GetCart", "http.response.status_code=200", "grpc.status_code=13"),
 		served("url.path=/", "server.address=Shop.example"), served("http.target=/", "http.host=10.0.0.1:80"),
 	), "otlp:", `"/shop.Cart/GetCart" read 12ms failed`, `"/shop.Cart/UpdateCart" write 12ms throttled`, `"/shop.Cart/GetCart" read 12ms served`,
-		`"/sum" 12ms failed`, `"/" tenant=shop.example 12ms succeeded`, `"/" 12ms succeeded`)
+		`"/sum" 12ms failed`, `"/shop.Cart/GetCart" read 12ms failed`, `"/" tenant=shop.example 12ms succeeded`, `"/" 12ms succeeded`)
 	expectOTLP(t, Config{Fields: map[string]string{"key": "host+key"}}, otlptest.Spans(nil, served("url.path=/a", "server.address=shop.example")),
 		"otlp:", `"shop.example/a" 12ms succeeded`)
 }
@@ -105,7 +108,7 @@ func TestDatabaseSpansKeepNoValue(t *testing.T) {
 		{queried("redis", "eval return 1 secret 0"), `"EVAL ?" EVAL write`, true},
 		{queried("redis", "PING"), `"PING" PING`, true},
 		{queried("postgresql", "UPDATE carts SET note = 'secret' WHERE id = %s"), `"UPDATE carts SET note = $1 WHERE id = $2" UPDATE write`, true},
-		{queried("mysql", `select * from users where name = "secret"`), `"select * from users where name = $1" select read`, true},
+		{queried("mysql", `select * from users where name = "secret"`), `"select * from users where name = $1" SELECT read`, true},
 		{queried("mongodb", `{"find":"users","filter":{"name":"secret"}}`, "db.operation=find", "db.mongodb.collection=users"), `"find users" find read`, true},
 	} {
 		c.span.Name = "secret"

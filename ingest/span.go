@@ -43,11 +43,11 @@ func spanTable() []source {
 func serverSpanTable() []source {
 	return []source{
 		{role: roleKey, names: own("url.path http.target url.full http.url") + " rpc " + own("http.route"), unit: asURI},
-		{role: roleQuery, names: own("url.query")},
+		{role: roleQuery, names: own("url.query") + " url_query"},
 		{role: roleRoute, names: own("http.route"), guess: true},
 		{role: roleOp, names: own("http.request.method http.method")},
 		{role: roleStatus, names: own("http.response.status_code http.status_code")},
-		{role: roleGRPCStatus, names: own("rpc.response.status_code rpc.grpc.status_code"), guess: true},
+		{role: roleGRPCStatus, names: own("rpc.response.status_code rpc.grpc.status_code grpc.status_code"), guess: true},
 		{role: roleHost, names: own("server.address http.host net.host.name http.server_name"), guess: true},
 		{role: roleBytes, names: own("http.response.body.size http.response_content_length"), guess: true},
 		addresses(own("client.address http.client_ip network.peer.address net.sock.peer.addr net.peer.ip peer.address")),
@@ -111,6 +111,9 @@ func (r *spanReader) read(p *Parser, item otlp.Item, records []Record) ([]Record
 	}
 	r.setText(p, "name", r.span.GetName())
 	r.fillRPC(p)
+	if _, query, found := strings.Cut(r.find("http.url").GetStringValue(), "?"); found { // Python's ASGI spans leave it out of http.target
+		r.setText(p, "url_query", query)
+	}
 	return p.build(records)
 }
 

@@ -100,7 +100,7 @@ func (r *statementReader) read(system, query string) statement {
 		r.shapes[id] = shape
 	}
 	verb, _, _ := strings.Cut(shape, " ")
-	return statement{key: shape, command: string(opNameIn([]byte(verb))), isShape: true}
+	return statement{key: shape, command: strings.ToUpper(string(opNameIn([]byte(verb)))), isShape: true}
 }
 
 // readRedisCommand takes only the first key of the first command. Arguments are not quoted, so a later one could be part of a value.

@@ -22,9 +22,9 @@ const (
 	Unnamed = "binary data"
 )
 
-// isControl leaves out what terminals, printers and old editors put in text.
+// isControl leaves out what terminals, printers and old editors put in text, and the unit separator, which joins the parts of keys.
 func isControl(c byte) bool {
-	const inText = 1<<'\a' | 1<<'\b' | 1<<'\t' | 1<<'\n' | 1<<'\v' | 1<<'\f' | 1<<'\r' | 1<<0x1b
+	const inText = 1<<'\a' | 1<<'\b' | 1<<'\t' | 1<<'\n' | 1<<'\v' | 1<<'\f' | 1<<'\r' | 1<<0x0e | 1<<0x0f | 1<<0x1b | 1<<0x1f
 	return c < ' ' && inText>>c&1 == 0
 }
 

@@ -13,6 +13,7 @@ func TestKinds(t *testing.T) {
 	const line = `192.0.2.1 - - [01/Mar/2026:14:02:07 +0000] "GET /a HTTP/1.1" 200 9`
 	for data, want := range map[string]string{
 		"": "", line: "", "\n" + line + "\n": "", "\ufeffkey\tn\r\na\t1\r\n\x1a": "", "\x1b[34mINFO\x1b[0m " + line: "", "cl\xe9\n\xa3 1\n": "", "\x8f\xa4\x95i,n\n": "",
+		"u\x1f7\x1fcart\n": "", "\x1b[1mINFO\x1b[m\x0f \x1b[m\x0f" + line: "",
 		"PAR1\nORC\n": "", "\x00\x00\x00" + line: "", "a\x00b\n": "", line + "\n" + strings.Repeat("\x01", 200) + "\n": "",
 		"\n" + `{"key":"` + strings.Repeat("a", 114) + `"}`: "", // also one field of protobuf
 

@@ -69,7 +69,12 @@ func (d dialect) statementsOf(query string) (statements []string) {
 	lexer := sqllexer.New(query, sqllexer.WithDBMS(d.dbms))
 	for token := lexer.Scan(); token.Type != sqllexer.EOF; token = lexer.Scan() {
 		shown, sure := d.show(token)
+		query = strings.TrimPrefix(query, token.Value)
 		switch {
+		case d.isName(text, token.Value, query):
+			text = append(text, token.Value...)
+		case d.inlinesRows && strings.EqualFold(token.Value, "FORMAT"):
+			return append(statements, string(text)+token.Value+" "+omitted)
 		case !sure, token.Type == sqllexer.STRING && oracleQuote.Match(text[max(len(text)-len(" nq"), 0):]):
 			return append(statements, string(text)+omitted)
 		case shown == ";":

@@ -89,6 +89,8 @@ func TestShapesOfOtherSystems(t *testing.T) {
 		{"mysql", `SELECT a FROM t WHERE b = "z\" zz" AND c = 1`, "SELECT a FROM t WHERE b = …"},
 		{"mysql", "SELECT a--'z\nzz'", "SELECT a…"},
 		{"sqlite", `REPLACE INTO t VALUES ("zz")`, "REPLACE INTO t VALUES (…)"},
+		{"sqlite", `SELECT "t"."a" FROM "t" WHERE "t"."b" = "zz" OR c IS DISTINCT FROM "zz"`, `SELECT "t"."a" FROM "t" WHERE "t"."b" = $1 OR c IS DISTINCT FROM $2`},
+		{"clickhouse", "INSERT INTO t FORMAT CSV zz,zz; SELECT zz", "INSERT INTO t FORMAT …"},
 		{"microsoft.sql_server", "SELECT [a] FROM [dbo].[t] WHERE b = @p1 AND c = N'zz'", "SELECT [a] FROM [dbo].[t] WHERE b = $1 AND c = $2"},
 		{"oracle.db", "SELECT a FROM t WHERE b = :1 AND c = q'[z' zz]'", "SELECT a FROM t WHERE b = $1 AND c = q…"},
 		{"cassandra", "SELECT a FROM t WHERE id = deadbeef-dead-beef-dead-beefdeadbeef", ""},
