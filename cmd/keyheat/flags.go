@@ -178,6 +178,9 @@ func (f *inputFlags) applyFormat(source *policy.Source) error {
 	if _, err := ingest.NewParser(*access); err != nil {
 		return usageError{err}
 	}
+	if err := source.CheckJoinedHost(); err != nil {
+		return usageError{err}
+	}
 	return nil
 }
 

@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -62,7 +63,18 @@ func (s *Source) RuleFor(key string, at time.Time) (applies, expired *Rule) {
 	return nil, expired
 }
 
+// CheckJoinedHost refuses a rule that joining the host to the key has left with nothing to match, and so nothing to redact.
+func (s *Source) CheckJoinedHost() error {
+	for _, r := range s.Keys {
+		if strings.HasPrefix(s.Access.Fields["key"], "host+") && strings.HasPrefix(r.Match, "/") {
+			return fmt.Errorf("keys begin with their host, so the rule for %q matches none: write %q", r.Match, "*"+r.Match)
+		}
+	}
+	return nil
+}
+
 func (s *Source) validateRules(c *checker, at string) {
+	c.check(s.CheckJoinedHost(), at)
 	c.require(len(s.Keys) <= maxRules, at, "at most %d rules are supported", maxRules)
 	for i, r := range s.Keys {
 		at := fmt.Sprintf("%s.%d", at, i)
