@@ -35,7 +35,7 @@ func IsBinaryLine(line []byte) bool {
 	}
 	strays := 0
 	for i, c := range bytes.Trim(line, padding) {
-		if isControl(c) {
+		if isControl(c) || i == 0 && c == 0x1f { // which begins gzip, and no key
 			if strays++; strays > mostStrays || i < leadingBytes && c != 0 {
 				return true
 			}
