@@ -74,6 +74,9 @@ func TestKafka(t *testing.T) {
 		"ManySchemasCountOnce":      manySchemasCountOnce,
 		"PostedRecords":             postedRecords,
 		"TopicIsWatchedByItsKeys":   topicIsWatchedByItsKeys,
+		"SpansAlonePage":            spansAlonePage,
+		"PostedSpansAreWaitedFor":   postedSpansAreWaitedFor,
+		"PostedMetricsMeetTheLog":   postedMetricsMeetTheLog,
 		"Check":                     check,
 		"CheckFindsProblems":        checkFindsProblems,
 	} {

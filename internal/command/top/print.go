@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -25,6 +26,7 @@ type printer struct {
 	out     *bufio.Writer
 	reader  Log
 	printed bool
+	shared  string // the first listed key that has several hosts
 }
 
 type list struct {
@@ -64,6 +66,9 @@ func (p *printer) print(c *count, start, end time.Time) error {
 		l.Unnamed = p.number(c.unnamed)
 	}
 	items := c.keys.Top(p.opts.N)
+	if p.opts.Of == Keys {
+		p.shared = cmp.Or(p.shared, c.hosts.firstShared(items))
+	}
 	if !p.opts.JSON {
 		p.table(&l, c, items, exact)
 		return nil
@@ -122,10 +127,13 @@ func (p *printer) number(amount uint64) json.Number {
 	return json.Number(strings.TrimSuffix(strings.TrimRight(ms, "0"), "."))
 }
 
-// grouped is number for a table, where the decimal points line up.
-func (p *printer) grouped(amount uint64) string {
-	if p.opts.By != measure.Time {
+// grouped is number for a table, where the decimal points line up. Whole drops the fraction of a millisecond.
+func (p *printer) grouped(amount uint64, whole bool) string {
+	switch {
+	case p.opts.By != measure.Time:
 		return humanize.Comma(int64(amount))
+	case whole:
+		return humanize.Comma(int64((amount + measure.MicrosPerMS/2) / measure.MicrosPerMS))
 	}
 	return fmt.Sprintf("%s.%03d", humanize.Comma(int64(amount/measure.MicrosPerMS)), amount%measure.MicrosPerMS)
 }
@@ -154,10 +162,12 @@ func (p *printer) table(l *list, c *count, items []sketch.Item, exact bool) {
 		heading += " (MS)"
 	}
 	amounts, width := make([]string, len(items)), len(heading)
+	// Beside whole seconds, microseconds are noise. Bounds are never rounded.
+	whole := !slices.ContainsFunc(items, func(item sketch.Item) bool { return item.Low < 1000*measure.MicrosPerMS || item.High > item.Low })
 	for i, item := range items {
-		amounts[i] = p.grouped(item.Low)
+		amounts[i] = p.grouped(item.Low, whole)
 		if item.High > item.Low {
-			amounts[i] += "-" + p.grouped(item.High)
+			amounts[i] += "-" + p.grouped(item.High, whole)
 		}
 		width = max(width, len(amounts[i]))
 	}

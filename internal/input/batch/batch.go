@@ -38,12 +38,15 @@ const (
 	sampleTag
 	rejectionTag
 	noteTag
+	formatTag
+	// A reader that knows only sampleTag would take a running total for a gauge.
+	seriesTag
 )
 
 // switchesOf lists a record's switches in the order of their stored bits.
 // The nil one is reserved: earlier releases set it for an eventually consistent read.
-func switchesOf(r *ingest.Record, p *place.Placement) [10]*bool {
-	return [...]*bool{&r.Write, &r.Throttled, &r.Failed, &r.Bypassed, &r.Internal, &r.Rest, nil, &r.Consistent, &r.Transaction, &p.Apart}
+func switchesOf(r *ingest.Record, p *place.Placement) [11]*bool {
+	return [...]*bool{&r.Write, &r.Throttled, &r.Failed, &r.Bypassed, &r.Internal, &r.Rest, nil, &r.Consistent, &r.Transaction, &p.Apart, &r.Abandoned}
 }
 
 func namesOf(r *ingest.Record) [6]*[]byte {

@@ -94,7 +94,7 @@ func (s *source) begin() error {
 	opts := &s.reader.opts
 	s.reading = &reading{
 		text:   text,
-		chunks: chunker{from: text, size: chunkBytes, maxLines: chunkLines, live: opts.Live, line: 1},
+		chunks: chunker{from: text, size: chunkBytes, maxLines: chunkLines, live: opts.Live, line: 1, messages: text.messages},
 		config: opts.Config,
 		strays: strayFilter{horizon: int64(opts.Horizon)},
 	}
@@ -119,7 +119,8 @@ func (s *source) nextWorker() *worker {
 		return s.parseFirst()
 	}
 	if s.canShare() {
-		for range min(runtime.GOMAXPROCS(0), maxWorkers) + 1 {
+		s.chunks.shared = true
+		for range s.moreWorkers() {
 			w := s.newWorker()
 			s.workers = append(s.workers, w)
 			s.dispatch(w)
@@ -153,6 +154,14 @@ func (s *source) newWorker() *worker {
 
 func (s *source) canShare() bool {
 	return s.first.LinesStandAlone() && !s.reader.opts.Live && !s.probing && len(s.reader.open) <= 2
+}
+
+// moreWorkers gives OTLP only two in all, since one message's records can take a third of the memory.
+func (s *source) moreWorkers() int {
+	if s.chunks.messages != nil || linesize.Limit(s.workers[0].text) > linesize.Max {
+		return 1
+	}
+	return min(runtime.GOMAXPROCS(0), maxWorkers) + 1
 }
 
 func (s *source) dispatch(w *worker) {
