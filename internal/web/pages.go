@@ -5,35 +5,18 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"time"
 
-	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/web/page"
 )
 
 func (h handlers) live(r *http.Request) page.Live {
 	now := time.Now()
 	return page.Live{
-		Board: h.Board, Sources: h.sources(now), Policy: h.Policy.Get(), Decisions: h.Decisions, Loads: h.History.Loads,
+		Board: h.Board, Sources: h.sources(now), Policy: h.Policy.Get(), Decisions: h.Decisions,
+		Loads: h.History.Loads, Incidents: h.History.Incidents, Harm: h.History.Harm,
 		Reload: h.reloadStatus(), Loading: h.Loading, TakesWrites: h.takesWrites(r), Now: now, Version: h.Version,
 	}
-}
-
-func (h handlers) statusPage(w http.ResponseWriter, r *http.Request) {
-	live, query := h.live(r), r.URL.Query()
-	var incidents [][]alert.Incident
-	for _, s := range live.Sources {
-		incidents = append(incidents, s.Incidents)
-	}
-	h.relate(incidents...)
-	chosen := query.Get("source")
-	if chosen != "" && !slices.ContainsFunc(live.Sources, func(s status.Source) bool { return s.Source == chosen }) {
-		h.render(w, http.StatusNotFound, func(out io.Writer) error { return page.WriteNoSource(out, live, chosen) })
-		return
-	}
-	h.render(w, http.StatusOK, func(out io.Writer) error { return page.WriteLive(out, live, chosen, query["keep"]) })
 }
 
 func (h handlers) incidentPage(w http.ResponseWriter, r *http.Request) {

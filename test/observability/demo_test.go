@@ -4,6 +4,8 @@ package observability
 
 import (
 	"html"
+	"io"
+	"net/http"
 	"os/exec"
 	"strings"
 	"testing"
@@ -43,10 +45,14 @@ func TestDemo(t *testing.T) {
 	hot := prometheus.await(query{Where: "rules", Expr: `ALERTS{alertname="KeyheatIncident",kind="hot_key",owner="social"}`}, "", "")[0].Metric
 	lintMetrics(t, addr)
 
-	page := testkit.Run(t, chromium(t, "--dump-dom", "http://"+addr))
-	_, card, _ := strings.Cut(page, `id="incident-`+hot["id"]+`"`)
-	if headline, _, _ := strings.Cut(card, "</summary>"); !strings.Contains(headline, "Hot key <code>"+html.EscapeString(hot["key"])+"</code>") {
-		t.Errorf("Chromium finds no incident for %v in %s", hot, page)
+	response, err := http.Get("http://" + addr)
+	testkit.Must(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	testkit.Must(t, err)
+	_, card, _ := strings.Cut(string(page), `id="incident-`+hot["id"]+`"`)
+	if headline, _, _ := strings.Cut(card, "</summary>"); !strings.Contains(headline, "Hot key ") || !strings.Contains(headline, "<code>"+html.EscapeString(hot["key"])+"</code>") {
+		t.Errorf("the page has no incident for %v: %s", hot, page)
 	}
 
 	for _, q := range dashboardQueries(t) {

@@ -1,4 +1,3 @@
-// Package observability tests the dashboards, rules, compose file and status page.
-// The tests behind the integration tag need prometheus, promtool, docker-compose
-// and chromium on PATH.
+// Package observability tests the dashboards, rules and compose file.
+// The tests behind the integration tag need prometheus, promtool and docker-compose on PATH.
 package observability

@@ -28,6 +28,8 @@ type Live struct {
 	Policy    *policy.Policy
 	Decisions *oncall.Decisions
 	Loads     *history.Loads
+	Incidents *history.Incidents
+	Harm      *history.Harm
 	Reload    policy.ReloadStatus
 	Loading   loading.States
 	// TakesWrites says that this reader may acknowledge and silence.

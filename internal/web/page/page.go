@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"html/template"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,10 +23,9 @@ import (
 const maxOpenCards = 5 // the rest start folded
 
 var (
-	//go:embed assets/*.html
+	//go:embed assets/*.html assets/*.css
 	assets embed.FS
-	//go:embed assets/style.css
-	style string
+	style  = allStyles()
 	//go:embed assets/refresh.js
 	refreshScript string
 	//go:embed assets/actions.js
@@ -34,6 +34,19 @@ var (
 
 	templates = template.Must(template.ParseFS(assets, "assets/*.html"))
 )
+
+// allStyles begins with style.css, on which the other sheets build.
+func allStyles() string {
+	const base = "assets/style.css"
+	paths, _ := fs.Glob(assets, "assets/*.css") // the pattern is sound, and the files are embedded
+	others := slices.DeleteFunc(paths, func(path string) bool { return path == base })
+	var all []byte
+	for _, path := range append([]string{base}, others...) {
+		sheet, _ := assets.ReadFile(path)
+		all = append(all, sheet...)
+	}
+	return string(all)
+}
 
 type document struct {
 	Live           bool

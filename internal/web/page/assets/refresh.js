@@ -1,7 +1,6 @@
 // Keeps the page current by patching it in place, so that the reader's scroll
 // position, selection and open details survive.
 
-const everyMS = 2000;
 const timeoutMS = 8000;
 const keepResolvedMS = 5 * 60 * 1000;
 
@@ -9,6 +8,9 @@ const view = /** @type {HTMLElement} */ (document.getElementById("view"));
 const offline = /** @type {HTMLElement} */ (document.getElementById("offline"));
 const locked = /** @type {HTMLElement} */ (document.getElementById("locked"));
 const pause = /** @type {HTMLElement} */ (document.getElementById("pause"));
+
+/** A page that never changes has 0. */
+const everyMS = 1000 * Number(view.dataset.every ?? 2);
 
 /** When each card was last seen firing. @type {WeakMap<Element, number>} */
 const firedAt = new WeakMap();
@@ -44,7 +46,7 @@ function patch(shown, fresh) {
     if (shown.nodeValue !== fresh.nodeValue) shown.nodeValue = fresh.nodeValue;
     return;
   }
-  if (shown.matches("output, .copy[data-done]")) return;
+  if (shown.matches("output, [data-own], .copy[data-done]")) return;
   // Rows change places with every window, and a selection does not survive a move.
   if (shown.matches(".holds") && isSelectedIn(shown)) {
     shown.classList.add("held");
@@ -85,31 +87,42 @@ function patchChildren(shown, fresh) {
   }
 }
 
-async function refresh() {
+/** @param {string} title @param {HTMLElement} [banner] why the page is out of date */
+function announce(title, banner) {
+  document.title = title;
+  for (const each of [offline, locked]) each.hidden = each !== banner;
+}
+
+/** @returns {Promise<() => void>} what shows the answer */
+async function ask() {
   try {
     const response = await fetch(address(), { headers: { "X-Requested-With": "keyheat" }, signal: AbortSignal.timeout(timeoutMS) });
-    locked.hidden = response.status !== 401;
-    if (!locked.hidden) {
-      offline.hidden = true;
-      document.title = "Token needed · keyheat";
-      return;
-    }
+    if (response.status === 401) return () => announce("Token needed · keyheat", locked);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const fresh = page.getElementById("view");
     if (fresh === null) throw new Error(`status ${response.status}`);
-    offline.hidden = true;
-    patch(view, fresh);
-    document.title = page.title;
+    return () => {
+      announce(page.title);
+      patch(view, fresh);
+    };
   } catch {
-    locked.hidden = true;
-    offline.hidden = false;
-    document.title = "Unreachable · keyheat";
+    return () => announce("Unreachable · keyheat", offline);
   }
+}
+
+let refreshes = 0;
+
+async function refresh() {
+  const turn = ++refreshes;
+  const show = await ask();
+  if (turn !== refreshes) return; // a slow answer must not undo a later one
+  show();
+  document.dispatchEvent(new Event("keyheat:refreshed"));
 }
 
 document.addEventListener("keyheat:changed", refresh);
 
-pause.hidden = false;
+pause.hidden = everyMS === 0;
 pause.addEventListener("click", () => {
   const paused = pause.ariaPressed !== "true";
   pause.ariaPressed = String(paused);
@@ -117,7 +130,10 @@ pause.addEventListener("click", () => {
 });
 
 async function keepRefreshing() {
-  if (pause.ariaPressed !== "true") await refresh();
-  setTimeout(keepRefreshing, everyMS);
+  try {
+    if (pause.ariaPressed !== "true") await refresh();
+  } finally {
+    setTimeout(keepRefreshing, everyMS);
+  }
 }
-setTimeout(keepRefreshing, everyMS);
+if (everyMS > 0) setTimeout(keepRefreshing, everyMS);
