@@ -92,7 +92,7 @@ func TestAFullHistoryTakesNoMoreThan32MiB(t *testing.T) {
 	before, h, now := heapBytes(), New(), after(steps*10*time.Second)
 	for i := range sources * steps {
 		rates := map[string]float64{}
-		for range maxKeys {
+		for range brief.keys {
 			rates[noise()+noise()] = 1
 		}
 		s := window(after(time.Duration(i/sources)*10*time.Second), rates)
@@ -108,7 +108,7 @@ func TestAFullHistoryTakesNoMoreThan32MiB(t *testing.T) {
 	_, hasFirst := h.Incidents.Latest("00000", now)
 	_, hasLast := h.Incidents.Latest(fmt.Sprintf("%05d", incidents-1), now)
 	oldest, newest := h.Loads.At("source7", after(0), now), h.Loads.At("source7", now.Add(-10*time.Second), now)
-	if hasFirst || !hasLast || oldest != nil || newest == nil || len(newest.Peak.Keys[measure.Requests]) != maxKeys {
+	if hasFirst || !hasLast || oldest != nil || newest == nil || len(newest.Peak.Keys[measure.Requests]) != brief.keys {
 		t.Errorf("want the oldest gone and the newest whole, got %v, %v, %v and %v", hasFirst, hasLast, oldest != nil, newest != nil)
 	}
 	t.Logf("%.1f MiB", float64(taken)/(1<<20))

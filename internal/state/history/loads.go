@@ -128,12 +128,29 @@ func (l *Loads) of(source string, now time.Time) (all [len(tiers)]series) {
 	return all
 }
 
+// from leaves out the tiers that are finer than a step.
+func (l *Loads) from(source string, finest time.Duration, now time.Time) [len(tiers)]series {
+	all := l.of(source, now)
+	for i, t := range tiers {
+		if t.step < finest {
+			all[i] = nil
+		}
+	}
+	return all
+}
+
 // At returns the finest roll-up that covers a time, or nil.
-func (l *Loads) At(source string, at, now time.Time) *RollUp {
+func (l *Loads) At(source string, at, now time.Time) *RollUp { return l.StepAt(source, at, 0, now) }
+
+// StepAt is At for steps that are no finer than one.
+func (l *Loads) StepAt(source string, at time.Time, finest time.Duration, now time.Time) *RollUp {
 	const slack = 5 * time.Minute // the longest window
-	for i, s := range l.of(source, now) {
+	for i, s := range l.from(source, finest, now) {
 		index, found := s.search(endOf(at, tiers[i].step))
 		if !found {
+			if 0 < index && index < len(s) && at.Sub(s[index-1].end) > slack && s[index].end.Sub(at) > slack+tiers[i].step {
+				return nil // it lies in a gap, which a coarser step would hide
+			}
 			continue
 		}
 		r := s[index].unpack()
@@ -156,14 +173,20 @@ func (l *Loads) Through(source string, now time.Time) time.Time {
 
 // Since returns roll-ups that cover all that is known from a time on, without overlap, each as fine as can be. The newest is first.
 func (l *Loads) Since(source string, since, now time.Time) iter.Seq[*RollUp] {
+	return l.Between(source, since, time.Time{}, 0, now)
+}
+
+// Between is Since up to a time, unless that is zero, for steps that are no finer than one.
+func (l *Loads) Between(source string, since, until time.Time, finest time.Duration, now time.Time) iter.Seq[*RollUp] {
 	return func(yield func(*RollUp) bool) {
-		all := l.of(source, now)
+		all := l.from(source, finest, now)
 		var covered time.Time // from then on, by finer tiers
 		for i, s := range all {
 			handOver := handOverOf(all[i:], tiers[i:])
 			for _, packed := range slices.Backward(s) {
 				switch {
 				case !covered.IsZero() && packed.end.After(covered):
+				case !until.IsZero() && !packed.end.Add(-tiers[i].step).Before(until):
 				case packed.end.Before(since), !packed.end.After(handOver):
 				case !yield(packed.unpack()):
 					return

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/testkit"
@@ -182,6 +183,78 @@ func TestARollUpOfVersion1StillOpens(t *testing.T) {
 	testkit.Must(t, loads.Put(golden.Frozen(t, "rollup.v1", record.Value), after(time.Hour)))
 	r := loads.At("shop", after(time.Minute), after(time.Hour))
 	if r == nil || r.Peak.Keys[measure.Time][0].Key != "board:7" || r.Peak.Partitions[0].Name != "p3" || len(r.Peak.Groups) == 0 {
-		t.Errorf("it opens as %+v", r)
+		t.Fatalf("it opens as %+v", r)
+	}
+	if v := r.Vitals(); r.Worst != nil || v.SlowestP99MS != 190 || v.FailedShare == 0 || r.MostGroups() != 3 {
+		t.Errorf("its peaks give %+v, and %d groups", v, r.MostGroups())
+	}
+}
+
+func TestVitalsAreTheWorstWindowsAndAChangeIsKeptOnce(t *testing.T) {
+	s, deploy := newSite(t), correlate.Change{ID: "d1", Title: "v2", At: after(95 * time.Second)}
+	var now time.Time
+	for i := range time.Duration(200) {
+		now = after((i + 1) * time.Second)
+		w := statustest.Calm("shop", now)
+		w.Changes = []correlate.Change{deploy} // announced ahead of its time
+		if i == 100 {
+			w.Total[measure.Requests], w.Total[measure.Errors], w.Partitions[2].LatencyP99MS = 100, 90, new(800.0)
+		}
+		s.add(&w)
+	}
+	s.store(s.recorder.Rest, now)
+	for _, tier := range tiers {
+		var worst status.Vitals
+		var changes []correlate.Change
+		for r := range s.restart(now).Between("shop", after(time.Second), now, tier.step, now) {
+			if worst, changes = worst.Max(r.Vitals()), append(changes, r.Peak.Changes...); r.Step != tier.step {
+				t.Errorf("a step of %v is among those of %v", r.Step, tier.step)
+			}
+		}
+		if worst.FailedShare != 0.9 || worst.SlowestP99MS != 800 || len(changes) != 1 {
+			t.Errorf("steps of %v hold %+v and %+v", tier.step, worst, changes)
+		}
+	}
+	if got := slices.Collect(s.loads.Between("shop", after(101*time.Second), after(120*time.Second), 0, now)); len(got) != 2 || got[1].Vitals().FailedShare != 0.9 {
+		t.Errorf("20 s are covered by %+v", got)
+	}
+}
+
+func TestTheWeeksStepsListAllThatAStatusDoes(t *testing.T) {
+	s, w := newSite(t), window(after(time.Second), nil)
+	for i := range status.MaxPartitions {
+		name, rates := fmt.Sprint("n", i), measure.Rates{measure.Requests: float64(100 - i)}
+		w.Partitions = append(w.Partitions, status.Partition{Name: name, Rates: rates})
+		w.Groups = append(w.Groups, status.Group{Of: status.OfTenant, Name: name, Rates: rates})
+		w.Keys[measure.Requests] = append(w.Keys[measure.Requests], status.Key{Key: name, Low: rates[0], High: rates[0]})
+	}
+	s.add(w)
+	s.store(s.recorder.Rest, w.At)
+	for step, want := range map[time.Duration][4]int{time.Minute: {16, 10, 3, 3}, 15 * time.Minute: {64, 20, 10, 10}, 6 * time.Hour: {64, 20, 10, 10}} {
+		r := s.loads.StepAt("shop", w.At, step, w.At)
+		if got := [4]int{len(r.Peak.Partitions), len(r.Peak.Keys[measure.Requests]), len(r.Peak.Groups), r.MostGroups()}; got != want {
+			t.Errorf("a step of %v lists %v, want %v", step, got, want)
+		}
+	}
+}
+
+func TestACoarseStepDoesNotHideAGap(t *testing.T) {
+	s := newSite(t)
+	for _, minutes := range []time.Duration{1, 50} {
+		s.add(window(after(minutes*time.Minute), map[string]float64{"a": 1}))
+	}
+	s.store(s.recorder.Rest, after(time.Hour))
+	if r := s.loads.At("shop", after(25*time.Minute), after(time.Hour)); r != nil {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestARollUpWithVitalsStillOpens(t *testing.T) {
+	s := newSite(t)
+	s.add(new(statustest.Hot("shop", after(50*time.Second), after(time.Minute), "votes:1", 3520)))
+	s.store(s.recorder.Rest, after(time.Minute))
+	r, err := decode(golden.Frozen(t, "rollup.v1-vitals", s.topic[0].Value))
+	if err != nil || r.Worst == nil || r.Worst.FailedShare != 0.5 || r.Peak.Changes[0].Title != "polls v7" {
+		t.Errorf("it opens as %+v, %v", r, err)
 	}
 }

@@ -17,6 +17,7 @@ import (
 // A Query chooses incidents. Its empty fields choose all.
 type Query struct {
 	Since time.Time // they were going on then or later
+	Until time.Time // they had begun by then
 	State alert.State
 	// Keys has an entry for each source that is wanted: a key as that source's
 	// incidents show it, in which * matches any run of characters, or nothing.
@@ -61,7 +62,7 @@ func (all *Incidents) Sources(q Query, now time.Time) (names []string) {
 func (q Query) chooses(kept *incident, now time.Time) bool {
 	key, wanted := q.Keys[kept.source]
 	switch {
-	case q.Keys != nil && !wanted, q.State != "" && q.State != kept.state:
+	case q.Keys != nil && !wanted, q.State != "" && q.State != kept.state, !q.Until.IsZero() && kept.startedAt.After(q.Until):
 		return false
 	case kept.state == alert.Resolved && kept.lastSeen.Before(q.Since):
 		return false

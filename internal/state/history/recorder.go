@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
@@ -24,6 +25,7 @@ type Recorder struct {
 
 	open    map[step]*draft
 	last    time.Time // the end of the latest window
+	changes []correlate.Change // those in force by then, which are in a roll-up already
 	resumed bool
 }
 
@@ -49,7 +51,28 @@ func (rec *Recorder) Add(s *status.Snapshot, now time.Time) {
 		return
 	}
 	rec.last = s.At
-	rec.spread(rollUpOf(s), 0, now)
+	r := rollUpOf(s)
+	r.Peak.Changes = rec.newChanges(s)
+	for i, t := range tiers {
+		if i == 0 || t.size != tiers[i-1].size { // the others get all that they list from the tier before
+			rec.spread(r, i, now)
+		}
+	}
+}
+
+func (rec *Recorder) newChanges(s *status.Snapshot) (fresh []correlate.Change) {
+	var inForce []correlate.Change
+	for _, c := range s.Changes {
+		if c.At.After(s.At) {
+			continue
+		}
+		inForce = append(inForce, c)
+		if !slices.ContainsFunc(rec.changes, func(old correlate.Change) bool { return status.CompareChanges(old, c) == 0 }) {
+			fresh = append(fresh, c)
+		}
+	}
+	rec.changes = inForce
+	return fresh
 }
 
 // spread merges a roll-up into its step of a tier, or of the finest that keeps so old a step.

@@ -12,19 +12,26 @@ import (
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
-// The size of a roll-up.
-const (
-	maxKeys        = 10 // for each measure
-	maxGroups      = 3  // for each kind and measure
-	maxPartitions  = 16
-	maxRollUpBytes = 64 << 10
+const maxRollUpBytes = 64 << 10
+
+// A size is how much a roll-up lists: keys for each measure, and groups for each kind and measure.
+type size struct{ keys, groups, partitions, changes int }
+
+var (
+	brief = size{10, 3, 16, 10}
+	whole = size{status.MaxKeys, status.MaxGroups, status.MaxPartitions, 20}
 )
 
-// A tier keeps a roll-up of each step, for a span.
-type tier struct{ step, span time.Duration }
+func (s size) halved() size { return size{s.keys / 2, s.groups / 2, s.partitions / 2, s.changes / 2} }
 
-// tiers go from the finest. Each step divides the next.
-var tiers = [...]tier{{10 * time.Second, time.Hour}, {time.Minute, day}, {15 * time.Minute, 7 * day}, {6 * time.Hour, 7 * day}}
+// A tier keeps a roll-up of each step, for a span.
+type tier struct {
+	step, span time.Duration
+	size       size
+}
+
+// tiers go from the finest. Each step divides the next. Those that cover the week list all that a status does, for the review.
+var tiers = [...]tier{{10 * time.Second, time.Hour, brief}, {time.Minute, day, brief}, {15 * time.Minute, 7 * day, whole}, {6 * time.Hour, 7 * day, whole}}
 
 // A new field needs no new version, by the rules of a status.Snapshot.
 var rollUpFormat = stored.Format{Name: "roll-up", Letter: 'H', Version: 1}
@@ -35,15 +42,29 @@ type RollUp struct {
 	First time.Time     `json:"first"` // the end of its first window; Peak.At is that of its last
 	// Peak has the highest value of each figure, so two figures may be from different windows.
 	// A key's highest rate in any window lies within its bounds. Usual is that of the last window.
+	// Its changes are those that came into force, or became known, in the step.
 	Peak status.Snapshot `json:"peak"`
+
+	// The first roll-ups lack these two, so read them with Vitals and MostGroups.
+	Worst      *status.Vitals `json:"worst,omitempty"`
+	GroupLimit int            `json:"group_limit,omitempty"`
 }
 
-// rollUpOf is that of one window.
+// rollUpOf is that of one window, to be merged into others. It shares the snapshot's lists.
 func rollUpOf(s *status.Snapshot) *RollUp {
-	r := &RollUp{Step: tiers[0].step, First: s.At, Peak: status.Snapshot{Source: s.Source, At: s.At}}
-	r.absorb(s)
-	return r
+	return &RollUp{Step: tiers[0].step, First: s.At, Peak: *s, Worst: new(s.Vitals())}
 }
+
+// Vitals returns the worst of any window. Where that was not stored, the peaks give an estimate.
+func (r *RollUp) Vitals() status.Vitals {
+	if r.Worst == nil {
+		return r.Peak.Vitals()
+	}
+	return *r.Worst
+}
+
+// MostGroups is how many groups of one kind it may list for each measure.
+func (r *RollUp) MostGroups() int { return cmp.Or(r.GroupLimit, brief.groups) }
 
 // End is that of its step.
 func (r *RollUp) End() time.Time { return endOf(r.Peak.At, r.Step) }
@@ -64,6 +85,7 @@ func (r *RollUp) merge(other *RollUp) {
 	if other.First.Before(r.First) {
 		r.First = other.First
 	}
+	r.Worst = new(r.Vitals().Max(other.Vitals()))
 	r.absorb(&other.Peak)
 }
 
@@ -83,7 +105,8 @@ func (r *RollUp) absorb(s *status.Snapshot) {
 	peak.Work, peak.WorkKeys = max(peak.Work, s.Work), mergeWorkKeys(peak.WorkKeys, s.WorkKeys)
 	peak.Groups = mergeGroups(peak.Groups, s.Groups)
 	peak.Partitions = mergePartitions(peak.Partitions, s.Partitions)
-	r.trim(maxKeys, maxGroups, maxPartitions)
+	peak.Changes = status.MergeChanges(s.Changes, peak.Changes)
+	r.trim(tiers[r.tier()].size)
 }
 
 func highest(x, y measure.Rates) measure.Rates {
@@ -162,26 +185,26 @@ func higher(x, y *float64) *float64 {
 	return x
 }
 
-func (r *RollUp) trim(keys, groups, partitions int) {
+func (r *RollUp) trim(to size) {
 	peak := &r.Peak
 	var leaders []status.Group
 	for _, m := range measure.All {
-		listed := min(len(peak.Keys[m]), keys)
+		listed := min(len(peak.Keys[m]), to.keys)
 		for _, k := range peak.Keys[m][listed:] {
 			peak.Unlisted[m] = max(peak.Unlisted[m], k.High)
 		}
 		peak.Keys[m] = peak.Keys[m][:listed]
 		for _, of := range status.GroupKinds {
 			top := peak.TopGroups(of, m)
-			leaders = mergeGroups(leaders, top[:min(len(top), groups)])
+			leaders = mergeGroups(leaders, top[:min(len(top), to.groups)])
 		}
 	}
-	peak.Groups = leaders
-	peak.WorkKeys, peak.Usual.Classes = peak.WorkKeys[:min(len(peak.WorkKeys), keys)], peak.Usual.Classes[:min(len(peak.Usual.Classes), keys)]
+	peak.Groups, r.GroupLimit, peak.Changes = leaders, to.groups, peak.Changes[:min(len(peak.Changes), to.changes)]
+	peak.WorkKeys, peak.Usual.Classes = peak.WorkKeys[:min(len(peak.WorkKeys), to.keys)], peak.Usual.Classes[:min(len(peak.Usual.Classes), to.keys, brief.keys)]
 	slices.SortFunc(peak.Partitions, func(x, y status.Partition) int {
 		return cmp.Or(peak.HeatOf(y).Compare(peak.HeatOf(x)), strings.Compare(x.Name, y.Name))
 	})
-	peak.Partitions = peak.Partitions[:min(len(peak.Partitions), partitions)]
+	peak.Partitions = peak.Partitions[:min(len(peak.Partitions), to.partitions)]
 }
 
 // A Record is a roll-up, or a spell of harm, as it is stored.
@@ -197,12 +220,12 @@ func (r *RollUp) record() (Record, error) {
 	slots := int64(t.span/t.step) + 2
 	seconds := int64(t.step.Seconds())
 	key := fmt.Sprintf("%s#%d#%d", r.Peak.Source, seconds, r.End().Unix()/seconds%slots)
-	for keys := maxKeys / 2; ; keys /= 2 {
+	for less := t.size.halved(); ; less = less.halved() {
 		value, err := stored.Pack(rollUpFormat, r)
 		if err != nil || len(value) <= maxRollUpBytes {
 			return Record{key, value}, err
 		}
-		r.trim(keys, keys/2, keys)
+		r.trim(less)
 	}
 }
 

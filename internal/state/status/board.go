@@ -116,15 +116,18 @@ func (b *Board) View(source string) View {
 	if t == nil {
 		return View{}
 	}
-	v := View{Latest: t.latest, History: t.history.clone()}
-	if b.wholeSpan {
+	v := ViewOf(&t.latest)
+	if v.History = t.history.clone(); b.wholeSpan {
 		t.ledger.fill(&v)
-		return v
 	}
-	v.Incidents, v.Changes, v.PartitionsAt, v.GroupsAt = t.latest.Incidents, t.latest.Changes, t.latest, t.latest
-	v.WorkAt = t.latest
+	return v
+}
+
+// ViewOf returns the view of one snapshot, with no history.
+func ViewOf(s *Snapshot) View {
+	v := View{Latest: *s, Incidents: s.Incidents, Changes: s.Changes, WorkAt: *s, PartitionsAt: *s, GroupsAt: *s}
 	for m := range v.KeysAt {
-		v.KeysAt[m] = t.latest
+		v.KeysAt[m] = *s
 	}
 	return v
 }

@@ -25,9 +25,9 @@ type History struct {
 
 // A Column holds the highest values of the windows that ended in it.
 type Column struct {
-	End        time.Time
-	Requests   float64
-	MissRatio  float64
+	End      time.Time
+	Requests float64
+	Vitals
 	Hottest    Heat
 	Mean       Heat
 	Partitions map[string]Heat // the hottest ones
@@ -36,6 +36,7 @@ type Column struct {
 // Heat is how hard a partition works.
 type Heat struct {
 	Use      float64 // its share of capacity, in the measure where that is highest
+	CPU      float64 // 0 where it is unknown
 	Requests float64
 	Strained bool
 }
@@ -43,6 +44,9 @@ type Heat struct {
 // HeatOf weighs a partition's load against the snapshot's capacity.
 func (s *Snapshot) HeatOf(p Partition) Heat {
 	h := Heat{Requests: p.Rates[measure.Requests], Strained: p.Strained}
+	if p.CPU != nil {
+		h.CPU = *p.CPU
+	}
 	for m, capacity := range s.Capacity {
 		if capacity > 0 {
 			h.Use = max(h.Use, p.Rates[m]/capacity)
@@ -53,14 +57,14 @@ func (s *Snapshot) HeatOf(p Partition) Heat {
 
 // Max returns the higher of each value.
 func (h Heat) Max(other Heat) Heat {
-	return Heat{max(h.Use, other.Use), max(h.Requests, other.Requests), h.Strained || other.Strained}
+	return Heat{max(h.Use, other.Use), max(h.CPU, other.CPU), max(h.Requests, other.Requests), h.Strained || other.Strained}
 }
 
 // Compare puts strain above any load.
 func (h Heat) Compare(other Heat) int {
 	switch {
 	case h.Strained == other.Strained:
-		return cmp.Or(cmp.Compare(h.Use, other.Use), cmp.Compare(h.Requests, other.Requests))
+		return cmp.Or(cmp.Compare(h.Use, other.Use), cmp.Compare(h.CPU, other.CPU), cmp.Compare(h.Requests, other.Requests))
 	case h.Strained:
 		return 1
 	}
@@ -97,15 +101,7 @@ func (h *history) add(s *Snapshot, wholeSpan bool) {
 		h.Last = s.At
 	}
 
-	c := h.column(s.At)
-	c.Requests = max(c.Requests, s.Total[measure.Requests])
-	c.Mean = c.Mean.Max(s.HeatOf(Partition{Rates: s.Mean}))
-	if misses := s.Total[measure.Misses]; misses > 0 {
-		c.MissRatio = max(c.MissRatio, misses/(misses+s.HitRate))
-	}
-	for _, p := range s.Partitions {
-		c.addPartition(p.Name, s.HeatOf(p))
-	}
+	h.column(s.At).add(s)
 
 	for h.Columns[len(h.Columns)-1].End.Sub(h.Columns[0].End)/h.Step >= maxColumns {
 		if wholeSpan || h.Step < maxLiveStep {
@@ -131,7 +127,7 @@ func (h *history) halve() {
 	h.Step, h.Columns = 2*h.Step, nil
 	for _, old := range finer {
 		c := h.column(old.End)
-		c.Requests, c.MissRatio, c.Mean = max(c.Requests, old.Requests), max(c.MissRatio, old.MissRatio), c.Mean.Max(old.Mean)
+		c.Requests, c.Vitals, c.Mean = max(c.Requests, old.Requests), c.Vitals.Max(old.Vitals), c.Mean.Max(old.Mean)
 		for _, name := range Hottest(old.Partitions, MaxPartitions) {
 			c.addPartition(name, old.Partitions[name])
 		}
@@ -145,6 +141,26 @@ func (h *history) clone() History {
 		clone.Columns[i].Partitions = maps.Clone(h.Columns[i].Partitions)
 	}
 	return clone
+}
+
+// ColumnOf returns the column of one window.
+func ColumnOf(s *Snapshot) Column {
+	c := Column{End: s.At, Partitions: map[string]Heat{}}
+	c.add(s)
+	return c
+}
+
+func (c *Column) add(s *Snapshot) {
+	mean := s.HeatOf(Partition{Rates: s.Mean})
+	var cpu, known float64
+	for _, p := range s.Partitions {
+		c.addPartition(p.Name, s.HeatOf(p))
+		if p.CPU != nil {
+			cpu, known = cpu+*p.CPU, known+1
+		}
+	}
+	mean.CPU = measure.Share(cpu, known)
+	c.Requests, c.Vitals, c.Mean = max(c.Requests, s.Total[measure.Requests]), c.Vitals.Max(s.Vitals()), c.Mean.Max(mean)
 }
 
 func (c *Column) addPartition(name string, heat Heat) {

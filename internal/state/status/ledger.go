@@ -134,8 +134,6 @@ func byStart(x, y alert.Incident) int {
 func (l *ledger) fill(v *View) {
 	v.Incidents = slices.SortedFunc(maps.Values(l.incidents), byStart)
 	v.OmittedIncidents = max(l.incidentsSeen-len(l.incidents), 0)
-	v.Changes = slices.SortedFunc(maps.Values(l.changes), func(x, y correlate.Change) int {
-		return cmp.Or(y.At.Compare(x.At), strings.Compare(x.ID, y.ID))
-	})
+	v.Changes = slices.SortedFunc(maps.Values(l.changes), CompareChanges)
 	v.KeysAt, v.WorkAt, v.PartitionsAt, v.GroupsAt = l.keysAt, l.workAt, l.partitionsAt, l.groupsAt
 }
