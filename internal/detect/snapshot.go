@@ -54,6 +54,8 @@ func (d *Detector) describe(r *reading.Reading, signs *harm.Signs) {
 		latency, _ := harm.Present(r, p.Place(), alert.SignalLatency)
 		return evidence.Health{Strained: slices.Contains(strained, p), LatencyMS: latency, UsualLatencyMS: d.state.Usual.In(r, p.Place()).MeanMS}
 	})
+	latency, _ := harm.Present(r, reading.WholeSource, alert.SignalLatency)
+	d.latest.LatencyMS = evidence.Rounded(latency)
 	work, all := blame.Work(r, &d.state.Usual)
 	keys := make([]status.Key, len(work))
 	for i, key := range work {

@@ -4,23 +4,56 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/web/page"
 )
 
+const maxKeptCards = 50
+
 func (h handlers) statusPage(w http.ResponseWriter, r *http.Request) {
-	live, query := h.live(r), r.URL.Query()
+	asked, ok := h.overviewAsked(w, r)
+	if !ok {
+		return
+	}
+	live := h.live(r)
+	if asked.Source != "" && !slices.ContainsFunc(live.Sources, func(s status.Source) bool { return s.Source == asked.Source }) {
+		h.render(w, http.StatusNotFound, func(out io.Writer) error { return page.WriteNoSource(out, live, asked.Source) })
+		return
+	}
+	if !asked.At.IsZero() {
+		past, code := page.PastOf(live, asked), http.StatusOK
+		if !past.OnRecord {
+			code = http.StatusNotFound
+		}
+		h.render(w, code, past.Write)
+		return
+	}
 	var incidents [][]alert.Incident
 	for _, s := range live.Sources {
 		incidents = append(incidents, s.Incidents)
 	}
 	h.relate(incidents...)
-	chosen := query.Get("source")
-	if chosen != "" && !slices.ContainsFunc(live.Sources, func(s status.Source) bool { return s.Source == chosen }) {
-		h.render(w, http.StatusNotFound, func(out io.Writer) error { return page.WriteNoSource(out, live, chosen) })
-		return
+	h.render(w, http.StatusOK, func(out io.Writer) error { return page.WriteLive(out, live, asked) })
+}
+
+// overviewAsked answers the request itself if it cannot be met.
+func (h handlers) overviewAsked(w http.ResponseWriter, r *http.Request) (asked page.Overview, ok bool) {
+	query := r.URL.Query()
+	asked = page.Overview{Source: query.Get("source"), Shown: query.Get("shown"), Keep: query["keep"][:min(len(query["keep"]), maxKeptCards)]}
+	if span := query.Get("span"); span != "" {
+		var err error
+		if asked.Span, err = history.ParseDuration(span); err != nil {
+			refuse(w, http.StatusBadRequest, "span: %v", err)
+			return asked, false
+		}
 	}
-	h.render(w, http.StatusOK, func(out io.Writer) error { return page.WriteLive(out, live, chosen, query["keep"]) })
+	if query.Get("at") == "" {
+		return asked, true
+	}
+	asked.At, ok = pastTimeIn(w, r, time.Now())
+	return asked, ok && loaded(w, r, "past loads", h.Loading.Loads) && loaded(w, r, "past incidents", h.Loading.Incidents)
 }

@@ -11,11 +11,7 @@ import (
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
-const (
-	ofKey = "key"
-	// The latest window answers for the moments that are still being rolled up.
-	rolledUpWithin = 12 * time.Second
-)
+const ofKey = "key"
 
 // A ranking is what the answers about keys and about groups share.
 type ranking struct {
@@ -105,25 +101,31 @@ func (h handlers) snapshotAt(w http.ResponseWriter, r *http.Request, s status.So
 	if !hasOnly(w, r, "source", "by", "of", "at") {
 		return status.Snapshot{}, nil, false
 	}
-	at, ok := timeIn(w, r, "at", now)
+	at, ok := pastTimeIn(w, r, now)
 	if !ok || !loaded(w, r, "past top keys", h.Loading.Loads) {
 		return status.Snapshot{}, nil, false
 	}
-	rollUp := h.History.Loads.At(s.Source, at, now)
-	notYetRolledUp := s.State == status.Live && at.After(h.History.Loads.Through(s.Source, now)) && s.At.Sub(at) < rolledUpWithin
+	m, known := h.History.Loads.MomentOf(s, at, 0, now)
+	if !known {
+		refuse(w, http.StatusNotFound, "nothing is on record for %s at %s: it had no traffic or was not watched, or that is over 7 days ago", s.Source, at.UTC().Format(time.RFC3339))
+		return status.Snapshot{}, nil, false
+	}
+	return m.Snapshot, pastOf(&m.Snapshot, by, m.From, m.To), true
+}
+
+// pastTimeIn answers the request itself unless its parameter "at" is a time that has come.
+func pastTimeIn(w http.ResponseWriter, r *http.Request, now time.Time) (time.Time, bool) {
+	at, ok := timeIn(w, r, "at", now)
 	switch {
+	case !ok:
 	case at.IsZero():
 		refuse(w, http.StatusBadRequest, "at: give a time, or leave the parameter out")
 	case at.After(now.Add(time.Minute)):
 		refuse(w, http.StatusBadRequest, "at: %s has not yet come", at.UTC().Format(time.RFC3339))
-	case notYetRolledUp:
-		return s.Snapshot, pastOf(&s.Snapshot, by, s.At, s.At), true
-	case rollUp != nil:
-		return rollUp.Peak, pastOf(&rollUp.Peak, by, rollUp.Start(), rollUp.End()), true
 	default:
-		refuse(w, http.StatusNotFound, "nothing is on record for %s at %s: it had no traffic or was not watched, or that is over 7 days ago", s.Source, at.UTC().Format(time.RFC3339))
+		return at, true
 	}
-	return status.Snapshot{}, nil, false
+	return at, false
 }
 
 func pastOf(s *status.Snapshot, by measure.Measure, from, to time.Time) *past {

@@ -23,7 +23,7 @@ func Snapshot(r *reading.Reading, strained []*reading.Partition, healthOf func(*
 	absent := r.Summary.Absent()
 	s := status.Snapshot{
 		At: reading.Moment(r.End), Total: r.Total.Rates, HitRate: float64(r.Total.Logged.Hits) * r.Scale[measure.Requests],
-		KeyError: r.Rates(&absent), PartitionCount: r.Known,
+		KeyError: r.Rates(&absent), PartitionCount: r.Known, LatencyP99MS: r.Total.P99,
 	}
 	_, hidden := reading.Fullest(&s.KeyError, &r.Capacity)
 	s.Imprecise = hidden >= r.Limits.HotAt/2

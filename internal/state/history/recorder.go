@@ -24,7 +24,7 @@ type Recorder struct {
 	loads  *Loads
 
 	open    map[step]*draft
-	last    time.Time // the end of the latest window
+	last    time.Time          // the end of the latest window
 	changes []correlate.Change // those in force by then, which are in a roll-up already
 	resumed bool
 }

@@ -49,6 +49,10 @@ type Snapshot struct {
 	Unlisted  measure.Rates `json:"unlisted,omitzero"` // the same for a key that is in the summary, and not in Keys
 	Imprecise bool          `json:"imprecise"`         // KeyError nears hot_at of capacity
 
+	// These are the whole source's, as a Partition has them, since a log need not name partitions. They are 0 where unknown.
+	LatencyMS    float64 `json:"latency_ms,omitempty"`
+	LatencyP99MS float64 `json:"latency_p99_ms,omitempty"`
+
 	DistinctKeys    uint64 `json:"distinct_keys"`
 	DistinctTenants uint64 `json:"distinct_tenants"`
 

@@ -1,21 +1,26 @@
 package status
 
-import "github.com/keyheat/keyheat/internal/base/measure"
+import (
+	"cmp"
+
+	"github.com/keyheat/keyheat/internal/base/measure"
+)
 
 // Vitals say how a source's requests fared. Each is 0 where the log does not show it.
 type Vitals struct {
 	LatencyMS    float64 `json:"latency_ms,omitempty"`     // the mean
-	SlowestP99MS float64 `json:"slowest_p99_ms,omitempty"` // of any partition
+	SlowestP99MS float64 `json:"slowest_p99_ms,omitempty"` // of any partition, or of the source
 	FailedShare  float64 `json:"failed_share,omitempty"`   // with those that were throttled
 	MissRatio    float64 `json:"miss_ratio,omitempty"`
 }
 
-// Vitals returns those of the window. Its latencies are those of the partitions that it lists.
+// Vitals returns those of the window. Where the source's mean latency is unknown, that of the listed partitions stands in.
 func (s *Snapshot) Vitals() Vitals {
 	misses := s.Total[measure.Misses]
 	v := Vitals{
-		FailedShare: min(measure.Share(s.Total[measure.Errors]+s.Total[measure.Throttles], s.Total[measure.Requests]), 1),
-		MissRatio:   measure.Share(misses, misses+s.HitRate),
+		SlowestP99MS: s.LatencyP99MS,
+		FailedShare:  min(measure.Share(s.Total[measure.Errors]+s.Total[measure.Throttles], s.Total[measure.Requests]), 1),
+		MissRatio:    measure.Share(misses, misses+s.HitRate),
 	}
 	var waited, requests float64
 	for _, p := range s.Partitions {
@@ -27,7 +32,7 @@ func (s *Snapshot) Vitals() Vitals {
 			v.SlowestP99MS = max(v.SlowestP99MS, *p.LatencyP99MS)
 		}
 	}
-	v.LatencyMS = measure.Share(waited, requests)
+	v.LatencyMS = cmp.Or(s.LatencyMS, measure.Share(waited, requests))
 	return v
 }
 

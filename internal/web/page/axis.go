@@ -1,19 +1,8 @@
 package page
 
-import (
-	"cmp"
-	"time"
+import "time"
 
-	"github.com/keyheat/keyheat/internal/state/status"
-)
-
-const (
-	maxTicks = 6
-	// A longer time between two windows is a gap in the log, not the window's length.
-	longestWindow = 5 * time.Minute
-	// Snapshots sample the windows, and may skip this much without a real gap.
-	liveSkip = 2 * time.Second
-)
+const maxTicks = 6
 
 // An axis maps time onto the timeline's width.
 type axis struct{ from, to time.Time }
@@ -25,6 +14,8 @@ func (e extent) end() part { return e.X + e.Width }
 func (a axis) x(t time.Time) part { return partOf(t.Sub(a.from).Seconds(), a.to.Sub(a.from).Seconds()) }
 
 func (a axis) extent(from, to time.Time) extent { return extent{a.x(from), max(a.x(to)-a.x(from), 0)} }
+
+func (a axis) holds(t time.Time) bool { return !t.Before(a.from) && !t.After(a.to) }
 
 type tick struct {
 	X     part
@@ -63,40 +54,4 @@ func (a axis) ticks() []tick {
 		}
 	}
 	return ticks
-}
-
-// A slot is a column of history with its place on the axis.
-type slot struct {
-	status.Column
-	extent
-	start  time.Time
-	joined bool // to the one before
-}
-
-func columnLength(h status.History) time.Duration { return max(h.Step, min(h.Window, longestWindow)) }
-
-// span returns the time that a history with at least one column covers.
-func span(h status.History) (from, to time.Time) {
-	from = h.First.Add(-min(cmp.Or(h.Window, time.Second), longestWindow))
-	if kept := h.Columns[0].End.Add(-columnLength(h)); kept.After(from) {
-		from = kept
-	}
-	return from, h.Last
-}
-
-func (a axis) slots(h status.History, live bool) []slot {
-	reach := min(h.Window, longestWindow) + h.Step - 1
-	if live {
-		reach += liveSkip
-	}
-	slots := make([]slot, len(h.Columns))
-	for i, c := range h.Columns {
-		s := slot{Column: c, start: c.End.Add(-columnLength(h))}
-		if i > 0 && c.End.Sub(slots[i-1].End) <= max(reach, h.Step) {
-			s.start, s.joined = slots[i-1].End, true
-		}
-		s.extent = a.extent(s.start, c.End)
-		slots[i] = s
-	}
-	return slots
 }

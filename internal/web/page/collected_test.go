@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/keyheat/keyheat/internal/policy"
-	"github.com/keyheat/keyheat/internal/state/oncall"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
 )
@@ -35,12 +34,9 @@ func TestACollectedSourceSaysWhatIsUnknown(t *testing.T) {
 	if err := p.Sources[0].CollectFrom(policy.Collect{URL: "redis://127.0.0.1:1"}); err != nil {
 		t.Fatal(err)
 	}
-	var out strings.Builder
-	if err := WriteLive(&out, Live{Board: board, Sources: board.Sources(p, second(61)), Policy: p, Decisions: oncall.NewDecisions(), Now: second(61)}, "", nil); err != nil {
-		t.Fatal(err)
-	}
-	reads(t, out.String(), "Nothing is firing", "It cannot see the CPU, which the server hides.", "probes' mean ms CPU", "0.25 unknown")
-	if !strings.Contains(out.String(), `class="more"><summary>What the collector cannot see`) {
+	document := overview(t, liveOver(board, p, second(61)), Overview{})
+	reads(t, document, "Nothing is firing", "It cannot see the CPU, which the server hides.", "probes' mean ms CPU", "0.25 unknown")
+	if !strings.Contains(document, `class="more"><summary>What the collector cannot see`) {
 		t.Error("the blind spots are not folded away")
 	}
 	reads(t, live(t, second(61), "", statustest.Calm("shop", second(60))), "!probes", "!unknown", "!cannot see")

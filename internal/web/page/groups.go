@@ -8,6 +8,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/state/status"
+	"github.com/keyheat/keyheat/internal/state/subject"
 )
 
 const shownGroups = 4
@@ -19,13 +20,14 @@ type groupTable struct {
 }
 
 type groupRow struct {
-	ID, Name string
-	Tone     tone
-	Cells    []string
+	ID    string
+	Name  anchor
+	Tone  tone
+	Cells []string
 }
 
 // groupTablesOf gives a table for each kind of group that the log names.
-func groupTablesOf(s *status.Snapshot, incidents []alert.Incident) (tables []groupTable) {
+func groupTablesOf(s *status.Snapshot, incidents []alert.Incident, to linker) (tables []groupTable) {
 	for _, of := range status.GroupKinds {
 		groups := slices.DeleteFunc(s.GroupsByShare(), func(g status.Group) bool { return g.Of != of })
 		if len(groups) == 0 {
@@ -34,7 +36,7 @@ func groupTablesOf(s *status.Snapshot, incidents []alert.Incident) (tables []gro
 		columns := filledColumns(groupColumns(), groups)
 		var rows []groupRow
 		for _, g := range groups {
-			rows = append(rows, groupRow{rowID(of, g.Name, g.NameBase64), ends(g.Name), groupTone(g, s.At, incidents), cellsIn(columns, g)})
+			rows = append(rows, groupRow{rowID(of, g.Name, g.NameBase64), to.name(subject.Group(of, g.Name)), groupTone(g, s.At, incidents), cellsIn(columns, g)})
 		}
 		slices.SortStableFunc(rows, func(x, y groupRow) int { return int(y.Tone - x.Tone) })
 		tables = append(tables, groupTable{foldAt(shownGroups, rows), of, headingsOf(columns)})

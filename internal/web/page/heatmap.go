@@ -7,6 +7,7 @@ import (
 	"golang.org/x/text/language"
 
 	"github.com/keyheat/keyheat/internal/state/status"
+	"github.com/keyheat/keyheat/internal/state/subject"
 )
 
 const heatmapRows = 16
@@ -22,49 +23,61 @@ const (
 
 func (l level) String() string { return fmt.Sprintf("h%d", int(l)) }
 
-// A heatScale measures heat against capacity if that is declared, and else
-// against the busiest partition shown.
+// A yardstick is what a partition's heat is measured against.
+type yardstick int
+
+const (
+	byRequests yardstick = iota // of the busiest partition shown
+	byCPU
+	byCapacity
+)
+
 type heatScale struct {
-	declared bool
-	top      status.Heat
+	by  yardstick
+	top status.Heat
+}
+
+// heatScaleOf prefers a yardstick that says how much room is left.
+func heatScaleOf(declared bool, top status.Heat) heatScale {
+	switch {
+	case declared:
+		return heatScale{byCapacity, top}
+	case top.CPU > 0:
+		return heatScale{byCPU, top}
+	}
+	return heatScale{byRequests, top}
 }
 
 func (s heatScale) value(h status.Heat) float64 {
-	if s.declared {
-		return h.Use
-	}
-	return h.Requests
+	return [...]float64{byRequests: h.Requests, byCPU: h.CPU, byCapacity: h.Use}[s.by]
 }
 
 func (s heatScale) whole() float64 {
-	if s.declared {
-		return max(s.top.Use, 1)
+	if s.by == byRequests {
+		return s.top.Requests
 	}
-	return s.top.Requests
+	return max(s.value(s.top), 1)
 }
 
 func (s heatScale) words(value float64) string {
-	if s.declared {
-		return use(value)
-	}
-	return number(value) + "/s"
+	return [...]string{byRequests: number(value) + "/s", byCPU: percent(value) + " CPU", byCapacity: use(value)}[s.by]
 }
 
 func (s heatScale) level(h status.Heat) level {
-	share := h.Use
+	share := s.value(h)
 	switch {
 	case h.Use >= 1 && h.Strained:
 		return levelOver
 	case h.Strained:
 		return levelStrained
-	case !s.declared:
-		share = float64(partOf(h.Requests, s.top.Requests))
+	case s.by == byRequests:
+		share = float64(partOf(share, s.whole()))
 	}
 	return level(min(share*coolLevels, coolLevels-1))
 }
 
 type heatRow struct {
-	Name  string
+	Name  anchor
 	Cells []heatCell
 }
 
@@ -76,7 +89,7 @@ type heatCell struct {
 }
 
 // heatmapOf draws the partitions that were hottest at any time, in order of name.
-func heatmapOf(slots []slot, scale heatScale, clock clock) (rows []heatRow, partial bool) {
+func heatmapOf(slots []slot, scale heatScale, to linker, clock clock) (rows []heatRow, partial bool) {
 	peaks := map[string]status.Heat{}
 	for _, s := range slots {
 		for partition, heat := range s.Partitions {
@@ -86,7 +99,7 @@ func heatmapOf(slots []slot, scale heatScale, clock clock) (rows []heatRow, part
 	partitions := status.Hottest(peaks, heatmapRows)
 	collate.New(language.Und, collate.Numeric).SortStrings(partitions)
 	for _, partition := range partitions {
-		rows = append(rows, heatRow{name(partition), cellsOf(partition, slots, scale, clock)})
+		rows = append(rows, heatRow{to.name(subject.Group(subject.OfPartition, partition)), cellsOf(partition, slots, scale, clock)})
 	}
 	return rows, len(peaks) > len(rows)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
-	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/oncall"
 	"github.com/keyheat/keyheat/internal/state/status"
 )
@@ -70,9 +69,7 @@ func WriteIncident(w io.Writer, live Live, updates []alert.Incident) error {
 	}
 	doc.Outages = live.outages(source)
 	doc.Silences = live.silenceRows(slices.DeleteFunc(live.Decisions.During(&in, live.Now, live.Now), func(s alert.Silence) bool { return !oncall.Active(&s, live.Now) }))
-	present := liveSection(source, live.Board.View(in.Source), live.collects(in.Source), live.clock())
-	present.Timeline = nil // its bars lead to cards that are not here
-	doc.Sections = []section{present}
+	doc.Sections = []section{live.presentSection(source, doc.Root)}
 	return templates.ExecuteTemplate(w, "incident.html", doc)
 }
 
@@ -103,25 +100,10 @@ func (l Live) actionsFor(in *alert.Incident) *actions {
 func (l Live) sectionDuring(in *alert.Incident) []section {
 	opened := alertinfo.LastOpened(in) // the middle of the whole may be calm
 	middle := opened.Add(cmp.Or(in.EndedAt, in.At).Sub(opened) / 2)
-	rollUp := l.Loads.At(in.Source, middle, l.Now)
-	if rollUp == nil {
-		return nil
+	if s, known := l.sectionAt(l.sourceOf(in), middle, []alert.Incident{*in}, "../"); known {
+		return []section{s}
 	}
-	s := sectionOf(viewOf(rollUp, in), l.collects(in.Source), nil)
-	offerCopies(s.KeyLists)
-	s.KeysNote = "per second, at their highest from " + l.clock().format(rollUp.Start()) + " to " + l.clock().format(rollUp.End())
-	s.Partitions.Note, s.GroupsNote, s.Notes = s.KeysNote, s.KeysNote, nil
-	return []section{s}
-}
-
-func viewOf(rollUp *history.RollUp, in *alert.Incident) status.View {
-	during := *in
-	during.State, during.StartedAt = alert.Firing, rollUp.Start() // so that its rows are coloured, however long the step
-	v := status.View{Latest: rollUp.Peak, WorkAt: rollUp.Peak, PartitionsAt: rollUp.Peak, GroupsAt: rollUp.Peak, Incidents: []alert.Incident{during}}
-	for m := range v.KeysAt {
-		v.KeysAt[m] = rollUp.Peak
-	}
-	return v
+	return nil
 }
 
 // WriteNoIncident writes the page for an incident that is not known.

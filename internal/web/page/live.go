@@ -1,7 +1,6 @@
 package page
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,14 +11,13 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
-	"github.com/keyheat/keyheat/internal/state/grouping"
 	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/loading"
 	"github.com/keyheat/keyheat/internal/state/oncall"
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
-const maxLiveCards, shownOutages = 50, 3
+const shownOutages = 3
 
 // Live is what the live pages draw on. Each keeps itself up to date.
 type Live struct {
@@ -45,9 +43,8 @@ func (l Live) document(root string) document {
 	return document{Live: true, Root: root, Stamp: l.Now.UTC().Format("2 Jan 15:04:05 MST"), Version: l.Version, Hash: l.Reload.Hash}
 }
 
-// WriteLive writes the status page. It charts the chosen source, or else the one in the worst
-// state. The incidents to keep stay among the firing ones once they resolve, since someone is reading them.
-func WriteLive(w io.Writer, live Live, chosen string, keep []string) error {
+// WriteLive writes the status page. It charts the chosen source, or else that of the first incident that fires.
+func WriteLive(w io.Writer, live Live, asked Overview) error {
 	doc := live.document("./")
 	var firing []alert.Incident
 	for _, s := range live.Sources {
@@ -59,30 +56,47 @@ func WriteLive(w io.Writer, live Live, chosen string, keep []string) error {
 	}
 	doc.Warnings = append(doc.Warnings, live.policyWarnings()...)
 	doc.Outages, doc.Remarks = live.outages(live.Sources...), live.missingFeatures()
-	doc.Cards = live.topCards(keep)
-	if more := len(doc.Cards) - maxLiveCards; more > 0 {
-		doc.Cards, doc.MoreCards = doc.Cards[:maxLiveCards], fmt.Sprintf("%s not shown; /api/v1/incidents lists all.", count(more, "more incident"))
-	}
+	groups := live.firingGroups()
+	doc.Cards, doc.MoreCards = live.topCards(groups, asked.Keep, doc.Root)
 	unfold(doc.Cards)
 	doc.Silences = live.silenceRows(live.Decisions.Silences(func(s *alert.Silence) bool { return oncall.Active(s, live.Now) }))
-	doc.Pending, doc.Policies = live.pendingRows(), live.policyRows()
+	doc.Pending, doc.Policies = live.pendingNow(doc.Root), live.policyRows()
 
 	worst := slices.MaxFunc(doc.Tabs, func(x, y tab) int { return int(x.Tone - y.Tone) })
 	doc.Tone, doc.Verdict = worst.Tone, wording.Overview(firing, live.Sources)
-	charted := slices.IndexFunc(live.Sources, func(s status.Source) bool { return s.Source == chosen })
-	if charted < 0 {
-		charted = slices.Index(doc.Tabs, worst)
-	}
+	charted := live.firstSourceOf(asked.Source, firingSource(groups), asked.Shown, worst.Name)
 	doc.Tabs[charted].Chosen = true
-	source := live.Sources[charted]
-	s := liveSection(source, live.Board.View(source.Source), live.collects(source.Source), live.clock())
+	source, zoom := live.Sources[charted], zoomFor(asked.Span, 0)
+	s := live.presentSection(source, doc.Root)
+	s.Timeline, doc.Time = live.presentTimeline(source, zoom, doc.Root), timeControlOf(source.Source, time.Time{}, zoom, zooms[0], zoom)
 	for _, in := range source.Incidents {
-		if in.State == alert.Resolved && !slices.Contains(keep, name(in.ID)) {
+		if in.State == alert.Resolved && !slices.Contains(asked.Keep, name(in.ID)) {
 			s.Resolved = append(s.Resolved, live.card(in, source, doc.Root))
 		}
 	}
 	doc.Sections = []section{s}
 	return templates.ExecuteTemplate(w, "page.html", doc)
+}
+
+// firstSourceOf returns the index of the first that there is, or -1.
+func (l Live) firstSourceOf(names ...string) int {
+	for _, name := range names {
+		if i := slices.IndexFunc(l.Sources, func(s status.Source) bool { return s.Source == name }); i >= 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+// presentTimeline ends with the latest window, which after a restart may be known only to the roll-ups.
+func (l Live) presentTimeline(source status.Source, z zoom, root string) *timeline {
+	end := source.At
+	if end.IsZero() {
+		end = l.Loads.Through(source.Source, l.Now)
+	}
+	p := l.plotOf(source, axis{end.Add(-z.span), end}, z.step)
+	p.beginWithRecord(end)
+	return l.linkedTimeline(p, source.Source, z, root)
 }
 
 func (l Live) outages(sources ...status.Source) fold[string] {
@@ -98,40 +112,6 @@ func (l Live) outages(sources ...status.Source) fold[string] {
 func (l Live) collects(source string) bool {
 	s, err := l.Policy.Source(source)
 	return err == nil && s.Collected()
-}
-
-// topCards puts pages first, and the older first. Those that share a page follow its lead. An incident's end does not change its place.
-func (l Live) topCards(keep []string) (cards []card) {
-	var firing []*alert.Incident
-	var groups [][]card
-	for _, s := range l.Sources {
-		for _, in := range s.Incidents {
-			if in.State == alert.Firing && s.State != status.Stale {
-				firing = append(firing, &in)
-			} else if in.State == alert.Firing || slices.Contains(keep, name(in.ID)) {
-				groups = append(groups, []card{l.card(in, s, "./")})
-			}
-		}
-	}
-	for _, group := range grouping.Pages(l.Policy, firing) {
-		groups = append(groups, l.groupCards(group))
-	}
-	began := func(group []card) time.Time {
-		return slices.MinFunc(group, func(x, y card) int { return x.startedAt.Compare(y.startedAt) }).startedAt
-	}
-	slices.SortStableFunc(groups, func(x, y []card) int { return cmp.Or(int(y[0].urgency-x[0].urgency), began(x).Compare(began(y))) })
-	return slices.Concat(groups...)
-}
-
-func (l Live) groupCards(group grouping.Group) (cards []card) {
-	for i, in := range group {
-		c := l.card(*in, l.sourceOf(in), "./")
-		if c.Follows = i > 0; c.Follows {
-			c.Caveats = append(c.Caveats, "in the page above")
-		}
-		cards = append(cards, c)
-	}
-	return cards
 }
 
 // WriteNoSource writes the page for a source that there is not.

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"io"
 	"io/fs"
@@ -23,29 +24,24 @@ import (
 const maxOpenCards = 5 // the rest start folded
 
 var (
-	//go:embed assets/*.html assets/*.css
+	//go:embed assets
 	assets embed.FS
-	style  = allStyles()
-	//go:embed assets/refresh.js
-	refreshScript string
-	//go:embed assets/actions.js
-	actionsScript string
-	script        = refreshScript + actionsScript
+	// The other sheets build on style.css. The scripts are one module, in which each has a block to itself.
+	style  = joinAssets("assets/style.css", "%s") + joinAssets("assets/*.css", "%s", "assets/style.css")
+	script = joinAssets("assets/*.js", "{\n%s}\n")
 
 	templates = template.Must(template.ParseFS(assets, "assets/*.html"))
 )
 
-// allStyles begins with style.css, on which the other sheets build.
-func allStyles() string {
-	const base = "assets/style.css"
-	paths, _ := fs.Glob(assets, "assets/*.css") // the pattern is sound, and the files are embedded
-	others := slices.DeleteFunc(paths, func(path string) bool { return path == base })
-	var all []byte
-	for _, path := range append([]string{base}, others...) {
-		sheet, _ := assets.ReadFile(path)
-		all = append(all, sheet...)
+func joinAssets(pattern, format string, except ...string) string {
+	paths, _ := fs.Glob(assets, pattern) // the patterns are sound, and the files are embedded
+	var all strings.Builder
+	for _, path := range paths {
+		if text, _ := assets.ReadFile(path); !slices.Contains(except, path) {
+			fmt.Fprintf(&all, format, text)
+		}
 	}
-	return string(all)
+	return all.String()
 }
 
 type document struct {
@@ -63,6 +59,8 @@ type document struct {
 	Pending        pendingList
 	Silences       silenceList
 	Tabs           []tab
+	Past           *pastBanner
+	Time           *timeControl
 	Sections       []section
 	Policies       []policyRow
 	Version, Hash  string

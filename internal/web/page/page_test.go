@@ -12,6 +12,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/oncall"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
@@ -27,9 +28,22 @@ func live(t *testing.T, now time.Time, chosen string, snapshots ...status.Snapsh
 	for _, s := range snapshots {
 		board.Put(s)
 	}
-	p := policy.Default("shop")
+	return overview(t, liveOver(board, policy.Default("shop"), now), Overview{Source: chosen})
+}
+
+// liveOver has an empty history.
+func liveOver(board *status.Board, p *policy.Policy, now time.Time) Live {
+	h := history.New()
+	return Live{
+		Board: board, Sources: board.Sources(p, now), Policy: p, Decisions: oncall.NewDecisions(), Now: now,
+		Loads: h.Loads, Incidents: h.Incidents, Harm: h.Harm,
+	}
+}
+
+func overview(t *testing.T, l Live, asked Overview) string {
+	t.Helper()
 	var out strings.Builder
-	if err := WriteLive(&out, Live{Board: board, Sources: board.Sources(p, now), Policy: p, Decisions: oncall.NewDecisions(), Now: now}, chosen, nil); err != nil {
+	if err := WriteLive(&out, l, asked); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -163,7 +177,7 @@ func TestHeatmapShowsGapsButNotSkippedWindows(t *testing.T) {
 		for _, n := range c.seconds {
 			board.Put(statustest.Calm("shop", second(n)))
 		}
-		if got := timelineOf(board.View("shop"), true, clock{}).Heatmap[0].Cells; len(got) != c.cells {
+		if got := presentTimelineOf(liveOver(board, policy.Default("shop"), second(60)), 0).Heatmap[0].Cells; len(got) != c.cells {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

@@ -3,9 +3,12 @@ package page
 import (
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
@@ -25,23 +28,53 @@ type section struct {
 	Resolved   []card
 }
 
-func liveSection(source status.Source, v status.View, collected bool, clock clock) section {
-	s := sectionOf(v, collected, timelineOf(v, true, clock))
-	s.Source = source.Source
+// presentSection has no timeline, and nor have sectionAt and momentSection.
+func (l Live) presentSection(source status.Source, root string) section {
+	s := sectionOf(status.ViewOf(&source.Snapshot), l.collects(source.Source), linker{root, source.Source})
 	if source.State != status.Live {
 		s.NotLive = source.State
 	}
-	offerCopies(s.KeyLists)
-	s.KeysNote = "per second, in the window that ended at " + clock.format(v.Latest.At)
-	s.Partitions.Note, s.GroupsNote = s.KeysNote, s.KeysNote
-	if !v.Latest.At.IsZero() {
-		s.Stats = statsOf(&v.Latest)
-	}
+	s.describe(&source.Snapshot, "in the window that ended at "+l.clock().format(source.At))
 	return s
 }
 
+// sectionAt shows a source as it was, if that is still on record.
+func (l Live) sectionAt(source status.Source, at time.Time, incidents []alert.Incident, root string) (section, bool) {
+	moment, known := l.Loads.MomentOf(source, at, 0, l.Now)
+	return l.momentSection(moment, incidents, root), known
+}
+
+// momentSection colours what an incident named in any part of the step.
+func (l Live) momentSection(m history.Moment, incidents []alert.Incident, root string) section {
+	v := status.ViewOf(&m.Snapshot)
+	v.Incidents = nil
+	for _, in := range incidents {
+		if !in.StartedAt.After(m.To) && (in.State == alert.Firing || !in.EndedAt.Before(m.From)) {
+			in.State, in.StartedAt = alert.Firing, m.From
+			v.Incidents = append(v.Incidents, in)
+		}
+	}
+	s, when := sectionOf(v, l.collects(m.Source), linker{root, m.Source}), "in the window that ended at "+l.clock().format(m.To)
+	if m.From.Before(m.To) {
+		when = "at their highest from " + l.clock().format(m.From) + " to " + clock{m.From}.format(m.To)
+		s.Notes = []string{"Figures are " + when + "."}
+	}
+	s.describe(&m.Snapshot, when)
+	return s
+}
+
+func (s *section) describe(figures *status.Snapshot, when string) {
+	s.KeysNote = "per second, " + when
+	s.Partitions.Note, s.GroupsNote = s.KeysNote, s.KeysNote
+	if !figures.At.IsZero() {
+		s.Stats = statsOf(figures)
+	}
+}
+
 func reportSection(v status.View, clock clock) section {
-	s := sectionOf(v, len(v.Latest.BlindSpots) > 0, timelineOf(v, false, clock))
+	collected := len(v.Latest.BlindSpots) > 0
+	s := sectionOf(v, collected, linker{})
+	s.Timeline = timelineOf(reportPlot(v, collected), linker{}, clock)
 	s.KeysNote = "per second, each list in the window where its first key peaked"
 	for i := range s.KeyLists {
 		s.KeyLists[i].Note = "at " + clock.format(s.KeyLists[i].at)
@@ -54,12 +87,12 @@ func reportSection(v status.View, clock clock) section {
 	return s
 }
 
-func sectionOf(v status.View, collected bool, t *timeline) section {
-	s := section{Source: v.Latest.Source, Timeline: t, KeyLists: keyListsOf(v), Partitions: partitionTableOf(&v.PartitionsAt, collected)}
+func sectionOf(v status.View, collected bool, to linker) section {
+	s := section{Source: v.Latest.Source, KeyLists: keyListsOf(v, to), Partitions: partitionTableOf(&v.PartitionsAt, collected, to)}
 	for _, spot := range v.Latest.BlindSpots {
 		s.BlindSpots = append(s.BlindSpots, line(spot))
 	}
-	s.Groups = groupTablesOf(&v.GroupsAt, v.Incidents)
+	s.Groups = groupTablesOf(&v.GroupsAt, v.Incidents, to)
 	if v.Latest.At.IsZero() {
 		return s
 	}
@@ -87,8 +120,12 @@ func statsOf(s *status.Snapshot) []wording.Fact {
 	add("throttles/s", s.Total[measure.Throttles])
 	add("errors/s", s.Total[measure.Errors])
 	add("distinct keys", float64(s.DistinctKeys))
-	add("tenants", float64(s.DistinctTenants))
-	add("partitions", float64(s.PartitionCount))
+	if s.DistinctTenants > 1 {
+		add("tenants", float64(s.DistinctTenants))
+	}
+	if s.PartitionCount > 1 {
+		add("partitions", float64(s.PartitionCount))
+	}
 	return stats
 }
 

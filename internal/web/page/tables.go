@@ -7,11 +7,13 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/state/status"
+	"github.com/keyheat/keyheat/internal/state/subject"
 )
 
 const (
 	shownKeys       = 5
 	shownPartitions = 6
+	cpuHeading      = "CPU"
 )
 
 type keyList struct {
@@ -21,28 +23,17 @@ type keyList struct {
 }
 
 type keyRow struct {
-	ID, Key, Partition, Bounds string
-	Low, High                  part
-	Tone                       tone
-	Copy                       string
-	whole                      string
+	ID, Bounds     string
+	Key, Partition anchor
+	Low, High      part
+	Tone           tone
+	Copy           string
 }
 
-// offerCopies is for a page with a script.
-func offerCopies(lists []keyList) {
-	for _, list := range lists {
-		for _, rows := range [][]keyRow{list.Head, list.Tail} {
-			for i := range rows {
-				rows[i].Copy = encoded(rows[i].whole)
-			}
-		}
-	}
-}
-
-func keyListsOf(v status.View) []keyList {
+func keyListsOf(v status.View, to linker) []keyList {
 	var lists []keyList
 	if s := &v.WorkAt; len(s.WorkKeys) > 0 { // first, since blame goes by it
-		rows := keyRowsOf(s.WorkKeys, "work", 0, s.At, v.Incidents)
+		rows := keyRowsOf(s.WorkKeys, "work", 0, s.At, v.Incidents, to)
 		lists = append(lists, keyList{fold: foldAt(shownKeys, rows), Measure: "work", Heading: "estimated work (ms)", at: s.At})
 	}
 	for _, m := range measure.All {
@@ -50,7 +41,7 @@ func keyListsOf(v status.View) []keyList {
 		if len(s.Keys[m]) == 0 || m == measure.Reads && len(v.KeysAt[measure.Writes].Keys[measure.Writes]) == 0 {
 			continue // with no writes, reads repeat requests
 		}
-		rows := keyRowsOf(s.Keys[m], m.String(), s.Capacity[m], s.At, v.Incidents)
+		rows := keyRowsOf(s.Keys[m], m.String(), s.Capacity[m], s.At, v.Incidents, to)
 		list := keyList{fold: foldAt(shownKeys, rows), Measure: m.String(), Heading: headingOf(m), at: s.At}
 		if s.Capacity[m] > 0 {
 			list.Note = "capacity " + amount(s.Capacity[m], m.String())
@@ -63,7 +54,7 @@ func keyListsOf(v status.View) []keyList {
 	return lists
 }
 
-func keyRowsOf(keys []status.Key, by string, capacity float64, at time.Time, incidents []alert.Incident) (rows []keyRow) {
+func keyRowsOf(keys []status.Key, by string, capacity float64, at time.Time, incidents []alert.Incident, to linker) (rows []keyRow) {
 	whole := capacity
 	for _, k := range keys {
 		whole = max(whole, k.High)
@@ -73,10 +64,15 @@ func keyRowsOf(keys []status.Key, by string, capacity float64, at time.Time, inc
 		if high := amount(k.High, by); high != bounds {
 			bounds += "–" + high
 		}
-		rows = append(rows, keyRow{
-			ID: rowID(by, k.Key, k.KeyBase64), Key: ends(k.Key), whole: k.Key, Partition: name(k.Partition), Bounds: bounds,
-			Low: partOf(k.Low, whole), High: partOf(k.High, whole), Tone: keyTone(k, at, incidents),
-		})
+		row := keyRow{
+			ID: rowID(by, k.Key, k.KeyBase64), Key: to.name(subject.Key(k.Key, k.KeyBase64)), Bounds: bounds,
+			Partition: anchor{name(k.Partition), to.to(subject.Group(subject.OfPartition, k.Partition))},
+			Low:       partOf(k.Low, whole), High: partOf(k.High, whole), Tone: keyTone(k, at, incidents),
+		}
+		if to.root != "" { // a report has no script
+			row.Copy = encoded(k.Key)
+		}
+		rows = append(rows, row)
 	}
 	return rows
 }
@@ -101,16 +97,17 @@ type partitionTable struct {
 	fold[partitionRow]
 	Note     string
 	Headings []string
-	Declared bool // whether there is a capacity
+	Bar      string // what the bars show; empty if there are none
 	Omitted  string
 }
 
 type partitionRow struct {
-	ID, Name, Use string
-	Length        part
-	Level         level
-	Strained      bool
-	Cells         []string
+	ID, Use  string
+	Name     anchor
+	Length   part
+	Level    level
+	Strained bool
+	Cells    []string
 }
 
 // partitionColumns for a collector say that the latency is its probes', and keep a CPU that is unknown in sight.
@@ -133,7 +130,7 @@ func partitionColumns(collected bool) []column[status.Partition] {
 		{whose + "mean ms", func(p status.Partition) string { return optionalCell(p.LatencyMS, number) }},
 		{"usual ms", func(p status.Partition) string { return optionalCell(p.UsualLatencyMS, number) }},
 		{whose + "p99 ms", func(p status.Partition) string { return optionalCell(p.LatencyP99MS, number) }},
-		{"CPU", func(p status.Partition) string {
+		{cpuHeading, func(p status.Partition) string {
 			if p.CPU == nil {
 				return noCPU
 			}
@@ -142,26 +139,52 @@ func partitionColumns(collected bool) []column[status.Partition] {
 	}
 }
 
-func partitionTableOf(s *status.Snapshot, collected bool) partitionTable {
+// A loadBar shows each partition as a part of a real whole, so that a full bar always means that there is no more.
+type loadBar struct {
+	heading string
+	share   func(status.Partition) (share float64, known bool)
+}
+
+func loadBarOf(s *status.Snapshot) loadBar {
+	switch {
+	case s.Capacity != measure.Rates{}:
+		return loadBar{"of capacity", func(p status.Partition) (float64, bool) { return s.HeatOf(p).Use, true }}
+	case slices.ContainsFunc(s.Partitions, func(p status.Partition) bool { return p.CPU != nil }):
+		return loadBar{cpuHeading, func(p status.Partition) (float64, bool) { return s.HeatOf(p).CPU, p.CPU != nil }}
+	}
+	bar := loadBar{share: func(p status.Partition) (float64, bool) {
+		return min(measure.Share(p.Rates[measure.Requests], s.Total[measure.Requests]), 1), true
+	}}
+	if len(s.Partitions) > 1 { // one would have them all
+		bar.heading = "of all requests"
+	}
+	return bar
+}
+
+func partitionTableOf(s *status.Snapshot, collected bool, to linker) partitionTable {
 	partitions := slices.SortedStableFunc(slices.Values(s.Partitions), func(x, y status.Partition) int {
 		return s.HeatOf(y).Compare(s.HeatOf(x))
 	})
-	columns := filledColumns(partitionColumns(collected), partitions)
-	scale := heatScale{declared: s.Capacity != measure.Rates{}}
+	bar, whole := loadBarOf(s), 1.0
+	columns := slices.DeleteFunc(filledColumns(partitionColumns(collected), partitions), func(c column[status.Partition]) bool { return c.heading == bar.heading })
 	for _, p := range partitions {
-		scale.top = scale.top.Max(s.HeatOf(p))
+		share, _ := bar.share(p)
+		whole = max(whole, share)
 	}
 	var rows []partitionRow
 	for _, p := range partitions {
-		heat := s.HeatOf(p)
-		row := partitionRow{ID: rowID("partition", p.Name), Name: ends(p.Name), Length: partOf(scale.value(heat), scale.whole()), Level: scale.level(heat), Strained: p.Strained}
-		if scale.declared {
-			row.Use = use(heat.Use)
+		row := partitionRow{
+			ID: rowID("partition", p.Name), Name: to.name(subject.Group(subject.OfPartition, p.Name)),
+			Level: heatScale{}.level(s.HeatOf(p)), Strained: p.Strained, Cells: cellsIn(columns, p),
 		}
-		row.Cells = cellsIn(columns, p)
+		if share, known := bar.share(p); known && bar.heading != "" {
+			row.Use, row.Length = use(share), partOf(share, whole)
+		} else if bar.heading != "" {
+			row.Use = "unknown"
+		}
 		rows = append(rows, row)
 	}
-	table := partitionTable{fold: foldAt(shownPartitions, rows), Headings: headingsOf(columns), Declared: scale.declared}
+	table := partitionTable{fold: foldAt(shownPartitions, rows), Headings: headingsOf(columns), Bar: bar.heading}
 	if omitted := s.PartitionCount - len(rows); omitted > 0 {
 		table.Omitted = number(float64(omitted))
 	}

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -16,7 +17,7 @@ func TestTablesShowTimeErrorsGroupsAndUsualLatency(t *testing.T) {
 			"family requests time with waiting (ms) errors item:* 3,512 880 3 board:* 8 800 –",
 			"client requests time with waiting (ms) errors ranks v2 8 800 – web v41", "!tenant requests", "!caller requests",
 			"hit ratio mean ms usual ms p99 ms", "905 94% 41 0.3 190")
-		if strings.Count(document, `class="page"><th>`) != 1 || !strings.Contains(document, `class="page"><th><code>ranks v2<`) {
+		if strings.Count(document, `class="page"><th>`) != 1 || !regexp.MustCompile(`class="page"><th>(<a [^>]*>)?<code>ranks v2<`).MatchString(document) {
 			t.Error("want the group that the incident names to be coloured, and no other")
 		}
 	}

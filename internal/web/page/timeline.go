@@ -9,16 +9,16 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
-	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/status"
+	"github.com/keyheat/keyheat/internal/state/subject"
 )
 
 const (
-	shortestLiveSpan = time.Minute
-	maxLanes         = 5
-	shownChanges     = 4
-	thinnestBar      = 0.005
-	markerRoom       = 0.1 // a label's width, on a phone
+	maxLanes     = 5
+	shownChanges = 4
+	thinnestBar  = 0.005
+	markerRoom   = 0.1 // a label's width, on a phone
 )
 
 // A timeline draws changes, incidents and load against one axis.
@@ -31,6 +31,8 @@ type timeline struct {
 	Heatmap        []heatRow
 	HeatmapPartial bool
 	Declared       bool
+	Stops          []stop
+	Cursor         *extent // the step that the page shows
 	CoolTop        string
 	Changes        fold[changeRow]
 }
@@ -43,54 +45,76 @@ type marker struct {
 
 type bar struct {
 	extent
-	ID, Label string
-	Tone      tone
+	ID, Label, Link string
+	Tone            tone
 }
 
 type changeRow struct {
-	Number                         int
-	When, Kind, Title, Link, Scope string
+	Number                  int
+	When, Kind, Title, Link string
+	Scope                   []anchor
 }
 
-// A chart's paths are drawn in a box of 1,000 by 100.
-type chart struct {
-	Label, Top     string
-	Area, Line     string
-	LineLabel      string
-	Capacity, Tall bool
-	CapacityY      part
+// A stop leads from a part of the timeline to the overview at that time.
+type stop struct {
+	extent
+	Link, Title string
 }
 
-func timelineOf(v status.View, live bool, clock clock) *timeline {
-	if len(v.History.Columns) == 0 {
+func timelineOf(p plot, to linker, clock clock) *timeline {
+	if len(p.slots) == 0 {
 		return nil
 	}
-	var a axis
-	if a.from, a.to = span(v.History); live && a.to.Sub(a.from) < shortestLiveSpan {
-		a.from = a.to.Add(-shortestLiveSpan)
+	var top status.Heat
+	for i, s := range p.slots {
+		p.slots[i].extent, top = p.extent(s.start, s.End), top.Max(s.Hottest)
 	}
-	slots := a.slots(v.History, live)
-	scale := heatScale{declared: v.Latest.Capacity != measure.Rates{}}
-	for _, s := range slots {
-		scale.top = scale.top.Max(s.Hottest)
-	}
+	p.slots[0].joined = false
+	scale := heatScaleOf(p.declared, top)
 	t := &timeline{
-		Note:  fmt.Sprintf("%s, showing the peak of every %s", duration(a.to.Sub(a.from)), duration(columnLength(v.History))),
-		Ticks: a.ticks(), Lanes: lanesOf(v.Incidents, a), Charts: chartsOf(slots, scale),
-		Declared: scale.declared, CoolTop: scale.words(scale.whole()),
+		Note:  fmt.Sprintf("%s, showing the peak of every %s", duration(p.to.Sub(p.from)), duration(p.step)),
+		Ticks: p.ticks(), Lanes: lanesOf(p.incidents, p.axis, to.root), Charts: chartsOf(p, scale),
+		Declared: p.declared, CoolTop: scale.words(scale.whole()),
 	}
-	t.Heatmap, t.HeatmapPartial = heatmapOf(slots, scale, clock)
-	t.addChanges(v.Changes, a, clock)
+	t.Heatmap, t.HeatmapPartial = heatmapOf(p.slots, scale, to, clock)
+	t.addChanges(p.changes, p.axis, to, clock)
 	return t
 }
 
+// linkedTimeline leads from each of its slots to that time.
+func (l Live) linkedTimeline(p plot, source string, z zoom, root string) *timeline {
+	t := timelineOf(p, linker{root, source}, l.clock())
+	for _, s := range p.slots {
+		at := p.momentIn(s)
+		t.Stops = append(t.Stops, stop{s.extent, z.link(source, at), l.clock().format(at) + ": up to " + figuresOf(s)})
+	}
+	return t
+}
+
+// momentIn returns a slot's end, unless an incident ended within it, which is then what the reader is after.
+func (p plot) momentIn(s slot) time.Time {
+	for _, in := range p.incidents {
+		if in.State == alert.Resolved && in.EndedAt.After(s.start) && in.EndedAt.Before(s.End) {
+			return in.EndedAt
+		}
+	}
+	return slices.MinFunc([]time.Time{s.End, p.to}, time.Time.Compare)
+}
+
+// mark shows where the page's figures are from or, if there are none, the time that was asked for.
+func (t *timeline) mark(a axis, at time.Time, m history.Moment) {
+	t.Cursor = new(a.extent(cmp.Or(m.From, at), cmp.Or(m.To, at)).widened())
+}
+
+func (e extent) widened() extent { return extent{min(e.X, 1-thinnestBar), max(e.Width, thinnestBar)} }
+
 // addChanges numbers the changes from the oldest, and lists them from the newest.
-func (t *timeline) addChanges(changes []correlate.Change, a axis, clock clock) {
+func (t *timeline) addChanges(changes []correlate.Change, a axis, to linker, clock clock) {
 	var rows []changeRow
 	labelled := part(2)
 	for i, c := range changes {
-		row := changeRow{When: clock.format(c.At), Kind: kindOf(c.Kind, c.Title), Title: name(c.Title), Link: link(c.URL), Scope: scopeOf(c, clock)}
-		if !c.At.Before(a.from) && !c.At.After(a.to) {
+		row := changeRow{When: clock.format(c.At), Kind: kindOf(c.Kind, c.Title), Title: name(c.Title), Link: link(c.URL), Scope: scopeOf(c, to, clock)}
+		if a.holds(c.At) {
 			m := marker{X: a.x(c.At), Title: row.When + " " + row.Kind + " " + row.Title}
 			if row.Number = len(changes) - i; labelled-m.X >= markerRoom {
 				m.Number, labelled = row.Number, m.X
@@ -102,10 +126,16 @@ func (t *timeline) addChanges(changes []correlate.Change, a axis, clock clock) {
 	t.Changes = foldAt(shownChanges, rows)
 }
 
-func scopeOf(c correlate.Change, clock clock) string {
+func scopeOf(c correlate.Change, to linker, clock clock) []anchor {
 	var parts []string
+	named := []subject.Subject{subject.Group(status.OfTenant, c.Tenant)}
 	if len(c.Keys) > 0 {
 		parts = append(parts, "keys "+name(strings.Join(c.Keys, ", ")))
+	}
+	for _, key := range c.Keys {
+		if !strings.Contains(key, "*") { // a pattern has no page
+			named = append(named, subject.Key(key, ""))
+		}
 	}
 	if c.Tenant != "" {
 		parts = append(parts, "tenant "+name(c.Tenant))
@@ -113,23 +143,28 @@ func scopeOf(c correlate.Change, clock clock) string {
 	if !c.EndsAt.IsZero() {
 		parts = append(parts, "until "+clock.format(c.EndsAt))
 	}
-	return strings.Join(parts, " · ")
+	if len(parts) == 0 {
+		return nil
+	}
+	return to.prose(strings.Join(parts, " · "), named...)
 }
 
-// lanesOf puts each incident in the first lane that is free, or else the last.
-func lanesOf(incidents []alert.Incident, a axis) [][]bar {
+// lanesOf puts each incident in the first lane that is free, or else the last. With no root, a bar leads to a card on the same page.
+func lanesOf(incidents []alert.Incident, a axis, root string) [][]bar {
 	var lanes [][]bar
 	for _, in := range slices.SortedStableFunc(slices.Values(incidents), func(x, y alert.Incident) int { return x.StartedAt.Compare(y.StartedAt) }) {
 		end := a.to
 		if in.State == alert.Resolved {
 			end = cmp.Or(in.EndedAt, in.At)
 		}
-		if end.Before(a.from) {
+		if end.Before(a.from) || in.StartedAt.After(a.to) {
 			continue
 		}
 		verdict := headlineOf(in)[0]
-		b := bar{a.extent(in.StartedAt, end), name(in.ID), verdict.Words + verdict.Name, toneOf(in)}
-		b.X, b.Width = min(b.X, 1-thinnestBar), max(b.Width, thinnestBar)
+		b := bar{a.extent(in.StartedAt, end).widened(), name(in.ID), verdict.Words + verdict.Name, "#incident-" + name(in.ID), toneOf(in)}
+		if root != "" {
+			b.Link = incidentLink(root, in.ID)
+		}
 		free := slices.IndexFunc(lanes, func(lane []bar) bool { return lane[len(lane)-1].end() < b.X })
 		if free < 0 {
 			if len(lanes) < maxLanes {
@@ -140,54 +175,4 @@ func lanesOf(incidents []alert.Incident, a axis) [][]bar {
 		lanes[free] = append(lanes[free], b)
 	}
 	return lanes
-}
-
-func chartsOf(slots []slot, scale heatScale) []chart {
-	var charts []chart
-	if top := scale.value(scale.top); top > 0 {
-		whole := scale.whole()
-		charts = append(charts, chart{
-			Label: "Hottest partition", LineLabel: "average", Top: "peak " + scale.words(top), Tall: true,
-			Area:     path(slots, whole, true, func(s slot) float64 { return scale.value(s.Hottest) }),
-			Line:     path(slots, whole, false, func(s slot) float64 { return scale.value(s.Mean) }),
-			Capacity: scale.declared, CapacityY: 1 - partOf(1, whole),
-		})
-	}
-	var requests, missRatio float64
-	for _, s := range slots {
-		requests, missRatio = max(requests, s.Requests), max(missRatio, s.MissRatio)
-	}
-	charts = append(charts, chart{
-		Label: "Requests", Top: "peak " + number(requests) + "/s",
-		Area: path(slots, requests, true, func(s slot) float64 { return s.Requests }),
-	})
-	if missRatio > 0 {
-		charts = append(charts, chart{
-			Label: "Miss ratio", Top: "peak " + percent(missRatio),
-			Area: path(slots, 1, true, func(s slot) float64 { return s.MissRatio }),
-		})
-	}
-	return charts
-}
-
-// path draws a value as steps, broken where nothing was seen. An area's steps
-// start and end on the floor.
-func path(slots []slot, whole float64, area bool, value func(slot) float64) string {
-	var d strings.Builder
-	for i, s := range slots {
-		y := 100 * float64(1-partOf(value(s), whole))
-		switch {
-		case s.joined:
-			fmt.Fprintf(&d, "V%.1f", y)
-		case area:
-			fmt.Fprintf(&d, "M%.1f 100V%.1f", 1000*float64(s.X), y)
-		default:
-			fmt.Fprintf(&d, "M%.1f %.1f", 1000*float64(s.X), y)
-		}
-		fmt.Fprintf(&d, "H%.1f", 1000*float64(s.end()))
-		if area && (i+1 == len(slots) || !slots[i+1].joined) {
-			d.WriteString("V100")
-		}
-	}
-	return d.String()
 }

@@ -20,6 +20,7 @@ func (t tone) String() string { return [...]string{"calm", "resolved", "notice",
 
 type tab struct {
 	Name, Note string
+	Link       string // if not to its present
 	Tone       tone
 	Chosen     bool
 }

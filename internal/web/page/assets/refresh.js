@@ -1,8 +1,7 @@
-// Keeps the page current by patching it in place, so that the reader's scroll
-// position, selection and open details survive.
+// Keeps the page current by patching it in place, so that what the reader has opened, typed or selected survives.
+// It tells the other scripts of each step by an event: keyheat:asking, keyheat:patching and keyheat:refreshed.
 
 const timeoutMS = 8000;
-const keepResolvedMS = 5 * 60 * 1000;
 
 const view = /** @type {HTMLElement} */ (document.getElementById("view"));
 const offline = /** @type {HTMLElement} */ (document.getElementById("offline"));
@@ -12,27 +11,23 @@ const pause = /** @type {HTMLElement} */ (document.getElementById("pause"));
 /** A page that never changes has 0. */
 const everyMS = 1000 * Number(view.dataset.every ?? 2);
 
-/** When each card was last seen firing. @type {WeakMap<Element, number>} */
-const firedAt = new WeakMap();
-
 /** @returns {URL} */
 function address() {
   const url = new URL(location.pathname + location.search, location.origin);
-  // The source is pinned: by default the server charts whichever is worst just now.
-  if (view.dataset.source) url.searchParams.set("source", view.dataset.source);
-  // A card that resolves stays where it is for a while, and for as long as the reader is on it.
-  for (const card of view.querySelectorAll("#incidents > .card")) {
-    if (!card.matches(".resolved")) firedAt.set(card, Date.now());
-    const recent = Date.now() - (firedAt.get(card) ?? 0) < keepResolvedMS;
-    if (recent || card.matches(":hover") || isSelectedIn(card)) url.searchParams.append("keep", card.id.replace("incident-", ""));
-  }
+  document.dispatchEvent(new CustomEvent("keyheat:asking", { detail: url.searchParams }));
   return url;
 }
 
 /** @param {Element} element @returns {boolean} */
 function isSelectedIn(element) {
   const selection = getSelection();
-  return selection !== null && !selection.isCollapsed && element.contains(selection.anchorNode);
+  return selection !== null && !selection.isCollapsed && selection.containsNode(element, true);
+}
+
+/** A ranking's rows come and go with every window, and a text that changes loses its selection. @param {Element} element @returns {boolean} */
+function mustHold(element) {
+  if (element.matches(".holds") && element.querySelector(":is(li, tr) :focus-visible")) return true;
+  return element.matches(".holds, p, li, dd, td, h2, .vitals, .present") && isSelectedIn(element);
 }
 
 /** @param {Node} node @returns {string} */
@@ -40,20 +35,23 @@ function identity(node) {
   return node instanceof Element ? `${node.nodeName}#${node.id}` : node.nodeName;
 }
 
+/** The elements with an id that have yet to find their place, which may be under another parent. @type {Map<string, Node>} */
+let named = new Map();
+
 /** @param {Node} shown @param {Node} fresh */
 function patch(shown, fresh) {
+  if (shown.isEqualNode(fresh)) return;
   if (!(shown instanceof Element && fresh instanceof Element)) {
-    if (shown.nodeValue !== fresh.nodeValue) shown.nodeValue = fresh.nodeValue;
+    shown.nodeValue = fresh.nodeValue;
     return;
   }
   if (shown.matches("output, [data-own], .copy[data-done]")) return;
-  // Rows change places with every window, and a selection does not survive a move.
-  if (shown.matches(".holds") && isSelectedIn(shown)) {
+  if (mustHold(shown)) {
     shown.classList.add("held");
     return;
   }
-  // Whether details are open is the reader's choice, until a notice becomes a page.
-  if (shown.matches(".card.notice") && fresh.matches(".page[open]")) shown.setAttribute("open", "");
+  // Whether details are open is the reader's choice, until there is a new call on them.
+  if (shown.matches(".card.notice, .card.resolved") && fresh.matches(".page[open]")) shown.setAttribute("open", "");
   for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || value === shown.getAttribute(name)) continue;
@@ -63,25 +61,40 @@ function patch(shown, fresh) {
   patchChildren(shown, fresh);
 }
 
-/** @param {Element} shown @param {Element} fresh */
-function patchChildren(shown, fresh) {
-  const spare = [...shown.childNodes];
-  const children = [...fresh.childNodes].map((wanted) => {
-    const at = spare.findIndex((node) => identity(node) === identity(wanted));
-    if (at < 0) return wanted;
-    const [kept] = spare.splice(at, 1);
-    patch(kept, wanted);
-    return kept;
+/** Finds what stands for each wanted node: by its id, or else one that is the same, or else one of its kind.
+ * @param {Node[]} wanted @param {Node[]} spare loses those that are found @returns {(Node | undefined)[]} */
+function pair(wanted, spare) {
+  /** @param {(node: Node) => boolean} fits */
+  const take = (fits) => {
+    const at = spare.findIndex(fits);
+    return at < 0 ? undefined : spare.splice(at, 1)[0];
+  };
+  const sure = wanted.map((node) => {
+    const namesake = named.get(identity(node));
+    named.delete(identity(node));
+    return take((other) => (namesake ? other === namesake : node instanceof Element && other.isEqualNode(node))) ?? namesake;
   });
-  for (const node of spare) node.remove();
+  return wanted.map((node, i) => sure[i] ?? take((other) => identity(other) === identity(node)));
+}
+
+/** @param {Node} shown @param {Node} fresh */
+function patchChildren(shown, fresh) {
+  const wanted = [...fresh.childNodes];
+  const spare = [...shown.childNodes];
+  const children = pair(wanted, spare).map((kept, i) => {
+    const node = kept ?? document.importNode(wanted[i]);
+    (kept ? patch : patchChildren)(node, wanted[i]);
+    return node;
+  });
+  for (const node of spare.filter((node) => node.parentNode === shown)) {
+    if (node instanceof Element && isSelectedIn(node)) node.classList.add("held");
+    else node.remove();
+  }
   // Elements that are in order stay put: moving one would reset its scrolling.
   let next = shown.firstChild;
   for (const child of children) {
-    while (child instanceof Element && next instanceof Text && child.parentNode === shown) {
-      const text = next;
-      next = text.nextSibling;
-      text.remove();
-    }
+    const staysPut = child instanceof Element && child.parentNode === shown;
+    while (next !== null && (spare.includes(next) || (staysPut && next instanceof Text))) next = next.nextSibling;
     if (child === next) next = next.nextSibling;
     else shown.insertBefore(child, next);
   }
@@ -103,6 +116,7 @@ async function ask() {
     if (fresh === null) throw new Error(`status ${response.status}`);
     return () => {
       announce(page.title);
+      named = new Map([...view.querySelectorAll("[id]")].map((element) => [identity(element), element]));
       patch(view, fresh);
     };
   } catch {
@@ -116,6 +130,7 @@ async function refresh() {
   const turn = ++refreshes;
   const show = await ask();
   if (turn !== refreshes) return; // a slow answer must not undo a later one
+  document.dispatchEvent(new Event("keyheat:patching"));
   show();
   document.dispatchEvent(new Event("keyheat:refreshed"));
 }
