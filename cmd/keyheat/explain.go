@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -13,15 +11,12 @@ import (
 
 	"github.com/keyheat/keyheat/internal/command/ask"
 	"github.com/keyheat/keyheat/internal/explain/explanation"
-	"github.com/keyheat/keyheat/internal/kafka/admin"
-	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
 type explainFlags struct {
-	visitFlags
-	source, url string
-	at          timeFlag
+	questionFlags
+	at timeFlag
 }
 
 func explainCommand() *cobra.Command {
@@ -38,12 +33,8 @@ func explainCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: f.run,
 	}
-	configFlag(cmd, &f.config, false)
-	f.output.register(cmd)
-	cmd.Flags().StringVar(&f.source, "source", "", "the `name` of the source, if there are several")
+	f.register(cmd, "the `name` of the source, if there are several")
 	cmd.Flags().Var(&f.at, "at", "RFC 3339, or an age such as 10m or 2d, within the last 7 days (default: now)")
-	cmd.Flags().StringVar(&f.url, "url", "", "ask the keyheat whose status page is at this `address`, with the policy's first http.tokens")
-	cmd.MarkFlagsOneRequired("config", "url")
 	return cmd
 }
 
@@ -51,20 +42,13 @@ func (f *explainFlags) run(cmd *cobra.Command, _ []string) error {
 	if f.at.After(time.Now().Add(time.Minute)) {
 		return usagef("--at %s %w", &f.at, explanation.ErrFuture)
 	}
-	p := policy.Default("")
-	if f.config != "" {
-		var err error
-		if p, err = policy.LoadToVisit(f.config); err != nil {
-			return usageError{err}
+	return f.put(cmd, f.fromKafka, func(client *ask.Client) error {
+		e, err := client.Explain(cmd.Context(), f.source, f.at.Time)
+		if err != nil {
+			return err
 		}
-		if _, err := p.Source(f.source); err != nil && f.source != "" {
-			return usageError{err}
-		}
-	}
-	if f.url == "" && len(p.Kafka.Brokers) > 0 {
-		return f.visit(cmd, f.fromKafka)
-	}
-	return f.overHTTP(cmd, p)
+		return f.print(cmd.OutOrStdout(), e)
+	})
 }
 
 func (f *explainFlags) fromKafka(v visit) error {
@@ -73,11 +57,8 @@ func (f *explainFlags) fromKafka(v visit) error {
 		return usageError{err}
 	}
 	board, err := v.Board(v.cmd.Context(), source.Name)
-	if errors.Is(err, admin.ErrNoTopic) {
-		err = fmt.Errorf("%w, so no replica has run with this kafka.group; for keyheat watch, give --url", err)
-	}
 	if err != nil {
-		return err
+		return orGiveURL(err)
 	}
 	past, historyErr := v.History(v.cmd.Context(), source.Name)
 	if historyErr != nil && !f.at.IsZero() {
@@ -91,23 +72,6 @@ func (f *explainFlags) fromKafka(v visit) error {
 	}
 	e.NoteMissingHistory(historyErr)
 	return f.print(v.cmd.OutOrStdout(), e)
-}
-
-func (f *explainFlags) overHTTP(cmd *cobra.Command, p *policy.Policy) (err error) {
-	if f.config != "" { // only now are its tokens needed
-		if p, err = policy.LoadToAsk(f.config); err != nil {
-			return usageError{err}
-		}
-	}
-	client, err := ask.New(cmp.Or(f.url, ask.AddressOf(p)), p.HTTP)
-	if err != nil {
-		return usageError{err}
-	}
-	e, err := client.Explain(cmd.Context(), f.source, f.at.Time)
-	if err != nil {
-		return err
-	}
-	return f.print(cmd.OutOrStdout(), e)
 }
 
 func (f *explainFlags) print(out io.Writer, e explanation.Explanation) error {

@@ -52,7 +52,7 @@ func execute(ctx context.Context) (exitCode int) {
 	root.SetOut(console.stdout.Waiting(ctx))
 	root.SetErr(console.stderr.Waiting(ctx))
 	root.AddCommand(demoCommand(console), runCommand(console), watchCommand(console), replayCommand(), topCommand(), checkCommand(), changeCommand(),
-		incidentsCommand(), explainCommand(), ackCommand(), silenceCommand())
+		incidentsCommand(), explainCommand(), reviewCommand(), ackCommand(), silenceCommand())
 	started := false
 	noteStart(root, &started)
 	command, err := root.ExecuteContextC(ctx)

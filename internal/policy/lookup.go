@@ -55,13 +55,13 @@ func (s *Source) Allowed(key StoredKey, at time.Time) []string {
 	return slices.DeleteFunc(slices.Clone(rule.Apply), func(name string) bool { return !SafeFor(class, name) })
 }
 
-// ShownRuleOfTyped is ShownRule for a key as someone has typed it, and as it is stored.
-func (s *Source) ShownRuleOfTyped(typed, stored string, at time.Time) *alert.Rule {
+// StoredKeyOfTyped takes a key as someone has typed it, and its name as it is stored.
+func (s *Source) StoredKeyOfTyped(typed, stored string, at time.Time) StoredKey {
 	key := StoredKey{Name: stored}
 	if rule, _ := s.RuleFor(typed, at); rule != nil && typed != stored {
 		key.RuleMark = rule.Mark()
 	}
-	return s.ShownRule(key, at)
+	return key
 }
 
 // ShownRule returns the rule that a key falls under, as an incident gives it, or nil.
@@ -91,4 +91,12 @@ func (r *Rule) ShownMatch(key StoredKey) string {
 	}
 	name, _ := phrase.SpellKey(key.Name)
 	return name
+}
+
+// CapacityFor returns what a key is judged by: its rule's capacity, or else a partition's.
+func (s *Source) CapacityFor(key StoredKey, at time.Time) Capacity {
+	if rule, _ := s.RuleAt(key, at); rule != nil && rule.Capacity.Declared() {
+		return rule.Capacity
+	}
+	return s.Capacity
 }

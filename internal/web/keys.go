@@ -49,7 +49,7 @@ func (h handlers) keys(w http.ResponseWriter, r *http.Request) {
 	story := keyStory{Stale: rankingOf(s, by).Stale, sourceState: stateOf(s), By: by.String()}
 	if source, err := p.Source(s.Source); err == nil { // another replica's policy may have a source that this one's lacks
 		stored := place.Key(source, p.Secret(), key)
-		story.Rule = source.ShownRuleOfTyped(key, stored, now)
+		story.Rule = source.ShownRule(source.StoredKeyOfTyped(key, stored, now), now)
 		key = stored
 	}
 	story.Key, story.KeyBase64 = phrase.SpellKey(key)

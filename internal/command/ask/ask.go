@@ -17,6 +17,7 @@ import (
 
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/explanation"
+	"github.com/keyheat/keyheat/internal/explain/review"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
@@ -77,34 +78,49 @@ func rootsWith(certificate policy.Path) *x509.CertPool {
 }
 
 // Explain asks about a source, which may be empty if there is one, at a time, which is zero for the present.
-func (c *Client) Explain(ctx context.Context, source string, at time.Time) (e explanation.Explanation, err error) {
-	address, query := c.address.JoinPath("api/v1/explain"), url.Values{"source": {source}}
+func (c *Client) Explain(ctx context.Context, source string, at time.Time) (explanation.Explanation, error) {
+	return get(ctx, c, "explain", queryOf(source, "at", at), "explanation", func(e explanation.Explanation) bool { return e.Source != "" })
+}
+
+// Review asks about a source, or all if that is empty, since a time, which is zero for the usual period.
+func (c *Client) Review(ctx context.Context, source string, since time.Time) ([]review.Review, error) {
+	list, err := get(ctx, c, "review", queryOf(source, "since", since), "review", func(l review.List) bool { return len(l.Reviews) > 0 })
+	return list.Reviews, err
+}
+
+func queryOf(source, parameter string, at time.Time) url.Values {
+	query := url.Values{"source": {source}}
 	if !at.IsZero() {
-		query.Set("at", at.UTC().Format(time.RFC3339))
+		query.Set(parameter, at.UTC().Format(time.RFC3339))
 	}
+	return query
+}
+
+// get calls a route. isAnswer tells what keyheat would say from any other JSON.
+func get[T explanation.Explanation | review.List](ctx context.Context, c *Client, route string, query url.Values, noun string, isAnswer func(T) bool) (answer T, err error) {
+	address := c.address.JoinPath("api/v1", route)
 	address.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return e, err
+		return answer, err
 	}
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	response, err := c.http.Do(request)
 	if err != nil { // its outer part repeats the address, whose user may be a token
-		return e, fmt.Errorf("cannot ask the keyheat at %s: %w; if it is elsewhere, give --url", c.address.Host, errors.Unwrap(err))
+		return answer, fmt.Errorf("cannot ask the keyheat at %s: %w; if it is elsewhere, give --url", c.address.Host, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
-	var answer struct {
-		explanation.Explanation
+	body := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes))
+	var refusal struct {
 		Error string `json:"error"`
 	}
-	err = json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&answer)
-	switch {
-	case err == nil && answer.Error != "":
-		return e, fmt.Errorf("the keyheat at %s says: %s", c.address.Host, phrase.Line(answer.Error))
-	case err != nil || response.StatusCode != http.StatusOK || answer.Source == "":
-		return e, fmt.Errorf("%s answers with status %d and no explanation: it is not keyheat, or is an older release", c.address.Host, response.StatusCode)
+	switch ok := response.StatusCode == http.StatusOK; {
+	case ok && body.Decode(&answer) == nil && isAnswer(answer):
+		return answer, nil
+	case !ok && body.Decode(&refusal) == nil && refusal.Error != "":
+		return answer, fmt.Errorf("the keyheat at %s says: %s", c.address.Host, phrase.Line(refusal.Error))
 	}
-	return answer.Explanation, nil
+	return answer, fmt.Errorf("%s answers with status %d and no %s: it is not keyheat, or is an older release", c.address.Host, response.StatusCode, noun)
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
-// History reads one source's roll-ups and spells of harm. What it has read is returned with any error.
+// History reads the roll-ups and spells of harm of one source or, if that is empty, of all. What it has read is returned with any error.
 func (s *StateClient) History(ctx context.Context, source string) (history.History, error) {
 	past := history.New()
 	return past, s.read(ctx, s.names.History(), func(record *kgo.Record) error {
-		if r := (history.Record{Key: string(record.Key), Value: record.Value}); r.IsOf(source) {
+		if r := (history.Record{Key: string(record.Key), Value: record.Value}); source == "" || r.IsOf(source) {
 			return past.Put(r, time.Now())
 		}
 		return nil

@@ -48,14 +48,20 @@ func (s Subject) ID() string {
 	return fmt.Sprintf("%016x", xxh3.HashString(s.Of+"\x00"+s.Name+"\x00"+s.KeyBase64))
 }
 
-// Covers reports that the other is this subject, or one version of this client.
+// Covers reports that the other is this subject or part of it, as a client's version or a family's key is.
 // It takes a key that someone has copied from a page, with its stray bytes spelt out, for the key itself.
 func (s Subject) Covers(other Subject) bool {
-	if other.Of == status.OfClient && (s.Of == status.OfClient || s.Of == OfVersion) {
-		return other.Name == s.Name ||
-			s.Of == status.OfClient && strings.HasPrefix(other.Name, s.Name+" ") || s.Of == OfVersion && strings.HasSuffix(other.Name, " "+s.Name)
+	switch {
+	case s.Of == other.Of && s.Name == other.Name:
+		return s.KeyBase64 == "" || s.KeyBase64 == other.KeyBase64
+	case other.Of == status.OfClient && s.Of == status.OfClient:
+		return strings.HasPrefix(other.Name, s.Name+" ")
+	case other.Of == status.OfClient && s.Of == OfVersion:
+		return other.Name == s.Name || strings.HasSuffix(other.Name, " "+s.Name)
+	case other.Of == OfKey || other.Of == status.OfFamily:
+		return s.Holds(status.Key{Key: other.Name})
 	}
-	return s.Of == other.Of && s.Name == other.Name && (s.KeyBase64 == "" || s.KeyBase64 == other.KeyBase64)
+	return false
 }
 
 // Culprits lists what an incident blames, the chief one first.
@@ -124,4 +130,12 @@ func Listed(s *status.Snapshot) (all []Subject) {
 		all = append(all, Group(OfPartition, p.Name))
 	}
 	return all
+}
+
+// OfPattern takes the pattern of a rule, a silence or a change for a family if it has a *, and else for a key.
+func OfPattern(pattern string) Subject {
+	if strings.Contains(pattern, "*") {
+		return Group(status.OfFamily, pattern)
+	}
+	return Key(pattern, "")
 }
