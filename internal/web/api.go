@@ -11,6 +11,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/explanation"
+	"github.com/keyheat/keyheat/internal/explain/review"
 	"github.com/keyheat/keyheat/internal/state/grouping"
 	"github.com/keyheat/keyheat/internal/state/status"
 )
@@ -95,13 +96,19 @@ type refusal struct {
 	Error string `json:"error"`
 }
 
+// refuse answers with JSON, or with a page if a page was asked for.
 func refuse(w http.ResponseWriter, code int, format string, args ...any) {
-	respond(w, code, refusal{phrase.Printable(fmt.Sprintf(format, args...), maxEchoedRunes)})
+	why := phrase.Printable(fmt.Sprintf(format, args...), maxEchoedRunes)
+	if reader, ok := w.(pageWriter); ok {
+		reader.refuse(code, why)
+		return
+	}
+	respond(w, code, refusal{why})
 }
 
 type answer interface {
 	incidentList | incidentStory | topKeys | topGroups | keyStory | silenceList | policyList | alert.Silence | alert.Acknowledgement | partialPost | matchAnswer |
-		explanation.Explanation | refusal
+		explanation.Explanation | review.List | refusal
 }
 
 func respond[T answer](w http.ResponseWriter, code int, answer T) {

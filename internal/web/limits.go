@@ -17,6 +17,7 @@ const (
 	smallBodyBytes = 256 << 10
 
 	// Requests in flight, on each path.
+	maxReviews  = 2
 	maxSearches = 8
 	maxRenders  = 16
 	maxPosts    = 32

@@ -107,15 +107,15 @@ func TestLookingBack(t *testing.T) {
 	})
 }
 
-func TestAnUnknownParameterIsNamedOnEveryNewRouteAndIgnoredOnTheOld(t *testing.T) {
+func TestAnUnknownParameterIsNamedOnEveryNewRouteAndIgnoredOnPagesAndTheOld(t *testing.T) {
 	handler := routes(lastNight(t))
 	for _, request := range []string{
-		"GET /incidents?", "GET /incidents/10?", "GET /api/v1/incidents/10?", "GET /api/v1/incidents?since=1h&", "GET /api/v1/top?at=8h&", "GET /api/v1/keys?key=a&",
+		"GET /api/v1/review?", "GET /api/v1/incidents/10?", "GET /api/v1/incidents?since=1h&", "GET /api/v1/top?at=8h&", "GET /api/v1/keys?key=a&",
 		"GET /api/v1/silences?", "GET /api/v1/policy?", "POST /api/v1/silences?", "DELETE /api/v1/silences/a?", "POST /api/v1/incidents/10/ack?",
 	} {
 		expect(t, handler, exchange{request + "colour=red", "", 400, `unknown parameter \"colour\"`})
 	}
-	for _, request := range []string{"GET /", "GET /api/v1/incidents", "GET /api/v1/top", "GET /api/v1/hotlist"} {
+	for _, request := range []string{"GET /", "GET /incidents", "GET /incidents/10", "GET /api/v1/incidents", "GET /api/v1/top", "GET /api/v1/hotlist"} {
 		expect(t, handler, exchange{request + "?colour=red", "", 200, ""})
 	}
 	expect(t, handler, exchange{"GET /api/v1/keys?key=a&key=b", "", 400, "more than once"}, exchange{"GET /api/v1/keys?key=100%", "", 400, "percent-encode"})

@@ -3,12 +3,10 @@ package web
 import (
 	"io"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/state/history"
-	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/web/page"
 )
 
@@ -20,10 +18,6 @@ func (h handlers) statusPage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	live := h.live(r)
-	if asked.Source != "" && !slices.ContainsFunc(live.Sources, func(s status.Source) bool { return s.Source == asked.Source }) {
-		h.render(w, http.StatusNotFound, func(out io.Writer) error { return page.WriteNoSource(out, live, asked.Source) })
-		return
-	}
 	if !asked.At.IsZero() {
 		past, code := page.PastOf(live, asked), http.StatusOK
 		if !past.OnRecord {

@@ -27,9 +27,8 @@ func taking(next http.HandlerFunc, parameters ...string) http.Handler {
 
 // hasOnly answers the request itself if it has another parameter, which would seem to have been heeded.
 func hasOnly(w http.ResponseWriter, r *http.Request, parameters ...string) bool {
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil {
-		refuse(w, http.StatusBadRequest, "the query cannot be read (percent-encode a key): %v", err)
+	query, ok := queryIn(w, r)
+	if !ok {
 		return false
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
@@ -48,9 +47,28 @@ func hasOnly(w http.ResponseWriter, r *http.Request, parameters ...string) bool 
 	return true
 }
 
+// queryIn answers the request itself if part of its query would be lost.
+func queryIn(w http.ResponseWriter, r *http.Request) (url.Values, bool) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		refuse(w, http.StatusBadRequest, "the query cannot be read (percent-encode a key): %v", err)
+	}
+	return query, err == nil
+}
+
+// sinceIn is timeIn for the start of a period, which must have come.
+func sinceIn(w http.ResponseWriter, r *http.Request, now time.Time) (time.Time, bool) {
+	since, ok := timeIn(w, r, "since", now)
+	if ok && since.After(now) {
+		refuse(w, http.StatusBadRequest, "since: %s has not yet come", since.UTC().Format(time.RFC3339))
+		return since, false
+	}
+	return since, ok
+}
+
 // timeIn returns a parameter's time, which is zero if it is empty. It answers the request itself if that is no time.
 func timeIn(w http.ResponseWriter, r *http.Request, parameter string, now time.Time) (time.Time, bool) {
-	text := r.URL.Query().Get(parameter)
+	text := strings.TrimSpace(r.URL.Query().Get(parameter))
 	if text == "" {
 		return time.Time{}, true
 	}

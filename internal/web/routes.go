@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/klauspost/compress/gzhttp"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
@@ -32,17 +31,25 @@ func routes(o Options) http.Handler {
 	write := func(pattern string, next http.Handler) {
 		mux.Handle(pattern, h.requireToken(h.guardWrite(limitBodies(otherBodies, limitInFlight(maxPosts, next)))))
 	}
+	page := func(pattern string, inFlight int, next http.HandlerFunc) {
+		mux.Handle(pattern, h.asPage(limitInFlight(inFlight, h.tidyQuery(next))))
+	}
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", h.ready)
 	read("GET /metrics", maxRenders, h.metrics())
-	read("GET /{$}", maxRenders, gzhttp.GzipHandler(http.HandlerFunc(h.statusPage)))
-	read("GET /incidents", maxSearches, gzhttp.GzipHandler(taking(h.incidentsPage, pastParameters...)))
-	read("GET /incidents/{id}", maxRenders, gzhttp.GzipHandler(taking(h.incidentPage)))
+	page("GET /{$}", maxRenders, h.statusPage)
+	page("GET /incidents", maxSearches, h.incidentsPage)
+	page("GET /incidents/{id}", maxRenders, h.incidentPage)
+	page("GET /keys", maxSearches, h.keyPage)
+	page("GET /groups", maxSearches, h.groupPage)
+	page("GET /search", maxSearches, h.searchPage)
+	page("GET /review", maxReviews, h.reviewPage)
 	read("GET /api/v1/incidents", maxAPICalls, limitWhen(searches, maxSearches, http.HandlerFunc(h.incidents)))
 	read("GET /api/v1/incidents/{id}", maxRenders, taking(h.incident))
 	read("GET /api/v1/top", maxAPICalls, http.HandlerFunc(h.top))
 	read("GET /api/v1/keys", maxSearches, taking(h.keys, "source", "key", "key_base64", "by", "since"))
 	read("GET /api/v1/explain", maxSearches, taking(h.explain, "source", "at"))
+	read("GET /api/v1/review", maxReviews, taking(h.reviews, "source", "since"))
 	read("GET /api/v1/silences", maxRenders, taking(h.silences, "source", "state"))
 	read("GET /api/v1/policy", maxRenders, taking(h.policies))
 	write("POST /api/v1/silences", taking(h.silence))
@@ -52,12 +59,13 @@ func routes(o Options) http.Handler {
 	mux.Handle("POST /api/v1/hotlist/match", h.admitClients(h.guardRecords, limitBodies(otherBodies, taking(h.match, "source"))))
 	mux.Handle("POST /api/v1/records", h.admitClients(h.guardRecords, limitBodies(recordBodies, taking(h.records, "source"))))
 	mux.Handle("POST /api/v1/changes", limitBodies(otherBodies, limitInFlight(maxPosts, http.HandlerFunc(h.changes))))
+	routed := h.catchStrays(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-cache, private")
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
 		w.Header().Set("Referrer-Policy", "no-referrer")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		mux.ServeHTTP(w, r)
+		routed.ServeHTTP(w, r)
 	})
 }
 

@@ -70,7 +70,7 @@ func (b *tab) aim(selector string, across float64) point {
 	b.t.Helper()
 	b.await(element(selector) + ".getClientRects().length")
 	find := fmt.Sprintf("((r) => ({ x: r.left + %v * r.width, y: r.top + r.height / 2 }))(%s.getClientRects()[0])", across, element(selector))
-	if at := eval[point](b, find); at.Y < 0 || at.Y >= float64(b.height) || at.X < 0 || at.X >= float64(b.width) {
+	if at := eval[point](b, find); at.Y < 1 || at.Y >= float64(b.height-1) || at.X < 0 || at.X >= float64(b.width) {
 		b.run(element(selector) + `.scrollIntoView({ block: "center" })`)
 	}
 	b.settle()

@@ -46,6 +46,7 @@ type incident struct {
 	lastSeen   time.Time
 	seq        int
 	verdict    string
+	named      named
 	updates    []update // oldest first; never empty
 }
 
@@ -90,7 +91,7 @@ func (kept *incident) add(in *alert.Incident, packed []byte, written time.Time) 
 	verdict := verdictOf(in, subject)
 	kept.updates = append(kept.updates, update{written, subject, verdict != kept.verdict, packed})
 	kept.state, kept.severity, kept.seq, kept.verdict = in.State, in.Severity, in.Seq, verdict
-	kept.startedAt, kept.lastSeen = in.StartedAt, in.At
+	kept.startedAt, kept.lastSeen, kept.named = in.StartedAt, in.At, kept.named.with(in)
 
 	older := len(kept.updates) - latestUpdates - 1
 	switch {
@@ -112,7 +113,7 @@ func verdictOf(in *alert.Incident, subject string) string {
 }
 
 func (kept *incident) size() int {
-	bytes := incidentOverhead + len(kept.id) + len(kept.source) + 2*len(kept.verdict)
+	bytes := incidentOverhead + len(kept.id) + len(kept.source) + 2*len(kept.verdict) + kept.named.size()
 	for _, u := range kept.updates {
 		bytes += updateOverhead + cap(u.packed) + 2*len(u.subject)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/subject"
 )
 
@@ -48,6 +49,14 @@ func (l linker) inHeadline(in *alert.Incident, name string) string {
 		return ""
 	}
 	return l.to(named[i])
+}
+
+// headline is an incident's, for the template "prose".
+func (l linker) headline(in *alert.Incident) (pieces []anchor) {
+	for _, span := range wording.HeadlineSpans(in) {
+		pieces = append(pieces, anchor{Text: span.Words}, anchor{ends(span.Name), l.inHeadline(in, span.Name)})
+	}
+	return pieces
 }
 
 // prose is for the template "prose". It links each subject where a printable sentence first names it.

@@ -114,16 +114,6 @@ func (l Live) collects(source string) bool {
 	return err == nil && s.Collected()
 }
 
-// WriteNoSource writes the page for a source that there is not.
-func WriteNoSource(w io.Writer, live Live, asked string) error {
-	doc := live.document("./")
-	doc.Tone, doc.Verdict = toneUnknown, "There is no source named "+name(asked)
-	for _, s := range live.Sources {
-		doc.Tabs = append(doc.Tabs, tabOf(s))
-	}
-	return templates.ExecuteTemplate(w, "missing.html", doc)
-}
-
 func (l Live) policyWarnings() (warnings []string) {
 	if l.Reload.Error != "" {
 		problem, others, _ := strings.Cut(l.Reload.Error, "\n")

@@ -47,6 +47,9 @@ func joinAssets(pattern, format string, except ...string) string {
 type document struct {
 	Live           bool
 	Root           string // the way from a live page to the status page
+	Still          bool   // it never refreshes
+	Every          int    // the seconds between refreshes, if not the usual
+	Sought         string // what the search box holds
 	Tone           tone
 	Verdict, Stamp string
 	Files          string

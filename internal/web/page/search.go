@@ -23,7 +23,7 @@ type searchDocument struct {
 type foundRow struct {
 	ID, Link, Badge, When string
 	Tone                  tone
-	Headline              []clause
+	Headline              []anchor // prose
 	Caveats               []string
 }
 
@@ -34,16 +34,24 @@ func WriteSearch(w io.Writer, live Live, search Search) error {
 	for _, s := range live.Sources {
 		doc.Tabs = append(doc.Tabs, tab{Name: s.Source})
 	}
-	for _, in := range search.Found {
+	doc.Rows = live.foundRows(search.Found, doc.Root)
+	return templates.ExecuteTemplate(w, "search.html", doc)
+}
+
+func (l Live) foundRows(incidents []alert.Incident, root string) (rows []foundRow) {
+	for _, in := range incidents {
 		row := foundRow{
-			ID: name(in.ID), Link: incidentLink(doc.Root, in.ID), Badge: name(string(in.Severity)), Tone: toneOf(in),
-			When: "firing " + wording.Since(&in, live.clock().words()), Headline: headlineOf(in),
-			Caveats: append(wording.CameBack(&in, live.clock().words()), handlingOf(&in)...),
+			ID: name(in.ID), Link: incidentLink(root, in.ID), Badge: name(string(in.Severity)), Tone: toneOf(in),
+			When: "firing " + wording.Since(&in, l.clock().words()), Headline: linker{root, in.Source}.headline(&in),
+			Caveats: append(wording.CameBack(&in, l.clock().words()), handlingOf(&in)...),
 		}
 		if in.State == alert.Resolved {
-			row.Tone, row.When = toneResolved, wording.Period(&in, live.clock().words())
+			row.Badge, row.Tone, row.When = "resolved", toneResolved, wording.Period(&in, l.clock().words())
+			row.Caveats = append([]string{"was a " + name(string(in.Severity))}, row.Caveats...)
+		} else if in.Mitigated {
+			row.Badge += ", mitigated"
 		}
-		doc.Rows = append(doc.Rows, row)
+		rows = append(rows, row)
 	}
-	return templates.ExecuteTemplate(w, "search.html", doc)
+	return rows
 }
