@@ -128,6 +128,7 @@ func TestTheControlReachesAnyTimeInTheHistory(t *testing.T) {
 		goTo("3h")
 		b.wantText("main", "Nothing is on record", "No load is on record for shop")
 		b.wantNoText("main", "Top keys")
+		b.wantText("#timeline-0", "Failures peak 50%") // it has widened to the nearest time that is on record
 		b.wantSound()
 		b.screenshot("overview-no-record")
 

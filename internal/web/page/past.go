@@ -141,16 +141,12 @@ func (l Live) tabAt(s status.Source, firing []alert.Incident, asked Overview) ta
 
 // pastSection gives the figures of the step that holds the time, on a timeline around it.
 func (l Live) pastSection(source status.Source, asked Overview, root string) (s section, control *timeControl, known bool) {
-	wanted, closest := zoomFor(asked.Span, 0), zooms[0]
-	if finest, found := l.Loads.MomentOf(source, asked.At, 0, l.Now); found {
-		closest = zoomFor(0, finest.To.Sub(finest.From))
-	}
+	wanted, closest := zoomFor(asked.Span, 0), l.closestZoom(source, asked.At)
 	shown := zoomFor(asked.Span, closest.step)
 	moment, known := l.Loads.MomentOf(source, asked.At, shown.step, l.Now)
 	control = timeControlOf(source.Source, asked.At, wanted, closest, shown)
 
-	end := slices.MinFunc([]time.Time{asked.At.Add(shown.span / 2), l.Now}, time.Time.Compare)
-	p := l.plotOf(source, axis{end.Add(-shown.span), end}, shown.step)
+	p := l.plotOf(source, shown.around(asked.At, l.Now), shown.step)
 	p.beginWithRecord(asked.At)
 	p.changes = slices.DeleteFunc(slices.Clone(p.changes), func(c correlate.Change) bool { return !p.holds(c.At) })
 	if s.Source = source.Source; known {
@@ -161,6 +157,22 @@ func (l Live) pastSection(source status.Source, asked Overview, root string) (s 
 		s.Timeline.mark(p.axis, asked.At, moment)
 	}
 	return s, control, known
+}
+
+// closestZoom goes by the finest step on record. For a time with none, it takes in the nearest that have one.
+func (l Live) closestZoom(source status.Source, at time.Time) zoom {
+	if finest, known := l.Loads.MomentOf(source, at, 0, l.Now); known {
+		return zoomFor(0, finest.To.Sub(finest.From))
+	}
+	for _, z := range zooms {
+		a := z.around(at, l.Now)
+		for r := range l.Loads.Between(source.Source, a.from, a.to, z.step, l.Now) {
+			if a.holds(r.First) || a.holds(r.Peak.At) {
+				return z
+			}
+		}
+	}
+	return zooms[0]
 }
 
 func (l Live) pendingAt(at time.Time, root string) (list pendingList) {

@@ -40,6 +40,12 @@ func zoomFor(span, step time.Duration) zoom {
 	return zooms[len(zooms)-1]
 }
 
+// around has a time in its middle, unless that would reach into the future.
+func (z zoom) around(at, now time.Time) axis {
+	end := slices.MinFunc([]time.Time{at.Add(z.span / 2), now}, time.Time.Compare)
+	return axis{end.Add(-z.span), end}
+}
+
 // link leads to a source's overview at a time or, if that is zero, now.
 func (z zoom) link(source string, at time.Time) string {
 	link := "./?source=" + url.QueryEscape(source)
