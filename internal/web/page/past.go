@@ -17,6 +17,9 @@ import (
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
+// Little changes on such a page but its word of what is firing now.
+const pastRefreshSeconds = 10
+
 // Past is the status page as of an earlier time.
 type Past struct {
 	// OnRecord is false if the history has nothing of that time. The page then says so.
@@ -58,7 +61,7 @@ func PastOf(live Live, asked Overview) Past {
 	source := live.Sources[charted]
 	s, control, known := live.pastSection(source, asked, doc.Root)
 	doc.Sections, doc.Time, doc.Pending = []section{s}, control, live.pendingAt(asked.At, doc.Root)
-	doc.Past = live.pastBanner(source.Source, asked.At)
+	doc.Past, doc.Every = live.pastBanner(source.Source, asked.At), pastRefreshSeconds
 
 	switch {
 	case len(firing) > 0:

@@ -95,7 +95,10 @@ func (p *plot) fillIn(loads *history.Loads, source string, window, finest time.D
 		}
 		if s.End.After(s.start) && s.End.After(p.from) {
 			slots = joinSlots(slots, max(r.Step, liveSkip), s)
-			p.step, p.declared = max(p.step, r.Step), p.declared || r.Peak.Capacity != measure.Rates{}
+			if len(run) == 0 || s.End.Sub(s.start) > p.step+liveSkip { // and not a sliver before the board's first column
+				p.step = max(p.step, r.Step)
+			}
+			p.declared = p.declared || r.Peak.Capacity != measure.Rates{}
 			p.changes = status.MergeChanges(p.changes, r.Peak.Changes)
 		}
 	}

@@ -75,7 +75,7 @@ type zoomLink struct {
 func timeControlOf(source string, at time.Time, asked, closest, shown zoom) *timeControl {
 	c := &timeControl{Source: source, Span: asked.parameter}
 	if !at.IsZero() {
-		c.At, c.Typed = at.UTC().Format(time.RFC3339), at.UTC().Format(time.RFC3339)
+		c.At, c.Typed = at.UTC().Format(time.RFC3339), at.UTC().Format(time.DateTime)
 	}
 	for _, z := range zooms[slices.Index(zooms, closest):] {
 		c.Zooms = append(c.Zooms, zoomLink{anchor{z.label, z.link(source, at) + "#when"}, z == shown})
