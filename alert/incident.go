@@ -89,6 +89,7 @@ type Incident struct {
 	Details  []string `json:"details,omitempty"` // the evidence as sentences, weightiest first
 	Evidence Evidence `json:"evidence"`
 	Impact   *Impact  `json:"impact,omitempty"` // absent if nobody is hurt, and for a collector, which sees only its own probes
+	Worst    *Worst   `json:"worst,omitempty"`  // absent until there has been some Harm
 	Rule     *Rule    `json:"rule,omitempty"`
 
 	Changes  []correlate.Suspect `json:"changes"`
@@ -148,6 +149,14 @@ type Impact struct {
 	Hurt   uint64 `json:"hurt"`   // those that failed, were throttled or were slow
 	Failed uint64 `json:"failed"` // those that failed or were throttled
 	Of     uint64 `json:"of"`
+}
+
+// Worst is the gravest harm that an incident has done so far, under whichever verdict it had then.
+// Failures are graver than throttles, and those than latency.
+type Worst struct {
+	At      time.Time `json:"at"`
+	Harm    Harm      `json:"harm"`
+	Summary string    `json:"summary"` // that verdict, and the harm
 }
 
 // A Scope is where harm is measured.

@@ -33,7 +33,7 @@ func (d *Detector) Status() status.Snapshot {
 	s.Usual, s.Spells = d.state.Usual.Describe(d.source, &d.limits), d.state.Journal.Spells()
 	s.NoBaseline, s.Spells = !s.Usual.Known, s.Spells[:min(len(s.Spells), maxSpells)]
 	s.BlindSpots, s.Unreachable = slices.Sorted(maps.Keys(d.state.Notes.BlindSpots)), d.unreachable()
-	s.Cooling, s.Demands = d.incidents.Cooling(), d.incidents.Demands()
+	s.Cooling, s.Demands, s.Readings = d.incidents.Cooling(), d.incidents.Demands(), d.incidents.Readings()
 	for _, change := range slices.Backward(d.state.Changes) {
 		if len(s.Changes) < status.MaxChanges && (!d.options.Replay || !change.At.After(s.At)) {
 			s.Changes = append(s.Changes, change)

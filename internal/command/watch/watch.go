@@ -50,6 +50,7 @@ type Watcher struct {
 	nextSource   *policy.Source
 	recorder     *history.Recorder
 	harm         *history.HarmRecorder
+	stories      *history.StoryRecorder
 	waitingSince time.Time
 	waited       bool
 	advice       error
@@ -74,6 +75,7 @@ func New(p *policy.Policy, source *policy.Source, s Setup) *Watcher {
 	w := &Watcher{
 		source: source, secret: p.Secret(), board: s.Board, history: s.History, reporter: s.Reporter, emit: s.Emit,
 		recorder: history.NewRecorder(source.Name, s.History.Loads), harm: history.NewHarmRecorder(source.Name),
+		stories: history.NewStoryRecorder(source.Name, s.History),
 	}
 	w.Pipeline = pipeline.New(p, source, detect.Options{Judged: w.noteWindow})
 	return w
@@ -233,7 +235,7 @@ func (w *Watcher) flush() error {
 func (w *Watcher) finish() error {
 	w.tellFields()
 	w.Detector.Finish()
-	return w.publish()
+	return errors.Join(w.publish(), w.store(w.stories.Rest))
 }
 
 func (w *Watcher) publish() error {
@@ -249,7 +251,7 @@ func (w *Watcher) publish() error {
 			return err
 		}
 	}
-	return errors.Join(w.store(w.recorder.Due), w.store(w.harm.Due))
+	return errors.Join(w.store(w.recorder.Due), w.store(w.harm.Due), w.store(w.stories.Due))
 }
 
 func (w *Watcher) store(due func(now time.Time) ([]history.Record, error)) error {
@@ -263,6 +265,7 @@ func (w *Watcher) store(due func(now time.Time) ([]history.Record, error)) error
 func (w *Watcher) noteWindow() {
 	snapshot := w.snapshot()
 	w.recorder.Add(&snapshot, time.Now())
+	w.stories.Add(&snapshot)
 }
 
 func (w *Watcher) snapshot() status.Snapshot {

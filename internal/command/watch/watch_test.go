@@ -36,6 +36,7 @@ type watched struct {
 	began   time.Time
 	input   *io.PipeWriter
 	metrics *telemetry.Metrics
+	history history.History
 	stop    context.CancelFunc
 	ended   chan error
 
@@ -54,9 +55,9 @@ func watching(t *testing.T, script func(*watched)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		w := &watched{T: t, began: time.Now(), input: input, metrics: telemetry.New(), stop: stop, ended: make(chan error, 1)}
+		w := &watched{T: t, began: time.Now(), input: input, metrics: telemetry.New(), history: history.New(), stop: stop, ended: make(chan error, 1)}
 		w.Watcher = watch.New(p, p.Sources[0], watch.Setup{
-			Board: status.NewBoard(), History: history.New(), Reporter: instrument.NewSource(w.metrics, "shop", slog.New(slog.DiscardHandler)), Emit: w.emit,
+			Board: status.NewBoard(), History: w.history, Reporter: instrument.NewSource(w.metrics, "shop", slog.New(slog.DiscardHandler)), Emit: w.emit,
 		})
 		go func() {
 			err := w.Watcher.Run(ctx, log, stop)

@@ -37,6 +37,7 @@ type incident struct {
 	Challenger challenger      `json:"challenger,omitzero"`
 	Upheld     int64           `json:"upheld"` // when its verdict last held, and not just a vaguer one
 	Peak       float64         `json:"peak"`
+	Worst      *alert.Worst    `json:"worst,omitempty"`
 	// Onset is the traffic that changes are ranked against. It is fixed once a
 	// whole window has had enough of it, so that later noise blames nothing.
 	Onset      correlate.Subject `json:"onset"`
@@ -50,10 +51,11 @@ type incident struct {
 	Lull      evidence.Toll `json:"lull,omitzero"` // up to now, in case more follows
 
 	// These describe one window.
-	demand evidence.Demand
-	held   bool // only a remedy keeps its key from doing harm
-	backed bool // a finding has its verdict
-	heard  bool // a finding has upheld or challenged that
+	demand  evidence.Demand
+	reading status.Reading
+	held    bool // only a remedy keeps its key from doing harm
+	backed  bool // a finding has its verdict
+	heard   bool // a finding has upheld or challenged that
 }
 
 // NewLedger returns a ledger with no incidents.

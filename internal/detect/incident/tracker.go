@@ -41,6 +41,7 @@ func (m *Machine) Track(r *reading.Reading, judged *verdict.Judgement, step Step
 	for _, in := range slices.Clone(t.Ledger.Open) {
 		if r.Basis != reading.Partial { // which will be judged again
 			in.Toll, in.Lull = t.toll(in, &in.Latest, in.LastHot), t.toll(in, &in.Latest, r.End)
+			in.reading = t.readingOf(in)
 		}
 		t.followTreatment(in)
 		switch {

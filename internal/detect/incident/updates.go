@@ -39,7 +39,7 @@ func (t *tracker) open(f *verdict.Finding) {
 	in := &incident{Latest: t.Blank(f.Subject, f.Began), LastHot: f.Began}
 	if i := t.returned(f); i >= 0 {
 		closed := l.Closed[i]
-		in.Latest, in.Toll, in.Reopened = closed.Latest, closed.Toll, max(f.Began, closed.LastHot)
+		in.Latest, in.Toll, in.Worst, in.Reopened = closed.Latest, closed.Toll, closed.Worst, max(f.Began, closed.LastHot)
 		in.Latest.ReopenedAt, in.Hold = moment(t.r.End), min(2*time.Duration(t.r.End-closed.LastHot), longestCalm)
 		in.Recurs = alertinfo.BlamedChange(&closed.Latest) == nil
 		l.Closed = slices.Delete(l.Closed, i, i+1)
@@ -106,6 +106,8 @@ func (t *tracker) refresh(in *incident, f *verdict.Finding) {
 	m, _ := measure.Parse(last.Measure)
 	rate := evidence.RateOf(t.r, &f.Case, m).Low
 	in.Peak = max(in.Peak, rate)
+	harm := f.ShownHarm()
+	in.noteHarm(harm, now)
 
 	due := now.Sub(last.At) >= t.Limits.UpdateEvery
 	doubled := rate > 0 && rate >= materialGrowth*last.Evidence.PeakRate
@@ -114,7 +116,7 @@ func (t *tracker) refresh(in *incident, f *verdict.Finding) {
 	periodic := last.Evidence.PeriodSeconds == 0 && t.Ledger.Flares.Period(f.Subject, t.Limits.Window) > 0
 	newRule := !sameRule(evidence.RuleOf(t.r, f.Key), last.Rule)
 	moved := now.Sub(last.At) >= t.Limits.FireAfter && hasLeft(f, last)
-	worse := in.pages() && alertinfo.MuchWorse(last.Harm, f.ShownHarm())
+	worse := in.pages() && alertinfo.MuchWorse(last.Harm, harm)
 	if due || worse || doubled || throttling || fresher || periodic || newRule || moved || (!in.OnsetFixed && t.settleOnset(in, f)) {
 		t.report(in, f)
 	}
@@ -169,12 +171,14 @@ func (t *tracker) report(in *incident, f *verdict.Finding) {
 	t.carryTreatment(in, f, &next)
 	in.Latest, in.Culprits = next, join(f.Culprits, in.Culprits, maxCulprits)
 	in.Latest.Impact = t.toll(in, &next, in.LastHot).Impact()
+	in.noteHarm(next.Harm, next.At)
 	t.announce(in)
 }
 
 // announce words and publishes an open incident as it stands, with the actions that the policy now allows.
 func (t *tracker) announce(in *incident) {
 	update := &in.Latest
+	update.Worst = in.Worst
 	switchTo(update, t.chosen(in))
 	update.Summary, update.Details = wording.Summary(update), wording.Details(update)
 	if in.isKey() {
@@ -201,7 +205,7 @@ func (t *tracker) resolve(in *incident, unconfirmed string) {
 	done := in.Latest
 	done.Evidence.Unconfirmed = unconfirmed
 	done.State, done.EndedAt, done.Evidence.PeakRate = alert.Resolved, moment(in.LastHot), in.Peak
-	done.Impact = t.toll(in, &done, in.LastHot).Impact()
+	done.Impact, done.Worst = t.toll(in, &done, in.LastHot).Impact(), in.Worst
 	done.Rate = evidence.PresentRate(t.r, &in.Latest, in.chief())
 	t.stamp(&done)
 	done.Summary = wording.Over(&done, done.EndedAt.Sub(done.StartedAt))

@@ -104,5 +104,5 @@ func Summary(in *alert.Incident) string {
 	if len(parts) == 0 {
 		return Headline(in)
 	}
-	return strings.TrimSuffix(Headline(in), ":") + ": " + strings.Join(parts, "; ") // a prefix may end in a colon
+	return headlineLeadIn(in) + strings.Join(parts, "; ")
 }

@@ -2,6 +2,7 @@ package wording
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,8 +17,8 @@ func Over(in *alert.Incident, length time.Duration) string {
 	if peak := in.Evidence.PeakRate; peak > 0 && !inTime(in) {
 		text += ", having peaked at " + LoadOf(in, peak)
 	}
-	if more := strings.TrimSpace(Impact(in) + " " + Unconfirmed(in)); more != "" {
-		text += ". " + more
+	if more := slices.DeleteFunc([]string{Worst(in, phrase.Clock{Now: in.At}), Impact(in), Unconfirmed(in)}, func(s string) bool { return s == "" }); len(more) > 0 {
+		text += ". " + strings.Join(more, " ")
 	}
 	return text
 }

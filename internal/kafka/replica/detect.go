@@ -30,7 +30,7 @@ type detectTask struct {
 	checkpoints checkpointStore
 	publisher   *publisher
 	reporter    *instrument.Source
-	loads       *history.Loads
+	history     history.History
 	loadsRead   *loading.State
 }
 
@@ -45,6 +45,7 @@ type detection struct {
 	detector  *detect.Detector
 	recorder  *history.Recorder
 	harm      *history.HarmRecorder
+	stories   *history.StoryRecorder
 	pieces    joiner
 	next      int64 // offset in the summaries topic
 
@@ -61,7 +62,8 @@ func (t detectTask) run(ctx context.Context) error {
 	defer c.close()
 	d := &detection{
 		checkpointer: c, policy: stagePolicy{t.inForce(), t.inForce}, publisher: t.publisher, reporter: t.reporter, loadsRead: t.loadsRead,
-		recorder: history.NewRecorder(t.name, t.loads), harm: history.NewHarmRecorder(t.name), pieces: joiner{},
+		recorder: history.NewRecorder(t.name, t.history.Loads), harm: history.NewHarmRecorder(t.name), stories: history.NewStoryRecorder(t.name, t.history),
+		pieces: joiner{},
 	}
 	d.source, err = d.policy.Source(t.name)
 	if err != nil {
@@ -86,8 +88,10 @@ func (t detectTask) run(ctx context.Context) error {
 		d.publishIfDue()
 		d.publishRollUps(d.recorder.Due)
 		d.publishRollUps(d.harm.Due)
+		d.publishRollUps(d.stories.Due)
 	}
 	d.publishRollUps(d.recorder.Rest)
+	d.publishRollUps(d.stories.Rest)
 	return nil
 }
 
@@ -103,6 +107,7 @@ func (d *detection) noteWindow() {
 	d.judged = true
 	snapshot := d.detector.Status()
 	d.recorder.Add(&snapshot, time.Now())
+	d.stories.Add(&snapshot)
 }
 
 func (d *detection) resume(ctx context.Context) error {

@@ -76,7 +76,7 @@ func (r *Replica) startDetect(ctx context.Context, stages *stageGroup, checkpoin
 		partition, reporter := checkpoints.layout.PartitionOf(topic, source.Name), g.reporters[source.Name]
 		detector := detectTask{
 			name: source.Name, inForce: g.inForce, checkpoints: checkpoints, publisher: r.publisher, reporter: reporter,
-			loads: r.state.history.Loads, loadsRead: r.state.loading.Loads,
+			history: r.state.history, loadsRead: r.state.loading.Loads,
 		}
 		tasks = append(tasks, task{"detect." + source.Name, partition, detector.run})
 		if source.Collected() {

@@ -1,6 +1,7 @@
 package alertinfo
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/keyheat/keyheat/alert"
@@ -30,4 +31,27 @@ func MuchWorse(was, is *alert.Harm) bool {
 		return true
 	}
 	return was.Now > 0 && is.Now >= multiplied*was.Now
+}
+
+// CompareHarm is positive if the first harm is the graver. Either may be nil, which is the mildest.
+// The signal counts first, then a far wider reach, and then the figure.
+func CompareHarm(x, y *alert.Harm) int {
+	gravity := func(h *alert.Harm) int {
+		if h == nil {
+			return -1
+		}
+		return slices.Index(mildestFirst, h.Signal)
+	}
+	const farWider = 2
+	switch {
+	case x == nil || y == nil || x.Signal != y.Signal:
+		return gravity(x) - gravity(y)
+	case max(x.Share, y.Share) > farWider*min(x.Share, y.Share):
+		return cmp.Compare(x.Share, y.Share)
+	}
+	return cmp.Compare(x.Now, y.Now)
+}
+
+var mildestFirst = []alert.Signal{
+	alert.SignalCPU, alert.SignalCapacity, alert.SignalMisses, alert.SignalLocks, alert.SignalLatency, alert.SignalThrottles, alert.SignalErrors,
 }

@@ -81,8 +81,11 @@ func decodeSpell(value []byte) (r spellRecord, err error) {
 
 // Put takes any record of the history topic. Its error wraps stored.ErrCorrupt or stored.ErrNewer.
 func (h History) Put(record Record, now time.Time) error {
-	if strings.Contains(record.Key, spellKeyMark) {
+	switch {
+	case strings.Contains(record.Key, spellKeyMark):
 		return h.Harm.put(record.Value, now)
+	case strings.Contains(record.Key, storyKeyMark):
+		return h.Stories.put(record.Value, now)
 	}
 	return h.Loads.Put(record.Value, now)
 }

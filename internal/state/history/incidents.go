@@ -2,7 +2,6 @@ package history
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -19,11 +18,11 @@ const (
 	incidentsKept = 30 * day
 	updatesKept   = day
 
-	// An incident keeps its latest few updates and, before them, those that changed its verdict.
+	// An incident keeps its latest few updates and, before them, its turning points.
 	latestUpdates, maxUpdates = 5, 30
 
 	// What the structures take, beside their texts.
-	incidentOverhead, updateOverhead = 320, 128
+	incidentOverhead, updateOverhead = 400, 128
 )
 
 // updateFormat is used in memory alone.
@@ -45,7 +44,7 @@ type incident struct {
 	startedAt  time.Time
 	lastSeen   time.Time
 	seq        int
-	verdict    string
+	standing   standing
 	named      named
 	updates    []update // oldest first; never empty
 }
@@ -87,10 +86,8 @@ func (all *Incidents) Add(in alert.Incident, written time.Time) {
 }
 
 func (kept *incident) add(in *alert.Incident, packed []byte, written time.Time) {
-	subject := alertinfo.KeyOrFamily(in)
-	verdict := verdictOf(in, subject)
-	kept.updates = append(kept.updates, update{written, subject, verdict != kept.verdict, packed})
-	kept.state, kept.severity, kept.seq, kept.verdict = in.State, in.Severity, in.Seq, verdict
+	kept.updates = append(kept.updates, update{written, alertinfo.KeyOrFamily(in), kept.standing.turn(in), packed})
+	kept.state, kept.severity, kept.seq = in.State, in.Severity, in.Seq
 	kept.startedAt, kept.lastSeen, kept.named = in.StartedAt, in.At, kept.named.with(in)
 
 	older := len(kept.updates) - latestUpdates - 1
@@ -102,18 +99,8 @@ func (kept *incident) add(in *alert.Incident, packed []byte, written time.Time) 
 	}
 }
 
-func verdictOf(in *alert.Incident, subject string) string {
-	notEnough := !in.Mitigated && in.Mitigation != nil && in.Mitigation.NotEnough
-	parts := []string{string(in.State), string(in.Severity), string(in.Kind), subject, fmt.Sprint(in.Mitigated, notEnough, in.ReopenedAt.Unix())}
-	parts = append(parts, in.Apply...)
-	if len(in.Changes) > 0 {
-		parts = append(parts, in.Changes[0].ID)
-	}
-	return strings.Join(parts, "\n")
-}
-
 func (kept *incident) size() int {
-	bytes := incidentOverhead + len(kept.id) + len(kept.source) + 2*len(kept.verdict) + kept.named.size()
+	bytes := incidentOverhead + len(kept.id) + len(kept.source) + kept.named.size()
 	for _, u := range kept.updates {
 		bytes += updateOverhead + cap(u.packed) + 2*len(u.subject)
 	}
@@ -215,6 +202,19 @@ func (all *Incidents) Firing(now time.Time) (firing []alert.Incident) {
 		}
 	}
 	return firing
+}
+
+// recentSeqs returns the number of the latest update of each of a source's incidents that has had one in the last day.
+func (all *Incidents) recentSeqs(source string, now time.Time) map[string]int {
+	all.mutex.RLock()
+	defer all.mutex.RUnlock()
+	seqs := map[string]int{}
+	for id, kept := range all.byID {
+		if kept.source == source && now.Sub(kept.last().written) <= updatesKept {
+			seqs[id] = kept.seq
+		}
+	}
+	return seqs
 }
 
 func (u *update) unpack() (in alert.Incident) {

@@ -95,6 +95,7 @@ func atWorst(kept, update alert.Incident) alert.Incident {
 		return update
 	}
 	kept.State, kept.EndedAt, kept.ReopenedAt = update.State, update.EndedAt, update.ReopenedAt
+	kept.Impact, kept.Worst = update.Impact, update.Worst
 	if update.Measure == kept.Measure {
 		kept.Evidence.PeakRate = max(kept.Evidence.PeakRate, update.Evidence.PeakRate)
 	}

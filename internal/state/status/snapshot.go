@@ -84,7 +84,8 @@ type Snapshot struct {
 	Incidents []alert.Incident   `json:"incidents"` // the firing ones, then the latest resolved
 	Cooling   []Cooling          `json:"cooling,omitempty"`
 	Demands   []Demand           `json:"demands,omitempty"`
-	Changes   []correlate.Change `json:"changes"` // newest first
+	Readings  map[string]Reading `json:"readings,omitempty"` // of the firing incidents, by id
+	Changes   []correlate.Change `json:"changes"`            // newest first
 }
 
 // Unreachable is a node from which a collector gets no answer.
