@@ -2,11 +2,13 @@ package oncall
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
@@ -17,10 +19,10 @@ import (
 const (
 	maxActiveSilences = 1000
 	maxSilenceDays    = 30
-	maxByBytes        = 100
-	maxReasonBytes    = 500
+	maxByRunes        = 100
+	maxReasonRunes    = 500
 	maxPatternBytes   = 2048
-	// The same acknowledgement within this long is a second tap. A later one is for a page that has called again.
+	// The same request within this long is a second tap. A later acknowledgement is for a page that has called again.
 	repeatWithin = time.Minute
 )
 
@@ -55,14 +57,48 @@ type Actions struct {
 	Store func(context.Context, Entry) error
 }
 
-// Silence makes a silence from the wanted one's scope, author and reason. With an incident,
-// or with a policy of one source, the source may be empty.
+// Silence makes a silence from the wanted one's scope, author and reason. With an incident, or with
+// a policy of one source, the source may be empty. A second tap gives the silence that the first one made.
 func (d Actions) Silence(ctx context.Context, wanted alert.Silence, lasts time.Duration, now time.Time) (alert.Silence, error) {
-	return d.silence(ctx, rand.Text(), wanted, lasts, now)
+	s, err := d.checked(wanted, lasts, now)
+	if err != nil {
+		return s, err
+	}
+	asked := requestOf(&s)
+	alike := d.Decisions.Silences(func(other *alert.Silence) bool {
+		return requestOf(other) == asked && now.Sub(other.CreatedAt).Abs() < repeatWithin
+	})
+	if len(alike) > 0 && Active(&alike[0], now) {
+		return alike[0], nil
+	}
+	s.ID = d.freeID(fmt.Sprintf("%#v %d", asked, now.Truncate(repeatWithin).Unix()))
+	return s, d.record(ctx, Entry{Silence: &s})
 }
 
-// silence takes its id from the start of some letters.
-func (d Actions) silence(ctx context.Context, letters string, wanted alert.Silence, lasts time.Duration, now time.Time) (alert.Silence, error) {
+// A request is the same for silences that were asked for in the same words.
+type request struct {
+	source, key, incident, by, reason string
+	exact                             bool
+	lasts                             time.Duration
+}
+
+func requestOf(s *alert.Silence) request {
+	return request{s.Source, s.Key, s.Incident, s.By, s.Reason, s.Exact, s.ExpiresAt.Sub(s.CreatedAt)}
+}
+
+// freeID comes from a seed, so that two taps make one silence even if neither has seen the other's.
+func (d Actions) freeID(seed string) string {
+	const idBits = 48
+	for n := uint64(0); ; n++ {
+		id := fmt.Sprintf("%012x", xxh3.HashStringSeed(seed, n)>>(64-idBits))
+		if _, taken := d.Decisions.silence(id); !taken {
+			return id
+		}
+	}
+}
+
+// checked returns the silence to make, but for its id.
+func (d Actions) checked(wanted alert.Silence, lasts time.Duration, now time.Time) (alert.Silence, error) {
 	s, err := d.scope(wanted)
 	if err != nil {
 		return s, err
@@ -82,11 +118,9 @@ func (d Actions) silence(ctx context.Context, letters string, wanted alert.Silen
 	if s.Key != wanted.Key { // so that the reason does not give away what the key hides
 		s.Reason = strings.ReplaceAll(s.Reason, wanted.Key, s.Key)
 	}
-	const idLetters = 10
-	s.ID = strings.ToLower(letters[:idLetters])
 	s.CreatedAt = stamp(now)
 	s.ExpiresAt = s.CreatedAt.Add(lasts)
-	return s, d.record(ctx, Entry{Silence: &s})
+	return s, nil
 }
 
 // scope returns a silence of what is wanted, with its key as incidents show it.
@@ -124,11 +158,11 @@ func (d Actions) scope(wanted alert.Silence) (s alert.Silence, err error) {
 
 // Expire ends a silence now. One that has ended already stays as it is.
 func (d Actions) Expire(ctx context.Context, id, by string, now time.Time) (alert.Silence, error) {
-	found := d.Decisions.Silences(func(s *alert.Silence) bool { return s.ID == id })
-	if len(found) == 0 {
-		return alert.Silence{}, refuse(ErrNotFound, "no silence %q", id)
+	s, found := d.Decisions.silence(id)
+	if !found {
+		return s, refuse(ErrNotFound, "no silence %q", id)
 	}
-	s, by := found[0], strings.TrimSpace(by)
+	by = strings.TrimSpace(by)
 	if err := checkWords(by, ""); err != nil || !Active(&s, now) {
 		return s, err
 	}
@@ -136,7 +170,7 @@ func (d Actions) Expire(ctx context.Context, id, by string, now time.Time) (aler
 	return s, d.record(ctx, Entry{Silence: &s})
 }
 
-// Acknowledge records that someone is on a firing incident, in place of whoever was, and on the rest of its page.
+// Acknowledge records that someone is on a firing incident, beside whoever was, and on the rest of its page.
 func (d Actions) Acknowledge(ctx context.Context, id, by, reason string, now time.Time) (alert.Acknowledgement, error) {
 	wanted := alert.Acknowledgement{By: strings.TrimSpace(by), Reason: strings.TrimSpace(reason), At: stamp(now)}
 	in, err := d.firing(id)
@@ -160,8 +194,10 @@ func (d Actions) Acknowledge(ctx context.Context, id, by, reason string, now tim
 
 func (d Actions) acknowledge(ctx context.Context, in *alert.Incident, ack alert.Acknowledgement) (alert.Acknowledgement, error) {
 	ack.Incident, ack.Severity, ack.ReopenedAt = in.ID, in.Severity, in.ReopenedAt
-	if last := d.Decisions.ackOf(in); last != nil && repeats(&ack, last) {
-		return *last, nil
+	for _, earlier := range d.Decisions.InForce(in) {
+		if repeats(&ack, &earlier) {
+			return earlier, nil
+		}
 	}
 	return ack, d.record(ctx, Entry{Ack: &ack})
 }
@@ -184,10 +220,10 @@ func (d Actions) firing(id string) (alert.Incident, error) {
 
 func checkWords(by, reason string) error {
 	switch {
-	case by == "" || len(by) > maxByBytes:
-		return refuse(ErrInvalid, "say who it is by, in up to %d bytes", maxByBytes)
-	case len(reason) > maxReasonBytes:
-		return refuse(ErrInvalid, "the reason is over %d bytes", maxReasonBytes)
+	case by == "" || utf8.RuneCountInString(by) > maxByRunes:
+		return refuse(ErrInvalid, "say who it is by, in up to %d characters", maxByRunes)
+	case utf8.RuneCountInString(reason) > maxReasonRunes:
+		return refuse(ErrInvalid, "the reason is over %d characters", maxReasonRunes)
 	}
 	return nil
 }

@@ -19,18 +19,22 @@ const (
 	maxPolicies = 100
 )
 
+// An incident keeps its first acknowledgement and its latest, up to this many.
+const maxAcksOfOne = 20
+
 // Decisions holds the entries so far. It is safe for concurrent use.
 type Decisions struct {
 	mutex    sync.RWMutex
 	silences map[string]alert.Silence
-	acks     map[string]alert.Acknowledgement // by incident
-	policies []Accepted                       // oldest first
+	acks     map[string][]alert.Acknowledgement // by incident, in the order that they came
+	ackCount int
+	policies []Accepted // oldest first
 	changed  chan struct{}
 }
 
 // NewDecisions returns one with no entry.
 func NewDecisions() *Decisions {
-	return &Decisions{silences: map[string]alert.Silence{}, acks: map[string]alert.Acknowledgement{}, changed: make(chan struct{})}
+	return &Decisions{silences: map[string]alert.Silence{}, acks: map[string][]alert.Acknowledgement{}, changed: make(chan struct{})}
 }
 
 // Changed returns a channel that closes at the next entry.
@@ -47,14 +51,35 @@ func (b *Decisions) Add(e Entry) {
 	switch {
 	case e.Silence != nil && b.silences[e.Silence.ID].ExpiredBy == "":
 		b.silences[e.Silence.ID] = *e.Silence
-		trim(b.silences, maxSilences, func(s alert.Silence) time.Time { return s.ExpiresAt })
-	case e.Ack != nil && !repeats(e.Ack, new(b.acks[e.Ack.Incident])): // two taps may reach two replicas
-		b.acks[e.Ack.Incident] = *e.Ack
-		trim(b.acks, maxAcks, func(ack alert.Acknowledgement) time.Time { return ack.At })
+		if len(b.silences) > maxSilences {
+			dropOldestTenth(b.silences, func(s alert.Silence) time.Time { return s.ExpiresAt })
+		}
+	case e.Ack != nil:
+		b.addAck(*e.Ack)
 	case e.Policy != nil:
 		b.addPolicy(*e.Policy)
 	}
 	b.announce()
+}
+
+func (b *Decisions) addAck(ack alert.Acknowledgement) {
+	acks := b.acks[ack.Incident]
+	if slices.ContainsFunc(acks, func(kept alert.Acknowledgement) bool { return repeats(&ack, &kept) }) { // two taps may reach two replicas
+		return
+	}
+	if len(acks) == maxAcksOfOne {
+		acks = slices.Delete(acks, 1, 2)
+		b.ackCount--
+	}
+	b.acks[ack.Incident] = append(acks, ack)
+	if b.ackCount++; b.ackCount <= maxAcks {
+		return
+	}
+	dropOldestTenth(b.acks, func(acks []alert.Acknowledgement) time.Time { return acks[len(acks)-1].At })
+	b.ackCount = 0
+	for _, acks := range b.acks {
+		b.ackCount += len(acks)
+	}
 }
 
 // Clear forgets every entry.
@@ -63,7 +88,7 @@ func (b *Decisions) Clear() {
 	defer b.mutex.Unlock()
 	clear(b.silences)
 	clear(b.acks)
-	b.policies = nil
+	b.ackCount, b.policies = 0, nil
 	b.announce()
 }
 
@@ -72,14 +97,11 @@ func (b *Decisions) announce() {
 	b.changed = make(chan struct{})
 }
 
-func trim[T any](entries map[string]T, most int, when func(T) time.Time) {
-	if len(entries) <= most {
-		return
-	}
+func dropOldestTenth[T any](entries map[string]T, when func(T) time.Time) {
 	byAge := slices.SortedFunc(maps.Keys(entries), func(x, y string) int {
 		return cmp.Or(when(entries[x]).Compare(when(entries[y])), cmp.Compare(x, y))
 	})
-	for _, id := range byAge[:most/10] {
+	for _, id := range byAge[:len(byAge)/10] {
 		delete(entries, id)
 	}
 }
@@ -104,6 +126,13 @@ func covers(s *alert.Silence, in *alert.Incident) bool {
 	return name != "" && glob.Match(s.Key, name)
 }
 
+func (b *Decisions) silence(id string) (alert.Silence, bool) {
+	b.mutex.RLock()
+	defer b.mutex.RUnlock()
+	s, found := b.silences[id]
+	return s, found
+}
+
 // Silences returns those that are wanted, the last to expire first.
 func (b *Decisions) Silences(wanted func(*alert.Silence) bool) []alert.Silence {
 	b.mutex.RLock()
@@ -123,7 +152,7 @@ func (b *Decisions) During(in *alert.Incident, from, to time.Time) []alert.Silen
 	return b.Silences(func(s *alert.Silence) bool { return s.ExpiresAt.After(from) && !s.CreatedAt.After(to) && covers(s, in) })
 }
 
-// Annotate returns an incident with its acknowledgement, and with the longest silence
+// Annotate returns an incident with its latest acknowledgement, and with the longest silence
 // that holds now or, once it has resolved, that held during it.
 func (b *Decisions) Annotate(in alert.Incident, now time.Time) alert.Incident {
 	in.Silenced, in.Acknowledged = nil, b.ackOf(&in)
@@ -148,14 +177,25 @@ func (b *Decisions) AnnotateAll(incidents []alert.Incident, now time.Time) []ale
 	return annotated
 }
 
-func (b *Decisions) ackOf(in *alert.Incident) *alert.Acknowledgement {
+// Acknowledgements returns all that an incident has had, oldest first. Some may have lapsed.
+func (b *Decisions) Acknowledgements(id string) []alert.Acknowledgement {
 	b.mutex.RLock()
 	defer b.mutex.RUnlock()
-	ack, found := b.acks[in.ID]
-	escalated := ack.Severity == alert.Notice && in.Severity == alert.Page
-	cameBack := in.ReopenedAt.After(ack.ReopenedAt) // both are event time, which ack.At is not
-	if !found || escalated || cameBack {
-		return nil
+	return slices.Clone(b.acks[id])
+}
+
+// InForce returns those of an incident's acknowledgements that have not lapsed, oldest first.
+func (b *Decisions) InForce(in *alert.Incident) []alert.Acknowledgement {
+	return slices.DeleteFunc(b.Acknowledgements(in.ID), func(ack alert.Acknowledgement) bool {
+		escalated := ack.Severity == alert.Notice && in.Severity == alert.Page
+		cameBack := in.ReopenedAt.After(ack.ReopenedAt) // both are event time, which ack.At is not
+		return escalated || cameBack
+	})
+}
+
+func (b *Decisions) ackOf(in *alert.Incident) *alert.Acknowledgement {
+	if acks := b.InForce(in); len(acks) > 0 {
+		return &acks[len(acks)-1]
 	}
-	return &ack
+	return nil
 }

@@ -3,6 +3,10 @@
 package oncall
 
 import (
+	"fmt"
+
+	"github.com/zeebo/xxh3"
+
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/stored"
 )
@@ -23,7 +27,7 @@ func (e Entry) Key() string {
 	case e.Silence != nil:
 		return "silence." + e.Silence.ID
 	case e.Ack != nil:
-		return "ack." + e.Ack.Incident
+		return fmt.Sprintf("ack.%s.%d.%x", e.Ack.Incident, e.Ack.At.UnixMilli(), xxh3.HashString(e.Ack.By))
 	}
 	return "policy." + e.Policy.ID
 }

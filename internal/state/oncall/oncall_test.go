@@ -97,7 +97,7 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 	good := alert.Silence{Source: "shop", By: "rota", Reason: "sale"}
 	for want, spoil := range map[string]func(*alert.Silence, *time.Duration){
 		"give a reason":      func(s *alert.Silence, _ *time.Duration) { s.Reason = " " },
-		"over 500 bytes":     func(s *alert.Silence, _ *time.Duration) { s.Reason = strings.Repeat("x", 501) },
+		"over 500 character": func(s *alert.Silence, _ *time.Duration) { s.Reason = strings.Repeat("x", 501) },
 		"who it is by":       func(s *alert.Silence, _ *time.Duration) { s.By = "" },
 		"only shop, cdn":     func(s *alert.Silence, _ *time.Duration) { s.Source = "shpo" },
 		"several sources":    func(s *alert.Silence, _ *time.Duration) { s.Source = "" },
@@ -120,8 +120,8 @@ func all(*alert.Silence) bool { return true }
 
 func TestSilencesAreLimited(t *testing.T) {
 	d := newActions(t)
-	for range 1000 {
-		silence(t, d, alert.Silence{Source: "cdn"})
+	for i := range 1000 {
+		silence(t, d, alert.Silence{Source: "cdn", Key: fmt.Sprint(i)})
 	}
 	wanted := alert.Silence{Source: "cdn", By: "rota", Reason: "more"}
 	if _, err := d.Silence(t.Context(), wanted, time.Hour, minute(1)); !errors.Is(err, oncall.ErrInvalid) {
@@ -230,5 +230,69 @@ func TestAnAcknowledgementLapsesOnReopeningWhateverTheLogsClockSays(t *testing.T
 				t.Errorf("skew %v: %+v has outlived a reopening", skew, got)
 			}
 		}
+	}
+}
+
+func TestLimitsCountCharacters(t *testing.T) {
+	d, name, reason := newActions(t), strings.Repeat("é", 100), strings.Repeat("🔥", 500)
+	if _, err := d.Acknowledge(t.Context(), "i1", name, reason, minute(0)); err != nil {
+		t.Errorf("at the limits: %v", err)
+	}
+	for _, words := range [][2]string{{name + "x", ""}, {"rota", reason + "x"}} {
+		if _, err := d.Acknowledge(t.Context(), "i1", words[0], words[1], minute(0)); err == nil || !strings.Contains(err.Error(), "00 characters") {
+			t.Errorf("one over: %v", err)
+		}
+	}
+}
+
+func TestASecondTapMakesNoSecondSilence(t *testing.T) {
+	one, other, wanted := newActions(t), newActions(t), alert.Silence{Source: "shop", By: "rota", Reason: "sale"}
+	tap := func(d oncall.Actions, lasts time.Duration, second int) string {
+		s, err := d.Silence(t.Context(), wanted, lasts, minute(0).Add(time.Duration(second)*time.Second))
+		testkit.Must(t, err)
+		return s.ID
+	}
+	first := tap(one, time.Hour, 50)
+	if elsewhere, retried := tap(other, time.Hour, 51), tap(one, time.Hour, 65); elsewhere != first || retried != first {
+		t.Errorf("%s is %s on another replica, and %s when it is tried again", first, elsewhere, retried)
+	}
+	if longer, later := tap(other, 2*time.Hour, 52), tap(other, time.Hour, 600); longer == first || later == first {
+		t.Errorf("a longer one is %s and a later one %s, beside %s", longer, later, first)
+	}
+	_, err := one.Expire(t.Context(), first, "rota", minute(0).Add(55*time.Second))
+	testkit.Must(t, err)
+	if anew := tap(one, time.Hour, 56); anew == first || one.Decisions.Annotate(incident("a"), minute(2)).Silenced == nil {
+		t.Errorf("once it is ended, it cannot be made again: %s", anew)
+	}
+}
+
+func TestEveryAcknowledgementOutlastsCompaction(t *testing.T) {
+	d, compacted := newActions(t), map[string]bool{}
+	d.Store = func(_ context.Context, e oncall.Entry) error {
+		compacted[e.Key()] = true
+		return nil
+	}
+	for _, by := range []string{"ana", "ben", "ana"} { // whose second is a repeat
+		_, err := d.Acknowledge(t.Context(), "i1", by, "", minute(1))
+		testkit.Must(t, err)
+	}
+	acks, latest := d.Decisions.Acknowledgements("i1"), d.Decisions.Annotate(incident("a"), minute(2)).Acknowledged
+	if len(acks) != 2 || acks[0].By != "ana" || latest.By != "ben" || len(compacted) != 2 {
+		t.Errorf("it has %+v, stored as %v", acks, compacted)
+	}
+}
+
+func TestAcknowledgementsAreLimited(t *testing.T) {
+	const incidents, each = 400, 30
+	decisions, kept := oncall.NewDecisions(), 0
+	for i := range incidents * each {
+		decisions.Add(oncall.Entry{Ack: &alert.Acknowledgement{Incident: fmt.Sprint(i / each), By: fmt.Sprint(i % each), At: minute(i)}})
+	}
+	for i := range incidents {
+		kept += len(decisions.Acknowledgements(fmt.Sprint(i)))
+	}
+	last := decisions.Acknowledgements(fmt.Sprint(incidents - 1))
+	if kept > 5000 || len(last) != 20 || last[0].By != "0" || last[19].By != "29" {
+		t.Errorf("%d are kept, and of the last incident %+v", kept, last)
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/state/grouping"
 )
@@ -42,10 +40,14 @@ func (d Actions) SilencePage(ctx context.Context, ids []string, by, reason strin
 		if err != nil || d.Decisions.Annotate(member, now).Silenced != nil || !d.Policy.Get().Notify.SendsAlike(&lead, &member) {
 			continue
 		}
-		// Two taps that reach two replicas make the same id.
+		s, err := d.checked(alert.Silence{Incident: member.ID, By: by, Reason: reason}, lasts, now)
+		if err != nil {
+			return err
+		}
+		// Presses that reach two replicas make the same id, whoever they are by.
 		earlier := d.Decisions.Silences(func(s *alert.Silence) bool { return s.Incident == member.ID })
-		letters := fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprint(member.ID, " ", len(earlier))))
-		if _, err := d.silence(ctx, letters, alert.Silence{Incident: member.ID, By: by, Reason: reason}, lasts, now); err != nil {
+		s.ID = d.freeID(fmt.Sprint(member.ID, " ", len(earlier)))
+		if err := d.record(ctx, Entry{Silence: &s}); err != nil {
 			return err
 		}
 	}
