@@ -18,8 +18,9 @@ func (h handlers) requireToken(next http.Handler) http.Handler {
 		case isAmong(offeredToken(r), settings.Tokens):
 			next.ServeHTTP(w, r)
 		case settings.HasTokens():
+			// A browser sends its token unasked only below the path that first wanted it. Elsewhere it needs this challenge.
 			challenge := `Basic realm="keyheat", charset="UTF-8"`
-			if r.Header.Get("X-Requested-With") != "" { // the page's script, for which a browser must not prompt every two seconds
+			if fromScript(r) && r.Method == http.MethodGet { // a refresh, for which a browser must not prompt every two seconds
 				challenge = `Bearer realm="keyheat"`
 			}
 			w.Header().Set("WWW-Authenticate", challenge)
@@ -31,6 +32,9 @@ func (h handlers) requireToken(next http.Handler) http.Handler {
 		}
 	})
 }
+
+// fromScript reports a request by a page's own script. An app's built-in browser may put its name in this header of any request.
+func fromScript(r *http.Request) bool { return r.Header.Get("X-Requested-With") == "keyheat" }
 
 // guardRecords asks for a token if the policy has one of either kind, and beyond loopback.
 func (h handlers) guardRecords(next http.Handler) http.Handler {

@@ -25,6 +25,8 @@ type incidentList struct {
 type incidentStory struct {
 	alert.Incident
 	Updates []alert.Incident `json:"updates"` // oldest first
+	// Acknowledgements has all that it has had, oldest first. Some may have lapsed.
+	Acknowledgements []alert.Acknowledgement `json:"acknowledgements,omitempty"`
 }
 
 func (h handlers) incidents(w http.ResponseWriter, r *http.Request) {
@@ -109,7 +111,7 @@ func (h handlers) incident(w http.ResponseWriter, r *http.Request) {
 	updates, err := h.story(r, id)
 	switch {
 	case len(updates) > 0:
-		respond(w, http.StatusOK, incidentStory{h.Decisions.Annotate(updates[len(updates)-1], time.Now()), updates})
+		respond(w, http.StatusOK, incidentStory{h.Decisions.Annotate(updates[len(updates)-1], time.Now()), updates, h.Decisions.Acknowledgements(id)})
 	case err != nil:
 		refuse(w, http.StatusServiceUnavailable, "past incidents are not available: %v", err)
 	default:

@@ -100,6 +100,8 @@ func TestLookingBack(t *testing.T) {
 			{"GET /api/v1/keys?key=cold", "", 200, `"listed":[],"otherwise_at_most":`},
 			{"GET /api/v1/keys", "", 400, "name a key"},
 			{"GET /incidents/night", "", 200, "at their highest from"},
+			{"GET /incidents/night.md", "", 200, "# Post-mortem: Hot key votes:9 on shop"},
+			{"GET /incidents/nope.md", "", 404, "Incident nope is not known"},
 			{"GET /incidents/nope", "", 404, "Incident nope is not known"},
 			{"GET /incidents?key=votes:9&source=&since=", "", 200, `href="./incidents/night"`},
 			{"GET /?source=shpo", "", 404, "There is no source named shpo"},
@@ -212,5 +214,19 @@ func TestAKeyThatIsNotUTF8IsFoundAsItIsAndAsItIsSpelt(t *testing.T) {
 	row.Key, row.KeyBase64 = phrase.SpellKey("bad\xff")
 	for _, query := range []string{"key=bad%FF", "key=bad%5Cxff", "key_base64=" + url.QueryEscape(row.KeyBase64)} {
 		expect(t, routes(options(s)), exchange{"GET /api/v1/keys?by=writes&" + query, "", 200, `"now":{"listed":true,"low":900`})
+	}
+}
+
+func TestOnlyARefreshIsSparedTheBrowsersPrompt(t *testing.T) {
+	o := options(hotNow("votes:1", 900))
+	o.Policy.Get().HTTP.Tokens = []string{"the-token-00000001"}
+	for _, c := range []struct{ request, with, want string }{
+		{"GET /incidents/10", "keyheat", "Bearer"},
+		{"POST /api/v1/incidents/10/ack", "keyheat", "Basic"},
+		{"GET /incidents/10", "com.example.chat", "Basic"},
+	} {
+		if got := send(routes(o), c.request, "", "X-Requested-With: "+c.with).Header().Get("WWW-Authenticate"); !strings.HasPrefix(got, c.want) {
+			t.Errorf("%+v is challenged with %q", c, got)
+		}
 	}
 }

@@ -2,7 +2,6 @@ package web
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -17,21 +16,6 @@ func (h handlers) live(r *http.Request) page.Live {
 		Loads: h.History.Loads, Incidents: h.History.Incidents, Harm: h.History.Harm,
 		Reload: h.reloadStatus(), Loading: h.Loading, TakesWrites: h.takesWrites(r), Now: now, Version: h.Version,
 	}
-}
-
-func (h handlers) incidentPage(w http.ResponseWriter, r *http.Request) {
-	id := r.PathValue("id")
-	updates, err := h.story(r, id)
-	live := h.live(r)
-	if len(updates) > 0 {
-		h.render(w, http.StatusOK, func(out io.Writer) error { return page.WriteIncident(out, live, updates) })
-		return
-	}
-	code, why := http.StatusNotFound, "Incidents are kept for 30 days, and by keyheat watch only until it stops."
-	if err != nil {
-		code, why = http.StatusServiceUnavailable, fmt.Sprintf("Past incidents are not available: %v.", err)
-	}
-	h.render(w, code, func(out io.Writer) error { return page.WriteNoIncident(out, live, id, why) })
 }
 
 func (h handlers) incidentsPage(w http.ResponseWriter, r *http.Request) {

@@ -27,7 +27,7 @@ type pageWriter struct {
 func (h handlers) asPage(next http.Handler) http.Handler {
 	next = h.requireToken(ignoreBody(next))
 	return gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("X-Requested-With") != "keyheat" { // or it is the script, which would put the refusal in place of what is being read
+		if !fromScript(r) { // or it is the script, which would put the refusal in place of what is being read
 			w = pageWriter{w, h, r}
 		}
 		next.ServeHTTP(w, r)

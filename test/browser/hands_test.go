@@ -98,6 +98,14 @@ func (b *tab) strike(selector string, across float64, times int64) {
 	at := b.aim(selector, across)
 	const clicks = "`${seen.page} ${seen.clicks}`"
 	before, disabled := eval[string](b, clicks), eval[bool](b, element(selector)+`.matches(":disabled")`)
+	b.strikeAt(at, times)
+	if !disabled { // a tap becomes a click a moment later
+		b.await(clicks + " !== " + literal(before))
+	}
+}
+
+func (b *tab) strikeAt(at point, times int64) {
+	b.t.Helper()
 	for n := range times {
 		if b.touch {
 			call(b, input.DispatchTouchEvent, input.DispatchTouchEventParams{Type: "touchStart", TouchPoints: []*input.TouchPoint{{X: at.X, Y: at.Y}}})
@@ -106,9 +114,6 @@ func (b *tab) strike(selector string, across float64, times int64) {
 			call(b, input.DispatchMouseEvent, input.DispatchMouseEventParams{Type: "mousePressed", X: at.X, Y: at.Y, Button: "left", ClickCount: n + 1})
 			call(b, input.DispatchMouseEvent, input.DispatchMouseEventParams{Type: "mouseReleased", X: at.X, Y: at.Y, Button: "left", ClickCount: n + 1})
 		}
-	}
-	if !disabled { // a tap becomes a click a moment later
-		b.await(clicks + " !== " + literal(before))
 	}
 }
 
@@ -132,6 +137,13 @@ func (b *tab) fill(selector, text string) {
 	b.click(selector)
 	b.run(element(selector) + ".select()")
 	b.press(kb.Backspace + text)
+}
+
+// paste is fill for a text that is too long to type.
+func (b *tab) paste(selector, text string) {
+	b.t.Helper()
+	b.fill(selector, "")
+	call(b, input.InsertText, input.InsertTextParams{Text: text})
 }
 
 // choose moves a menu to an option with the arrow keys.

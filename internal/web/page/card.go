@@ -9,6 +9,7 @@ import (
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
+	"github.com/keyheat/keyheat/internal/state/subject"
 )
 
 const shownDetails = 3
@@ -22,19 +23,23 @@ type card struct {
 	Headline    []clause
 	Load, When  string
 	Caveats     []string
+	Over        bool
+	Worst       string
 	Mitigation  string
-	Reasoning   string
+	Reasoning   []anchor
+	Impact      string
 	Gauges      []gauge
-	Details     fold[string]
+	Details     fold[[]anchor]
 	AsksForWhy  bool
 	Suspects    []suspect
 	Steps       []step
 	Owner       string
 	RunbookLink string
-	Facts       []wording.Fact
+	Facts       []fact
 
 	// On a live page:
 	Live            bool
+	Course          *course // on its own page
 	Present, Cooled string
 	Handling        []string
 	Page, Previous  anchor
@@ -47,7 +52,13 @@ type card struct {
 // A clause is some words of a headline, and the name after them.
 type clause struct {
 	Words, Name string
+	Link        string
 	Copy        string // the whole of the key, percent-encoded
+}
+
+type fact struct {
+	Name  string
+	Value []anchor
 }
 
 type gauge struct {
@@ -70,33 +81,47 @@ func toneOf(in alert.Incident) tone {
 	return toneNotice
 }
 
+// StepsNow are those for the incident itself, which a phone shows on its first screen.
+func (c card) StepsNow() []step { return c.Steps[:c.urgentSteps()] }
+
+// StepsLater are the rest.
+func (c card) StepsLater() []step { return c.Steps[c.urgentSteps():] }
+
+func (c card) urgentSteps() (n int) {
+	for n < len(c.Steps) && !c.Over && c.Steps[n].Class != "then" && c.Steps[n].Class != "wont" {
+		n++
+	}
+	return n
+}
+
 func reportCard(in alert.Incident, end time.Time, clock clock) card {
-	c := cardOf(in, clock)
+	c := cardOf(in, clock, linker{})
 	c.Load = wording.Peak(&in, max(in.Evidence.PeakRate, in.Rate.Low))
 	if in.State == alert.Firing {
 		c.When = wording.Unresolved(&in, end, clock.words())
+	} else {
+		c.Badge += ", resolved"
 	}
 	return c
 }
 
-func cardOf(in alert.Incident, clock clock) card {
+func cardOf(in alert.Incident, clock clock, to linker) card {
 	c := card{
-		ID: name(in.ID), Tone: toneOf(in), Badge: name(string(in.Severity)), Headline: headlineOf(in), Load: line(wording.Load(&in)),
-		When:    wording.Period(&in, clock.words()),
+		ID: name(in.ID), Tone: toneOf(in), Badge: name(string(in.Severity)), Headline: linkedHeadline(in, to), Load: line(wording.Load(&in)),
+		When: wording.Period(&in, clock.words()), Over: in.State == alert.Resolved, Impact: wording.Impact(&in), Mitigation: line(wording.Mitigation(&in)),
 		Caveats: wording.Caveats(&in, clock.words()), Gauges: gaugesOf(in), AsksForWhy: in.Kind != alert.NoData,
-		Steps: stepsOf(in), Facts: wording.Facts(&in, clock.words()), urgency: toneOf(in), startedAt: in.StartedAt,
+		Steps: stepsOf(in), urgency: toneOf(in), startedAt: in.StartedAt,
 	}
-	reasoning, evidence := wording.Reasoning(&in)
-	c.Reasoning, c.Mitigation = line(strings.Join(reasoning, " ")), line(wording.Mitigation(&in))
+	if in.Worst != nil && (c.Over || in.Harm == nil || alertinfo.MuchWorse(in.Harm, &in.Worst.Harm)) {
+		c.Worst = wording.Worst(&in, clock.words())
+	}
 	if in.Mitigated {
-		c.Badge += ", mitigated"
-		c.Reasoning, c.Gauges = "Before the remedy: "+c.Reasoning, nil
+		c.Badge, c.Gauges = c.Badge+", mitigated", nil
 	}
-	var details []string
-	for _, detail := range evidence {
-		details = append(details, line(detail))
+	if c.Over {
+		c.Steps = inHindsight(c.Steps)
 	}
-	c.Details = foldAt(shownDetails, details)
+	c.addEvidence(&in, clock, to)
 	for _, s := range in.Changes {
 		when := "as it began"
 		if gap := wording.SinceChange(&in, s.At); gap >= time.Second {
@@ -112,11 +137,39 @@ func cardOf(in alert.Incident, clock clock) card {
 	return c
 }
 
-// headlineOf keeps the names apart, as the things to copy.
-func headlineOf(in alert.Incident) (clauses []clause) {
+func (c *card) addEvidence(in *alert.Incident, clock clock, to linker) {
+	named := subject.NamedBy(in)
+	reasoning, evidence := wording.Reasoning(in)
+	if len(reasoning) == 0 && len(evidence) > 0 { // what is wrong comes before the advice, diagnosed or not
+		reasoning, evidence = evidence[:1], evidence[1:]
+	}
+	if text := line(strings.Join(reasoning, " ")); text != "" {
+		switch {
+		case in.Mitigated:
+			text = "Before the remedy: " + text
+		case c.Over:
+			text = "While it fired: " + text
+		}
+		c.Reasoning = to.prose(text, named...)
+	}
+	var details [][]anchor
+	for _, detail := range evidence {
+		details = append(details, to.prose(line(detail), named...))
+	}
+	c.Details = foldAt(shownDetails, details)
+	for _, f := range wording.Facts(in, clock.words()) {
+		c.Facts = append(c.Facts, fact{f.Name, to.prose(f.Value, named...)})
+	}
+}
+
+// headlineOf is for a headline that is itself a link.
+func headlineOf(in alert.Incident) []clause { return linkedHeadline(in, linker{}) }
+
+// linkedHeadline keeps the names apart, as the things to follow and to copy. A report can do neither.
+func linkedHeadline(in alert.Incident, to linker) (clauses []clause) {
 	for _, s := range wording.HeadlineSpans(&in) {
-		shown := clause{Words: s.Words, Name: ends(s.Name)}
-		if s.Name == in.Key {
+		shown := clause{Words: s.Words, Name: ends(s.Name), Link: to.inHeadline(&in, s.Name)}
+		if s.Name == in.Key && shown.Link != "" {
 			shown.Copy = encoded(s.Name)
 		}
 		clauses = append(clauses, shown)
@@ -207,4 +260,17 @@ func stepsOf(in alert.Incident) []step {
 		wont = append(wont, step{"wont", "Won't help", line(r.Text), strings.Join(wording.CommandLines(r.Command), "\n")})
 	}
 	return slices.Concat(applied, now, then, wont)
+}
+
+// inHindsight asks for nothing to be done now.
+func inHindsight(steps []step) []step {
+	for i, s := range steps {
+		switch s.Class {
+		case "now":
+			steps[i].Class, steps[i].Label = "advised", "At the time"
+		case "then":
+			steps[i].Label = "To fix it"
+		}
+	}
+	return steps
 }

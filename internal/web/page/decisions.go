@@ -1,18 +1,27 @@
 package page
 
 import (
+	"cmp"
+	"slices"
+	"time"
+
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/state/oncall"
+	"github.com/keyheat/keyheat/internal/state/subject"
 )
 
 const (
 	shownSilences, maxSilences = 3, 100
 	maxPolicies                = 10
+	// A silence that someone has ended keeps its row for a while, or the next would move under their finger.
+	endedShownFor = time.Minute
 )
 
 type silenceRow struct {
-	ID, Covers, Text string
-	CanEnd           bool
+	ID, Text      string
+	Covers        []anchor
+	CanEnd, Ended bool
 }
 
 type silenceList struct {
@@ -20,10 +29,18 @@ type silenceList struct {
 	Omitted int
 }
 
-func (l Live) silenceRows(silences []alert.Silence) silenceList {
+// longEnded reports a silence that no longer has a row.
+func (l Live) longEnded(s alert.Silence) bool {
+	return !oncall.Active(&s, l.Now) && (s.ExpiredBy == "" || l.Now.Sub(s.ExpiresAt) > endedShownFor)
+}
+
+// silenceRows puts the oldest first, so that a new one moves no other.
+func (l Live) silenceRows(silences []alert.Silence, root string) silenceList {
+	slices.SortFunc(silences, func(x, y alert.Silence) int { return cmp.Or(x.CreatedAt.Compare(y.CreatedAt), cmp.Compare(x.ID, y.ID)) })
 	var rows []silenceRow
-	for _, s := range silences[:min(len(silences), maxSilences)] {
-		rows = append(rows, silenceRow{s.ID, wording.Covers(&s), wording.Silenced(&s), l.TakesWrites})
+	for _, s := range silences[max(len(silences)-maxSilences, 0):] {
+		covers := linker{root, s.Source}.prose(wording.Covers(&s), subject.OfPattern(s.Key))
+		rows = append(rows, silenceRow{s.ID, wording.Silenced(&s), covers, l.TakesWrites, !oncall.Active(&s, l.Now)})
 	}
 	return silenceList{foldAt(shownSilences, rows), len(silences) - len(rows)}
 }

@@ -3,74 +3,123 @@ package page
 import (
 	"cmp"
 	"io"
+	"net/url"
 	"slices"
+	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/explain/postmortem"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
-	"github.com/keyheat/keyheat/internal/state/oncall"
+	"github.com/keyheat/keyheat/internal/state/grouping"
 	"github.com/keyheat/keyheat/internal/state/status"
+	"github.com/keyheat/keyheat/internal/state/subject"
 )
 
 type incidentDocument struct {
 	document
-	Card    card
-	Actions *actions
-	Updates []updateRow // newest first
+	Firing   fold[pointer]
+	Card     card
+	Desk     *desk
+	Standing string
+	Events   []eventRow // oldest first
+	Gaps     string
+	Onward   []anchor
 }
 
-// actions are the forms for a firing incident.
-type actions struct {
-	Off              string // why there are none
-	Incident, Source string
-	Subject          string // the key, or the family or prefix in its place; percent-encoded
-	SubjectKind      string
+// A pointer leads to another incident, which is firing.
+type pointer struct {
+	ID, Link, Lead, Summary string
+	Tone                    tone
 }
 
-type updateRow struct {
-	Seq                  int
-	When, Badge, Summary string
-	Tone                 tone
+type eventRow struct {
+	postmortem.Event
+	ID, When, Class string
+	Prose           []anchor
 }
 
-// WriteIncident writes the page of one incident, from its updates. The oldest is first.
-func WriteIncident(w io.Writer, live Live, updates []alert.Incident) error {
-	in := live.Decisions.Annotate(updates[len(updates)-1], live.Now)
+// WriteIncident writes the page of one incident. It points to those of the firing ones that its reader should know of.
+func WriteIncident(w io.Writer, live Live, record postmortem.Record, firing []alert.Incident) error {
+	in := record.Current()
 	source := live.sourceOf(&in)
-	doc := incidentDocument{document: live.document("../")}
+	doc := incidentDocument{document: live.document("../"), Gaps: record.Gaps()}
+	to := linker{doc.Root, in.Source}
+
+	pointers := grouping.FiringBeside(live.Policy, &in, firing)
+	in.Related = slices.DeleteFunc(slices.Clone(in.Related), func(r alert.Related) bool {
+		return slices.ContainsFunc(pointers, func(p grouping.Pointer) bool { return p.ID == r.ID })
+	})
+	doc.Firing = pointerRows(&in, pointers, doc.Root)
+	doc.Events = live.eventRows(&record, to)
 	doc.Card = live.card(in, source, doc.Root)
-	doc.Card.Open, doc.Card.Page = true, anchor{}
-	doc.Tone, doc.Verdict = doc.Card.Tone, "Incident "+name(in.ID)+" has resolved"
-	for i, update := range slices.Backward(updates) {
-		row := updateRow{update.Seq, live.clock().format(update.At), name(string(update.Severity)), line(update.Summary), toneOf(update)}
-		last := alert.Incident{}
-		if i > 0 {
-			last = updates[i-1]
-		}
-		if !update.ReopenedAt.Equal(last.ReopenedAt) {
-			row.Summary = wording.Again(&update, row.Summary)
-		}
-		if switches := wording.Switches(&last, &update); switches != "" {
-			row.Summary += ". " + line(switches)
-		}
-		if update.State == alert.Resolved {
-			row.Badge, row.Tone = "resolved", toneResolved
-		}
-		doc.Updates = append(doc.Updates, row)
-	}
+	doc.Card.Page, doc.Card.Course = anchor{}, courseOf(&record, doc.Events, to)
+	doc.Silences = live.silenceRows(slices.DeleteFunc(live.Decisions.During(&in, live.Now.Add(-endedShownFor), live.Now), live.longEnded), doc.Root)
+	then := url.Values{"source": {in.Source}, "at": {heightOf(&in).UTC().Format(time.RFC3339)}}
+	doc.Onward = []anchor{{"Post-mortem draft, in Markdown", incidentLink(doc.Root, in.ID) + ".md"}, {"The overview at the time", doc.Root + "?" + then.Encode()}}
+
+	word := phrase.Capital(stateWord(&in, source)) + ": "
+	doc.Tone, doc.Verdict, doc.Heading = doc.Card.Tone, word+wording.Headline(&in), slices.Insert(slices.Clone(doc.Card.Headline), 0, clause{Words: word})
 	if in.State == alert.Resolved {
-		doc.Sections = live.sectionDuring(&in)
+		doc.Standing, doc.Sections = "Incident "+name(in.ID)+" has resolved.", live.sectionDuring(&in)
 		return templates.ExecuteTemplate(w, "incident.html", doc)
 	}
-	doc.Verdict, doc.Actions = "Incident "+name(in.ID)+" is firing", live.actionsFor(&in)
+	doc.Standing, doc.Desk = "Incident "+name(in.ID)+" is firing.", live.deskFor(&in)
 	if warning := wording.Warning(source, live.clock().words()); warning != "" {
 		doc.Warnings = []string{warning}
 	}
 	doc.Outages = live.outages(source)
-	doc.Silences = live.silenceRows(slices.DeleteFunc(live.Decisions.During(&in, live.Now, live.Now), func(s alert.Silence) bool { return !oncall.Active(&s, live.Now) }))
 	doc.Sections = []section{live.presentSection(source, doc.Root)}
 	return templates.ExecuteTemplate(w, "incident.html", doc)
+}
+
+func stateWord(in *alert.Incident, source status.Source) string {
+	switch {
+	case in.State == alert.Resolved:
+		return "resolved"
+	case source.State == status.Stale:
+		return "stale"
+	case in.Mitigated:
+		return "mitigated"
+	case in.Severity == alert.Notice:
+		return "notice"
+	}
+	return "firing"
+}
+
+// pointerRows shows only the most urgent at first, to leave a phone's screen for the incident itself.
+func pointerRows(in *alert.Incident, pointers []grouping.Pointer, root string) fold[pointer] {
+	var rows []pointer
+	for _, p := range pointers {
+		row := pointer{name(p.ID), incidentLink(root, p.ID), "Firing now", line(cmp.Or(p.Summary, wording.Headline(p.Incident))), toneOf(*p.Incident)}
+		switch {
+		case p.SameCulprit:
+			row.Lead += ", with the same culprit"
+		case p.Relation == alert.Cause:
+			row.Lead += ", on a source that " + name(in.Source) + " depends on"
+		case p.Relation == alert.Effect:
+			row.Lead += ", on a source that depends on " + name(in.Source)
+		}
+		rows = append(rows, row)
+	}
+	shown := min(len(rows), 1)
+	return fold[pointer]{rows[:shown], rows[shown:]}
+}
+
+func (l Live) eventRows(record *postmortem.Record, to linker) (rows []eventRow) {
+	classes := map[postmortem.Kind]string{
+		postmortem.Notice: "notice", postmortem.Page: "page", postmortem.Mitigated: "notice", postmortem.Resolved: "resolved",
+		postmortem.Change: "changed", postmortem.Acknowledged: "handled", postmortem.Silenced: "handled", postmortem.Remedy: "remedied",
+	}
+	named := slices.Concat(subject.NamedBy(new(record.Gravest())), subject.NamedBy(&record.Latest))
+	for _, e := range record.Timeline() {
+		rows = append(rows, eventRow{
+			ID: rowID(string(e.Kind), e.At.String(), e.Text), When: l.clock().format(e.At), Class: cmp.Or(classes[e.Kind], "noted"),
+			Event: e, Prose: to.prose(e.Text, named...),
+		})
+	}
+	return rows
 }
 
 // sourceOf takes a source that nobody watches any more for one that went stale at the incident's last update.
@@ -82,25 +131,18 @@ func (l Live) sourceOf(in *alert.Incident) status.Source {
 	return l.Sources[i]
 }
 
-func (l Live) actionsFor(in *alert.Incident) *actions {
-	d := &actions{Incident: in.ID, Source: in.Source, Subject: encoded(alertinfo.KeyOrFamily(in)), SubjectKind: "key"}
-	if in.Key == "" {
-		d.SubjectKind = "group of keys"
+// heightOf returns when an incident was at its worst, or else its middle.
+func heightOf(in *alert.Incident) time.Time {
+	if in.Worst != nil {
+		return in.Worst.At
 	}
-	if !l.TakesWrites {
-		d.Off = "To acknowledge or silence from here, set http.tokens in the policy. Until then, use keyheat ack and keyheat silence."
-	}
-	if err := l.Loading.Decisions.Problem(); err != nil {
-		d.Off = "Silences and acknowledgements are not available: " + line(err.Error())
-	}
-	return d
+	opened := alertinfo.LastOpened(in) // the middle of the whole may be calm
+	return opened.Add(cmp.Or(in.EndedAt, in.At).Sub(opened) / 2)
 }
 
-// sectionDuring shows the source as it was in the middle of an incident, if that is still on record.
+// sectionDuring shows the source as it was at an incident's height, if that is still on record.
 func (l Live) sectionDuring(in *alert.Incident) []section {
-	opened := alertinfo.LastOpened(in) // the middle of the whole may be calm
-	middle := opened.Add(cmp.Or(in.EndedAt, in.At).Sub(opened) / 2)
-	if s, known := l.sectionAt(l.sourceOf(in), middle, []alert.Incident{*in}, "../"); known {
+	if s, known := l.sectionAt(l.sourceOf(in), heightOf(in), []alert.Incident{*in}, "../"); known {
 		return []section{s}
 	}
 	return nil

@@ -59,7 +59,7 @@ func WriteLive(w io.Writer, live Live, asked Overview) error {
 	groups := live.firingGroups()
 	doc.Cards, doc.MoreCards = live.topCards(groups, asked.Keep, doc.Root)
 	unfold(doc.Cards)
-	doc.Silences = live.silenceRows(live.Decisions.Silences(func(s *alert.Silence) bool { return oncall.Active(s, live.Now) }))
+	doc.Silences = live.silenceRows(live.Decisions.Silences(func(s *alert.Silence) bool { return !live.longEnded(*s) }), doc.Root)
 	doc.Pending, doc.Policies = live.pendingNow(doc.Root), live.policyRows()
 
 	worst := slices.MaxFunc(doc.Tabs, func(x, y tab) int { return int(x.Tone - y.Tone) })

@@ -23,8 +23,8 @@ func incidentLink(root, id string) string { return root + "incidents/" + url.Pat
 // card shows an incident as it stands now, on a page that finds the status page at root.
 func (l Live) card(in alert.Incident, source status.Source, root string) card {
 	clock := l.clock()
-	c := cardOf(in, clock)
-	c.Live, c.Handling, c.Links = true, wording.Handling(&in), l.linksOf(&in)
+	c := cardOf(in, clock, linker{root, in.Source})
+	c.Live, c.Handling, c.Links = true, l.handling(&in), l.linksOf(&in)
 	c.Page = anchor{"Acknowledge or silence", incidentLink(root, in.ID)}
 	if in.Previous != nil {
 		c.Previous = anchor{wording.Recurs(&in), incidentLink(root, in.Previous.ID)}
@@ -37,7 +37,7 @@ func (l Live) card(in alert.Incident, source status.Source, root string) card {
 	case in.State == alert.Resolved:
 		// Its rate is now the calm one, which no longer goes with its evidence.
 		c.Tone, c.Badge, c.Load, c.Gauges = toneResolved, "resolved", wording.Peak(&in, in.Evidence.PeakRate), nil
-		c.Steps, c.Page.Text = inHindsight(c.Steps), "Its updates"
+		c.Page.Text = "What happened"
 	case source.State == status.Stale:
 		c.Tone, c.Badge, c.urgency = toneUnknown, "stale", toneUnknown
 		c.When = wording.LastSeen(&in, source.Published, clock.words())
@@ -100,6 +100,16 @@ func presentWork(in *alert.Incident, keys []status.Key, all float64) string {
 	return ""
 }
 
+// handling names everyone who is on an incident, and who has silenced it.
+func (l Live) handling(in *alert.Incident) (lines []string) {
+	for _, ack := range l.Decisions.InForce(in) {
+		if in.Acknowledged != nil && ack != *in.Acknowledged && !ack.At.After(in.Acknowledged.At) {
+			lines = append(lines, wording.Acknowledged(&ack))
+		}
+	}
+	return append(lines, wording.Handling(in)...)
+}
+
 func handlingOf(in *alert.Incident) (words []string) {
 	if in.Acknowledged != nil {
 		words = append(words, "acknowledged")
@@ -108,19 +118,6 @@ func handlingOf(in *alert.Incident) (words []string) {
 		words = append(words, "silenced")
 	}
 	return words
-}
-
-// inHindsight asks for nothing to be done now.
-func inHindsight(steps []step) []step {
-	for i, s := range steps {
-		switch s.Class {
-		case "now":
-			steps[i].Class, steps[i].Label = "advised", "At the time"
-		case "then":
-			steps[i].Label = "To fix it"
-		}
-	}
-	return steps
 }
 
 func (l Live) linksOf(in *alert.Incident) []anchor {

@@ -52,6 +52,7 @@ type document struct {
 	Sought         string // what the search box holds
 	Tone           tone
 	Verdict, Stamp string
+	Heading        []clause // in place of the Verdict, which is still the title
 	Files          string
 	Input          Input
 	Outages        fold[string]

@@ -5,7 +5,9 @@ import (
 	"testing"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/explain/postmortem"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/oncall"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/testkit"
@@ -26,7 +28,12 @@ func TestEveryPageSaysThatAnIncidentCameBack(t *testing.T) {
 	board.Put(back)
 	now := Live{Board: board, Sources: board.Sources(p, second(56)), Policy: p, Decisions: oncall.NewDecisions(), Now: second(56)}
 	var story, search strings.Builder
-	testkit.Must(t, WriteIncident(&story, now, []alert.Incident{first.Incidents[0], over.Incidents[0], back.Incidents[0]}))
+	var told history.Story
+	for i, in := range []alert.Incident{first.Incidents[0], over.Incidents[0], back.Incidents[0]} {
+		in.Seq = i + 1
+		told.Add(in)
+	}
+	testkit.Must(t, WriteIncident(&story, now, postmortem.Of(back.Incidents[0], told, now.Decisions, now.Now), nil))
 	reads(t, story.String(), "is firing", "12:00:55 page Back again:", "12:00:40 resolved")
 	testkit.Must(t, WriteSearch(&search, now, Search{Found: back.Incidents}))
 	reads(t, search.String(), "came back at 12:00:50")

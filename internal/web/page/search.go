@@ -5,6 +5,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/state/subject"
 )
 
 // A Search is what someone asked of the past incidents, and the answer.
@@ -22,6 +23,7 @@ type searchDocument struct {
 
 type foundRow struct {
 	ID, Link, Badge, When string
+	Worst                 []anchor // prose
 	Tone                  tone
 	Headline              []anchor // prose
 	Caveats               []string
@@ -48,6 +50,9 @@ func (l Live) foundRows(incidents []alert.Incident, root string) (rows []foundRo
 		if in.State == alert.Resolved {
 			row.Badge, row.Tone, row.When = "resolved", toneResolved, wording.Period(&in, l.clock().words())
 			row.Caveats = append([]string{"was a " + name(string(in.Severity))}, row.Caveats...)
+			if worst := wording.Worst(&in, l.clock().words()); worst != "" {
+				row.Worst = linker{root, in.Source}.prose(worst, subject.NamedBy(&in)...)
+			}
 		} else if in.Mitigated {
 			row.Badge += ", mitigated"
 		}

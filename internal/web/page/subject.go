@@ -15,7 +15,6 @@ import (
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/state/history"
-	"github.com/keyheat/keyheat/internal/state/oncall"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/state/subject"
 )
@@ -105,8 +104,8 @@ func WriteSubject(w io.Writer, live Live, q Inquiry) error {
 	doc.Within, doc.Members = relativesOf(q, cmp.Or(doc.OverTime.partition, partitionOf(q, incidents)), to), membersOf(q, doc.OverTime.by, to)
 	if doc.HasRule = q.Of == subject.OfKey || q.Of == status.OfFamily || q.Of == subject.OfPrefix; doc.HasRule {
 		doc.Rule = live.ruleOf(q)
-		silences := live.Decisions.During(&alert.Incident{Source: q.Source.Source, Key: q.Name}, live.Now, live.Now)
-		doc.Silences = live.silenceRows(slices.DeleteFunc(silences, func(s alert.Silence) bool { return !oncall.Active(&s, live.Now) }))
+		silences := live.Decisions.During(&alert.Incident{Source: q.Source.Source, Key: q.Name}, live.Now.Add(-endedShownFor), live.Now)
+		doc.Silences = live.silenceRows(slices.DeleteFunc(silences, live.longEnded), doc.Root)
 	}
 	if !doc.OverTime.listed && len(incidents) == 0 && !slices.ContainsFunc(subject.Listed(&q.Source.Snapshot), q.Covers) && doc.Whole == "" {
 		doc.Tone, doc.Similar = toneResolved, doc.Root+"search?q="+url.QueryEscape(q.Name)

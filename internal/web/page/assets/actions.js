@@ -3,6 +3,9 @@
 
 const api = `${document.getElementById("view")?.dataset.root}api/v1/`;
 const nameKey = "keyheat.by";
+const patienceMS = 10_000;
+const doubleTapMS = 1000;
+const doubleTapPixels = 32;
 
 /** @param {HTMLElement} button */
 function copy(button) {
@@ -25,53 +28,88 @@ function copy(button) {
 document.addEventListener("click", (event) => {
   if (!(event.target instanceof HTMLElement)) return;
   if (event.target.matches(".copy")) copy(event.target);
-  // A click on a name selects it, and must not also fold its card.
-  if (event.target.matches(".card > summary :is(code, .copy)")) event.preventDefault();
+  if (event.target.matches(".card > summary .copy")) event.preventDefault(); // or it would also fold its card
 });
 
-/** @param {HTMLFormElement} form @param {string} action @returns {[string, RequestInit]} */
-function requestOf(form, action) {
-  const id = form.dataset.id ?? "";
-  const { by, reason, scope, for: lasts } = Object.fromEntries(new FormData(form));
-  if (action === "expire") {
-    const query = new URLSearchParams({ by: localStorage.getItem(nameKey) ?? "" });
-    return [`silences/${encodeURIComponent(id)}?${query}`, { method: "DELETE" }];
+/** The last tap on an action's button. */
+let tap = { at: -Infinity, x: 0, y: 0 };
+
+// The first tap changes the page, so the second could land on anything: a link, or a colleague's silence.
+document.addEventListener("click", (event) => {
+  if (event.detail === 0) return; // it came from a key
+  if (event.timeStamp - tap.at < doubleTapMS && Math.hypot(event.clientX - tap.x, event.clientY - tap.y) < doubleTapPixels) {
+    event.preventDefault();
+  } else if (event.target instanceof Element && event.target.matches("form[data-action] button")) {
+    tap = { at: event.timeStamp, x: event.clientX, y: event.clientY };
   }
-  localStorage.setItem(nameKey, String(by));
-  if (action === "ack") {
-    return [`incidents/${encodeURIComponent(id)}/ack`, { method: "POST", body: JSON.stringify({ by, reason }) }];
-  }
-  const source = form.dataset.source;
-  const key = decodeURIComponent(form.dataset.key ?? "");
-  const what = { incident: { incident: id }, source: { source }, key: { source, key, exact: true } }[String(scope)];
-  return ["silences", { method: "POST", body: JSON.stringify({ ...what, for: lasts, by, reason }) }];
+}, { capture: true });
+document.addEventListener("input", () => (tap.at = -Infinity));
+
+/** @returns {HTMLInputElement | null} */
+function nameField() {
+  return document.querySelector("input#by");
 }
 
-/** @param {HTMLFormElement} form @param {string} action @returns {Promise<string>} what to tell the reader */
-async function send(form, action) {
-  const [path, request] = requestOf(form, action);
+/** @typedef {{ path: string, method: string, body?: Record<string, string | boolean | undefined>, done: string }} Action */
+
+/** @param {HTMLFormElement} form @param {string} by @returns {Action} */
+function actionOf(form, by) {
+  const { action, id = "", source } = form.dataset;
+  const field = (/** @type {string} */ name) => String(new FormData(form).get(name));
+  if (action === "expire") return { path: `silences/${encodeURIComponent(id)}?${new URLSearchParams({ by })}`, method: "DELETE", done: "Ended." };
+  if (action === "ack") return { path: `incidents/${encodeURIComponent(id)}/ack`, method: "POST", body: { by, reason: field("note") }, done: "Acknowledged." };
+
+  const [scope, lasts] = [...form.querySelectorAll("select")].map((select) => select.selectedOptions[0]);
+  const key = decodeURIComponent(scope.dataset.key ?? "");
+  const what = scope.value === "source" ? { source } : scope.value === "key" ? { source, key, exact: true } : { incident: id };
+  return { path: "silences", method: "POST", body: { ...what, for: lasts.value, by, reason: field("reason") }, done: `Silenced ${scope.text} for ${lasts.text}.` };
+}
+
+/** @param {Action} action @returns {Promise<string | undefined>} what went wrong */
+async function send({ path, method, body }) {
   const headers = { "Content-Type": "application/json", "X-Requested-With": "keyheat" };
   try {
-    const response = await fetch(new URL(api + path, location.origin + location.pathname), { ...request, headers });
-    if (response.ok) return "Done.";
-    return `Not done: ${(await response.json()).error}.`;
+    const address = new URL(api + path, location.origin + location.pathname);
+    const response = await fetch(address, { method, headers, body: body && JSON.stringify(body), signal: AbortSignal.timeout(patienceMS) });
+    if (!response.ok) return `Not done: ${(await response.json()).error}.`;
   } catch {
-    return "No answer from keyheat. Look before you try again.";
+    return "No answer from keyheat, so it may not be done. Try again.";
   }
 }
 
+/** Each form's latest action, which alone may speak. @type {WeakMap<HTMLFormElement, Action>} */
+const latestActions = new WeakMap();
+
+// No form waits for its last request: keyheat takes the same one twice for a second tap.
 document.addEventListener("submit", async (event) => {
   const form = event.target;
-  if (!(form instanceof HTMLFormElement) || form.method !== "dialog") return;
+  if (!(form instanceof HTMLFormElement) || form.dataset.action === undefined) return;
   event.preventDefault();
+  if (form.closest("#desk") && !nameField()?.reportValidity()) return;
+  const by = nameField()?.value || (localStorage.getItem(nameKey) ?? "");
+  localStorage.setItem(nameKey, by);
+
+  const action = actionOf(form, by);
   const output = /** @type {HTMLOutputElement} */ (form.querySelector("output"));
-  if (output.ariaBusy === "true") return; // a double click would make two silences
-  output.ariaBusy = "true";
+  latestActions.set(form, action);
   output.value = "Sending…";
-  output.value = await send(form, form.dataset.action ?? event.submitter?.getAttribute("value") ?? "ack");
-  output.ariaBusy = "false";
+  output.toggleAttribute("data-failed", false);
+  const problem = await send(action);
+  if (latestActions.get(form) === action) {
+    output.value = problem ?? action.done;
+    output.toggleAttribute("data-failed", problem !== undefined);
+  }
   document.dispatchEvent(new Event("keyheat:changed"));
 });
 
-const nameField = document.querySelector("input[name=by]");
-if (nameField instanceof HTMLInputElement) nameField.value ||= localStorage.getItem(nameKey) ?? "";
+/** The desk may come with a refresh, when an incident comes back. @type {WeakSet<HTMLInputElement>} */
+const filledIn = new WeakSet();
+
+function fillInName() {
+  const field = nameField();
+  if (field === null || filledIn.has(field)) return;
+  filledIn.add(field);
+  field.value ||= localStorage.getItem(nameKey) ?? "";
+}
+fillInName();
+document.addEventListener("keyheat:refreshed", fillInName);
