@@ -29,10 +29,14 @@ func harmOf(s *decision.Spell) float64 {
 
 // paged also covers a spell that is one side of a page from another scope.
 func (p period) paged(s *decision.Spell) bool {
-	return s.Outcome == decision.Paged || slices.ContainsFunc(p.incidents, func(in alert.Incident) bool {
+	for i := range p.incidents {
+		in := &p.incidents[i]
 		elsewhere := alert.Scope(s.Scope) == alert.ScopePartition && in.Partition != "" && in.Partition != s.Name
-		return in.Severity == alert.Page && !elsewhere && !s.Began.After(p.endOf(&in)) && !s.Until.Before(in.StartedAt)
-	})
+		if in.Severity == alert.Page && !elsewhere && !s.Began.After(p.endOf(in)) && !s.Until.Before(in.StartedAt) {
+			return true
+		}
+	}
+	return s.Outcome == decision.Paged
 }
 
 func (p period) pending(spells []decision.Spell, unread int) Section[Pending] {
