@@ -31,7 +31,7 @@ notify: {pagerduty: {routing_key: shop, api_url: "http://pagerduty.invalid", rou
 			t.Errorf("the cards of cache, edge and search are at %d, %d and %d", cache, edge, search)
 		}
 		expect(t, handler,
-			exchange{"GET /incidents/of-edge", "", 200, `href="../incidents/of-cache"><b>Firing now, on a source that edge depends on:</b> Hot key k on cache</a>`},
+			exchange{"GET /incidents/of-edge", "", 200, `href="../incidents/of-cache"><b>Firing now, on a source that edge depends on:</b></a> Hot key <a class="name" href="../keys?source=cache&amp;key=k"><bdi>k</bdi></a> on cache`},
 			exchange{"GET /api/v1/incidents?source=cache", "", 200, `"related":[{"id":"of-edge","source":"edge","relation":"effect"`},
 			exchange{"POST /api/v1/incidents/of-edge/ack", `{"by":"rota"}`, 200, `"incident":"of-edge"`},
 			exchange{"GET /api/v1/incidents/of-cache", "", 200, `"acknowledged":{"incident":"of-cache","with":"of-edge","by":"rota"`},

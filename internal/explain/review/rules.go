@@ -88,7 +88,7 @@ func (p period) rules(use ruleUse) Section[Rule] {
 	section.keep(found, maxRules)
 	switch all := phrase.Count(len(p.source.Keys), "key rule"); {
 	case len(found) > 0:
-		section.Summary = fmt.Sprintf("%d to look at. The source has %s.", len(found), all)
+		section.Summary = fmt.Sprintf("%s to look at. The source has %s.", phrase.Number(float64(len(found))), all)
 	case len(p.source.Keys) == 0:
 		section.Summary = "The source has no key rule."
 	default:

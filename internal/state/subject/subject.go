@@ -94,6 +94,20 @@ func NamedBy(in *alert.Incident) []Subject {
 	return all
 }
 
+// MentionedBy adds to NamedBy the groups that an incident's evidence gives a share.
+func MentionedBy(in *alert.Incident) []Subject {
+	all := NamedBy(in)
+	add := func(of string, share *alert.Share) {
+		if share != nil && !slices.Contains(all, Group(of, share.Name)) {
+			all = append(all, Group(of, share.Name))
+		}
+	}
+	add(status.OfTenant, in.Evidence.Tenant)
+	add(OfVersion, in.Evidence.Version)
+	add(OfPrefix, in.Evidence.Prefix)
+	return all
+}
+
 // InSpell lists the suspects of a spell of harm, what suffered alone in it, and its partition.
 func InSpell(s *decision.Spell) (all []Subject) {
 	add := func(of, name string) {

@@ -138,7 +138,7 @@ func cardOf(in alert.Incident, clock clock, to linker) card {
 }
 
 func (c *card) addEvidence(in *alert.Incident, clock clock, to linker) {
-	named := subject.NamedBy(in)
+	named := subject.MentionedBy(in)
 	reasoning, evidence := wording.Reasoning(in)
 	if len(reasoning) == 0 && len(evidence) > 0 { // what is wrong comes before the advice, diagnosed or not
 		reasoning, evidence = evidence[:1], evidence[1:]

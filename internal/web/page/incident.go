@@ -30,8 +30,9 @@ type incidentDocument struct {
 
 // A pointer leads to another incident, which is firing.
 type pointer struct {
-	ID, Link, Lead, Summary string
-	Tone                    tone
+	ID, Link, Lead string
+	Summary        []anchor // prose
+	Tone           tone
 }
 
 type eventRow struct {
@@ -92,7 +93,8 @@ func stateWord(in *alert.Incident, source status.Source) string {
 func pointerRows(in *alert.Incident, pointers []grouping.Pointer, root string) fold[pointer] {
 	var rows []pointer
 	for _, p := range pointers {
-		row := pointer{name(p.ID), incidentLink(root, p.ID), "Firing now", line(cmp.Or(p.Summary, wording.Headline(p.Incident))), toneOf(*p.Incident)}
+		summary := linker{root, p.Source}.prose(line(cmp.Or(p.Summary, wording.Headline(p.Incident))), subject.NamedBy(p.Incident)...)
+		row := pointer{name(p.ID), incidentLink(root, p.ID), "Firing now", summary, toneOf(*p.Incident)}
 		switch {
 		case p.SameCulprit:
 			row.Lead += ", with the same culprit"
@@ -112,7 +114,10 @@ func (l Live) eventRows(record *postmortem.Record, to linker) (rows []eventRow) 
 		postmortem.Notice: "notice", postmortem.Page: "page", postmortem.Mitigated: "notice", postmortem.Resolved: "resolved",
 		postmortem.Change: "changed", postmortem.Acknowledged: "handled", postmortem.Silenced: "handled", postmortem.Remedy: "remedied",
 	}
-	named := slices.Concat(subject.NamedBy(new(record.Gravest())), subject.NamedBy(&record.Latest))
+	named := slices.Concat(subject.MentionedBy(new(record.Gravest())), subject.MentionedBy(&record.Latest))
+	for _, s := range record.Silences {
+		named = append(named, subject.OfPattern(s.Key))
+	}
 	for _, e := range record.Timeline() {
 		rows = append(rows, eventRow{
 			ID: rowID(string(e.Kind), e.At.String(), e.Text), When: l.clock().format(e.At), Class: cmp.Or(classes[e.Kind], "noted"),
