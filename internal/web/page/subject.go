@@ -96,7 +96,7 @@ func WriteSubject(w io.Writer, live Live, q Inquiry) error {
 	doc.Incidents, doc.Omitted, doc.Tone = live.foundRows(incidents, doc.Root), omitted, toneOfSubject(q.Source, incidents)
 	for _, in := range incidents {
 		if in.State == alert.Firing && q.Source.State != status.Stale {
-			doc.Firing = append(doc.Firing, anchor{"Incident " + name(in.ID) + " is firing, " + wording.Since(&in, live.clock().words()), incidentLink(doc.Root, in.ID)})
+			doc.Firing = append(doc.Firing, anchor{"Incident " + name(in.ID) + " is firing", incidentLink(doc.Root, in.ID)})
 		}
 	}
 	capacity := live.capacityOf(q)
