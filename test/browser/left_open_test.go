@@ -68,7 +68,11 @@ func TestWhatFiresComesFirstAndTheChartsFollowIt(t *testing.T) {
 func TestANewIncidentDoesNotMoveACardThatIsBeingRead(t *testing.T) {
 	atBothWidths(t, func(t *testing.T, b *tab) {
 		s := leaveOpen(t, b, 1)
-		b.click("#evidence-s0 summary")
+		if b.touch {
+			b.click("#evidence-s0 summary")
+		} else {
+			b.hover("#incident-s0 .vitals")
+		}
 		b.wantStill("#evidence-s0", func() {
 			fireOnEdge(s, b)
 			s.put(calmWith("shop")) // a status lists only the latest few that have resolved

@@ -3,8 +3,10 @@
 package browser
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp/kb"
 
@@ -13,9 +15,19 @@ import (
 	"github.com/keyheat/keyheat/test/rig"
 )
 
-func TestAnIncidentsStoryIsWholeOnAnotherReplicaAfterARestart(t *testing.T) {
+// These share one broker, since Apache Kafka takes seconds to start.
+func TestOnAnotherReplicaAfterARestart(t *testing.T) {
 	t.Parallel()
-	r := rig.NewSite(t, kafkatest.Broker(t).Addr).Rig(t, 1)
+	kafka := rig.NewSite(t, kafkatest.Broker(t).Addr)
+	for name, test := range map[string]func(*testing.T, *rig.Rig){"StoryIsWhole": storyIsWhole, "TimelineLeadsToThePast": timelineLeadsToThePast} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, kafka.Rig(t, 1))
+		})
+	}
+}
+
+func storyIsWhole(t *testing.T, r *rig.Rig) {
 	r.Policy.Top = "http: {tokens: [" + deskToken + "]}"
 	first, traffic, incidents := r.Start(1)[0], r.Traffic(rig.Load{}), r.Incidents()
 	traffic.Heat(`"key":"cart:7"`, 4*rig.Capacity)
@@ -58,5 +70,41 @@ func TestAnIncidentsStoryIsWholeOnAnotherReplicaAfterARestart(t *testing.T) {
 		if draft := morning.text("body"); !strings.Contains(draft, "6 times capacity") || !strings.Contains(draft, "By maria") || morning.prompts() != 1 {
 			t.Errorf("after %d prompts, the draft is:\n%s", morning.prompts(), draft)
 		}
+	}
+}
+
+func timelineLeadsToThePast(t *testing.T, r *rig.Rig) {
+	r.Policy.NoCapacity = true
+	first := r.Start(1)[0]
+
+	// The trouble is older than the statuses that a replica reads as it starts.
+	now := time.Now().Truncate(time.Second)
+	trouble := now.Add(-19 * time.Minute).Truncate(time.Minute)
+	var lines []string
+	for at := trouble.Add(-2 * time.Minute); at.Before(now); at = at.Add(time.Second) {
+		key, outcome := "item:1", `"latency_ms":4,"status":200`
+		if at.After(trouble) && at.Sub(trouble) < 2*time.Minute {
+			key, outcome = "report:all", `"latency_ms":900,"status":500`
+		}
+		lines = append(lines, fmt.Sprintf(`{"ts":%d,"key":%q,"count":50,%s}`, at.UnixMilli(), key, outcome))
+	}
+	r.Send(r.Access, lines...)
+	r.Traffic(rig.Load{Rate: 20})
+	first.AwaitBody("/api/v1/top?at="+now.Add(-2*time.Minute).UTC().Format(time.RFC3339), "item:1")
+	first.Stop()
+
+	replicas := r.Start(2)
+	second := replicas[1-r.Owner(replicas, "detect."+rig.Source)]
+	second.AwaitBody("/?span=2h", "peak 100%")
+	for _, size := range []screen{phone, desktop} {
+		b := newTab(t, size)
+		b.open(second.URL)
+		b.wantText("#timeline-0", "16 min", "Latency p99 peak 4", "mean")
+		b.follow("#zooms a:nth-child(2)")
+		b.wantText(".timeline", "Failures peak 100%")
+		b.clickPeakOf(".failures")
+		b.wantText("#by-errors", "report:all")
+		b.wantText("#past", "min ago")
+		b.wantSound()
 	}
 }

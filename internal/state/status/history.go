@@ -127,7 +127,7 @@ func (h *history) halve() {
 	h.Step, h.Columns = 2*h.Step, nil
 	for _, old := range finer {
 		c := h.column(old.End)
-		c.Requests, c.Vitals, c.Mean = max(c.Requests, old.Requests), c.Vitals.Max(old.Vitals), c.Mean.Max(old.Mean)
+		c.Requests, c.Vitals, c.Mean = max(c.Requests, old.Requests), c.Max(old.Vitals), c.Mean.Max(old.Mean)
 		for _, name := range Hottest(old.Partitions, MaxPartitions) {
 			c.addPartition(name, old.Partitions[name])
 		}
@@ -160,7 +160,7 @@ func (c *Column) add(s *Snapshot) {
 		}
 	}
 	mean.CPU = measure.Share(cpu, known)
-	c.Requests, c.Vitals, c.Mean = max(c.Requests, s.Total[measure.Requests]), c.Vitals.Max(s.Vitals()), c.Mean.Max(mean)
+	c.Requests, c.Vitals, c.Mean = max(c.Requests, s.Total[measure.Requests]), c.Max(s.Vitals()), c.Mean.Max(mean)
 }
 
 func (c *Column) addPartition(name string, heat Heat) {

@@ -45,7 +45,6 @@ type card struct {
 	Page, Previous  anchor
 	Links, Related  []anchor
 	Follows         bool // it shares the page of the card above
-	urgency         tone
 	startedAt       time.Time
 }
 
@@ -110,7 +109,7 @@ func cardOf(in alert.Incident, clock clock, to linker) card {
 		ID: name(in.ID), Tone: toneOf(in), Badge: name(string(in.Severity)), Headline: linkedHeadline(in, to), Load: line(wording.Load(&in)),
 		When: wording.Period(&in, clock.words()), Over: in.State == alert.Resolved, Impact: wording.Impact(&in), Mitigation: line(wording.Mitigation(&in)),
 		Caveats: wording.Caveats(&in, clock.words()), Gauges: gaugesOf(in), AsksForWhy: in.Kind != alert.NoData,
-		Steps: stepsOf(in), urgency: toneOf(in), startedAt: in.StartedAt,
+		Steps: stepsOf(in), startedAt: in.StartedAt,
 	}
 	if in.Worst != nil && (c.Over || in.Harm == nil || alertinfo.MuchWorse(in.Harm, &in.Worst.Harm)) {
 		c.Worst = wording.Worst(&in, clock.words())

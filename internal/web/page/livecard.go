@@ -39,7 +39,7 @@ func (l Live) card(in alert.Incident, source status.Source, root string) card {
 		c.Tone, c.Badge, c.Load, c.Gauges = toneResolved, "resolved", wording.Peak(&in, in.Evidence.PeakRate), nil
 		c.Page.Text = "What happened"
 	case source.State == status.Stale:
-		c.Tone, c.Badge, c.urgency = toneUnknown, "stale", toneUnknown
+		c.Tone, c.Badge = toneUnknown, "stale"
 		c.When = wording.LastSeen(&in, source.Published, clock.words())
 	default:
 		c.When = wording.Since(&in, clock.words())

@@ -123,7 +123,7 @@ func asOf(updates []alert.Incident, at time.Time) (then alert.Incident, wasFirin
 // pastCard starts folded, so that the timeline stays in sight as the reader moves along it.
 func (l Live) pastCard(in alert.Incident, root string) card {
 	c := l.card(in, status.Source{State: status.Stale}, root) // so that it takes no figure from the present
-	c.Tone, c.Badge, c.Steps, c.Page.Text = toneOf(in), cardOf(in, l.clock(), linker{}).Badge, inHindsight(c.Steps), "Its whole story"
+	c.Tone, c.Badge, c.Steps, c.Page.Text = toneOf(in), cardOf(in, l.clock(), linker{}).Badge, inHindsight(c.Steps), "What happened"
 	c.Over, c.When = true, "since "+l.clock().format(in.StartedAt)+", and has not resolved"
 	if latest, _ := l.Incidents.Latest(in.ID, l.Now); latest.State == alert.Resolved {
 		c.When = wording.Period(&latest, l.clock().words())

@@ -67,7 +67,7 @@ func (l Live) plotOf(source status.Source, a axis, finest time.Duration) plot {
 	found = slices.DeleteFunc(found, func(in alert.Incident) bool {
 		return slices.ContainsFunc(source.Incidents, func(present alert.Incident) bool { return present.ID == in.ID })
 	})
-	p.incidents = append(found, source.Incidents...)
+	p.incidents = slices.Concat(found, source.Incidents)
 	return p
 }
 
