@@ -25,8 +25,9 @@ const (
 // A plot is what a timeline draws.
 type plot struct {
 	axis
-	slots     []slot // oldest first
-	step      time.Duration
+	slots     []slot        // oldest first
+	step      time.Duration // the longest
+	uneven    bool          // some steps are shorter
 	incidents []alert.Incident
 	changes   []correlate.Change // newest first
 
@@ -95,9 +96,7 @@ func (p *plot) fillIn(loads *history.Loads, source string, window, finest time.D
 		}
 		if s.End.After(s.start) && s.End.After(p.from) {
 			slots = joinSlots(slots, max(r.Step, liveSkip), s)
-			if len(run) == 0 || s.End.Sub(s.start) > p.step+liveSkip { // and not a sliver before the board's first column
-				p.step = max(p.step, r.Step)
-			}
+			p.step, p.uneven = max(p.step, r.Step), p.uneven || p.step != 0 && p.step != r.Step
 			p.declared = p.declared || r.Peak.Capacity != measure.Rates{}
 			p.changes = status.MergeChanges(p.changes, r.Peak.Changes)
 		}

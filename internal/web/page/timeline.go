@@ -76,6 +76,9 @@ func timelineOf(p plot, to linker, clock clock) *timeline {
 		Ticks: p.ticks(), Lanes: lanesOf(p.incidents, p.axis, to.root), Charts: chartsOf(p, scale),
 		Declared: p.declared, CoolTop: scale.words(scale.whole()),
 	}
+	if p.uneven {
+		t.Note += " or less"
+	}
 	t.Heatmap, t.HeatmapPartial = heatmapOf(p.slots, scale, to, clock)
 	t.addChanges(p.changes, p.axis, to, clock)
 	return t
