@@ -62,11 +62,6 @@ func (b *tab) awaitText(selector, part string) {
 	b.await(element(selector) + ".innerText.includes(" + literal(part) + ")")
 }
 
-func (b *tab) awaitGone(selector string) {
-	b.t.Helper()
-	b.await("!" + element(selector))
-}
-
 func (b *tab) url() *url.URL {
 	b.t.Helper()
 	address, err := url.Parse(eval[string](b, "location.href"))
