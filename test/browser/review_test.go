@@ -24,7 +24,7 @@ func TestTheReviewOfAWeekLeadsToItsKeysAndIncidents(t *testing.T) {
 	_, err := s.Actions().Silence(t.Context(), alert.Silence{Source: weektest.Source, Key: "vote:*", By: "maria", Reason: "Nightly count"}, time.Hour, time.Now())
 	testkit.Must(t, err)
 
-	atBothWidths(t, func(t *testing.T, b *tab) {
+	atBothWidths(t, func(_ *testing.T, b *tab) {
 		b.open(s.URL + "/?source=shop")
 		b.follow(`#ways a[href*="review"]`)
 		b.wantText("h1", "Review of shop, over 7 days")
