@@ -151,17 +151,17 @@ func TestAnOldAlertsPageLeadsToWhatIsFiringNow(t *testing.T) {
 		beginOutage(s, time.Now().Add(-time.Hour)).runItsCourse()
 		s.put(firing("billing", "apart", "invoice:1", time.Now().Add(-time.Minute)))
 		b.open(s.URL + "/incidents/night")
-		if b.count("#firing") > 0 {
-			t.Errorf("it points to %q", b.text("#firing"))
+		if b.count("#pointers") > 0 {
+			t.Errorf("it points to %q", b.text("#pointers"))
 		}
 		s.put(firing("edge", "effect", "/home", time.Now().Add(-time.Minute)))
 		s.put(firing("shop", "again", "recs:global", time.Now().Add(-time.Minute)))
 		b.update()
-		if b.wantText("#firing", "Firing now, with the same culprit: Hot key recs:global on shop"); !b.onScreen("#firing") {
+		if b.wantText("#pointers", "Firing now, with the same culprit: Hot key recs:global on shop"); !b.onScreen("#pointers") {
 			t.Error("the pointer is not on the first screen")
 		}
 		b.click("#more-firing summary")
-		b.awaitText("#firing", "on a source that depends on shop: Hot key /home on edge")
+		b.awaitText("#pointers", "on a source that depends on shop: Hot key /home on edge")
 		b.screenshot("incident-pointers")
 		b.follow("#firing-again")
 		b.wantText("h1", "Firing: Hot key recs:global")

@@ -54,7 +54,7 @@ func (r Record) summary(in *alert.Incident, clock phrase.Clock) []string {
 		if at.Before(in.StartedAt) { // which a zero time is
 			return ""
 		}
-		return fmt.Sprintf("%s at %s, %s after it began.", what, clock.Format(at), phrase.Duration(at.Sub(in.StartedAt)))
+		return fmt.Sprintf("%s at %s, %s after it began.", what, clock.Format(at), at.Sub(in.StartedAt).Round(time.Second))
 	}
 	items := []string{"It began at " + clock.Format(in.StartedAt) + ".", after("It paged", r.firstPage())}
 	if len(r.Acks) > 0 {

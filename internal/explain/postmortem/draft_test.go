@@ -41,7 +41,7 @@ func TestADraftTellsOfTheGravestVerdictAndNotTheLast(t *testing.T) {
 	rest := recordOf(decisions, outage, tail, over).Draft("https://keyheat.example")
 	for _, want := range []string{
 		"# Post-mortem: Hot key `votes:*` on shop\n", "4 May 2026", "<https://keyheat.example/incidents/a1>",
-		"- It paged at 03:10:09, 9 s after it began.\n- It was first acknowledged at 03:10:40, 40 s after it began.\n- It ended at 03:12:30",
+		"- It paged at 03:10:09, 9s after it began.\n- It was first acknowledged at 03:10:40, 40s after it began.\n- It ended at 03:12:30",
 		"- At its worst (03:10:09): 97% of requests fail.\n- About 13,200 of 13,782 requests on shop failed, and 214 more were slow.",
 		"- What changed: deploy polls v7, linked by evidence.",
 		"- 03:09:40 **Change.** deploy polls v7", "<https://ci.example.com/7>", "- 03:10:00 **Began.**", "- 03:10:09 **Page.** Hot key",
@@ -54,6 +54,15 @@ func TestADraftTellsOfTheGravestVerdictAndNotTheLast(t *testing.T) {
 			t.Fatalf("want %q next, in:\n%s", want, rest)
 		}
 		rest = after
+	}
+}
+
+func TestAChangeThatIsBlamedLateIsStillTheCause(t *testing.T) {
+	later := statustest.Hot("shop", second(0), second(70), "votes:1", 500).Incidents[0]
+	gravest := statustest.Hot("shop", second(0), second(9), "votes:1", 900).Incidents[0]
+	gravest.Changes, gravest.Remedies = nil, nil
+	if in := recordOf(oncall.NewDecisions(), gravest, later).Gravest(); in.Rate.Low != 900 || len(in.Changes) != 1 || len(in.Remedies) == 0 {
+		t.Errorf("got %+v", in)
 	}
 }
 

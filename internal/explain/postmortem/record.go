@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/oncall"
 )
@@ -42,8 +43,10 @@ func (r Record) Gravest() alert.Incident {
 		return *latest
 	}
 	in := *r.Story.Gravest
-	if wording.Headline(&in) == wording.Headline(latest) { // then the later suspects and advice are the better founded
-		in.Changes, in.Remedies, in.WontHelp = latest.Changes, latest.Remedies, latest.WontHelp
+	if wording.Headline(&in) == wording.Headline(latest) {
+		if alertinfo.BlamedChange(&in) == nil && alertinfo.BlamedChange(latest) != nil { // word of a change may come late
+			in.Changes, in.Remedies, in.WontHelp = latest.Changes, latest.Remedies, latest.WontHelp
+		}
 		if in.Measure == latest.Measure {
 			in.Evidence.PeakRate = max(in.Evidence.PeakRate, latest.Evidence.PeakRate)
 		}

@@ -57,10 +57,10 @@ type standing struct {
 	Harm    *alert.Harm `json:"harm,omitempty"`
 }
 
-// turn reports that an update has another verdict, suspect or remedy, or much worse harm. If so, that is the standing.
+// turn reports that an update has another verdict, suspect, remedy or sort of harm, or much worse harm. If so, that is the standing.
 func (s *standing) turn(in *alert.Incident) bool {
 	verdict := verdictOf(in)
-	if verdict == s.Verdict && !alertinfo.MuchWorse(s.Harm, in.Harm) && (s.Harm != nil || in.Harm == nil) {
+	if verdict == s.Verdict && !alertinfo.MuchWorse(s.Harm, in.Harm) {
 		return false
 	}
 	*s = standing{verdict, in.Harm}
@@ -72,10 +72,11 @@ func verdictOf(in *alert.Incident) uint64 {
 	if len(in.Changes) > 0 {
 		suspect = in.Changes[0].ID
 	}
+	signal := cmp.Or(in.Harm, &alert.Harm{}).Signal
 	notEnough := !in.Mitigated && in.Mitigation != nil && in.Mitigation.NotEnough
 	return xxh3.HashString(fmt.Sprintln(
 		in.State, in.Severity, in.Kind, in.Partition, alertinfo.KeyOrFamily(in), culprits[:min(len(culprits), 1)], suspect,
-		in.ReopenedAt.Unix(), in.Apply, appliedIn(in), in.Mitigated, notEnough,
+		signal, in.ReopenedAt.Unix(), in.Apply, appliedIn(in), in.Mitigated, notEnough,
 	))
 }
 

@@ -203,7 +203,7 @@ func TestAStoryOfVersion1StillOpensAndAnOlderReleasePassesOverIt(t *testing.T) {
 	h := New()
 	testkit.Must(t, h.Put(record, after(0)))
 	got := h.Stories.Of("a", nil)
-	if got.Gravest.Harm.Now != 0.97 || !reflect.DeepEqual(got.Turns, want.Turns) || !reflect.DeepEqual(got.Course, want.Course) || got.Standing.Verdict != want.Standing.Verdict {
+	if got.Gravest.Harm.Now != 0.97 || !reflect.DeepEqual(got.Turns, want.Turns) || !reflect.DeepEqual(got.Course, want.Course) || got.Seq != 1 {
 		t.Errorf("it opens as %+v", got)
 	}
 	if err := h.Loads.Put(record.Value, after(0)); err != nil || h.Loads.bytes > 0 {

@@ -28,6 +28,8 @@ type course struct {
 	Plots []coursePlot
 	Lanes []markLane
 	Ticks []tick
+	// SeveralHarms calls for a note, or a gap in one would be taken for calm.
+	SeveralHarms bool
 }
 
 // A coursePlot's area is drawn in a box of 1,000 by 100.
@@ -66,8 +68,8 @@ func courseOf(r *postmortem.Record, events []eventRow, to linker) *course {
 		return nil
 	}
 	a := courseAxis(&r.Latest, readings, events)
-	gravest := r.Gravest()
-	c := &course{Ticks: a.ticks(), Plots: slices.Concat(harmPlots(readings, a), loadPlots(readings, a, &gravest, to))}
+	gravest, harms := r.Gravest(), harmPlots(readings, a)
+	c := &course{Ticks: a.ticks(), Plots: slices.Concat(harms, loadPlots(readings, a, &gravest, to)), SeveralHarms: len(harms) > 1}
 	if len(c.Plots) == 0 {
 		return nil
 	}
