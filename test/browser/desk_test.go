@@ -19,9 +19,9 @@ import (
 const deskToken = "a-token-for-the-desk"
 
 // atDesk opens the page of incident i1, and types a name.
-func atDesk(t *testing.T, b *tab, key string) *site {
+func atDesk(t *testing.T, b *tab) *site {
 	s := newSite(t, "shop")
-	s.put(firing("shop", "i1", key, time.Now().Add(-time.Minute)))
+	s.put(firing("shop", "i1", "votes:1", time.Now().Add(-time.Minute)))
 	b.open(s.URL + "/incidents/i1")
 	b.fill("#by", "rota")
 	return s
@@ -80,7 +80,7 @@ func TestAnotherSitesPageCannotSilence(t *testing.T) {
 
 func TestARefreshNeverWidensTheChosenScope(t *testing.T) {
 	atBothWidths(t, func(t *testing.T, b *tab) {
-		s, seq := atDesk(t, b, "votes:1"), 1
+		s, seq := atDesk(t, b), 1
 		blame := func(key, want string) {
 			t.Helper()
 			snapshot := firing("shop", "i1", key, time.Now().Add(-time.Minute))
@@ -112,7 +112,7 @@ func TestARefreshNeverWidensTheChosenScope(t *testing.T) {
 
 func TestASecondTapDoesNothing(t *testing.T) {
 	atBothWidths(t, func(t *testing.T, b *tab) {
-		s := atDesk(t, b, "votes:1")
+		s := atDesk(t, b)
 		b.fill("[name=reason]", "sale")
 		b.doubleClick("#silence")
 		b.awaitText("#silences", "sale")
@@ -144,7 +144,7 @@ func TestASecondTapDoesNothing(t *testing.T) {
 
 func TestEnterDoesWhatItsFieldIsFor(t *testing.T) {
 	atBothWidths(t, func(t *testing.T, b *tab) {
-		s := atDesk(t, b, "votes:1")
+		s := atDesk(t, b)
 		b.press(kb.Enter)
 		b.fill("[name=reason]", "sale"+kb.Enter)
 		b.awaitText("#silencing output", "Silenced this incident alone for 1 hour.")
@@ -161,7 +161,7 @@ func TestEnterDoesWhatItsFieldIsFor(t *testing.T) {
 
 func TestASecondAcknowledgementStandsBesideTheFirst(t *testing.T) {
 	atBothWidths(t, func(t *testing.T, b *tab) {
-		atDesk(t, b, "votes:1")
+		atDesk(t, b)
 		b.fill("[name=note]", "rolling back"+kb.Enter)
 		b.awaitText(".card", "Acknowledged by rota")
 		b.fill("#by", "ana")
@@ -174,7 +174,7 @@ func TestASecondAcknowledgementStandsBesideTheFirst(t *testing.T) {
 
 func TestAHungRequestLocksNothing(t *testing.T) {
 	atBothWidths(t, func(t *testing.T, b *tab) {
-		s := atDesk(t, b, "votes:1")
+		s := atDesk(t, b)
 		hung := make(chan struct{}, 2)
 		s.intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 			if r.Method != http.MethodPost {
@@ -202,7 +202,7 @@ func TestAHungRequestLocksNothing(t *testing.T) {
 
 func TestAResolvedIncidentsSilenceIsEndedFromItsPage(t *testing.T) {
 	atBothWidths(t, func(t *testing.T, b *tab) {
-		s := atDesk(t, b, "votes:1")
+		s := atDesk(t, b)
 		b.fill("[name=reason]", "sale"+kb.Enter)
 		b.awaitText("#silences", "sale")
 		s.put(calmWith("shop", ended(s.Board.LatestOf("shop").Incidents[0], time.Now())))
@@ -218,7 +218,7 @@ func TestAResolvedIncidentsSilenceIsEndedFromItsPage(t *testing.T) {
 
 func TestLimitsOnNamesAndReasonsCountCharacters(t *testing.T) {
 	atBothWidths(t, func(t *testing.T, b *tab) {
-		s, name, reason := atDesk(t, b, "votes:1"), strings.Repeat("ж", 100), strings.Repeat("🔥", 500)
+		s, name, reason := atDesk(t, b), strings.Repeat("ж", 100), strings.Repeat("🔥", 500)
 		b.paste("#by", name)
 		b.paste("[name=reason]", reason+"x")
 		b.press(kb.Enter)
