@@ -33,7 +33,7 @@ func (d *Detector) Status() status.Snapshot {
 	s.Usual, s.Spells = d.state.Usual.Describe(d.source, &d.limits), d.state.Journal.Spells()
 	s.NoBaseline, s.Spells = !s.Usual.Known, s.Spells[:min(len(s.Spells), maxSpells)]
 	s.BlindSpots, s.Unreachable = slices.Sorted(maps.Keys(d.state.Notes.BlindSpots)), d.unreachable()
-	s.Cooling, s.Demands = d.incidents.Cooling(), d.incidents.Demands()
+	s.Cooling, s.Demands, s.Readings = d.incidents.Cooling(), d.incidents.Demands(), d.incidents.Readings()
 	for _, change := range slices.Backward(d.state.Changes) {
 		if len(s.Changes) < status.MaxChanges && (!d.options.Replay || !change.At.After(s.At)) {
 			s.Changes = append(s.Changes, change)
@@ -54,6 +54,8 @@ func (d *Detector) describe(r *reading.Reading, signs *harm.Signs) {
 		latency, _ := harm.Present(r, p.Place(), alert.SignalLatency)
 		return evidence.Health{Strained: slices.Contains(strained, p), LatencyMS: latency, UsualLatencyMS: d.state.Usual.In(r, p.Place()).MeanMS}
 	})
+	latency, _ := harm.Present(r, reading.WholeSource, alert.SignalLatency)
+	d.latest.LatencyMS = evidence.Rounded(latency)
 	work, all := blame.Work(r, &d.state.Usual)
 	keys := make([]status.Key, len(work))
 	for i, key := range work {

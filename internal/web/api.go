@@ -11,6 +11,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/explanation"
+	"github.com/keyheat/keyheat/internal/explain/review"
 	"github.com/keyheat/keyheat/internal/state/grouping"
 	"github.com/keyheat/keyheat/internal/state/status"
 )
@@ -95,18 +96,19 @@ type refusal struct {
 	Error string `json:"error"`
 }
 
+// refuse answers with JSON, unless the writer has a form of its own, as a page's and OTLP's have.
 func refuse(w http.ResponseWriter, code int, format string, args ...any) {
-	message := phrase.Printable(fmt.Sprintf(format, args...), maxEchoedRunes)
-	if exporter, ok := w.(otlpWriter); ok {
-		exporter.refuse(code, message)
+	why := phrase.Printable(fmt.Sprintf(format, args...), maxEchoedRunes)
+	if own, ok := w.(interface{ refuse(code int, why string) }); ok {
+		own.refuse(code, why)
 		return
 	}
-	respond(w, code, refusal{message})
+	respond(w, code, refusal{why})
 }
 
 type answer interface {
 	incidentList | incidentStory | topKeys | topGroups | keyStory | silenceList | policyList | alert.Silence | alert.Acknowledgement | partialPost | matchAnswer |
-		explanation.Explanation | refusal
+		explanation.Explanation | review.List | refusal
 }
 
 func respond[T answer](w http.ResponseWriter, code int, answer T) {

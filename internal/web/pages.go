@@ -2,53 +2,20 @@ package web
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"time"
 
-	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/web/page"
 )
 
 func (h handlers) live(r *http.Request) page.Live {
 	now := time.Now()
 	return page.Live{
-		Board: h.Board, Sources: h.sources(now), Policy: h.Policy.Get(), Decisions: h.Decisions, Loads: h.History.Loads,
+		Board: h.Board, Sources: h.sources(now), Policy: h.Policy.Get(), Decisions: h.Decisions,
+		Loads: h.History.Loads, Incidents: h.History.Incidents, Harm: h.History.Harm,
 		Reload: h.reloadStatus(), Loading: h.Loading, TakesWrites: h.takesWrites(r), Now: now, Version: h.Version,
 	}
-}
-
-func (h handlers) statusPage(w http.ResponseWriter, r *http.Request) {
-	live, query := h.live(r), r.URL.Query()
-	var incidents [][]alert.Incident
-	for _, s := range live.Sources {
-		incidents = append(incidents, s.Incidents)
-	}
-	h.relate(incidents...)
-	chosen := query.Get("source")
-	if chosen != "" && !slices.ContainsFunc(live.Sources, func(s status.Source) bool { return s.Source == chosen }) {
-		h.render(w, http.StatusNotFound, func(out io.Writer) error { return page.WriteNoSource(out, live, chosen) })
-		return
-	}
-	h.render(w, http.StatusOK, func(out io.Writer) error { return page.WriteLive(out, live, chosen, query["keep"]) })
-}
-
-func (h handlers) incidentPage(w http.ResponseWriter, r *http.Request) {
-	id := r.PathValue("id")
-	updates, err := h.story(r, id)
-	live := h.live(r)
-	if len(updates) > 0 {
-		h.render(w, http.StatusOK, func(out io.Writer) error { return page.WriteIncident(out, live, updates) })
-		return
-	}
-	code, why := http.StatusNotFound, "Incidents are kept for 30 days, and by keyheat watch only until it stops."
-	if err != nil {
-		code, why = http.StatusServiceUnavailable, fmt.Sprintf("Past incidents are not available: %v.", err)
-	}
-	h.render(w, code, func(out io.Writer) error { return page.WriteNoIncident(out, live, id, why) })
 }
 
 func (h handlers) incidentsPage(w http.ResponseWriter, r *http.Request) {

@@ -95,6 +95,7 @@ func atWorst(kept, update alert.Incident) alert.Incident {
 		return update
 	}
 	kept.State, kept.EndedAt, kept.ReopenedAt = update.State, update.EndedAt, update.ReopenedAt
+	kept.Impact, kept.Worst = update.Impact, update.Worst
 	if update.Measure == kept.Measure {
 		kept.Evidence.PeakRate = max(kept.Evidence.PeakRate, update.Evidence.PeakRate)
 	}
@@ -134,8 +135,6 @@ func byStart(x, y alert.Incident) int {
 func (l *ledger) fill(v *View) {
 	v.Incidents = slices.SortedFunc(maps.Values(l.incidents), byStart)
 	v.OmittedIncidents = max(l.incidentsSeen-len(l.incidents), 0)
-	v.Changes = slices.SortedFunc(maps.Values(l.changes), func(x, y correlate.Change) int {
-		return cmp.Or(y.At.Compare(x.At), strings.Compare(x.ID, y.ID))
-	})
+	v.Changes = slices.SortedFunc(maps.Values(l.changes), CompareChanges)
 	v.KeysAt, v.WorkAt, v.PartitionsAt, v.GroupsAt = l.keysAt, l.workAt, l.partitionsAt, l.groupsAt
 }

@@ -49,6 +49,10 @@ type Snapshot struct {
 	Unlisted  measure.Rates `json:"unlisted,omitzero"` // the same for a key that is in the summary, and not in Keys
 	Imprecise bool          `json:"imprecise"`         // KeyError nears hot_at of capacity
 
+	// These are the whole source's, as a Partition has them, since a log need not name partitions. They are 0 where unknown.
+	LatencyMS    float64 `json:"latency_ms,omitempty"`
+	LatencyP99MS float64 `json:"latency_p99_ms,omitempty"`
+
 	DistinctKeys    uint64 `json:"distinct_keys"`
 	DistinctTenants uint64 `json:"distinct_tenants"`
 
@@ -80,7 +84,8 @@ type Snapshot struct {
 	Incidents []alert.Incident   `json:"incidents"` // the firing ones, then the latest resolved
 	Cooling   []Cooling          `json:"cooling,omitempty"`
 	Demands   []Demand           `json:"demands,omitempty"`
-	Changes   []correlate.Change `json:"changes"` // newest first
+	Readings  map[string]Reading `json:"readings,omitempty"` // of the firing incidents, by id
+	Changes   []correlate.Change `json:"changes"`            // newest first
 }
 
 // Unreachable is a node from which a collector gets no answer.

@@ -6,8 +6,10 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,24 +24,35 @@ import (
 const maxOpenCards = 5 // the rest start folded
 
 var (
-	//go:embed assets/*.html
+	//go:embed assets
 	assets embed.FS
-	//go:embed assets/style.css
-	style string
-	//go:embed assets/refresh.js
-	refreshScript string
-	//go:embed assets/actions.js
-	actionsScript string
-	script        = refreshScript + actionsScript
+	// The other sheets build on style.css. The scripts are one module, in which each has a block to itself.
+	style  = joinAssets("assets/style.css", "%s") + joinAssets("assets/*.css", "%s", "assets/style.css")
+	script = joinAssets("assets/*.js", "{\n%s}\n")
 
 	templates = template.Must(template.ParseFS(assets, "assets/*.html"))
 )
 
+func joinAssets(pattern, format string, except ...string) string {
+	paths, _ := fs.Glob(assets, pattern) // the patterns are sound, and the files are embedded
+	var all strings.Builder
+	for _, path := range paths {
+		if text, _ := assets.ReadFile(path); !slices.Contains(except, path) {
+			fmt.Fprintf(&all, format, text)
+		}
+	}
+	return all.String()
+}
+
 type document struct {
 	Live           bool
 	Root           string // the way from a live page to the status page
+	Still          bool   // it never refreshes
+	Every          int    // the seconds between refreshes, if not the usual
+	Sought         string // what the search box holds
 	Tone           tone
 	Verdict, Stamp string
+	Heading        []clause // in place of the Verdict, which is still the title
 	Files          string
 	Input          Input
 	Outages        fold[string]
@@ -50,6 +63,8 @@ type document struct {
 	Pending        pendingList
 	Silences       silenceList
 	Tabs           []tab
+	Past           *pastBanner
+	Time           *timeControl
 	Sections       []section
 	Policies       []policyRow
 	Version, Hash  string
