@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/keyheat/keyheat/internal/base/digits"
 )
@@ -193,8 +194,12 @@ func addressInHead(head []byte) []byte {
 // It reports whether any word may mean something else.
 func (r *combinedReader) readExtras(cells [][]byte) (hasOthers bool) {
 	for i := len(cells) - 1; i >= combinedExtra; i-- {
-		label, word := cutLabel(cells[i])
-		hasOthers = hasOthers || label != nil
+		var label []byte
+		word := cells[i]
+		if slices.Contains(word, '=') {
+			label, word = cutLabel(word)
+			hasOthers = true
+		}
 		if len(word) == 0 || digits.Is(word[0]) {
 			readDuration(cells, label, word)
 			continue

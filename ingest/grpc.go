@@ -6,13 +6,10 @@ import (
 	"github.com/keyheat/keyheat/internal/base/digits"
 )
 
-// readCall gives a gRPC call its method for an operation, since every one of them is a POST.
+// readCall gives a gRPC call its method for an operation, since every one of them is a POST. The record's key is a path.
 func (p *Parser) readCall(record *Record) {
 	r := &p.row
 	hasStatus := r.filled.has(roleGRPCStatus)
-	if len(record.Key) == 0 || record.Key[0] != '/' {
-		return
-	}
 	var method []byte
 	if string(record.Op) == "POST" || !r.filled.has(roleOp) && (hasStatus || r.cells[roleKey].by.unit == asURI) {
 		method = grpcMethod(record.Key, hasStatus)

@@ -16,7 +16,7 @@ var urlHost = &binding{name: "the URL's host", role: roleHost, rank: lastRank}
 // readHost joins the host to the key if the mapping says so. Otherwise a site is the tenant of a log that has none.
 func (p *Parser) readHost(record *Record) {
 	r := &p.row
-	if record.Rest {
+	if record.Rest || !r.filled.has(roleHost) {
 		return
 	}
 	host, by := p.hostName(r.cells[roleHost].text), r.cells[roleHost].by

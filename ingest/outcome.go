@@ -3,28 +3,21 @@ package ingest
 import (
 	"bytes"
 	"math/bits"
-
-	"github.com/keyheat/keyheat/internal/base/digits"
 )
 
-const flagRoles roles = 1<<roleThrottled | 1<<roleConsistent | 1<<roleTransactional | 1<<roleFailed | 1<<roleRest
+const (
+	flagRoles roles = 1<<roleThrottled | 1<<roleConsistent | 1<<roleTransactional | 1<<roleFailed | 1<<roleRest
+	// throttleRoles could show a throttle, and so also show that there was none.
+	throttleRoles roles = 1<<roleThrottled | 1<<roleStatus | 1<<roleError
+	statusRoles         = throttleRoles | endingRoles
+)
 
 func (p *Parser) readOutcome(record *Record) error {
 	r := &p.row
-	status := r.text(roleStatus)
-	if len(status) > len("200") {
-		status = lastTry(status)
-	}
-	if r.named&(roleThrottled.bit()|roleStatus.bit()|roleError.bit()) != 0 {
-		record.Has |= FieldThrottled
-		record.Throttled = status != nil && p.isThrottle(status) || r.filled.has(roleError) && p.isThrottle(r.cells[roleError].text)
+	if r.named&statusRoles != 0 {
+		p.readStatus(record)
 	}
 	p.readCache(record)
-	if r.filled&endingRoles == 0 && len(status) == 3 && status[0]-'2' < 2 && digits.Is(status[1]) && digits.Is(status[2]) { // the usual case
-		record.Has |= FieldFailed
-	} else if r.filled&(endingRoles|roleStatus.bit()) != 0 {
-		r.readEnding(record, status)
-	}
 	for flags := r.filled & flagRoles; flags != 0; flags &= flags - 1 {
 		flag := role(bits.TrailingZeros64(uint64(flags)))
 		yes, ok := parseFlag(r.cells[flag].text)
@@ -50,6 +43,21 @@ func (p *Parser) readOutcome(record *Record) error {
 	return nil
 }
 
+func (p *Parser) readStatus(record *Record) {
+	r := &p.row
+	status := r.text(roleStatus)
+	if r.filled&(endingRoles|roleError.bit()) == 0 && string(status) == "200" { // the usual case
+		record.Has |= FieldThrottled | FieldFailed
+		record.Throttled = p.isThrottle(status)
+		return
+	}
+	if status = lastTry(status); r.named&throttleRoles != 0 {
+		record.Has |= FieldThrottled
+		record.Throttled = p.isThrottle(status) || p.isThrottle(r.text(roleError))
+	}
+	r.readEnding(record, status)
+}
+
 // readEnding takes the worst that the status and the line's other accounts tell of.
 func (r *row) readEnding(record *Record, statusText []byte) {
 	status, end, known := statusEnding(statusText)
@@ -57,10 +65,12 @@ func (r *row) readEnding(record *Record, statusText []byte) {
 		record.LatencyMS = 0
 		record.Has &^= FieldLatency
 	}
-	end = max(terminationEnding(r.text(roleTermination), end), flagsEnding(r.text(roleFlags), status))
-	if byGRPC, isStatus := grpcEnding(r.text(roleGRPCStatus)); isStatus {
-		end, known = max(end, byGRPC), true
-		record.Has |= FieldThrottled
+	if r.filled&endingRoles != 0 {
+		end = max(terminationEnding(r.text(roleTermination), end), flagsEnding(r.text(roleFlags), status))
+		if byGRPC, isStatus := grpcEnding(r.text(roleGRPCStatus)); isStatus {
+			end, known = max(end, byGRPC), true
+			record.Has |= FieldThrottled
+		}
 	}
 	if known || end != answered {
 		record.Has |= FieldFailed

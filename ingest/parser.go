@@ -135,23 +135,29 @@ func (p *Parser) noteCause(refusal error) {
 }
 
 func (p *Parser) parse(line []byte, records []Record) ([]Record, error) {
-	if n := len(line); n == 0 || line[0] != '{' || line[n-1] != '}' {
-		if isISOTime(line) {
-			if one, found := criPiece(line); found && p.isSplit(one) {
-				return p.parsePiece(one, records)
-			}
-		}
-		if line = trimLine(line); len(line) == 0 {
-			return records, nil
-		}
-		if !beginsWithIPv4(line) && p.settings.Format != "keys" {
-			if h := headerOf(line); h.syslog || line[len(line)-1] == ']' {
-				return p.parseSyslog(line, h, records)
-			}
+	if n := len(line); n > 0 && (line[0] == '{' && line[n-1] == '}' && !otlp.BeginsJSON(line) || beginsWithIPv4(line) && line[n-1] > ' ') {
+		return p.offer(line, records)
+	}
+	return p.parseWrapped(line, records)
+}
+
+// parseWrapped is for a line that may be a batch of OTLP, or have spaces around it or a header before it.
+func (p *Parser) parseWrapped(line []byte, records []Record) ([]Record, error) {
+	if isISOTime(line) {
+		if one, found := criPiece(line); found && p.isSplit(one) {
+			return p.parsePiece(one, records)
 		}
 	}
-	if line[0] == '{' && otlp.BeginsJSON(line) && !runsOn(line) {
+	if line = trimLine(line); len(line) == 0 {
+		return records, nil
+	}
+	if otlp.BeginsJSON(line) && !runsOn(line) {
 		return p.parseOTLP(line, records)
+	}
+	if !beginsWithIPv4(line) && p.settings.Format != "keys" {
+		if h := headerOf(line); h.syslog || line[len(line)-1] == ']' {
+			return p.parseSyslog(line, h, records)
+		}
 	}
 	return p.offer(line, records)
 }

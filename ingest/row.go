@@ -123,22 +123,21 @@ func (p *Parser) readNames(record *Record) error {
 			record.Op = unknownVerb(op.text)
 		}
 	}
-	if record.Write || record.Op == nil || r.filled.has(roleGRPCStatus) {
+	if len(record.Key) > 0 && record.Key[0] == '/' && (record.Write || record.Op == nil || r.filled.has(roleGRPCStatus)) {
 		p.readCall(record)
 	}
-	if r.filled&(roleOpName.bit()|roleRoute.bit()) != 0 {
+	if r.filled&(roleOpName.bit()|roleRoute.bit()|roleHost.bit()) != 0 {
 		r.readDescription(record)
+		p.readHost(record)
 	}
 	if r.filled.has(rolePartition) {
-		if record.Partition = r.cells[rolePartition].text; r.cells[rolePartition].by.chosen() {
-			record.Partition = r.serverAtFault()
+		record.Partition = r.cells[rolePartition].text
+		record.Has |= FieldPartition
+		if r.cells[rolePartition].by.chosen() {
+			if record.Partition = r.serverAtFault(); record.Partition == nil {
+				record.Has &^= FieldPartition
+			}
 		}
-		if record.Partition != nil {
-			record.Has |= FieldPartition
-		}
-	}
-	if r.filled.has(roleHost) {
-		p.readHost(record)
 	}
 	if r.filled.has(roleTenant) {
 		record.Tenant = r.cells[roleTenant].text

@@ -23,19 +23,26 @@ func cutTry(list []byte) (first, rest []byte) {
 
 // cutTries is cutWord, but it keeps a list together.
 func cutTries(text []byte) (list, rest []byte) {
-	list, rest = cutWord(text)
-	for len(rest) > 1 && len(list) > 0 && &list[len(list)-1] == &text[len(text)-len(rest)-1] { // which rules out quotes
-		last := list[len(list)-1]
-		if last != ',' && !bytes.HasPrefix(rest, []byte(" : ")) && !bytes.HasSuffix(list, []byte(" :")) {
-			break
-		}
-		next := bytes.IndexByte(rest[1:], ' ') + 1
-		if next == 0 {
-			next = len(rest)
-		}
-		list, rest = list[:len(list)+next], rest[next:]
+	start := 0
+	for start < len(text) && text[start] <= ' ' {
+		start++
 	}
-	return list, rest
+	if start == len(text) {
+		return nil, nil
+	}
+	if text[start] == '"' || text[start] == '[' {
+		return cutWord(text[start:])
+	}
+	for end := start + 1; end < len(text); end++ {
+		if text[end] > ' ' || text[end-1] == ',' && text[end] == ' ' {
+			continue
+		}
+		if len(text)-end < len(" : ") || string(text[end:end+len(" : ")]) != " : " {
+			return text[start:end], text[end:]
+		}
+		end += len(": ")
+	}
+	return text[start:], nil
 }
 
 // lastTry returns the status or the size that the client got.

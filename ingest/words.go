@@ -44,7 +44,7 @@ func cutWord(text []byte) (word, rest []byte) {
 			if i < 0 {
 				return text[1:], nil
 			}
-			if at += i; at+1 == len(text) || text[at+1] <= ' ' && !isProtocolAndQuote(text[at+2:]) {
+			if at += i; at+1 == len(text) || text[at+1] <= ' ' && !isProtocolAndQuote(text, at+2) {
 				return text[1:at], text[at+1:]
 			}
 		}
@@ -61,8 +61,9 @@ func cutWord(text []byte) (word, rest []byte) {
 	return text[:i], text[i:]
 }
 
-func isProtocolAndQuote(text []byte) bool {
-	return len(text) > len("HTTP/1.1") && text[len("HTTP/1.1")] == '"' && string(text[:len("HTTP/")]) == "HTTP/"
+func isProtocolAndQuote(text []byte, at int) bool {
+	quote := at + len("HTTP/1.1")
+	return quote < len(text) && text[quote] == '"' && string(text[at:at+len("HTTP/")]) == "HTTP/"
 }
 
 // appendWords appends the words of text until there are limit.
