@@ -61,8 +61,12 @@ func TestSitesAsTenants(t *testing.T) {
 	only.name, only.effects, only.changes = "the only one is not named", append([]effect{shop}, costlyKey.effects...), imported
 	only.want = []expected{{verdicts: "page hot_key board", fires: 48, slack: 2, facts: facts("!shop.example", "Orders of megamart")}}
 	one.name, one.effects, one.changes = "one of several is", append([]effect{onSites("board", "games.example")}, costlyKey.effects...), imported
-	one.want = []expected{{verdicts: "page hot_key board", fires: 48, slack: 2, facts: facts("games.example", "Orders of megamart")}}
-	play(t, only, one, timeline{
+	one.want = []expected{{verdicts: "page hot_key board", fires: 48, slack: 2, facts: facts("tenant=games.example", "Orders of megamart")}}
+	shared := costlyKey
+	shared.name, shared.effects = "nor the largest, for a key that they share", append([]effect{shop, blog}, costlyKey.effects...)
+	shared.flows = even(flow{key: "flags", partition: "p3", rate: 200}, flow{key: "board", partition: "p3", from: 40, rate: 20})
+	shared.want = []expected{{verdicts: "page hot_key board", fires: 48, slack: 2, facts: facts("!tenant=shop.example")}}
+	play(t, only, one, shared, timeline{
 		name: "a small one that fails", seconds: 65, unplaced: true, flows: calm(), effects: []effect{shop, blog, onBlog(failed)},
 		want: []expected{{verdicts: "page overload", fires: 50, slack: 6, facts: facts("blog.example")}},
 	}, timeline{

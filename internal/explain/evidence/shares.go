@@ -133,6 +133,9 @@ func (c *comparison) chance(share float64) float64 {
 	return 2 * math.Sqrt(max(share*(1-share), 1/c.own.records())/c.own.records())
 }
 
+// wholeSiteShare of a key's load makes it one site's.
+const wholeSiteShare = 0.9
+
 func (s *Shares) addTenants(c *comparison) {
 	s.Traffic.Tenants, s.Traffic.Sites = map[string]float64{}, c.r.TenantsAreSites()
 	if _, tenants, _ := distinct(c.r); s.Traffic.Sites && tenants == 1 { // a log's only site is no news
@@ -143,6 +146,9 @@ func (s *Shares) addTenants(c *comparison) {
 		s.tenant, s.Traffic.Tenants[part.Name] = cmp.Or(s.tenant, part), part.Share
 	}
 	s.ownTenant = s.tenant != nil && s.tenant.Share-c.chance(s.tenant.Share) >= c.r.Limits.BlameShare
+	if s.Traffic.Sites { // a path that several sites share is none's, though the largest has most of it
+		s.ownTenant = s.ownTenant && s.tenant.Share >= wholeSiteShare
+	}
 }
 
 // addPrefixes names the longest prefix that carries most of the load. In a
