@@ -141,6 +141,7 @@ func cloudTrailDialect() dialect {
 		{role: roleTable, names: "requestParameters.tableName requestParameters.bucketName"},
 		{role: roleTime, names: "eventTime"},
 		{role: roleOp, names: "eventName", unit: asMethod},
+		{role: roleFlags, names: "errorCode"},
 		{role: roleConsistent, names: "requestParameters.consistentRead", guess: true},
 		addresses("sourceIPAddress"),
 	}}

@@ -67,7 +67,8 @@ func endingOfFlag(flag []byte) ending {
 		return shed
 	case "UH", "NoHealthyUpstream", "UF", "UpstreamConnectionFailure", "UT", "UpstreamRequestTimeout", "UR", "UpstreamRemoteReset",
 		"UC", "UpstreamConnectionTermination", "URX", "UpstreamRetryLimitExceeded", "UPE", "UpstreamProtocolError", "LR", "LocalReset",
-		"NR", "NoRouteFound", "NC", "NoClusterFound", "DF", "DnsResolutionFailed", "RLSE", "RateLimitServiceError": // Envoy, which answers gRPC with 200
+		"NR", "NoRouteFound", "NC", "NoClusterFound", "DF", "DnsResolutionFailed", "RLSE", "RateLimitServiceError", // Envoy, which answers gRPC with 200
+		"InternalServerError", "InternalError", "InternalFailure", "ServiceUnavailable": // CloudTrail, which has no status
 		return broken
 	case "DC", "DownstreamConnectionTermination", "DR", "DownstreamRemoteReset", // Envoy
 		"ClientCommError", "ClientHungUpRequest": // CloudFront

@@ -62,6 +62,7 @@ func details() []source {
 		{role: roleCache, names: "upstream_cache_status cache_status"},
 		{role: roleCache, names: "cacheStatus cache_hit cacheHit x_cache sent_http_x_cache sent_http_cache_status", guess: true},
 		{role: roleFlags, names: "response_flags limit_conn_status"},
+		{role: roleShipper, names: "source_type @version"},
 		{role: roleTermination, names: "termination_state"},
 		{role: roleGRPCStatus, guess: true, names: "grpc-status grpc_code grpc.code rpc.grpc.status_code rpc.response.status_code " +
 			"upstream_trailer_grpc_status sent_trailer_grpc_status upstream_http_grpc_status sent_http_grpc_status"},

@@ -30,7 +30,9 @@ func grpcMethod(path []byte, hasStatus bool) []byte {
 		return nil
 	}
 	packaged, capitalized := dot > 0, name[0]-'A' < 26
-	if packaged && capitalized || hasStatus && (packaged || capitalized) {
+	// /Shop.Web/Checkout and /index.PHP/login are a web server's.
+	conventional := packaged && capitalized && service[0]-'a' < 26 && (method[0]-'A' < 26 || bytes.IndexByte(service, '.') < dot)
+	if conventional || hasStatus && (packaged || capitalized) {
 		return method
 	}
 	return nil

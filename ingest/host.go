@@ -24,7 +24,7 @@ func (p *Parser) readHost(record *Record) {
 	case len(host) == 0:
 	case p.joinsHost:
 		record.Key = p.join(host, '/', bytes.TrimPrefix(record.Key, []byte("/")))
-	case isAddress(host), by.guess && (record.Key[0] != '/' || mayBeMachine(host)):
+	case isAddress(host), by.guess && (record.Key[0] != '/' || mayBeMachine(host) || by.name == "host" && r.named.has(roleShipper)):
 	default:
 		record.HostID = uint32(xxh3.Hash(host)) | 1
 		if !r.named.has(roleTenant) && p.choice(roleTenant) == nil {

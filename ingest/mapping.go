@@ -48,6 +48,7 @@ const (
 	roleFlags       // a proxy's account of a failure
 	roleTermination // HAProxy's
 	roleRetries     // how often the proxy went on to another server
+	roleShipper     // a name that a shipper adds, along with its machine's as host
 	roleTable       // that holds the item
 	roleStream      // stdout or stderr
 	roleContainer   // or whatever else tells an envelope's senders apart

@@ -6,6 +6,7 @@ import "bytes"
 func (p *Parser) readTarget(record *Record) error {
 	r := &p.row
 	by := r.cells[roleKey].by
+	method := r.text(roleOp)
 	switch by.unit {
 	case asItem:
 		if record.Key = p.itemKey(record.Key); len(record.Key) == 0 {
@@ -13,10 +14,11 @@ func (p *Parser) readTarget(record *Record) error {
 		}
 		return nil
 	case asRequest:
-		method, target, ok := splitRequest(record.Key)
+		verb, target, ok := splitRequest(record.Key)
 		switch {
 		case ok:
-			if record.Key = target; !r.filled.has(roleOp) {
+			if record.Key = target; method == nil {
+				method = verb
 				record.setVerb(method)
 			}
 		case r.holdsBareTarget():
@@ -28,6 +30,9 @@ func (p *Parser) readTarget(record *Record) error {
 	default:
 	}
 	if by.unit != plain && record.Key[0] != '/' {
+		if string(method) == "CONNECT" { // what is logged is the life of a tunnel, for which nobody waited
+			r.filled &^= roleLatency.bit()
+		}
 		var host []byte
 		if host, record.Key = splitURL(record.Key); len(record.Key) == 0 || record.Key[0] == '?' {
 			record.Key = p.join(nil, '/', record.Key)

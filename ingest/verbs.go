@@ -75,7 +75,8 @@ func (r *Record) setMethod(method []byte) {
 	verb := w.lower(method[:n])
 	write, known := classifyVerb(verb)
 	switch string(verb) {
-	case "set", "save", "store", "append", "modify", "mutate", "increment", "commit", "cancel", "publish", "send", "submit", "place", "upload", "copy":
+	case "set", "save", "store", "append", "modify", "mutate", "increment", "commit", "cancel", "publish", "send", "submit", "place", "upload", "copy",
+		"checkout", "pay", "charge", "refund", "reserve", "register":
 		write, known = true, true
 	case "describe", "fetch", "count", "check", "watch", "download":
 		known = true

@@ -28,6 +28,12 @@ func TestClientsThatGiveUp(t *testing.T) {
 		name: "on long polls, which grow to most of the traffic", seconds: 90, unplaced: true,
 		flows: calm(flow{key: "poll:*", rate: 40, rises: 200}), effects: []effect{givesUp("poll:", 0.9, 0), untimed},
 	}, timeline{
+		name: "all at once, without having waited", seconds: 70, unplaced: true, flows: calm(), effects: []effect{givesUp("", 0.4, 40)},
+	}, timeline{
+		name: "at a deadline that is too short to be slow", seconds: 60, unplaced: true, flows: calm(),
+		effects: []effect{{from: 40, odds: 0.4, alter: func(r *ingest.Record, _ *rand.Rand) { r.Failed, r.Abandoned, r.LatencyMS = true, true, 5 }}},
+		want:    []expected{{verdicts: "page overload", fires: 49, slack: 3, facts: facts("reason=errors")}},
+	}, timeline{
 		name: "behind a hot key", seconds: 60, unplaced: true, flows: calm(sale), effects: []effect{givesUp("", 0.4, 40), untimed},
 		want: []expected{{verdicts: "page hot_key sale", fires: 48, slack: 3}},
 	}, timeline{

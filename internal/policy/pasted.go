@@ -39,7 +39,7 @@ func withPasteProblem(file string, text []byte, refusal error) error {
 	case strings.ContainsRune(dashes, character):
 		problem = "a typographic dash or bullet (%U); type - in its place"
 	}
-	return fmt.Errorf("%s: line %d has "+problem+"\n%w", file, lineAt(text, found[0]), character, refusal)
+	return fmt.Errorf("%s: line %d has "+problem+" (%w)", file, lineAt(text, found[0]), character, refusal)
 }
 
 func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }

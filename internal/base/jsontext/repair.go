@@ -8,7 +8,7 @@ import (
 )
 
 // AppendRepaired appends the JSON that a template meant to write, as nginx's log_format
-// does without escape=json: \xHH for a byte, and a bare "-", nothing or a list for a number.
+// does without escape=json: \xHH for a byte, and a bare "-", nothing or a list for a number. Python writes a bare NaN.
 // The result may still be invalid.
 func AppendRepaired(out, text []byte) []byte {
 	for i := 0; i < len(text); {
@@ -56,6 +56,9 @@ func repairString(out, text []byte, i int) (_ []byte, end int) {
 
 // repairNumber puts in quotes what stands for a member's number and is none.
 func repairNumber(out, text []byte, i int) (_ []byte, end int) {
+	if bytes.HasPrefix(text[i:], []byte("NaN")) {
+		return append(out, "null"...), i + len("NaN")
+	}
 	end = i
 	for end < len(text) && among(text[end], "0123456789.,:- ") {
 		end++

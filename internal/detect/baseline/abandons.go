@@ -59,7 +59,7 @@ func (b *Baselines) learnAbandons(l *lesson, fade float64) {
 	keepHeaviest(b.Abandons, func(a abandons) float64 { return float64(a.Requests) })
 }
 
-// excuseUsualAbandons leaves a request that its client gave up on a failure only if its class has unusually many.
+// excuseUsualAbandons leaves a request that its client gave up on a failure only if it was kept waiting, and its class has unusually many.
 // Long polls and searches as one types end that way all day. With no baseline, none is unusual.
 func (b *Baselines) excuseUsualAbandons(limits *policy.Detect, s *reading.Sample) {
 	rows := s.In(reading.WholeSource)
@@ -76,10 +76,20 @@ func (b *Baselines) excuseUsualAbandons(limits *policy.Detect, s *reading.Sample
 			continue
 		}
 		one.Flags &^= summary.Refused
-		if id := b.abandonsOf(limits, one); b.Known(limits) && now[id].exceed(b.Abandons[id].share()) {
+		if id := b.abandonsOf(limits, one); b.Known(limits) && b.keptWaiting(limits, one) && now[id].exceed(b.Abandons[id].share()) {
 			one.Flags |= summary.Refused
 		}
 	}
+}
+
+// keptWaiting is false of a client that left within its class's ordinary latency, as when another of its hedged calls won.
+func (b *Baselines) keptWaiting(limits *policy.Detect, one *reading.Row) bool {
+	for _, id := range classesOf(one) {
+		if c := b.Classes[id]; one.Is(summary.Timed) && c.known(limits) {
+			return one.LatencyMS > min(c.P99MS, float32(limits.LatencyFactor)*c.MedianMS)
+		}
+	}
+	return true
 }
 
 // abandonsOf returns the most exact of a row's classes of which enough is known.
