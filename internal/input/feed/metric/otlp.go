@@ -20,8 +20,14 @@ import (
 	"github.com/keyheat/keyheat/internal/input/reject"
 )
 
-// The points of one collection are stamped within this of each other.
-const sameCollection = 500 * time.Millisecond
+const (
+	// The points of one collection are stamped within this of each other.
+	sameCollection = 500 * time.Millisecond
+	// maxExportBytes bounds a message's time and memory, since each point has its own copy of its resource's labels.
+	maxExportBytes, sampleBytes = 16 << 20, 128
+)
+
+var errExportFull = fmt.Errorf("%w: the message's points and their labels take over %d MiB; send smaller batches", ingest.Oversized, maxExportBytes>>20)
 
 // Export appends the samples of an OTLP message of metrics. It calls refuse for each data point,
 // or whole metric, that cannot be read. That error wraps an ingest.Reason.
@@ -61,6 +67,7 @@ func (p *Parser) decodeOTLP(document []byte, samples []series.Sample) ([]series.
 type export struct {
 	*Parser
 	samples []series.Sample
+	bytes   int // that its points have taken so far
 
 	resource       *resourcepb.Resource
 	resourceLabels labels
@@ -102,14 +109,21 @@ func (e *export) named(r *rule, own labels) labels {
 		} else {
 			found[name] = cmp.Or(own[name], e.resourceLabels[name])
 		}
+		e.bytes += len(found[name])
 	}
 	return found
 }
 
 func (e *export) add(r *rule, pt dataPoint, unit string) error {
+	if pt.absent() {
+		return nil
+	}
+	if e.bytes > maxExportBytes {
+		return errExportFull
+	}
 	own := labelsOf(pt.GetAttributes())
 	named := e.named(r, own)
-	if pt.absent() || !r.matches(named) || r.kind == series.CPU && isIdle(r, own) {
+	if !r.matches(named) || r.kind == series.CPU && isIdle(r, own) {
 		return nil
 	}
 	partition, err := r.partition(named)
@@ -128,6 +142,7 @@ func (e *export) add(r *rule, pt dataPoint, unit string) error {
 	if err = pt.measure(r, unit, &s); err != nil {
 		return err
 	}
+	e.bytes += s.Weight() * sampleBytes
 	switch {
 	case r.kind == series.CPU:
 		return e.sumStates(r, s, own)

@@ -3,7 +3,9 @@ package metric
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/input/feed"
 	"github.com/keyheat/keyheat/internal/policy"
@@ -156,6 +159,15 @@ func TestAnExponentialHistogramIsComparedAcrossAChangeOfScale(t *testing.T) {
 	}
 	if p99 < 500 || p99 > 595 {
 		t.Errorf("the p99 is %v ms, though a tenth of the latest requests took just over 500", p99)
+	}
+}
+
+func TestALongLabelIsNotCopiedWithoutEnd(t *testing.T) {
+	metric := metricOf("rejected", "1", "gauge", slices.Repeat([]string{`{"asInt":"1"}`}, 10_000)...)
+	export := strings.Replace(exportOf(metric, metric), `"n1"`, `"`+strings.Repeat("n", 1000)+`"`, 1)
+	samples, err := otlpParser(t).Parse(asProtobuf(t, export), nil)
+	if !errors.Is(err, ingest.Oversized) || len(samples) < 10_000 || len(samples)*1000 > maxExportBytes {
+		t.Errorf("got %d samples and %v", len(samples), err)
 	}
 }
 
