@@ -224,6 +224,14 @@ func TestABadSpanCostsOnlyItself(t *testing.T) {
 	}
 }
 
+func TestALongResourceIsNotReadAgainWithoutEnd(t *testing.T) {
+	message := otlptest.Spans([]string{"host.name=" + strings.Repeat("n", 1<<19)}, slices.Repeat([]*tracepb.Span{served("url.path=/a")}, 200)...)
+	p, _ := NewParser(Config{Fields: map[string]string{"partition": "resource.host.name"}})
+	if _, err := p.Parse([]byte(otlptest.Protobuf(message)), nil); fmt.Sprint(err) != "oversized" || len(p.Skipped()) > 0 {
+		t.Errorf("got %v, and %d spans rejected one by one", err, len(p.Skipped()))
+	}
+}
+
 func TestAShortMessageCannotTakeMuchMemory(t *testing.T) {
 	sharing := func(attributes []string, item string) string {
 		resource := otlptest.Protobuf(otlptest.Logs(attributes).ResourceLogs[0].Resource)

@@ -65,6 +65,7 @@ type spanReader struct {
 	span        tracepb.Span
 	resource    *resourcepb.Resource
 	resourceRow row
+	sharedBytes int // of the text in resourceRow, which is read again for each span
 }
 
 func newSpanReader(s *settings) *spanReader {
@@ -100,7 +101,9 @@ func (r *spanReader) read(p *Parser, item otlp.Item, records []Record) ([]Record
 	if item.Resource != r.resource {
 		r.resource = item.Resource
 		r.resourceRow.reset()
+		start := len(p.buffer)
 		p.fillAttributes(&r.resourceRow, r.shared, r.resource.GetAttributes())
+		r.sharedBytes = len(p.buffer) - start
 	}
 	p.row, p.decimalComma = r.resourceRow, false
 	p.fillAttributes(&p.row, r.attributes, r.span.GetAttributes())

@@ -107,7 +107,9 @@ func (r *otlpReader) readItems(p *Parser, m otlp.Message, records []Record) ([]R
 	for item := range m.Items {
 		var err error
 		if m.Signal == otlp.Spans {
-			records, err = r.spans.read(p, item, records)
+			if records, err = r.spans.read(p, item, records); r.spans.resource == item.Resource {
+				nameBytes += r.spans.sharedBytes
+			}
 		} else {
 			records, err = r.logs.read(p, item, records)
 		}
