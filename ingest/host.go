@@ -16,7 +16,7 @@ var urlHost = &binding{name: "the URL's host", role: roleHost, rank: lastRank}
 // readHost joins the host to the key if the mapping says so. Otherwise a site is the tenant of a log that has none.
 func (p *Parser) readHost(record *Record) {
 	r := &p.row
-	if record.Rest {
+	if record.Rest || !r.filled.has(roleHost) {
 		return
 	}
 	host, by := p.hostName(r.cells[roleHost].text), r.cells[roleHost].by
@@ -24,7 +24,7 @@ func (p *Parser) readHost(record *Record) {
 	case len(host) == 0:
 	case p.joinsHost:
 		record.Key = p.join(host, '/', bytes.TrimPrefix(record.Key, []byte("/")))
-	case isAddress(host), by.guess && (record.Key[0] != '/' || mayBeMachine(host)):
+	case isAddress(host), by.guess && (record.Key[0] != '/' || mayBeMachine(host) || by.name == "host" && r.named.has(roleShipper)):
 	default:
 		record.HostID = uint32(xxh3.Hash(host)) | 1
 		if !r.named.has(roleTenant) && p.choice(roleTenant) == nil {
