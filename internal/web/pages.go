@@ -13,7 +13,7 @@ func (h handlers) live(r *http.Request) page.Live {
 	now := time.Now()
 	return page.Live{
 		Board: h.Board, Sources: h.sources(now), Policy: h.Policy.Get(), Decisions: h.Decisions,
-		Loads: h.History.Loads, Incidents: h.History.Incidents, Harm: h.History.Harm,
+		Loads: h.History.Loads, Incidents: h.History.Incidents, Stories: h.History.Stories, Harm: h.History.Harm,
 		Reload: h.reloadStatus(), Loading: h.Loading, TakesWrites: h.takesWrites(r), Now: now, Version: h.Version,
 	}
 }
@@ -23,7 +23,7 @@ func (h handlers) incidentsPage(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	query := r.URL.Query()
+	query := h.withKeyHidden(r.URL.Query())
 	search := page.Search{Source: query.Get("source"), Key: query.Get("key"), Since: query.Get("since"), Found: found, Omitted: omitted}
 	h.render(w, http.StatusOK, func(out io.Writer) error { return page.WriteSearch(out, h.live(r), search) })
 }

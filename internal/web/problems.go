@@ -12,6 +12,8 @@ import (
 	"github.com/klauspost/compress/gzhttp"
 
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/web/page"
 )
@@ -39,7 +41,7 @@ func (w pageWriter) refuse(code int, why string) {
 	problem := page.Problem{Root: rootOf(w.r), Now: time.Now(), Why: why}
 	switch code {
 	case http.StatusBadRequest:
-		problem.Heading, problem.Correct = "keyheat cannot read that", w.r.URL.Query()
+		problem.Heading, problem.Correct = "keyheat cannot read that", w.h.withKeyHidden(w.r.URL.Query())
 	case http.StatusUnauthorized:
 		problem.Heading, problem.Retry = "This page needs a token", "Enter the token"
 		problem.Why = "When the browser asks, give your name as the user, and one of the policy's http.tokens as the password."
@@ -51,6 +53,19 @@ func (w pageWriter) refuse(code int, why string) {
 		problem.Heading, problem.Retry = "This page is not available just now", "Try again"
 	}
 	w.h.render(w.ResponseWriter, code, func(out io.Writer) error { return page.WriteProblem(out, problem) })
+}
+
+// withKeyHidden returns a query that a page may repeat. One that names no known source is taken to mean any.
+func (h handlers) withKeyHidden(query url.Values) url.Values {
+	p := h.Policy.Get()
+	sources := p.Sources
+	if source, err := p.Source(query.Get("source")); err == nil {
+		sources = []*policy.Source{source}
+	}
+	if hidden, is := place.Hidden(sources, p.Secret(), query.Get("key")); is && !strings.Contains(query.Get("key"), "*") {
+		query.Set("key", hidden)
+	}
+	return query
 }
 
 // rootOf is the way from a page to the overview. It is relative, since a proxy may serve keyheat below a path.
@@ -108,7 +123,9 @@ func (h handlers) tidyQuery(next http.Handler) http.Handler {
 			name, found := sourceMeant(h.Board.Sources(h.Policy.Get(), time.Now()), asked)
 			if !found {
 				problem := page.Problem{Root: rootOf(r), Heading: "There is no source named " + phrase.Name(asked)}
-				h.render(w, http.StatusNotFound, func(out io.Writer) error { return page.WriteSourceChoice(out, h.live(r), problem, query) })
+				h.render(w, http.StatusNotFound, func(out io.Writer) error {
+					return page.WriteSourceChoice(out, h.live(r), problem, h.withKeyHidden(query))
+				})
 				return
 			}
 			query.Set("source", name)

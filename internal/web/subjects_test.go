@@ -106,6 +106,10 @@ func TestARedactedKeysPageIsFoundByItsRealNameAndDoesNotShowIt(t *testing.T) {
 	wantPage(t, routes(o), "/keys?key=user:alice", 200, "Key "+hidden, "support", "50%", "!alice")
 	wantPage(t, routes(o), "/keys?key="+hidden, 200, "accounts", "This name is redacted", "!alice")
 	wantPage(t, routes(o), "/review", 200, "!alice")
+	wantPage(t, routes(o), "/keys?key=user:alice&since=soon", 400, hidden, "!alice")
+	wantPage(t, routes(o), "/incidents?key=user:alice", 200, hidden, "!alice")
+	wantPage(t, routes(o), "/keys?key=user:alice&source=shpo", 404, "source=shop", "!alice")
+	wantPage(t, routes(o), "/search?q=user:nobody", 200, "Nothing on record matches", "keys?source=shop", "!user:nobody", "!user%3Anobody")
 }
 
 func TestGroupsPages(t *testing.T) {

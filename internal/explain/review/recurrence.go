@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/explain/postmortem"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/state/subject"
@@ -54,8 +55,8 @@ func causeOf(in *alert.Incident) cause {
 
 func (p period) recurring() Section[Recurrence] {
 	byCause := map[cause][]*alert.Incident{}
-	for i := range p.incidents {
-		in := &p.incidents[i]
+	for _, latest := range p.incidents {
+		in := new(postmortem.Record{Latest: latest, Story: p.History.Stories.Of(latest.ID, nil)}.Current())
 		byCause[causeOf(in)] = append(byCause[causeOf(in)], in)
 	}
 	var found []Recurrence

@@ -35,6 +35,16 @@ func IsRedacted(source *policy.Source, key string) bool {
 		(redactedRun.MatchString(key) && slices.ContainsFunc(source.Keys, func(rule policy.Rule) bool { return rule.Redacts() }))
 }
 
+// Hidden returns a typed key as the first of the sources to redact it would show it.
+func Hidden(sources []*policy.Source, secret []byte, key string) (hidden string, redacted bool) {
+	for _, source := range sources {
+		if stored := Key(source, secret, key); stored != key && IsRedacted(source, stored) {
+			return stored, true
+		}
+	}
+	return "", false
+}
+
 func shapeOf(key string) string { return redactedRun.ReplaceAllString(key, "~") }
 
 // Pattern is Key for a pattern. It refuses one that no hash could match.

@@ -185,11 +185,13 @@ func (all *Incidents) Updates(id string, now time.Time) (updates []alert.Inciden
 
 // Latest returns an incident's latest update.
 func (all *Incidents) Latest(id string, now time.Time) (alert.Incident, bool) {
-	updates := all.Updates(id, now)
-	if len(updates) == 0 {
+	all.mutex.RLock()
+	defer all.mutex.RUnlock()
+	kept := all.byID[id]
+	if kept == nil || len(kept.current(now)) == 0 {
 		return alert.Incident{}, false
 	}
-	return updates[len(updates)-1], true
+	return kept.last().unpack(), true
 }
 
 // Firing returns the latest update of each incident that has not resolved, in no order.

@@ -17,8 +17,12 @@ type named []subject.Subject
 
 func (n named) with(in *alert.Incident) named {
 	latest := subject.NamedBy(in)
-	earlier := slices.DeleteFunc(slices.Clone(n), func(s subject.Subject) bool { return slices.Contains(latest, s) })
+	earlier := n.without(latest)
 	return slices.Concat(earlier[:min(len(earlier), maxNamed-len(latest))], latest)
+}
+
+func (n named) without(others []subject.Subject) []subject.Subject {
+	return slices.DeleteFunc(slices.Clone(n), func(s subject.Subject) bool { return slices.Contains(others, s) })
 }
 
 func (n named) size() (bytes int) {
@@ -35,13 +39,14 @@ type Mention struct {
 	Named    []subject.Subject
 }
 
-// Mentions lists a source's incidents, the last seen first.
-func (all *Incidents) Mentions(source string, now time.Time) (mentions []Mention) {
+// Mentions lists a source's incidents, the last seen first. Their stories have the culprits that a last update may no longer name.
+func (all *Incidents) Mentions(source string, stories *Stories, now time.Time) (mentions []Mention) {
 	all.mutex.RLock()
 	defer all.mutex.RUnlock()
 	for _, kept := range all.byID {
 		if kept.source == source && len(kept.current(now)) > 0 {
-			mentions = append(mentions, Mention{kept.id, kept.lastSeen, kept.named})
+			story, _ := stories.get(kept.id)
+			mentions = append(mentions, Mention{kept.id, kept.lastSeen, slices.Concat(story.named.without(kept.named), kept.named)})
 		}
 	}
 	slices.SortFunc(mentions, func(x, y Mention) int { return cmp.Or(y.LastSeen.Compare(x.LastSeen), cmp.Compare(x.ID, y.ID)) })

@@ -12,7 +12,6 @@ import (
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/policy/place"
-	"github.com/keyheat/keyheat/internal/state/subject"
 )
 
 // A Query chooses incidents. Its empty fields choose all.
@@ -23,8 +22,7 @@ type Query struct {
 	// Keys has an entry for each source that is wanted: a key as that source's
 	// incidents show it, in which * matches any run of characters, or nothing.
 	Keys  map[string]string
-	Exact bool            // a * is only itself
-	About subject.Subject // one of their updates named it
+	Exact bool // a * is only itself
 	Limit int
 }
 
@@ -66,7 +64,7 @@ func (q Query) chooses(kept *incident, now time.Time) bool {
 	switch {
 	case q.Keys != nil && !wanted, q.State != "" && q.State != kept.state, !q.Until.IsZero() && kept.startedAt.After(q.Until):
 		return false
-	case kept.state == alert.Resolved && kept.lastSeen.Before(q.Since), q.About.Name != "" && !slices.ContainsFunc(kept.named, q.About.Covers):
+	case kept.state == alert.Resolved && kept.lastSeen.Before(q.Since):
 		return false
 	}
 	return slices.ContainsFunc(kept.current(now), func(u update) bool {

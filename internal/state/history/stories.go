@@ -65,11 +65,12 @@ type packedStory struct {
 	source           string
 	seq              int
 	paged            bool
+	named            named // by its gravest update
 	changed, written time.Time
 	value            []byte
 }
 
-func (p packedStory) size() int { return storyOverhead + len(p.source) + cap(p.value) }
+func (p packedStory) size() int { return storyOverhead + len(p.source) + p.named.size() + cap(p.value) }
 
 func (p packedStory) expired(now time.Time) bool { return now.Sub(p.changed) > incidentsKept }
 
@@ -89,10 +90,14 @@ func (all *Stories) put(value []byte, now time.Time) error {
 		return err
 	}
 	paged := slices.ContainsFunc(r.Story.Turns, func(t Turn) bool { return t.Severity == alert.Page })
+	var blamed named
+	if r.Story.Gravest != nil {
+		blamed = blamed.with(r.Story.Gravest)
+	}
 	all.mutex.Lock()
 	defer all.mutex.Unlock()
 	all.drop(r.ID)
-	all.byID[r.ID] = packedStory{r.Source, r.Story.Seq, paged, r.Changed, r.Written, tight(value)}
+	all.byID[r.ID] = packedStory{r.Source, r.Story.Seq, paged, blamed, r.Changed, r.Written, tight(value)}
 	if all.bytes += all.byID[r.ID].size(); all.bytes > all.maxBytes {
 		all.makeRoom(now)
 	}

@@ -46,6 +46,7 @@ type Turn struct {
 	Severity   alert.Severity `json:"severity"`
 	Summary    string         `json:"summary"`
 	ReopenedAt time.Time      `json:"reopened_at,omitzero"`
+	EndedAt    time.Time      `json:"ended_at,omitzero"`
 	Mitigated  bool           `json:"mitigated,omitempty"`
 	Apply      []string       `json:"apply,omitempty"`
 	Applied    []string       `json:"applied,omitempty"` // the actions that clients reported
@@ -99,7 +100,7 @@ func (s *Story) Add(in alert.Incident) {
 		return
 	}
 	if s.Standing.turn(&in) {
-		s.addTurn(Turn{in.Seq, in.At, in.State, in.Severity, in.Summary, in.ReopenedAt, in.Mitigated, in.Apply, appliedIn(&in)})
+		s.addTurn(Turn{in.Seq, in.At, in.State, in.Severity, in.Summary, in.ReopenedAt, in.EndedAt, in.Mitigated, in.Apply, appliedIn(&in)})
 	}
 	// Any other update repeats the figures of an earlier time.
 	if fresh := in.State == alert.Firing && !in.Mitigated; fresh {
@@ -112,6 +113,20 @@ func (s *Story) Add(in alert.Incident) {
 	if s.Seq, s.FiringAt = in.Seq, in.At; in.State == alert.Resolved {
 		s.FiringAt = time.Time{}
 	}
+}
+
+// UpdatesBefore stands in for the updates that are gone, up to one that is kept. Each has the
+// state and the severity of a turning point, with the verdict and the evidence of the gravest.
+func (s *Story) UpdatesBefore(seq int) (updates []alert.Incident) {
+	for _, turn := range s.Turns {
+		if s.Gravest == nil || turn.Seq >= seq {
+			break
+		}
+		in := *s.Gravest
+		in.Seq, in.At, in.State, in.Severity, in.ReopenedAt, in.EndedAt = turn.Seq, turn.At, turn.State, turn.Severity, turn.ReopenedAt, turn.EndedAt
+		updates = append(updates, in)
+	}
+	return updates
 }
 
 func (s *Story) addTurn(turn Turn) {

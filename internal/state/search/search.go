@@ -71,7 +71,7 @@ func Find(text string, sources []status.Source, p *policy.Policy, past history.H
 		slices.SortFunc(result.Matches, better)
 		result.More = result.More || f.full || len(result.Matches) > maxMatches
 		result.Matches = result.Matches[:min(len(result.Matches), maxMatches)]
-		result.addIncidents(q, source, past.Incidents, now)
+		result.addIncidents(q, source, past, now)
 	}
 	return result
 }
@@ -81,7 +81,7 @@ func better(x, y Match) int {
 		len(x.Name)-len(y.Name), cmp.Compare(x.Name, y.Name), cmp.Compare(x.Source, y.Source), cmp.Compare(x.ID(), y.ID()))
 }
 
-func (r *Result) addIncidents(q query, source status.Source, incidents *history.Incidents, now time.Time) {
+func (r *Result) addIncidents(q query, source status.Source, past history.History, now time.Time) {
 	add := func(in alert.Incident) {
 		switch {
 		case slices.ContainsFunc(r.Incidents, func(other alert.Incident) bool { return other.ID == in.ID }):
@@ -91,11 +91,11 @@ func (r *Result) addIncidents(q query, source status.Source, incidents *history.
 			r.More = true
 		}
 	}
-	for _, mention := range incidents.Mentions(source.Source, now) {
+	for _, mention := range past.Incidents.Mentions(source.Source, past.Stories, now) {
 		if q.fitOfID(mention.ID) == noFit {
 			continue
 		}
-		if in, found := incidents.Latest(mention.ID, now); found {
+		if in, found := past.Incidents.Latest(mention.ID, now); found {
 			add(in)
 		}
 	}
@@ -161,7 +161,7 @@ func Sightings(source status.Source, past history.History, now time.Time) iter.S
 			}
 		}
 		each(subject.Listed(&source.Snapshot), Sighting{at: source.At, present: source.State == status.Live})
-		for _, mention := range past.Incidents.Mentions(source.Source, now) {
+		for _, mention := range past.Incidents.Mentions(source.Source, past.Stories, now) {
 			each(mention.Named, Sighting{at: mention.LastSeen, inIncident: true})
 		}
 		for _, in := range source.Incidents {

@@ -52,6 +52,9 @@ func WriteFound(w io.Writer, live Live, found search.Result, unread error) error
 		doc.Verdict = "Search"
 	case all == 0:
 		doc.Verdict = "Nothing on record matches"
+		if _, redacted := place.Hidden(live.Policy.Sources, live.Policy.Secret(), strings.TrimSpace(found.Text)); redacted {
+			doc.Sought = ""
+		}
 	case found.More:
 		doc.Verdict = "The first " + count(all, "match")
 	default:

@@ -27,6 +27,7 @@ type Live struct {
 	Decisions *oncall.Decisions
 	Loads     *history.Loads
 	Incidents *history.Incidents
+	Stories   *history.Stories
 	Harm      *history.Harm
 	Reload    policy.ReloadStatus
 	Loading   loading.States

@@ -36,7 +36,7 @@ func liveOver(board *status.Board, p *policy.Policy, now time.Time) Live {
 	h := history.New()
 	return Live{
 		Board: board, Sources: board.Sources(p, now), Policy: p, Decisions: oncall.NewDecisions(), Now: now,
-		Loads: h.Loads, Incidents: h.Incidents, Harm: h.Harm,
+		Loads: h.Loads, Incidents: h.Incidents, Stories: h.Stories, Harm: h.Harm,
 	}
 }
 

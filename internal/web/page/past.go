@@ -94,7 +94,12 @@ func (l Live) pastBanner(source string, at time.Time) *pastBanner {
 func (l Live) firingAt(at time.Time) (firing []alert.Incident) {
 	found, _ := l.Incidents.Find(history.Query{Since: at, Until: at}, l.Now)
 	for _, latest := range found {
-		if in, wasFiring := asOf(l.Incidents.Updates(latest.ID, l.Now), at); wasFiring {
+		updates := l.Incidents.Updates(latest.ID, l.Now)
+		if len(updates) > 0 && updates[0].Seq > 1 {
+			story := l.Stories.Of(latest.ID, nil)
+			updates = append(story.UpdatesBefore(updates[0].Seq), updates...)
+		}
+		if in, wasFiring := asOf(updates, at); wasFiring {
 			firing = append(firing, in)
 		}
 	}
@@ -125,6 +130,9 @@ func (l Live) pastCard(in alert.Incident, root string) card {
 	c := l.card(in, status.Source{State: status.Stale}, root) // so that it takes no figure from the present
 	c.Tone, c.Badge, c.Steps, c.Page.Text = toneOf(in), cardOf(in, l.clock(), linker{}).Badge, inHindsight(c.Steps), "What happened"
 	c.Over, c.When = true, "since "+l.clock().format(in.StartedAt)+", and has not resolved"
+	if kept := l.Incidents.Updates(in.ID, l.Now); len(kept) > 0 && in.Seq < kept[0].Seq {
+		c.Caveats = append(c.Caveats, "shown at its gravest")
+	}
 	if latest, _ := l.Incidents.Latest(in.ID, l.Now); latest.State == alert.Resolved {
 		c.When = wording.Period(&latest, l.clock().words())
 	}

@@ -115,8 +115,15 @@ func WriteSubject(w io.Writer, live Live, q Inquiry) error {
 
 // incidentsOf puts those that fire first. It goes by the board too, which may hear of one before the history does.
 func (l Live) incidentsOf(q Inquiry) (incidents []alert.Incident, omitted int) {
-	wanted := history.Query{Keys: map[string]string{q.Source.Source: ""}, About: q.Subject, Limit: maxSubjectIncidents}
-	incidents, omitted = l.Incidents.Find(wanted, l.Now)
+	mentions := slices.DeleteFunc(l.Incidents.Mentions(q.Source.Source, l.Stories, l.Now), func(m history.Mention) bool {
+		return !slices.ContainsFunc(m.Named, q.Covers)
+	})
+	omitted = max(len(mentions)-maxSubjectIncidents, 0)
+	for _, mention := range mentions[:len(mentions)-omitted] {
+		if in, found := l.Incidents.Latest(mention.ID, l.Now); found {
+			incidents = append(incidents, in)
+		}
+	}
 	for _, in := range q.Source.Firing() {
 		if slices.ContainsFunc(subject.NamedBy(&in), q.Covers) && !slices.ContainsFunc(incidents, func(known alert.Incident) bool { return known.ID == in.ID }) {
 			incidents = append(incidents, in)
