@@ -220,7 +220,7 @@ func TestVitalsAreTheWorstWindowsAndAChangeIsKeptOnce(t *testing.T) {
 	}
 }
 
-func TestTheWeeksStepsListAllThatAStatusDoes(t *testing.T) {
+func TestOnlyTheReviewsStepsListAllThatAStatusDoes(t *testing.T) {
 	s, w := newSite(t), window(after(time.Second), nil)
 	for i := range status.MaxPartitions {
 		name, rates := fmt.Sprint("n", i), measure.Rates{measure.Requests: float64(100 - i)}
@@ -230,7 +230,7 @@ func TestTheWeeksStepsListAllThatAStatusDoes(t *testing.T) {
 	}
 	s.add(w)
 	s.store(s.recorder.Rest, w.At)
-	for step, want := range map[time.Duration][4]int{time.Minute: {16, 10, 3, 3}, 15 * time.Minute: {64, 20, 10, 10}, 6 * time.Hour: {64, 20, 10, 10}} {
+	for step, want := range map[time.Duration][4]int{time.Minute: {16, 10, 3, 3}, 15 * time.Minute: {64, 20, 10, 10}, 6 * time.Hour: {16, 10, 3, 3}} {
 		r := s.loads.StepAt("shop", w.At, step, w.At)
 		if got := [4]int{len(r.Peak.Partitions), len(r.Peak.Keys[measure.Requests]), len(r.Peak.Groups), r.MostGroups()}; got != want {
 			t.Errorf("a step of %v lists %v, want %v", step, got, want)

@@ -54,7 +54,7 @@ func (rec *Recorder) Add(s *status.Snapshot, now time.Time) {
 	r := rollUpOf(s)
 	r.Peak.Changes = rec.newChanges(s)
 	for i, t := range tiers {
-		if i == 0 || t.size != tiers[i-1].size { // the others get all that they list from the tier before
+		if i == 0 || t.size.keys > tiers[i-1].size.keys { // the others get all that they list from the tier before
 			rec.spread(r, i, now)
 		}
 	}

@@ -30,8 +30,9 @@ type tier struct {
 	size       size
 }
 
-// tiers go from the finest. Each step divides the next. Those that cover the week list all that a status does, for the review.
-var tiers = [...]tier{{10 * time.Second, time.Hour, brief}, {time.Minute, day, brief}, {15 * time.Minute, 7 * day, whole}, {6 * time.Hour, 7 * day, whole}}
+// tiers go from the finest. Each step divides the next. The review's lists all that a status does.
+// The last is brief, so that 100 sources still keep their week.
+var tiers = [...]tier{{10 * time.Second, time.Hour, brief}, {time.Minute, day, brief}, {15 * time.Minute, 7 * day, whole}, {6 * time.Hour, 7 * day, brief}}
 
 // A new field needs no new version, by the rules of a status.Snapshot.
 var rollUpFormat = stored.Format{Name: "roll-up", Letter: 'H', Version: 1}
