@@ -55,6 +55,7 @@ type Traffic struct {
 	mutex   sync.Mutex
 	hot     string // the JSON members that name the hot key, if there is one
 	hotRate int
+	hotFrom time.Time
 	sent    Counts
 }
 
@@ -105,9 +106,13 @@ func (r *Rig) Traffic(load Load) *Traffic {
 }
 
 // Heat adds a key at that many requests a second. members is JSON, such as `"key":"a"`.
+// It begins on a whole second. A part of a window would page as mild harm, and the next would be news of much worse.
 func (tr *Traffic) Heat(members string, rate int) {
 	tr.mutex.Lock()
 	defer tr.mutex.Unlock()
+	if tr.hot == "" {
+		tr.hotFrom = time.Now().Truncate(time.Second).Add(time.Second)
+	}
 	tr.hot, tr.hotRate = members, rate
 }
 
@@ -136,7 +141,7 @@ func (tr *Traffic) lines(at time.Time) (lines [][]byte) {
 		}
 		add(fmt.Sprintf(`"key":"item:%d","tenant":"t%d","client":"web","version":"w%d"`, n, n, n), partition, 1)
 	}
-	for i := 0; i < hotRecords && tr.hot != ""; i++ {
+	for i := 0; i < hotRecords && tr.hot != "" && !at.Before(tr.hotFrom); i++ {
 		add(tr.hot, HotPartition, tr.hotRate/ticksPerSecond/hotRecords)
 	}
 	return lines
