@@ -325,3 +325,23 @@ func requireSteadySizes(t *testing.T, updates []alert.Incident) {
 		}
 	}
 }
+
+// Two keys are nearly all of the usual traffic. Their sender stalls as they turn hot, so windows wait for it.
+// By the time that it is back, both are blamed and one is absorbed.
+func TestARemedyThatWorksIsNoMissingSender(t *testing.T) {
+	const onset = 20
+	for stall := onset + 1; stall < onset+5; stall++ {
+		updates := fleet{capacity: "requests: 30000", rules: always(cachedProducts), seconds: 90, wants: func(at int) []want {
+			rate := 10_000
+			if at == stall {
+				return nil
+			} else if at >= onset {
+				rate = 40_000
+			}
+			return []want{{"product:1", "read", rate}, {"balance:1", "read", rate}}
+		}}.run(t)
+		if !slices.ContainsFunc(updates, func(in alert.Incident) bool { return in.Key == "product:1" && in.Mitigated }) {
+			t.Errorf("with a stall at %d s, none of %d updates is mitigated", stall, len(updates))
+		}
+	}
+}

@@ -9,7 +9,7 @@ import (
 
 // traffic is a window's logged requests without those of its busiest key, so that no one key's coming or going changes it.
 type traffic struct {
-	All    float64 `json:"all"`
+	All    float64 `json:"all"`    // with those that clients absorbed, since a remedy that works is no missing sender
 	Others float64 `json:"others"` // without the culprits of open incidents either
 }
 
@@ -34,5 +34,9 @@ func (d *Detector) traffic() traffic {
 			}
 		}
 	}
-	return traffic{All: max(total-busiest, 0), Others: max(total-blamed-busiestOther, 0)}
+	var absorbed float64
+	for _, one := range d.merged.Absorbed() {
+		absorbed, busiest = absorbed+float64(one.Requests), max(busiest, float64(one.Requests))
+	}
+	return traffic{All: max(total+absorbed-busiest, 0), Others: max(total-blamed-busiestOther, 0)}
 }
