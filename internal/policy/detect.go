@@ -2,7 +2,7 @@ package policy
 
 import "time"
 
-// Detect holds the thresholds of every verdict. docs/runbook.md says how each is used.
+// Detect holds the thresholds of every verdict. docs/policy-keys.md says what each does.
 type Detect struct {
 	Window       time.Duration `yaml:"window"`
 	HotAt        float64       `yaml:"hot_at"`

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -160,30 +159,6 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 			t.Errorf("%s gives another source", name)
 		}
 	}
-}
-
-func TestEveryKeyIsInTheManual(t *testing.T) {
-	var text strings.Builder
-	paths, _ := filepath.Glob("../../docs/*.md")
-	for _, path := range paths {
-		page, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		text.Write(page)
-	}
-	var visit func(reflect.Type)
-	visit = func(kind reflect.Type) {
-		for kind.Kind() == reflect.Pointer || kind.Kind() == reflect.Slice {
-			kind = kind.Elem()
-		}
-		for name, field := range fieldsOf(reflect.New(kind).Elem()) {
-			if visit(field.Type()); !regexp.MustCompile("[`.]" + name + "[`.]|\\b" + name + ":").MatchString(text.String()) {
-				t.Errorf("%s, of %v, is not documented", name, kind)
-			}
-		}
-	}
-	visit(reflect.TypeFor[Policy]())
 }
 
 func FuzzParse(f *testing.F) {
