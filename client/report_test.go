@@ -17,6 +17,7 @@ import (
 	"github.com/keyheat/keyheat/client"
 	"github.com/keyheat/keyheat/client/internal/core"
 	"github.com/keyheat/keyheat/client/internal/keyheattest"
+	"github.com/keyheat/keyheat/internal/testkit"
 )
 
 type record = keyheattest.Record
@@ -213,23 +214,16 @@ func TestAKeyThatIsHeavyInAnyMeasureIsNamedInASmallPost(t *testing.T) {
 	})
 }
 
-func liveHeap() int64 {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestMemoryIsBoundedWhateverTheKeysAndPartitions(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	onVirtualTime(t, func(f *fixture) {
 		const n = 20_000 // of 8 KiB each: 160 MiB
 		long := strings.Repeat("x", 8<<10)
-		before := liveHeap()
+		before := testkit.LiveHeap()
 		for i := range n {
 			f.report(1, client.Request{Key: strconv.Itoa(i) + long, Partition: strconv.Itoa(i)})
 		}
-		wantBetween(f, "MiB gained", (liveHeap()-before)>>20, -8, 8)
+		wantBetween(f, "MiB gained", (testkit.LiveHeap()-before)>>20, -8, 8)
 		records := f.keyheat.Records()
 		want(f, "load", records.Load(), n)
 		wantBetween(f, "records", len(records), 1, 2*1024+401)

@@ -94,12 +94,10 @@ func (c *Counter) Add(ctx context.Context, key string, n int64) error {
 	if err := c.client.Allow(ctx, key, true); err != nil {
 		return err
 	}
-	request, err := measure(ctx, c.client, func(ctx context.Context) error {
+	err := reportWrite(ctx, c.client, key, 0, func(ctx context.Context) error {
 		_, err := sendOnce(ctx, c.redis, "incrby", key, n)
 		return err
 	})
-	request.Key, request.Write = key, true
-	report(ctx, c.client, request)
 	return whileDoing("add to a counter", err)
 }
 
@@ -202,7 +200,7 @@ func (c *Counter) Reset(ctx context.Context, key string) error {
 		return err
 	}
 	defer c.watches.revoke(key) // so that the next add makes the key, for an EXPIRE to find
-	request, err := measure(ctx, c.client, func(ctx context.Context) error {
+	err := reportWrite(ctx, c.client, key, 0, func(ctx context.Context) error {
 		return untilSettled(func() error {
 			seen := c.watches.lastSeen(key)
 			v, err := c.readView(ctx, key, false)
@@ -215,8 +213,6 @@ func (c *Counter) Reset(ctx context.Context, key string) error {
 			return c.discard(ctx, v)
 		})
 	})
-	request.Key, request.Write = key, true
-	report(ctx, c.client, request)
 	return whileDoing("reset a counter", err)
 }
 

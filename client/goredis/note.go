@@ -66,3 +66,11 @@ func measure(ctx context.Context, c *core.Client, send func(context.Context) err
 	}
 	return request, err
 }
+
+// reportWrite reports send as one write of key, whatever other keys it declares.
+func reportWrite(ctx context.Context, c *core.Client, key string, bytes int, send func(context.Context) error) error {
+	request, err := measure(ctx, c, send)
+	request.Key, request.Write, request.Bytes = key, true, bytes
+	report(ctx, c, request)
+	return err
+}

@@ -88,7 +88,7 @@ func (r *read) fill(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = r.write(ctx, r.key, len(value), func(ctx context.Context) error {
+	err = reportWrite(ctx, r.client, r.key, len(value), func(ctx context.Context) error {
 		return r.redis.SetNX(ctx, r.key, value, r.valueTTL()).Err()
 	})
 	if err != nil && ctx.Err() == nil {
@@ -168,7 +168,7 @@ func (r *read) store(ctx context.Context, lease *lease, a answer) (held bool) {
 		return lease.release(ctx)
 	}
 	// The lease has told OnError of any failure.
-	_ = r.write(context.WithoutCancel(ctx), r.key, len(a.value), func(ctx context.Context) (err error) {
+	_ = reportWrite(context.WithoutCancel(ctx), r.client, r.key, len(a.value), func(ctx context.Context) (err error) {
 		held, err = lease.settle(ctx, found, a.value, r.valueTTL())
 		return err
 	})

@@ -137,16 +137,8 @@ func (s *Shared) Get(ctx context.Context, key string) ([]byte, error) {
 // Call it after a write to the origin. A plain DEL does not stop such a fetch.
 func (s *Shared) Invalidate(ctx context.Context, key string) error {
 	s.client.Invalidate(key)
-	err := s.write(ctx, key, 0, func(ctx context.Context) error {
+	err := reportWrite(ctx, s.client, key, 0, func(ctx context.Context) error {
 		return runThroughMigration(ctx, s.redis, invalidateScript, scriptKeysOf(key)).Err()
 	})
 	return whileDoing("invalidate a shared cache", err)
-}
-
-// write reports send as one write of key, whatever other keys it declares.
-func (s *Shared) write(ctx context.Context, key string, bytes int, send func(context.Context) error) error {
-	request, err := measure(ctx, s.client, send)
-	request.Key, request.Write, request.Bytes = key, true, bytes
-	report(ctx, s.client, request)
-	return err
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,11 +32,7 @@ func ackCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if f.output.json() {
-					return json.NewEncoder(cmd.OutOrStdout()).Encode(ack)
-				}
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), wording.Acknowledged(&ack))
-				return err
+				return f.output.print(cmd.OutOrStdout(), ack, wording.Acknowledged(&ack))
 			})
 		},
 	}

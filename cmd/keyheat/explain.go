@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -47,7 +46,7 @@ func (f *explainFlags) run(cmd *cobra.Command, _ []string) error {
 		if err != nil {
 			return err
 		}
-		return f.print(cmd.OutOrStdout(), e)
+		return f.output.print(cmd.OutOrStdout(), e, e.String())
 	})
 }
 
@@ -71,15 +70,7 @@ func (f *explainFlags) fromKafka(v visit) error {
 		return err
 	}
 	e.NoteMissingHistory(historyErr)
-	return f.print(v.cmd.OutOrStdout(), e)
-}
-
-func (f *explainFlags) print(out io.Writer, e explanation.Explanation) error {
-	if f.output.json() {
-		return json.NewEncoder(out).Encode(e)
-	}
-	_, err := fmt.Fprintln(out, e)
-	return err
+	return f.output.print(v.cmd.OutOrStdout(), e, e.String())
 }
 
 // An explainedLine is what replay --explain adds to the incidents. Its first field tells it from them.
@@ -89,14 +80,10 @@ type explainedLine struct {
 	Source string             `json:"source,omitempty"` // where there are several
 }
 
-func (l explainedLine) print(out io.Writer, output outputFlag) (err error) {
-	switch {
-	case output.json():
-		err = json.NewEncoder(out).Encode(l)
-	case l.Spell != nil:
-		_, err = fmt.Fprintf(out, "%s%s\n\n", labelOf(l.Source), l.Spell)
-	default:
-		_, err = fmt.Fprintf(out, "%s%s\n\n", labelOf(l.Source), l.Usual)
+func (l explainedLine) print(out io.Writer, output outputFlag) error {
+	var explained fmt.Stringer = l.Usual
+	if l.Spell != nil {
+		explained = l.Spell
 	}
-	return err
+	return output.print(out, l, labelOf(l.Source)+explained.String()+"\n")
 }

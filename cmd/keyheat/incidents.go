@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -13,6 +12,7 @@ import (
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/links"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/oncall"
 )
@@ -75,10 +75,7 @@ func printIncidents(out io.Writer, incidents []alert.Incident) error {
 		fmt.Fprintln(table, "ID\tBEGAN\tLASTED\tSEVERITY\tSTATE\tWHAT")
 	}
 	for _, in := range incidents {
-		state, ended := string(in.State), cmp.Or(in.EndedAt, in.At)
-		if in.State == alert.Firing {
-			ended = time.Now()
-		}
+		state, ended := string(in.State), alertinfo.LastedUntil(&in, time.Now())
 		if !in.ReopenedAt.IsZero() {
 			state += ", came back at " + phrase.Date(in.ReopenedAt)
 		}

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"encoding/json"
-	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -73,13 +71,9 @@ func (f *reviewFlags) fromKafka(v visit) (err error) {
 }
 
 func (f *reviewFlags) print(out io.Writer, reviews []review.Review) error {
-	if f.output.json() {
-		return json.NewEncoder(out).Encode(review.List{Reviews: reviews})
-	}
 	var texts []string
 	for _, r := range reviews {
 		texts = append(texts, r.String())
 	}
-	_, err := fmt.Fprintln(out, strings.Join(texts, "\n\n\n"))
-	return err
+	return f.output.print(out, review.List{Reviews: reviews}, strings.Join(texts, "\n\n\n"))
 }

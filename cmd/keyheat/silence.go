@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -11,8 +10,8 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/base/timetext"
 	"github.com/keyheat/keyheat/internal/explain/wording"
-	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/oncall"
 )
 
@@ -31,7 +30,7 @@ func silenceCommand() *cobra.Command {
   keyheat silence expire --config keyheat.yaml k3v7q2m4xa`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			lasts, err := history.ParseDuration(length)
+			lasts, err := timetext.ParseDuration(length)
 			if err != nil {
 				return usagef("--for: %v", err)
 			}
@@ -53,7 +52,7 @@ func silenceCommand() *cobra.Command {
 				if !v.HasRun(cmd.Context()) {
 					fmt.Fprintf(cmd.ErrOrStderr(), "No replica has run with the kafka.group %s. If one is running, its policy is not this one.\n", v.policy.Kafka.Group)
 				}
-				return f.showSilence(cmd.OutOrStdout(), made, "Silence %s holds for %s until %s.\n")
+				return f.showSilence(cmd.OutOrStdout(), made, "Silence %s holds for %s until %s.")
 			})
 		},
 	}
@@ -72,11 +71,7 @@ func silenceCommand() *cobra.Command {
 }
 
 func (f *visitFlags) showSilence(out io.Writer, s alert.Silence, format string) error {
-	if f.output.json() {
-		return json.NewEncoder(out).Encode(s)
-	}
-	_, err := fmt.Fprintf(out, format, phrase.Name(s.ID), wording.Covers(&s), phrase.Date(s.ExpiresAt))
-	return err
+	return f.output.print(out, s, fmt.Sprintf(format, phrase.Name(s.ID), wording.Covers(&s), phrase.Date(s.ExpiresAt)))
 }
 
 func silenceListCommand() *cobra.Command {
@@ -144,7 +139,7 @@ func silenceExpireCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return f.showSilence(cmd.OutOrStdout(), ended, "Silence %s, for %s, ended at %s.\n")
+				return f.showSilence(cmd.OutOrStdout(), ended, "Silence %s, for %s, ended at %s.")
 			})
 		},
 	}

@@ -158,7 +158,7 @@ func startSinks(ctx context.Context, setup notify.Setup) (deliver func(alert.Inc
 	for i, name := range sink.Names { // all of them, since a reload may turn one on
 		dispatcher := notify.New(name, setup)
 		queues[i] = make(chan alert.Incident)
-		running.Go(func() { _ = dispatcher.Run(ctx, queues[i]) }) // it logs its own failures
+		running.Go(func() { dispatcher.Run(ctx, queues[i]) })
 	}
 	deliver = func(in alert.Incident) {
 		for _, queue := range queues {

@@ -11,21 +11,14 @@ import (
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/detect"
 	"github.com/keyheat/keyheat/internal/summary/flush"
+	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/judgetest"
 )
-
-func liveHeap() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // a sync.Pool is emptied only by the second
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
 
 func TestEndlessNoveltyLeavesMemoryAndCheckpointBounded(t *testing.T) {
 	const toFill = 18 // seconds in which every limit is reached
 	f := newFlusher(t, "fire_after: 1s, resolve_after: 10s")
-	empty, d := liveHeap(), f.detector()
+	empty, d := testkit.LiveHeap(), f.detector()
 	var serial int
 	var offset int64
 	limits := map[string]uint64{}
@@ -55,7 +48,7 @@ func TestEndlessNoveltyLeavesMemoryAndCheckpointBounded(t *testing.T) {
 			}
 		}
 		checkpoint = len(checkpointText(t, checkpointOf(t, d)))
-		return liveHeap() - empty, checkpoint
+		return testkit.LiveHeap() - empty, checkpoint
 	}
 	heap, checkpoint := run(toFill)
 	laterHeap, laterCheckpoint := run(toFill)
@@ -74,7 +67,7 @@ func TestEndlessNoveltyLeavesMemoryAndCheckpointBounded(t *testing.T) {
 func TestEndlessClassesLeaveMemoryAndCheckpointBounded(t *testing.T) {
 	const toFill = 120 // seconds in which every table of the baselines has been full
 	f := newFlusher(t, "")
-	empty, d := liveHeap(), f.detector()
+	empty, d := testkit.LiveHeap(), f.detector()
 	var serial int
 	var offset int64
 	run := func() (heap, checkpoint int) {
@@ -97,7 +90,7 @@ func TestEndlessClassesLeaveMemoryAndCheckpointBounded(t *testing.T) {
 			offset++
 			if d.Take(); second%20 == 0 { // the tables are halved when they are full, so take the most
 				checkpoint = max(checkpoint, len(checkpointText(t, checkpointOf(t, d))))
-				heap = max(heap, liveHeap()-empty)
+				heap = max(heap, testkit.LiveHeap()-empty)
 			}
 		}
 		return heap, checkpoint

@@ -20,7 +20,7 @@ func (d *Detector) raiseNoData(notice **alert.Incident, why string, since, now i
 	if in.Evidence.Reason == why {
 		return
 	}
-	in.State, in.Severity, in.Kind, in.At = alert.Firing, alert.Notice, alert.NoData, moment(now)
+	in.State, in.Severity, in.Kind, in.At = alert.Firing, alert.Notice, alert.NoData, reading.Moment(now)
 	in.Measure, in.Rate, in.Changes = measure.Requests.String(), alert.Rate{High: new(0.0)}, []correlate.Suspect{}
 	in.Evidence = alert.Evidence{Reason: why}
 	if why == reason.Stalled {
@@ -44,7 +44,7 @@ func (d *Detector) clearNoData(notice **alert.Incident, now int64) {
 		return
 	}
 	done := **notice
-	done.State, done.At, done.EndedAt = alert.Resolved, moment(now), moment(now)
+	done.State, done.At, done.EndedAt = alert.Resolved, reading.Moment(now), reading.Moment(now)
 	done.Summary = wording.Over(&done, done.EndedAt.Sub(done.StartedAt).Round(time.Second))
 	*notice = nil
 	d.incidents.Retire(done)

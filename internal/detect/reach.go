@@ -75,7 +75,7 @@ func (all outages) outOfSight(windowStart int64) (places []reading.Place) {
 func (d *Detector) unreachable() (listed []status.Unreachable) {
 	nodes, _ := d.state.Outages.lasting(d.state.Clock.Now)
 	for _, node := range nodes[:min(len(nodes), status.MaxPartitions)] {
-		listed = append(listed, status.Unreachable{Node: node, Since: moment(d.state.Outages[node].Since), Problem: d.state.Notes.Problem(node)})
+		listed = append(listed, status.Unreachable{Node: node, Since: reading.Moment(d.state.Outages[node].Since), Problem: d.state.Notes.Problem(node)})
 	}
 	return listed
 }

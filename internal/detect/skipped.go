@@ -9,6 +9,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/reason"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 const (
@@ -62,7 +63,7 @@ func (d *Detector) noteSkipped(w *openWindow) {
 	s.Until = w.end
 	d.raiseNoData(&s.Notice, reason.Skipped, w.start, w.end, wording.Skipped(s.Length))
 	if s.Length >= skippedPages && s.Notice.Severity != alert.Page {
-		s.Notice.Severity, s.Notice.At, s.Notice.Details = alert.Page, moment(w.end), []string{wording.Skipped(s.Length)}
+		s.Notice.Severity, s.Notice.At, s.Notice.Details = alert.Page, reading.Moment(w.end), []string{wording.Skipped(s.Length)}
 		d.incidents.Publish(s.Notice)
 	}
 }

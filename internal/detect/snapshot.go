@@ -20,7 +20,7 @@ const statusLifetime = 45 * time.Second
 func (d *Detector) Status() status.Snapshot {
 	s, now := d.latest, d.state.Clock.Now
 	s.Version, s.Source, s.Capacity = status.Version, d.source.Name, d.source.Capacity.Rates()
-	s.Published, s.Expires, s.OpenWindows = moment(now), moment(now).Add(statusLifetime), d.open.len()
+	s.Published, s.Expires, s.OpenWindows = reading.Moment(now), reading.Moment(now).Add(statusLifetime), d.open.len()
 	if d.open.len() > 0 && d.overdue(d.open.byStart[0], d.limits.PartialAfter) && !d.stray(d.open.byStart[0]) {
 		s.WaitingFor, _ = d.state.Clock.waitingFor(d.open.byStart[0], d.lateness())
 	}
@@ -79,5 +79,5 @@ func (d *Detector) readUntil() time.Time {
 	}
 	room := min(maxOpenWindows, maxOpenBytes/windowBytes) / 2
 	lead := time.Duration(room+1)*d.limits.Window + d.source.Lateness + d.state.Clock.Span
-	return moment(slowest).Add(lead)
+	return reading.Moment(slowest).Add(lead)
 }

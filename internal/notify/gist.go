@@ -29,7 +29,7 @@ func (r *record) gist() gist {
 	in := r.Latest
 	g := gist{Lead: in.ID, Kind: in.Kind, Page: in.Severity == alert.Page, HasKey: in.Key != "", Resolved: r.Ended}
 	g.Named, g.Joins, g.Worsenings = alertinfo.PagesWithCause(in) || r.Cause != "", r.Joins, r.Worsenings
-	g.Mitigated, g.NotEnough = in.Mitigated, in.Mitigation != nil && in.Mitigation.NotEnough
+	g.Mitigated, g.NotEnough = in.Mitigated, alertinfo.NotEnough(in)
 	if change := cmp.Or(alertinfo.BlamedChange(in), alertinfo.BlamedChange(r.outermost)); change != nil {
 		const maxCauseRunes = 64
 		g.Cause = phrase.Printable(cmp.Or(change.ID, change.Title, "unnamed"), maxCauseRunes)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/slacktest"
 )
 
@@ -23,7 +24,7 @@ func (r *rig) story() string {
 
 func (r *rig) expectStory(parts ...string) {
 	r.Helper()
-	r.expectText(r.story(), parts...)
+	testkit.ExpectParts(r, r.story(), parts...)
 }
 
 func rollsBack(in *alert.Incident) {
@@ -102,7 +103,7 @@ func TestANoticeDoesNotGiveThePageItsStep(t *testing.T) {
 		r.run(30 * time.Second)
 		r.offer("n", 1, r.at(25*time.Second), from("search"), notice, rollsBack)
 		r.run(time.Minute)
-		r.expectText(r.slack.Messages()[0].Body(), "End its client.", "!Roll back")
+		testkit.ExpectParts(r, r.slack.Messages()[0].Body(), "End its client.", "!Roll back")
 	})
 }
 
@@ -176,7 +177,7 @@ func TestAResolvedMemberIsNoLongerBlamed(t *testing.T) {
 		r.offer("c", 1, r.at(30*time.Second), from("search"))
 		r.run(time.Hour)
 		events := r.pager.Events()
-		r.expectText(events[len(events)-1].Payload.Summary, "!Roll back", "Block b.")
+		testkit.ExpectParts(r, events[len(events)-1].Payload.Summary, "!Roll back", "Block b.")
 	})
 }
 
@@ -199,7 +200,7 @@ func TestAMessageIsClosedWhenItsIncidentComesBackInAGroup(t *testing.T) {
 		r.offer("a", 2, from("search"), r.at(2*time.Minute), resolved)
 		r.offer("b", 4, r.at(0), resolved)
 		r.run(24 * time.Hour)
-		r.expectText(r.titles()[0], "!🔴")
+		testkit.ExpectParts(r, r.titles()[0], "!🔴")
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/golden"
 	"github.com/keyheat/keyheat/internal/testkit/pagerdutytest"
 )
@@ -26,15 +27,6 @@ func failing(share float64) change {
 		in.Harm = &alert.Harm{Signal: alert.SignalErrors, Now: share, Share: share}
 		in.Evidence = alert.Evidence{Scope: alert.ScopeSource, Hurts: alert.HurtsOthers, Fault: alert.FaultNode}
 		in.Impact = &alert.Impact{Hurt: 900, Failed: 900, Of: 1000}
-	}
-}
-
-func (r *rig) expectText(text string, parts ...string) {
-	r.Helper()
-	for _, part := range parts {
-		if absent, negated := strings.CutPrefix(part, "!"); strings.Contains(text, absent) == negated {
-			r.Errorf("want %q in\n%s", part, text)
-		}
 	}
 }
 
@@ -57,9 +49,9 @@ func TestACauseAndItsEffectShareOneAlertAcrossOwners(t *testing.T) {
 		oneCause(r, viaPager)
 		r.expectEvents("5s trigger users, wakes", "8s trigger users", "1m7s resolve users")
 		rewritten := r.pager.Events()[1]
-		r.expectText(rewritten.Payload.Summary, "Hot key key on carts. 97% of requests on edge fail", `deploy "till v9"`, "!No key or group")
+		testkit.ExpectParts(r, rewritten.Payload.Summary, "Hot key key on carts. 97% of requests on edge fail", `deploy "till v9"`, "!No key or group")
 		r.same([]string{rewritten.Links[0].Href, rewritten.Links[1].Href}, "https://keyheat.example/incidents/key", "https://keyheat.example/incidents/users")
-		r.expectText(string(rewritten.Payload.Details), `"related":[{"id":"users","source":"edge","relation":"effect"`)
+		testkit.ExpectParts(r, string(rewritten.Payload.Details), `"related":[{"id":"users","source":"edge","relation":"effect"`)
 	})
 }
 
@@ -73,8 +65,8 @@ func TestACauseAndItsEffectShareOneThreadAcrossOwners(t *testing.T) {
 			"1m3s edit #ops 🔴 Failing requests on edge",
 			"1m7s edit #ops ✅ Resolved: Hot key key on carts",
 			"1m7s reply #ops ✅ Resolved: Hot key key on carts")
-		r.expectText(r.slack.Requests()[3].Body(), "It came with: Hot key key on carts.", "!No key or group")
-		r.expectText(r.slack.Messages()[0].Body(), "About 900 of 1,000 requests on edge failed.", "Now over: Failing requests on edge.")
+		testkit.ExpectParts(r, r.slack.Requests()[3].Body(), "It came with: Hot key key on carts.", "!No key or group")
+		testkit.ExpectParts(r, r.slack.Messages()[0].Body(), "About 900 of 1,000 requests on edge failed.", "Now over: Failing requests on edge.")
 	})
 }
 
@@ -85,7 +77,7 @@ func TestAPageThatJoinsIsToldWithItsOwnStep(t *testing.T) {
 			r.run(time.Minute)
 			r.offer("b", 1, r.at(time.Minute), func(in *alert.Incident) { in.Remedies = []alert.Remedy{{Now: true, Text: "Block b."}} })
 			r.run(time.Minute)
-			r.expectText(r.slack.Messages()[1].Body(), "🔴 Also firing: Hot key b on carts", "Block b.")
+			testkit.ExpectParts(r, r.slack.Messages()[1].Body(), "🔴 Also firing: Hot key b on carts", "Block b.")
 		})
 	}
 }
@@ -96,7 +88,7 @@ func TestAnEffectWaitsAMomentForItsCause(t *testing.T) {
 		r.run(2 * time.Second)
 		r.offer("key", 1)
 		r.expectEvents("2s trigger users, wakes")
-		r.expectText(r.pager.Events()[0].Payload.Summary, "Hot key key on carts. 97% of requests on edge fail")
+		testkit.ExpectParts(r, r.pager.Events()[0].Payload.Summary, "Hot key key on carts. 97% of requests on edge fail")
 	})
 }
 
@@ -140,7 +132,7 @@ func TestTwoTeamsAreBothPagedAndAcknowledgeApart(t *testing.T) {
 		r.run(9 * time.Second)
 		r.acknowledge("key", "")
 		r.expectEvents("0s trigger key, wakes", "1s trigger users, wakes", "10s acknowledge key")
-		r.expectText(r.pager.Events()[1].Payload.Summary, "Likely cause: Hot key key on carts.", "!No key or group")
+		testkit.ExpectParts(r, r.pager.Events()[1].Payload.Summary, "Likely cause: Hot key key on carts.", "!No key or group")
 	})
 }
 
@@ -290,7 +282,7 @@ func TestAGroupNamesEveryMember(t *testing.T) {
 		}
 		r.expectEvents("0s trigger k00, wakes", "600ms trigger k08, wakes", "1.2s trigger k16, wakes")
 		for i := range 20 {
-			r.expectText(r.pager.Events()[i/8].Payload.Summary, fmt.Sprintf("Hot key k%02d", i))
+			testkit.ExpectParts(r, r.pager.Events()[i/8].Payload.Summary, fmt.Sprintf("Hot key k%02d", i))
 		}
 	})
 }
@@ -309,7 +301,7 @@ func TestHarmThatLeapsIsPostedOnce(t *testing.T) {
 			r.run(time.Hour)
 			r.same(r.titles()[1:], want)
 			posted := r.slack.Messages()[1]
-			r.expectText(posted.Body(), "100% of requests on edge fail")
+			testkit.ExpectParts(r, posted.Body(), "100% of requests on edge fail")
 			if at := posted.At.Sub(r.began); at != 67*time.Second || posted.Broadcast != (section == viaBot) {
 				t.Errorf("it was posted at %v, and broadcast is %v", at, posted.Broadcast)
 			}
@@ -326,8 +318,8 @@ func TestAdviceGoesToTheThread(t *testing.T) {
 		r.run(time.Minute)
 		r.offer("a", 2, advised)
 		r.expect("0s post #ops 🔴 Hot key a on carts", "1s reply #ops Evidence and advice: Hot key a on carts", "1m0s edit #ops 🔴 Hot key a on carts")
-		r.expectText(r.slack.Messages()[0].Body(), "End its client.\nCLIENT KILL ID 7\nIt reconnects.", "!Split")
-		r.expectText(r.slack.Messages()[1].Body(), "Split the key.", "!CLIENT KILL")
+		testkit.ExpectParts(r, r.slack.Messages()[0].Body(), "End its client.\nCLIENT KILL ID 7\nIt reconnects.", "!Split")
+		testkit.ExpectParts(r, r.slack.Messages()[1].Body(), "Split the key.", "!CLIENT KILL")
 	})
 }
 

@@ -350,7 +350,7 @@ func TestStoppingNamesTheAlertsThatItLeavesOpen(t *testing.T) {
 		updates := make(chan alert.Incident, 1)
 		updates <- update("over", 2, resolved)
 		close(updates)
-		r.must(r.Dispatcher.Run(r.Context(), updates))
+		r.Dispatcher.Run(r.Context(), updates)
 		r.expectLogged(byHand, 1)
 		r.expectLogged(`by hand" sink=pagerduty incident=open`, 1)
 	})

@@ -14,8 +14,8 @@ const (
 
 // Run delivers incidents until ctx ends or the channel closes, and after a close
 // spends a few seconds on what is pending. It goes on reading during a call, so
-// a slow sink does not hold up the sender. Failures are logged, never returned.
-func (d *Dispatcher) Run(ctx context.Context, incidents <-chan alert.Incident) error {
+// a slow sink does not hold up the sender. It logs its own failures.
+func (d *Dispatcher) Run(ctx context.Context, incidents <-chan alert.Incident) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	waiting := make(chan alert.Incident, maxWaiting)
@@ -53,7 +53,6 @@ func (d *Dispatcher) Run(ctx context.Context, incidents <-chan alert.Incident) e
 		d.log.Warn("stopping with updates undelivered")
 	}
 	d.warnOfOpenAlerts()
-	return nil
 }
 
 // relay copies from one channel to the other, and calls giveUp a while after the first closes.

@@ -21,7 +21,7 @@ func TestRunFinishesWhatIsPending(t *testing.T) {
 		incidents <- update("a", 1)
 		incidents <- update("muted", 1, from("lab"))
 		close(incidents)
-		r.must(r.Dispatcher.Run(r.Context(), incidents))
+		r.Dispatcher.Run(r.Context(), incidents)
 		r.same(append(r.titles(), time.Since(r.began).String()), "🔴 Hot key a on carts", "3s")
 	})
 }
@@ -37,7 +37,7 @@ func TestRunNeitherBlocksTheSenderNorLingers(t *testing.T) {
 			}
 			close(incidents)
 		}()
-		r.must(r.Dispatcher.Run(r.Context(), incidents))
+		r.Dispatcher.Run(r.Context(), incidents)
 		if took := time.Since(r.began); took != 6*time.Second || !strings.Contains(r.log.String(), "undelivered") {
 			r.Errorf("took %v and logged\n%s", took, &r.log)
 		}
@@ -48,7 +48,7 @@ func TestRunStopsWithItsContext(t *testing.T) {
 	onVirtualTime(t, viaHook, func(r *rig) {
 		ctx, cancel := context.WithTimeout(r.Context(), time.Minute)
 		defer cancel()
-		r.must(r.Dispatcher.Run(ctx, make(chan alert.Incident)))
+		r.Dispatcher.Run(ctx, make(chan alert.Incident))
 		r.same([]string{time.Since(r.began).String()}, "1m0s")
 	})
 }

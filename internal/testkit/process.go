@@ -62,6 +62,16 @@ func Run(t testing.TB, cmd *exec.Cmd) string {
 	return p.Stdout()
 }
 
+// RunToExit runs cmd to its end, expects an exit code of it, and returns all that it printed.
+func RunToExit(t testing.TB, cmd *exec.Cmd, wantCode int) string {
+	t.Helper()
+	p := Start(t, cmd)
+	if code := p.Wait(); code != wantCode {
+		t.Errorf("%s exited with %d, want %d", p, code, wantCode)
+	}
+	return p.Stdout() + p.Stderr()
+}
+
 func (p *Process) String() string {
 	return fmt.Sprintf("%s %s (pid %d)", filepath.Base(p.cmd.Path), strings.Join(p.cmd.Args[1:], " "), p.PID())
 }

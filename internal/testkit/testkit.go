@@ -3,6 +3,8 @@
 package testkit
 
 import (
+	"bytes"
+	"compress/gzip"
 	"net"
 	"os"
 	"path/filepath"
@@ -68,4 +70,13 @@ func Must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Gzipped compresses a text.
+func Gzipped[T string | []byte](text T) T {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, _ = w.Write([]byte(text)) // to memory
+	_ = w.Close()
+	return T(out.Bytes())
 }

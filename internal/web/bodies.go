@@ -29,6 +29,10 @@ type bodyLimits struct {
 	busy  int    // the status for a body that finds no room
 }
 
+func (l bodyLimits) refuseLarge(w http.ResponseWriter) {
+	refuse(w, http.StatusRequestEntityTooLarge, "the body is over the limit of %d MiB", l.each>>20)
+}
+
 // limitBodies reads a body whole before next sees it, so that an upload holds only the memory of what it has sent.
 func limitBodies(limits bodyLimits, next http.Handler) http.Handler {
 	return newBodyBudget(limits).limit(next)
@@ -43,7 +47,7 @@ func (b *bodyBudget) limit(next http.Handler) http.Handler {
 	limits := b.limits
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength > limits.each {
-			refuse(w, http.StatusRequestEntityTooLarge, "the body is over the limit of %d MiB", limits.each>>20)
+			limits.refuseLarge(w)
 			return
 		}
 		// Many senders hear no answer until they have sent everything, so one that loses its room has a moment to finish.
@@ -58,7 +62,7 @@ func (b *bodyBudget) limit(next http.Handler) http.Handler {
 			w.Header().Set("Retry-After", "1")
 			refuse(w, limits.busy, "%v", err)
 		case errors.As(err, new(*http.MaxBytesError)):
-			refuse(w, http.StatusRequestEntityTooLarge, "the body is over the limit of %d MiB", limits.each>>20)
+			limits.refuseLarge(w)
 		case err != nil:
 			refuse(w, http.StatusBadRequest, "the body broke off, and none of it is kept")
 		default:

@@ -93,7 +93,7 @@ func TestHundredsOfSmallPostsAreTakenBesideLargeOnesThatWait(t *testing.T) {
 			senders.Go(func() { send(handler, postRecords, large) })
 		}
 		synctest.Wait()
-		small := zipped(strings.Repeat(aRecord, 400))
+		small := testkit.Gzipped(strings.Repeat(aRecord, 400))
 		for range 800 {
 			senders.Go(func() { expect(t, handler, exchange{postRecords, small, 204, ""}) })
 		}

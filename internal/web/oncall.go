@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/timetext"
 	"github.com/keyheat/keyheat/internal/policy"
-	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/oncall"
 )
 
@@ -59,7 +59,7 @@ func (h handlers) silence(w http.ResponseWriter, r *http.Request) {
 	if !readBody(w, r, &asked) || !loaded(w, r, "silences", h.Loading.Decisions) {
 		return
 	}
-	lasts, err := history.ParseDuration(asked.For)
+	lasts, err := timetext.ParseDuration(asked.For)
 	if err != nil {
 		refuse(w, http.StatusBadRequest, "for: %v", err)
 		return

@@ -13,6 +13,7 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/keyheat/keyheat/internal/input/batch"
+	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/otlptest"
 )
 
@@ -31,7 +32,7 @@ func TestExports(t *testing.T) {
 		kept                     int
 	}{
 		{postSpans, protobufType, encoded, 200, "", 1},
-		{postSpans, protobufType, zipped(encoded), 200, "", 1},
+		{postSpans, protobufType, testkit.Gzipped(encoded), 200, "", 1},
 		{postSpans, jsonType + "; charset=utf-8", otlptest.JSON(spans), 200, "{}", 1},
 		{postLogs, protobufType, logs, 200, "", 1},
 		{postSpans, protobufType, "", 200, "", 0},

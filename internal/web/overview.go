@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/internal/state/history"
+	"github.com/keyheat/keyheat/internal/base/timetext"
 	"github.com/keyheat/keyheat/internal/web/page"
 )
 
@@ -40,7 +40,7 @@ func (h handlers) overviewAsked(w http.ResponseWriter, r *http.Request) (asked p
 	asked = page.Overview{Source: query.Get("source"), Shown: query.Get("shown"), Keep: query["keep"][:min(len(query["keep"]), maxKeptCards)]}
 	if span := query.Get("span"); span != "" {
 		var err error
-		if asked.Span, err = history.ParseDuration(span); err != nil {
+		if asked.Span, err = timetext.ParseDuration(span); err != nil {
 			refuse(w, http.StatusBadRequest, "span: %v", err)
 			return asked, false
 		}

@@ -13,8 +13,8 @@ func (h handlers) live(r *http.Request) page.Live {
 	now := time.Now()
 	return page.Live{
 		Board: h.Board, Sources: h.sources(now), Policy: h.Policy.Get(), Decisions: h.Decisions,
-		Loads: h.History.Loads, Incidents: h.History.Incidents, Stories: h.History.Stories, Harm: h.History.Harm,
-		Reload: h.reloadStatus(), Loading: h.Loading, TakesWrites: h.takesWrites(r), Now: now, Version: h.Version,
+		History: h.History,
+		Reload:  h.reloadStatus(), Loading: h.Loading, TakesWrites: h.takesWrites(r), Now: now, Version: h.Version,
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/keyheat/keyheat/internal/state/history"
+	"github.com/keyheat/keyheat/internal/base/timetext"
 	"github.com/keyheat/keyheat/internal/state/loading"
 )
 
@@ -72,7 +72,7 @@ func timeIn(w http.ResponseWriter, r *http.Request, parameter string, now time.T
 	if text == "" {
 		return time.Time{}, true
 	}
-	at, err := history.ParseTime(text, now)
+	at, err := timetext.ParseTime(text, now)
 	if err != nil {
 		refuse(w, http.StatusBadRequest, "%s: %v", parameter, err)
 	}

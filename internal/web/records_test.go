@@ -1,8 +1,6 @@
 package web
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"net/http"
@@ -41,14 +39,6 @@ func takingRecords(t *testing.T, settings string, keys *[]string) Options {
 	return o
 }
 
-func zipped(text string) string {
-	var out bytes.Buffer
-	w := gzip.NewWriter(&out)
-	_, _ = w.Write([]byte(text))
-	_ = w.Close()
-	return out.String()
-}
-
 // sharing is a line of OTLP whose records all get one key.
 func sharing(key string, records int) string {
 	return `{"resourceLogs":[{"resource":{"attributes":[{"key":"key","value":{"stringValue":"` + key + `"}}]},` +
@@ -62,13 +52,13 @@ func TestPostedRecords(t *testing.T) {
 		kept []string
 	}{
 		{exchange{postRecords, aRecord + `{"key":"b"}`, 204, ""}, []string{"a", "b"}},
-		{exchange{postRecords, zipped(aRecord), 204, ""}, []string{"a"}},
+		{exchange{postRecords, testkit.Gzipped(aRecord), 204, ""}, []string{"a"}},
 		{exchange{postRecords, "", 204, ""}, nil},
 		{exchange{postRecords, aRecord + "secret\n" + aRecord, 400, `{"error":"line 2 is rejected as malformed","accepted":2,"rejected":1}`}, []string{"a", "a"}},
-		{exchange{postRecords, zipped(aRecord)[:20], 400, "none of it is kept"}, nil},
+		{exchange{postRecords, testkit.Gzipped(aRecord)[:20], 400, "none of it is kept"}, nil},
 		{exchange{postRecords, tooMany, 413, "4 MiB"}, nil},
-		{exchange{postRecords, zipped(tooMany), 413, "unzipped"}, nil},
-		{exchange{postRecords, zipped(strings.Repeat("\n", smallBodyBytes)) + zipped(aRecord), 204, ""}, []string{"a"}},
+		{exchange{postRecords, testkit.Gzipped(tooMany), 413, "unzipped"}, nil},
+		{exchange{postRecords, testkit.Gzipped(strings.Repeat("\n", smallBodyBytes)) + testkit.Gzipped(aRecord), 204, ""}, []string{"a"}},
 		{exchange{postRecords, strings.Repeat(sharing(strings.Repeat("k", 16_000), 1000), 3), 413, "once parsed"}, nil},
 		{exchange{"POST /api/v1/records", aRecord, 400, "?source="}, nil},
 		{exchange{"POST /api/v1/records?source=shpo", aRecord, 404, "no source"}, nil},

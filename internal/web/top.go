@@ -9,9 +9,8 @@ import (
 
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/state/status"
+	"github.com/keyheat/keyheat/internal/state/subject"
 )
-
-const ofKey = "key"
 
 // A ranking is what the answers about keys and about groups share.
 type ranking struct {
@@ -71,13 +70,13 @@ func (h handlers) top(w http.ResponseWriter, r *http.Request) {
 	if then != nil {
 		ranked.Stale, ranked.past = false, then // the past does not age
 	}
-	switch of := cmp.Or(r.URL.Query().Get("of"), ofKey); {
-	case of == ofKey:
+	switch of := cmp.Or(r.URL.Query().Get("of"), subject.OfKey); {
+	case of == subject.OfKey:
 		respond(w, http.StatusOK, topKeysOf(ranked, s, by))
 	case slices.Contains(status.GroupKinds, of):
 		respond(w, http.StatusOK, topGroupsOf(ranked, s, of, by))
 	default:
-		refuse(w, http.StatusBadRequest, "cannot rank %q: for of, use %s, %s", of, ofKey, strings.Join(status.GroupKinds, ", "))
+		refuse(w, http.StatusBadRequest, "cannot rank %q: for of, use %s, %s", of, subject.OfKey, strings.Join(status.GroupKinds, ", "))
 	}
 }
 

@@ -73,12 +73,12 @@ func TestCommandsGoOnPastSilentBrokers(t *testing.T) {
 			r := site.Rig(t, 2)
 			r.Policy.Kafka = s.policy
 			testkit.Run(t, r.Command("change", "deploy", "--title", "cart v42"))
-			requireAll(t, testkit.Run(t, r.Command("check")), "1 change in the latest 1 record")
+			testkit.ExpectParts(t, testkit.Run(t, r.Command("check")), "1 change in the latest 1 record")
 
 			// A page and the hotlist need each of a replica's clients.
 			replica := r.Start(1)[0]
 			r.Traffic(rig.Load{}).Heat(`"key":"`+hotKey+`"`, 4*rig.Capacity)
-			requireAll(t, r.AwaitMessages(1)[0].Title(), hotKey)
+			testkit.ExpectParts(t, r.AwaitMessages(1)[0].Title(), hotKey)
 			replica.AwaitBody("/api/v1/hotlist", hotKey)
 			replica.AwaitOutput(fmt.Sprintf(`set aside until it does","broker":%q`, site.Brokers[0]))
 		})
@@ -116,24 +116,15 @@ func TestAllSilentBrokersAreNamed(t *testing.T) {
 				if code != 1 {
 					t.Errorf("%s exited with %d", command, code)
 				}
-				requireAll(t, command.Stderr(), message)
+				testkit.ExpectParts(t, command.Stderr(), message)
 			}
 			replica.AwaitOutput(message)
 			reason, _ := replica.Get("/readyz")
-			requireAll(t, string(reason), message)
+			testkit.ExpectParts(t, string(reason), message)
 			code := replica.Stop()
 			if code != 0 {
 				t.Errorf("%s exited with %d", replica, code)
 			}
 		})
-	}
-}
-
-func requireAll(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in:\n%s", part, text)
-		}
 	}
 }

@@ -44,7 +44,7 @@ func batchedFormatIsWaitedFor(t *testing.T, site *rig.Site) {
 	if late := replicas[0].Metric("keyheat_rejected_records_total", "late"); late > 0 {
 		t.Errorf("%v records were late", late)
 	}
-	requireAll(t, finish(t, r, 0, "check"), "as alb", "The lateness of 10m0s is enough")
+	testkit.ExpectParts(t, finish(t, r, 0, "check"), "as alb", "The lateness of 10m0s is enough")
 	if kept := settingsOf(t, r, r.Own("summaries"))["retention.ms"]; kept != "14400000" {
 		t.Errorf("summaries are kept for %s ms, want the 4 hours that S3's logs would need", kept)
 	}

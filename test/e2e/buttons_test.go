@@ -36,7 +36,7 @@ func TestButtonsReachEitherReplica(t *testing.T) {
 
 	testkit.Must(t, r.Slack.Press(seen, ackButton, maria))
 	r.AwaitEvents(pager, "trigger "+in.ID, "acknowledge "+in.ID)
-	requireAll(t, awaitButtons(t, r.Slack, silenceButton).Body(), "Acknowledged by maria (Slack U01)")
+	testkit.ExpectParts(t, awaitButtons(t, r.Slack, silenceButton).Body(), "Acknowledged by maria (Slack U01)")
 	awaitReply(t, r.Slack, "Acknowledged by maria")
 	for _, replica := range replicas {
 		replica.AwaitBody("/incidents/"+in.ID, "maria (Slack U01)")
@@ -50,7 +50,7 @@ func TestButtonsReachEitherReplica(t *testing.T) {
 	replicas[killed].Kill()
 	awaitConnections(t, r.Slack, 1)
 	testkit.Must(t, r.Slack.Press(seen, silenceButton, tom))
-	requireAll(t, awaitButtons(t, r.Slack).Body(), "Silenced by tom (Slack U02)")
+	testkit.ExpectParts(t, awaitButtons(t, r.Slack).Body(), "Silenced by tom (Slack U02)")
 
 	traffic.Cool()
 	replicas[1-killed].AwaitBody("/incidents/"+in.ID, "has resolved")
@@ -74,7 +74,7 @@ func TestWatchTakesPresses(t *testing.T) {
 	slack := slacktest.Start(t)
 	const policy = "sources: [{name: shop, capacity: {requests: %d}}]\nnotify: {slack: {channel: ops, token: %s, app_token: %s, api_url: %q}}"
 	config := testkit.WriteFile(t, "keyheat.yaml", fmt.Sprintf(policy, rig.Capacity, slacktest.Token, slacktest.AppToken, slack.APIURL()))
-	requireAll(t, testkit.Run(t, exec.Command(testkit.Binary(t), "check", "--config", config, "--notify")), "app_token): accepted")
+	testkit.ExpectParts(t, testkit.Run(t, exec.Command(testkit.Binary(t), "check", "--config", config, "--notify")), "app_token): accepted")
 
 	cmd := exec.Command(testkit.Binary(t), "watch", "--config", config, "--listen", testkit.FreeAddr(t))
 	input, err := cmd.StdinPipe()
@@ -84,7 +84,7 @@ func TestWatchTakesPresses(t *testing.T) {
 	_, err = fmt.Fprintln(input, fiveHotSeconds(hotKey))
 	testkit.Must(t, err)
 	testkit.Must(t, slack.Press(awaitButtons(t, slack, ackButton, silenceButton), ackButton, maria))
-	requireAll(t, awaitButtons(t, slack, silenceButton).Body(), "Acknowledged by maria")
+	testkit.ExpectParts(t, awaitButtons(t, slack, silenceButton).Body(), "Acknowledged by maria")
 	testkit.Must(t, input.Close())
 	if code := watch.Wait(); code != 0 {
 		t.Errorf("watch exited with %d at the end of its input", code)

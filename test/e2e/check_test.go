@@ -23,7 +23,7 @@ func check(t *testing.T, site *rig.Site) {
 
 	report := finish(t, r, 0, "check", "--notify")
 	t.Log(report)
-	requireAll(t, report, "is valid", "item:6", "no_key", "750 requests", "Set lateness: 7s", "stampede, mass_expiry and miss_flood cannot fire",
+	testkit.ExpectParts(t, report, "is valid", "item:6", "no_key", "750 requests", "Set lateness: 7s", "stampede, mass_expiry and miss_flood cannot fire",
 		r.Own("checkpoints"), "cleanup.policy=compact", "transactional id", "Test alert")
 	if messages := r.Slack.Messages(); len(messages) != 1 {
 		t.Errorf("Slack has %d messages, want the test alert", len(messages))
@@ -41,12 +41,12 @@ func checkFindsProblems(t *testing.T, site *rig.Site) {
 	r.Slack.Inject(slacktest.Fault{Code: "token_revoked"})
 	r.Send(r.Access, `{"thing":"a","when":1}`, `{"thing":"b","when":2}`)
 	report := finish(t, r, 1, "check", "--notify")
-	requireAll(t, report, "has no usable record", "thing", "token_revoked")
+	testkit.ExpectParts(t, report, "has no usable record", "thing", "token_revoked")
 
 	r.Send(r.Access, `{"key":"a"}`, "\x81\xa3key\xa1a", "\x81\xa3key\xa1b", "\x81\xa3key\xa1c")
 	r.Send(r.Changes, "no change")
-	requireAll(t, finish(t, r, 1, "check"), "most of topic "+r.Access+" is rejected, 5 of 6 records: it is MessagePack", "most of topic "+r.Changes)
+	testkit.ExpectParts(t, finish(t, r, 1, "check"), "most of topic "+r.Access+" is rejected, 5 of 6 records: it is MessagePack", "most of topic "+r.Changes)
 
 	r.Policy.Source = "latenes: 1s"
-	requireAll(t, finish(t, r, 2, "check"), "latenes", "line 2")
+	testkit.ExpectParts(t, finish(t, r, 2, "check"), "latenes", "line 2")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/stored"
+	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/test/rig"
 )
 
@@ -61,9 +62,9 @@ func unreadableRecords(t *testing.T, site *rig.Site) {
 		}
 		replicas[0].AwaitOutput("a stored " + kind + " cannot be read")
 	}
-	requireAll(t, replicas[0].Stderr(), "it is corrupt", "a newer release of keyheat wrote it")
+	testkit.ExpectParts(t, replicas[0].Stderr(), "it is corrupt", "a newer release of keyheat wrote it")
 	traffic.Heat(hot, overloaded)
-	requireAll(t, r.AwaitMessages(1)[0].Title(), hotKey)
+	testkit.ExpectParts(t, r.AwaitMessages(1)[0].Title(), hotKey)
 }
 
 // interrupted returns a rig whose only replica has stopped during an incident.
@@ -93,7 +94,7 @@ func corruptCheckpoint(t *testing.T, site *rig.Site) {
 	r.AwaitMetric(replicas, 2, unreadableTotal, "checkpoint", "corrupt")
 	replicas[0].AwaitOutput("a checkpoint is corrupt; going back to the one before")
 	requireSameIncidentResolves(t, r)
-	requireAll(t, r.AwaitMessages(2)[1].Title(), "Resolved")
+	testkit.ExpectParts(t, r.AwaitMessages(2)[1].Title(), "Resolved")
 }
 
 func newerCheckpoint(t *testing.T, site *rig.Site) {
@@ -101,7 +102,7 @@ func newerCheckpoint(t *testing.T, site *rig.Site) {
 	traffic.Cool()
 	r.Produce(damage(r, "checkpoints", detectTask, newer))
 	replicas := []*rig.Replica{r.Launch()}
-	awaitUnready(t, replicas[0], detectTask+": paused until a newer replica takes over")
+	replicas[0].AwaitUnready(detectTask + ": paused until a newer replica takes over")
 	r.AwaitMetric(replicas, 3, unreadableTotal, "checkpoint", "newer_version")
 	replicas[0].AwaitOutput("paused until a newer replica takes over, or the key " + detectTask + " is deleted")
 	if written := replicas[0].Metric("keyheat_transactions_total", "detect", "committed"); written > 0 {

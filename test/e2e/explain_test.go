@@ -16,13 +16,13 @@ import (
 func spellsOutlastReplicas(t *testing.T, site *rig.Site) {
 	const blip = "100% of requests on p2 were slow. No page: 8% over 15 s, and 18% is needed."
 	r := site.Rig(t, 2)
-	requireAll(t, finish(t, r, 1, "explain"), "no replica has run")
-	requireAll(t, finish(t, r, 1, "review"), "no replica has run")
+	testkit.ExpectParts(t, finish(t, r, 1, "explain"), "no replica has run")
+	testkit.ExpectParts(t, finish(t, r, 1, "review"), "no replica has run")
 	first := r.Start(1)[0]
 	r.Traffic(rig.Load{})
 	first.AwaitBody("/api/v1/explain", `"state":"live"`)
 	r.AwaitMetric([]*rig.Replica{first}, 1, "keyheat_feature_available", "past_loads")
-	requireAll(t, r.Run("explain", "--output", "json"), `"state":"live"`, `"usual":{"known":`)
+	testkit.ExpectParts(t, r.Run("explain", "--output", "json"), `"state":"live"`, `"usual":{"known":`)
 
 	recorder := history.NewHarmRecorder(rig.Source)
 	recorder.Add([]decision.Spell{statustest.Blip(time.Now().Add(-time.Hour))})
@@ -32,12 +32,12 @@ func spellsOutlastReplicas(t *testing.T, site *rig.Site) {
 	first.AwaitBody("/api/v1/explain?at=1h", blip)
 
 	first.Kill()
-	requireAll(t, r.Run("explain", "--source", rig.Source, "--at", "1h"), "1 spell of harm on shop", blip, "[work_rise]")
-	requireAll(t, finish(t, r, 1, "explain", "--at", "3h"), "nothing is on record")
-	requireAll(t, r.Run("review"), "Review of shop", "1 spell of harm ended without a page", blip)
-	requireAll(t, r.Run("review", "--since", "30 minutes ago", "--output", "json"), `{"reviews":[{"source":"shop"`, "No such spell of harm")
+	testkit.ExpectParts(t, r.Run("explain", "--source", rig.Source, "--at", "1h"), "1 spell of harm on shop", blip, "[work_rise]")
+	testkit.ExpectParts(t, finish(t, r, 1, "explain", "--at", "3h"), "nothing is on record")
+	testkit.ExpectParts(t, r.Run("review"), "Review of shop", "1 spell of harm ended without a page", blip)
+	testkit.ExpectParts(t, r.Run("review", "--since", "30 minutes ago", "--output", "json"), `{"reviews":[{"source":"shop"`, "No such spell of harm")
 	second := r.Launch()
 	second.AwaitBody("/api/v1/explain?at=1h", blip)
-	requireAll(t, r.Run("explain", "--url", second.URL, "--at", "1h"), blip)
-	requireAll(t, r.Run("review", "--url", second.URL), "1 spell of harm ended without a page", blip)
+	testkit.ExpectParts(t, r.Run("explain", "--url", second.URL, "--at", "1h"), blip)
+	testkit.ExpectParts(t, r.Run("review", "--url", second.URL), "1 spell of harm ended without a page", blip)
 }

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"flag"
-	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/keyheat/keyheat/internal/testkit"
@@ -87,35 +85,8 @@ func TestKafka(t *testing.T) {
 	}
 }
 
-func requireAll(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in:\n%s", part, text)
-		}
-	}
-}
-
 // finish runs a command to its end, and returns all that it printed.
 func finish(t *testing.T, r *rig.Rig, wantCode int, args ...string) string {
 	t.Helper()
-	p := testkit.Start(t, r.Command(args...))
-	if code := p.Wait(); code != wantCode {
-		t.Errorf("%s exited with %d, want %d", p, code, wantCode)
-	}
-	return p.Stdout() + p.Stderr()
-}
-
-// awaitUnready waits until /readyz gives this reason, while /healthz is up.
-func awaitUnready(t *testing.T, replica *rig.Replica, reason string) {
-	t.Helper()
-	replica.Await(func() error {
-		body, err := replica.Get("/readyz")
-		if err == nil || !strings.Contains(string(body), reason) {
-			return fmt.Errorf("/readyz says %q, want a refusal with %q", body, reason)
-		}
-		return nil
-	})
-	_, err := replica.Get("/healthz")
-	testkit.Must(t, err)
+	return testkit.RunToExit(t, r.Command(args...), wantCode)
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/keyheat/keyheat/internal/testkit"
 )
 
 // refuseTopics has the cluster answer as a managed one does. refusal gives its reason, or "" to let a topic be made.
@@ -55,7 +57,7 @@ func TestTopicsAreMadeWithWhatTheClusterAllows(t *testing.T) {
 			cluster, site := faultyCluster(t, 1)
 			refuseTopics(cluster, c.code, c.refusal)
 			r := site.Rig(t, 1)
-			requireAll(t, r.Start(1)[0].Stderr(), c.said)
+			testkit.ExpectParts(t, r.Start(1)[0].Stderr(), c.said)
 			got := settingsOf(t, r, r.Own("checkpoints"))
 			for setting, value := range c.want {
 				if got[setting] != value {
@@ -75,5 +77,5 @@ func TestAClusterThatCannotCompactGivesItsReason(t *testing.T) {
 		}
 		return ""
 	})
-	awaitUnready(t, site.Rig(t, 1).Launch(), "compaction needs a higher tier")
+	site.Rig(t, 1).Launch().AwaitUnready("compaction needs a higher tier")
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/pagerdutytest"
 	"github.com/keyheat/keyheat/test/rig"
 )
@@ -45,7 +46,7 @@ func reloadMovesAlerts(t *testing.T, site *rig.Site) {
 	if got, pair := strings.Join(keys, ""), pagerdutytest.RoutingKey+pagerdutytest.OtherKey; got != pair+pair {
 		t.Errorf("the events went to %q", keys)
 	}
-	requireAll(t, r.AwaitMessages(2)[1].Title(), "Resolved")
+	testkit.ExpectParts(t, r.AwaitMessages(2)[1].Title(), "Resolved")
 	survivor.AwaitOutput("a sink that has left the policy has no open alert")
 	survivor.AwaitReady()
 }

@@ -23,7 +23,7 @@ func silenceComesAndGoes(t *testing.T, site *rig.Site) {
 	r.Policy.Slack = r.BotToken()
 	var made alert.Silence // before there is any replica
 	testkit.Must(t, json.Unmarshal([]byte(r.Run("silence", "--key", "likes:*", "--for", "1h", "--reason", "launch\x1b[2J", "--by", "rota", "--output", "json")), &made))
-	requireAll(t, finish(t, r, 1, "incidents"), "no replica has run")
+	testkit.ExpectParts(t, finish(t, r, 1, "incidents"), "no replica has run")
 	replicas := r.Start(2)
 	r.Traffic(rig.Load{}).Heat(hot, overloaded)
 	in := r.Incidents().Await("a page", func(in alert.Incident) bool { return in.Severity == alert.Page })
@@ -31,19 +31,19 @@ func silenceComesAndGoes(t *testing.T, site *rig.Site) {
 	if messages := r.Slack.Messages(); len(messages) > 0 {
 		t.Fatalf("in the silence, Slack has %q", messages[0].Title())
 	}
-	requireAll(t, r.Run("silence", "list"), made.ID, "key likes:* on shop", "rota", `launch\x1b[2J`)
-	requireAll(t, r.Run("incidents", "--key", hotKey), in.ID, "firing, silenced by rota", hotKey)
+	testkit.ExpectParts(t, r.Run("silence", "list"), made.ID, "key likes:* on shop", "rota", `launch\x1b[2J`)
+	testkit.ExpectParts(t, r.Run("incidents", "--key", hotKey), in.ID, "firing, silenced by rota", hotKey)
 
 	r.Run("silence", "expire", made.ID)
-	requireAll(t, r.AwaitMessages(1)[0].Title(), hotKey)
-	requireAll(t, r.Run("ack", in.ID, "--by", "rota", "--reason", "rolling back"), "Acknowledged by rota")
-	requireAll(t, r.AwaitMessages(2)[1].Body(), "Acknowledged by rota", "rolling back")
+	testkit.ExpectParts(t, r.AwaitMessages(1)[0].Title(), hotKey)
+	testkit.ExpectParts(t, r.Run("ack", in.ID, "--by", "rota", "--reason", "rolling back"), "Acknowledged by rota")
+	testkit.ExpectParts(t, r.AwaitMessages(2)[1].Body(), "Acknowledged by rota", "rolling back")
 	for _, replica := range replicas {
 		replica.AwaitBody("/incidents/"+in.ID, "rolling back")
 	}
-	requireAll(t, finish(t, r, 0, "silence", "list"), "No silence holds")
-	requireAll(t, finish(t, r, 1, "ack", "nope"), `no incident "nope"`)
-	requireAll(t, finish(t, r, 2, "silence", "--source", "shpo", "--for", "1h", "--reason", "r"), "only shop")
+	testkit.ExpectParts(t, finish(t, r, 0, "silence", "list"), "No silence holds")
+	testkit.ExpectParts(t, finish(t, r, 1, "ack", "nope"), `no incident "nope"`)
+	testkit.ExpectParts(t, finish(t, r, 2, "silence", "--source", "shpo", "--for", "1h", "--reason", "r"), "only shop")
 }
 
 // A wrong sample rate turns a key's everyday load into an incident.
@@ -154,17 +154,17 @@ func replayMergesPartitions(t *testing.T, site *rig.Site) {
 	)
 	stamp := func(second int) string { return at(second).UTC().Format(time.RFC3339) }
 
-	requireAll(t, finish(t, r, 0, "replay", "--from", "2h"), "1 page and 0 notices in 240,000 records", "came back 1 time", "1 malformed", "Spring sale")
+	testkit.ExpectParts(t, finish(t, r, 0, "replay", "--from", "2h"), "1 page and 0 notices in 240,000 records", "came back 1 time", "1 malformed", "Spring sale")
 	updates := r.List("replay", "--from", stamp(100), "--to", stamp(400))
 	if first, last := updates[0], updates[len(updates)-1]; first.ID != last.ID || !first.StartedAt.Equal(at(300)) || last.State != alert.Resolved {
 		t.Errorf("want only the second incident, got %s to %s", wording.Text(&first), wording.Text(&last))
 	}
-	requireAll(t, finish(t, r, 1, "replay", "--from", "5m"), "no usable record")
+	testkit.ExpectParts(t, finish(t, r, 1, "replay", "--from", "5m"), "no usable record")
 
 	stuck := r.Client(kgo.TransactionalID(r.Access), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	testkit.Must(t, cmp.Or(stuck.BeginTransaction(), stuck.ProduceSync(r.Context(), &kgo.Record{Topic: r.Access, Partition: 1}).FirstErr()))
 	r.Policy.Notify = `pagerduty: {routing_key: "${A_SECRET_THAT_IS_NOT_SET}"}`
-	requireAll(t, finish(t, r, 0, "replay", "--from", stamp(590)), "still open, and hides a Kafka partition's records after "+stamp(599))
+	testkit.ExpectParts(t, finish(t, r, 0, "replay", "--from", stamp(590)), "still open, and hides a Kafka partition's records after "+stamp(599))
 	testkit.Must(t, stuck.EndTransaction(r.Context(), kgo.TryAbort))
 
 	groups, err := r.Admin.ListGroups(r.Context())

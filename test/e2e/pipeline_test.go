@@ -36,7 +36,7 @@ func hotKeyIsPostedOnce(t *testing.T, site *rig.Site) {
 	if t.Logf("from onset to Slack: %v", delay.Round(10*time.Millisecond)); delay > time.Minute {
 		t.Errorf("the page took %v", delay)
 	}
-	requireAll(t, first.Title(), hotKey)
+	testkit.ExpectParts(t, first.Title(), hotKey)
 	firing := incidents.AwaitState(alert.Firing)
 	if firing.Kind != alert.HotKey || firing.Severity != alert.Page || firing.Key != hotKey || firing.Partition != rig.HotPartition {
 		t.Errorf("the incident is %+v", firing)
@@ -52,7 +52,7 @@ func hotKeyIsPostedOnce(t *testing.T, site *rig.Site) {
 	if resolved := incidents.AwaitState(alert.Resolved); resolved.ID != firing.ID {
 		t.Errorf("%s fired and %s resolved", firing.ID, resolved.ID)
 	}
-	requireAll(t, strings.ToLower(r.AwaitMessages(2)[1].Body()), "resolved", hotKey)
+	testkit.ExpectParts(t, strings.ToLower(r.AwaitMessages(2)[1].Body()), "resolved", hotKey)
 	sent := traffic.Stop()
 	r.RequireCountedOnce(sent)
 	if counted := r.AwaitMetric(replicas, float64(sent.Records), recordsTotal); counted != float64(sent.Records) {

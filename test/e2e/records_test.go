@@ -39,8 +39,8 @@ func postedRecords(t *testing.T, site *rig.Site) {
 			t.Errorf("%s has %v records, want 1", source, counted)
 		}
 	}
-	requireAll(t, r.Run("replay", "--source", "shop", "--from", "5m"), page.Key)
-	requireAll(t, r.Run("check"), "must come by POST /api/v1/records")
+	testkit.ExpectParts(t, r.Run("replay", "--source", "shop", "--from", "5m"), page.Key)
+	testkit.ExpectParts(t, r.Run("check"), "must come by POST /api/v1/records")
 	for _, record := range records() {
 		if bytes.Contains(record.Value, []byte("alice")) {
 			t.Errorf("the topic holds the real key: %q", record.Value)
@@ -65,10 +65,10 @@ func topicIsWatchedByItsKeys(t *testing.T, site *rig.Site) {
 	if page.Key != hotKey || page.Partition != r.Access+"/2" || page.Evidence.Blame.Bytes != float64(len(hotKey+value)) {
 		t.Errorf("got %s on %s, with %+v", page.Summary, page.Partition, page.Evidence.Blame)
 	}
-	requireAll(t, wording.Text(&page), "That gives up ordering", "Adding partitions or consumers")
+	testkit.ExpectParts(t, wording.Text(&page), "That gives up ordering", "Adding partitions or consumers")
 	r.AwaitMetric(replicas, 2*overloaded+2, recordsTotal, rig.Source)
-	requireAll(t, r.Run("check"), "as kafka", hotKey)
-	requireAll(t, r.Run("replay", "--from", "5m"), "Hot key "+hotKey)
+	testkit.ExpectParts(t, r.Run("check"), "as kafka", hotKey)
+	testkit.ExpectParts(t, r.Run("replay", "--from", "5m"), "Hot key "+hotKey)
 }
 
 func TestWatchTakesPostsWhileItsInputIsIdle(t *testing.T) {

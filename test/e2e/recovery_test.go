@@ -69,7 +69,7 @@ func allStateDeleted(t *testing.T, site *rig.Site) {
 	deleteTopics(t, r, r.Own("checkpoints"), r.Own("summaries"))
 	r.Start(1)
 	incidents := r.Incidents()
-	requireAll(t, incidents.AwaitState(alert.Resolved).Summary, hotKey, "checkpoint was lost")
+	testkit.ExpectParts(t, incidents.AwaitState(alert.Resolved).Summary, hotKey, "checkpoint was lost")
 	requireOneUnbrokenIncident(t, incidents.Updates())
 	awaitEndInSlack(r)
 }

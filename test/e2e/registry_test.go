@@ -64,7 +64,7 @@ func awaitCommit(r *rig.Rig, topic string, partition int32, want int64) {
 
 func awaitRegistryNotice(t *testing.T, r *rig.Rig, parts ...string) alert.Incident {
 	notice := r.Incidents().Await("a notice about the registry", func(in alert.Incident) bool { return in.Evidence.Reason == "schema_registry" })
-	requireAll(t, notice.Summary+strings.Join(notice.Details, ""), parts...)
+	testkit.ExpectParts(t, notice.Summary+strings.Join(notice.Details, ""), parts...)
 	return notice
 }
 
@@ -84,8 +84,8 @@ func valuesWaitForTheRegistry(t *testing.T, site *rig.Site) {
 	r.AwaitMetric(first, 2, recordsTotal, rig.Source)
 	notice := awaitRegistryNotice(t, r, "schema registry", "503 Service Unavailable")
 	first[0].AwaitOutput("waiting for the schema registry")
-	requireAll(t, finish(t, r, 1, "check"), "reading "+r.Access, "reading "+r.Metrics, "reading "+r.Changes, "503 Service Unavailable")
-	requireAll(t, finish(t, r, 1, "replay", "--from", "5m"), "503 Service Unavailable")
+	testkit.ExpectParts(t, finish(t, r, 1, "check"), "reading "+r.Access, "reading "+r.Metrics, "reading "+r.Changes, "503 Service Unavailable")
+	testkit.ExpectParts(t, finish(t, r, 1, "replay", "--from", "5m"), "503 Service Unavailable")
 
 	// The Kafka partitions change hands while they wait, and the other Kafka partition goes on.
 	second := r.Start(1)
@@ -136,7 +136,7 @@ func watchedTopicNeedsNoRegistry(t *testing.T, site *rig.Site) {
 	replicas := r.Start(1)
 	r.Produce(&kgo.Record{Topic: r.Access, Key: []byte("a"), Value: []byte(registry.framed(t, r.Access, `{"name":"n","type":"int"}`, `{"n":1}`))})
 	r.AwaitMetric(replicas, 1, recordsTotal, rig.Source)
-	requireAll(t, finish(t, r, 0, "check"), "1 record parsed")
+	testkit.ExpectParts(t, finish(t, r, 0, "check"), "1 record parsed")
 }
 
 // There are more schemas than may be looked up at once, so each Kafka partition is held and let go many times.

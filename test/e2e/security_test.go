@@ -83,7 +83,7 @@ func TestSecurity(t *testing.T) {
 			for mistake, advice := range setup.mistakes {
 				r.Policy.Kafka = mistake
 				report := finish(t, r, 1, "check")
-				if requireAll(t, report, "cannot reach Kafka", advice); strings.Contains(report, password) {
+				if testkit.ExpectParts(t, report, "cannot reach Kafka", advice); strings.Contains(report, password) {
 					t.Errorf("the password is in:\n%s", report)
 				}
 			}
@@ -111,7 +111,7 @@ func TestListedACLsAreEnough(t *testing.T) {
 	r := fakeSite(t, kgo.SASL(plain.Auth{User: "test", Pass: "test"}.AsMechanism()), kfake.EnableSASL(), kfake.EnableACLs(),
 		kfake.Superuser("PLAIN", "test", "test"), kfake.User("PLAIN", "keyheat", "pw", acls...), kfake.User("PLAIN", "nobody", "pw")).Rig(t, 1)
 	r.Policy.Kafka = "sasl: {mechanism: plain, username: nobody, password: pw}"
-	requireAll(t, finish(t, r, 1, "check"), "missing ACL: Read on topic "+r.Access, "missing ACL: Write on topic "+r.Own("summaries"),
+	testkit.ExpectParts(t, finish(t, r, 1, "check"), "missing ACL: Read on topic "+r.Access, "missing ACL: Write on topic "+r.Own("summaries"),
 		"missing ACL: Write on transactional id "+r.Own(detectTask))
 	r.Policy.Kafka = "sasl: {mechanism: plain, username: keyheat, password: pw}"
 	requirePages(t, r)
@@ -128,6 +128,6 @@ func fakeSite(t *testing.T, client kgo.Opt, options ...kfake.Opt) *rig.Site {
 func requirePages(t *testing.T, r *rig.Rig) {
 	replica := r.Start(1)[0]
 	r.Traffic(rig.Load{}).Heat(hot, overloaded)
-	requireAll(t, r.AwaitMessages(1)[0].Title(), hotKey)
+	testkit.ExpectParts(t, r.AwaitMessages(1)[0].Title(), hotKey)
 	replica.AwaitBody("/api/v1/hotlist", hotKey)
 }

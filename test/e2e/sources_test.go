@@ -91,7 +91,7 @@ sources:
 	testkit.Must(t, err)
 	defer stdin.Close()
 	w := startWatch(t, policy, stdin, "--field", "tenant==piped")
-	requireAll(t, w.Stderr(), "Skipping events,", "Watching stuck (collected), cache (posts) and edge (standard input).")
+	testkit.ExpectParts(t, w.Stderr(), "Skipping events,", "Watching stuck (collected), cache (posts) and edge (standard input).")
 
 	w.post("/api/v1/changes", fmt.Sprintf(`{"kind":"campaign","title":"Spring sale","keys":["likes:*"],"ts":%d}`, time.Now().Add(-10*time.Second).Unix()), http.StatusAccepted)
 	w.post("/api/v1/records?source=events", fiveHotSeconds(hotKey), http.StatusNotFound)
@@ -106,7 +106,7 @@ sources:
 	for _, page := range []alert.Incident{inner, outer} {
 		text, err := json.Marshal(page)
 		testkit.Must(t, err)
-		requireAll(t, string(text), "Spring sale")
+		testkit.ExpectParts(t, string(text), "Spring sale")
 		if flagged := strings.Contains(string(text), "piped"); flagged != (page.Source == "edge") {
 			t.Errorf("--field is for edge alone: %s", text)
 		}
@@ -121,7 +121,7 @@ sources:
 func TestWatchRetunesEverySourceAndKeepsTheirSet(t *testing.T) {
 	t.Parallel()
 	w := startWatch(t, "sources: [{name: a}, {name: b}]", nil)
-	requireAll(t, w.Stderr(), "Watching a (posts) and b (posts).")
+	testkit.ExpectParts(t, w.Stderr(), "Watching a (posts) and b (posts).")
 
 	w.rewrite("sources: [{name: b}]")
 	w.AwaitOutput("source a is being watched, and removing it needs a restart")
@@ -189,15 +189,15 @@ func replayTakesEverySource(t *testing.T, site *rig.Site) {
 	}
 
 	report := filepath.Join(t.TempDir(), "report.html")
-	requireAll(t, finish(t, r, 0, "replay", "--from", "2h", "--explain", "--report", report),
+	testkit.ExpectParts(t, finish(t, r, 0, "replay", "--from", "2h", "--explain", "--report", report),
 		"idle: there is no usable record", "edge: 1 page and 0 notices in 4,000 records", "In all, 2 pages and 0 notices in 8,000 records", "edge: Usual, from", "cache: Usual, from", "Spring sale")
 	html, err := os.ReadFile(report)
 	testkit.Must(t, err)
-	requireAll(t, string(html), "likes:edge", "likes:cache", "idle: there is no usable record")
-	requireAll(t, finish(t, r, 1, "replay", "--from", "5m"), "no source has a usable record")
+	testkit.ExpectParts(t, string(html), "likes:edge", "likes:cache", "idle: there is no usable record")
+	testkit.ExpectParts(t, finish(t, r, 1, "replay", "--from", "5m"), "no source has a usable record")
 
 	r.Policy.Sources = source("absent", "") + ", " + r.Policy.Sources
-	requireAll(t, finish(t, r, 1, "replay", "--from", "2h"), "source absent: topic", "does not exist", "In all, 2 pages")
+	testkit.ExpectParts(t, finish(t, r, 1, "replay", "--from", "2h"), "source absent: topic", "does not exist", "In all, 2 pages")
 }
 
 func TestIncidentsOfTwoTeamsPageBoth(t *testing.T) {

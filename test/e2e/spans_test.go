@@ -67,10 +67,10 @@ func spansAlonePage(t *testing.T, site *rig.Site) {
 	if page.Key != hotPath {
 		t.Errorf("got %s", page.Summary)
 	}
-	requireAll(t, wording.Text(&page), "shop v42")
-	requireAll(t, r.AwaitMessages(1)[0].Title(), hotPath)
+	testkit.ExpectParts(t, wording.Text(&page), "shop v42")
+	testkit.ExpectParts(t, r.AwaitMessages(1)[0].Title(), hotPath)
 	r.Produce(&kgo.Record{Topic: r.Access, Value: []byte(shopSpans(random, now.Add(-batch), 5, deployed))})
-	requireAll(t, testkit.Run(t, exec.Command(r.Binary, "check", "--config", config)), "as otlp", "/report/{id}", "lateness of 15s")
+	testkit.ExpectParts(t, testkit.Run(t, exec.Command(r.Binary, "check", "--config", config)), "as otlp", "/report/{id}", "lateness of 15s")
 	if late := replica.Metric("keyheat_rejected_records_total", "late"); late > 0 {
 		t.Errorf("%v spans were late", late)
 	}

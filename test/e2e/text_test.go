@@ -33,7 +33,7 @@ func redaction(t *testing.T, site *rig.Site) {
 	places := map[string]string{"Slack": fmt.Sprintf("%s %[1]v", r.AwaitMessages(1)[0].Body()), "the log": replica.Stderr()}
 	places["silence"] = r.Run("silence", "--key", "user:"+user, "--for", "1h", "--reason", "it is user:"+user)
 	places["the list"] = r.Run("incidents", "--key", "user:"+user)
-	requireAll(t, places["the list"], in.ID, "silenced")
+	testkit.ExpectParts(t, places["the list"], in.ID, "silenced")
 	for _, path := range append([]string{"/incidents/" + in.ID, "/api/v1/silences", "/api/v1/keys?key=user:" + user}, readPaths...) {
 		replica.AwaitBody(path, in.Key)
 		body, err := replica.Get(path)
@@ -87,7 +87,7 @@ func hostileKey(t *testing.T, site *rig.Site) {
 		t.Errorf("the incident's key is %q", key)
 	}
 	message := r.AwaitMessages(1)[0]
-	requireAll(t, message.Body(), start+script)
+	testkit.ExpectParts(t, message.Body(), start+script)
 	ownLink := "<" + replica.URL + "/incidents/" + in.ID + "|Acknowledge or silence>"
 	if controls := message.Controls(); !slices.Equal(controls, []string{ownLink}) || r.Slack.Requests()[0].Answer != slacktest.OK {
 		t.Errorf("Slack would act on %q, and answered %s", controls, r.Slack.Requests()[0].Answer)

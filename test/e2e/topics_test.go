@@ -54,7 +54,7 @@ func premadeTopicsAreUsed(t *testing.T, site *rig.Site) {
 	replica := r.Start(1)[0]
 	replica.AwaitOutput(r.Own("checkpoints") + " has cleanup.policy=delete and needs compact")
 	r.Traffic(rig.Load{}).Heat(hot, overloaded)
-	requireAll(t, r.AwaitMessages(1)[0].Title(), hotKey)
+	testkit.ExpectParts(t, r.AwaitMessages(1)[0].Title(), hotKey)
 	replica.AwaitBody("/api/v1/hotlist", hotKey)
 	if got := settingsOf(t, r, r.Own("summaries")); got["partitions"] != "3" || got["retention.ms"] != "7200000" {
 		t.Errorf("the summaries topic was changed: %v", got)
@@ -66,9 +66,9 @@ func missingTopic(t *testing.T, site *rig.Site) {
 	message := "topic " + r.Access + " does not exist"
 	replica := r.Launch()
 	replica.AwaitOutput(message)
-	awaitUnready(t, replica, message)
-	requireAll(t, finish(t, r, 1, "check"), message, "MISSING")
-	requireAll(t, finish(t, r, 1, "change", "deploy", "--title", "x"), "topic "+r.Changes+" does not exist")
+	replica.AwaitUnready(message)
+	testkit.ExpectParts(t, finish(t, r, 1, "check"), message, "MISSING")
+	testkit.ExpectParts(t, finish(t, r, 1, "change", "deploy", "--title", "x"), "topic "+r.Changes+" does not exist")
 
 	r.CreateTopics(2, nil, r.Access)
 	r.Send(r.Access, `{"key":"the first"}`)
@@ -85,7 +85,7 @@ func topicsMadeAnew(t *testing.T, site *rig.Site) {
 	replica.AwaitOutput("was deleted")
 	r.CreateTopics(2, nil, r.Access)
 	r.Traffic(rig.Load{}).Heat(hot, overloaded)
-	requireAll(t, r.AwaitMessages(1)[0].Title(), hotKey)
+	testkit.ExpectParts(t, r.AwaitMessages(1)[0].Title(), hotKey)
 	r.Incidents().AwaitState(alert.Firing)
 	replica.AwaitBody("/api/v1/hotlist", hotKey)
 }
@@ -104,12 +104,12 @@ func TestUnreachableBroker(t *testing.T) {
 	r, message := rig.NewSite(t, addr).Bare(t), "cannot reach Kafka at "+addr
 	replica := r.Launch()
 	replica.AwaitOutput(message)
-	awaitUnready(t, replica, message)
+	replica.AwaitUnready(message)
 	if code := replica.Stop(); code != 0 {
 		t.Errorf("it exited with %d", code)
 	}
-	requireAll(t, finish(t, r, 1, "check"), message, "ACLs")
-	requireAll(t, finish(t, r, 1, "change", "deploy", "--title", "x"), message)
+	testkit.ExpectParts(t, finish(t, r, 1, "check"), message, "ACLs")
+	testkit.ExpectParts(t, finish(t, r, 1, "change", "deploy", "--title", "x"), message)
 }
 
 func compressionIsChosen(t *testing.T, site *rig.Site) {
@@ -139,10 +139,10 @@ func horizonFitsTheRetention(t *testing.T, site *rig.Site) {
 	}
 	r.Policy.Source = "horizon: 4h"
 	refusal := "has a horizon of 4h0m0s, and topic " + r.Own("summaries") + " keeps only 3h0m0s"
-	requireAll(t, finish(t, r, 1, "check"), refusal)
+	testkit.ExpectParts(t, finish(t, r, 1, "check"), refusal)
 	replica := r.Launch()
 	if code := replica.Wait(); code != 1 {
 		t.Errorf("run exited with %d", code)
 	}
-	requireAll(t, replica.Stderr(), refusal)
+	testkit.ExpectParts(t, replica.Stderr(), refusal)
 }

@@ -4,7 +4,6 @@ package limits
 
 import (
 	"bytes"
-	"compress/gzip"
 	"fmt"
 	"io"
 	"net/http"
@@ -39,14 +38,6 @@ type crowd struct {
 	want       int // the answer, unless keyheat is busy
 }
 
-func zipped(text []byte) []byte {
-	var out bytes.Buffer
-	w := gzip.NewWriter(&out)
-	_, _ = w.Write(text)
-	_ = w.Close()
-	return out.Bytes()
-}
-
 // list fills most of a MiB with the items of a JSON array.
 func list(item string) (text string, items int) {
 	items = 1_000_000 / (len(item) + 1)
@@ -69,11 +60,11 @@ func crowds() []crowd {
 	spans := otlptest.Protobuf(otlptest.Spans([]string{"service.name=" + strings.Repeat("s", 300)}, slices.Repeat([]*tracepb.Span{span}, inSpans)...))
 	return []crowd{
 		{"short records", recordsPath, 32, lines(short)(0), short, 204},
-		{"gzipped", recordsPath, 32, zipped(lines(short)(0)), short, 204},
-		{"arrays", recordsPath, 32, zipped([]byte(strings.Repeat(array+"\n", 4))), 4 * inArray, 204},
-		{"many that unzip to 250 kB", recordsPath, 500, zipped(lines(25_000)(0)), 25_000, 204},
-		{"shared fields", recordsPath, 32, zipped([]byte(sharedFields(8000))), 8000, 204},
-		{"spans", spansPath, 32, zipped([]byte(spans)), inSpans, 200},
+		{"gzipped", recordsPath, 32, testkit.Gzipped(lines(short)(0)), short, 204},
+		{"arrays", recordsPath, 32, testkit.Gzipped([]byte(strings.Repeat(array+"\n", 4))), 4 * inArray, 204},
+		{"many that unzip to 250 kB", recordsPath, 500, testkit.Gzipped(lines(25_000)(0)), 25_000, 204},
+		{"shared fields", recordsPath, 32, testkit.Gzipped([]byte(sharedFields(8000))), 8000, 204},
+		{"spans", spansPath, 32, testkit.Gzipped([]byte(spans)), inSpans, 200},
 		{"matches", "/api/v1/hotlist/match?source=shop", 256, []byte(`{"keys_base64":` + noKeys + "}"), 0, 413},
 		{"changes", "/api/v1/changes", 32, []byte(changes), 0, 413},
 	}

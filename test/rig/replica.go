@@ -104,6 +104,20 @@ func (p *Replica) AwaitReady() {
 	p.AwaitBody("/readyz", "")
 }
 
+// AwaitUnready waits until /readyz gives this reason, while /healthz is up.
+func (p *Replica) AwaitUnready(reason string) {
+	p.rig.t.Helper()
+	p.Await(func() error {
+		body, err := p.Get("/readyz")
+		if err == nil || !strings.Contains(string(body), reason) {
+			return fmt.Errorf("/readyz says %q, want a refusal with %q", body, reason)
+		}
+		return nil
+	})
+	_, err := p.Get("/healthz")
+	testkit.Must(p.rig.t, err)
+}
+
 // Metric adds up the series of a counter or gauge that have all of these label values.
 func (p *Replica) Metric(name string, labelValues ...string) (sum float64) {
 	p.rig.t.Helper()

@@ -138,7 +138,7 @@ func forgottenACL(t *testing.T, c *cluster, forgotten acl) {
 	u.grant(allBut(forgotten)...)
 	u.sendOld()
 	replica := u.Launch()
-	awaitUnready(t, replica, "missing ACL: "+u.named(forgotten))
+	replica.AwaitUnready("missing ACL: " + u.named(forgotten))
 	traffic := u.Traffic(rig.Load{})
 	traffic.Heat(hot, overloaded)
 	u.awaitTraffic()
@@ -146,7 +146,7 @@ func forgottenACL(t *testing.T, c *cluster, forgotten acl) {
 	if forgotten.operation != "Create" && !strings.HasPrefix(forgotten.name, "GROUP-") {
 		replica.AwaitOutput("AUTHORIZATION_FAILED")
 	}
-	awaitUnready(t, replica, "missing ACL: "+u.named(forgotten))
+	replica.AwaitUnready("missing ACL: " + u.named(forgotten))
 	u.grant(forgotten)
 	u.requireAllWorks(replica, traffic)
 }
@@ -172,7 +172,7 @@ func revokedACL(t *testing.T, c *cluster) {
 		u.revoke(a)
 	}
 	for _, a := range revoked {
-		awaitUnready(t, replica, u.named(a))
+		replica.AwaitUnready(u.named(a))
 	}
 	u.grant(revoked...)
 	u.requireAllWorks(replica, traffic)

@@ -62,7 +62,7 @@ func leaderlessPartition(t *testing.T, c *cluster) {
 	}
 	first[0].AwaitOutput("Kafka partition 1 of " + u.Access)
 	u.Send(otherTopic, slices.Repeat([]string{"{" + hot + `,"partition":"p1"}`}, 200)...)
-	requireAll(t, u.AwaitMessages(1)[0].Title(), hotKey, "other")
+	testkit.ExpectParts(t, u.AwaitMessages(1)[0].Title(), hotKey, "other")
 
 	startSecond()
 	if got := u.AwaitMetric(first, flowing+waiting, "keyheat_records_total", rig.Source); got != flowing+waiting {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/test/rig"
 )
 
@@ -25,7 +26,7 @@ func (u *user) requireRefused(mistakes map[string]string) {
 	for mistake, advice := range mistakes {
 		u.Policy.Kafka = mistake
 		report, errors := u.check(1)
-		requireAll(u.t, errors, "cannot reach Kafka", advice)
+		testkit.ExpectParts(u.t, errors, "cannot reach Kafka", advice)
 		if strings.Contains(report+errors, password) {
 			u.t.Errorf("the password is in:\n%s%s", report, errors)
 		}

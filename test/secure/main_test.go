@@ -4,8 +4,6 @@ package secure
 
 import (
 	"flag"
-	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/keyheat/keyheat/internal/testkit"
@@ -55,25 +53,4 @@ func TestSecured(t *testing.T) {
 	})
 	// This comes last, or the other tests' topics would land on its second node.
 	t.Run("LeaderlessPartition", func(t *testing.T) { leaderlessPartition(t, c) })
-}
-
-func requireAll(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in:\n%s", part, text)
-		}
-	}
-}
-
-// awaitUnready waits until /readyz gives this reason.
-func awaitUnready(t *testing.T, replica *rig.Replica, reason string) {
-	t.Helper()
-	replica.Await(func() error {
-		body, err := replica.Get("/readyz")
-		if err == nil || !strings.Contains(string(body), reason) {
-			return fmt.Errorf("/readyz says %q, want a refusal with %q", body, reason)
-		}
-		return nil
-	})
 }

@@ -121,7 +121,7 @@ func (u *user) requireAllWorks(replica *rig.Replica, traffic *rig.Traffic) {
 	u.t.Helper()
 	replica.AwaitReady()
 	traffic.Heat(hot, overloaded)
-	requireAll(u.t, u.AwaitMessages(1)[0].Title(), hotKey)
+	testkit.ExpectParts(u.t, u.AwaitMessages(1)[0].Title(), hotKey)
 	replica.AwaitBody("/api/v1/hotlist", hotKey)
 	u.RequireCountedOnce(traffic.Stop())
 }

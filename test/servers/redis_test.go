@@ -13,6 +13,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/logtest"
 )
 
 func TestHotKeyOnRedisClusterThroughWatch(t *testing.T) {
@@ -30,10 +31,10 @@ func TestHotKeyOnRedisClusterThroughWatch(t *testing.T) {
 
 	// The page must come while the pipe is open and the key still hot.
 	c.load(func(int) string { return "ZINCRBY " + key + " 1 " + value }, func(seconds int) bool {
-		return seconds < 45 && !watch.Exited() && !slices.ContainsFunc(updates(t, watch.Stdout()), isPage)
+		return seconds < 45 && !watch.Exited() && !slices.ContainsFunc(logtest.Updates(t, watch.Stdout()), isPage)
 	})
 
-	page := onlyPage(t, updates(t, watch.Stdout()))
+	page := onlyPage(t, logtest.Updates(t, watch.Stdout()))
 	slot, node := c.locate(key)
 	if page.Kind != alert.HotKey || page.Key != key || page.Partition != node || page.Slot == nil || *page.Slot != slot {
 		t.Errorf("want hot key %s in slot %d of %s, got %s", key, slot, node, watch.Stdout())

@@ -3,15 +3,14 @@
 package servers
 
 import (
-	"encoding/json"
 	"os/exec"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/logtest"
 )
 
 const ticksASecond = 10
@@ -28,18 +27,7 @@ func pace(tick func(n int) bool) {
 
 func replay(t *testing.T, keyheat string, args ...string) []alert.Incident {
 	t.Helper()
-	return updates(t, testkit.Run(t, exec.Command(keyheat, append([]string{"replay", "--output", "json"}, args...)...)))
-}
-
-// updates decodes the whole lines of keyheat's JSON output.
-func updates(t *testing.T, output string) (all []alert.Incident) {
-	t.Helper()
-	for line := range strings.Lines(output[:strings.LastIndexByte(output, '\n')+1]) {
-		var update alert.Incident
-		testkit.Must(t, json.Unmarshal([]byte(line), &update))
-		all = append(all, update)
-	}
-	return all
+	return logtest.Updates(t, testkit.Run(t, exec.Command(keyheat, append([]string{"replay", "--output", "json"}, args...)...)))
 }
 
 func isPage(update alert.Incident) bool { return update.Severity == alert.Page }

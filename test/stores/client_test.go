@@ -147,7 +147,7 @@ sources:
 		t.Error("they did not stay down")
 	}
 	page := w.await("is mitigated", func(in alert.Incident) bool { return in.Mitigated })
-	requireAll(t, page.Summary, "product:1", "mitigated: local_cache answers", "the harm that is left comes from balance:1")
+	testkit.ExpectParts(t, page.Summary, "product:1", "mitigated: local_cache answers", "the harm that is left comes from balance:1")
 	for _, in := range w.updates() {
 		if in.Key == "product:1" && (in.ID != page.ID || in.State != alert.Firing) {
 			t.Errorf("the one incident should have gone on: %s", in.Summary)
@@ -237,5 +237,5 @@ func TestAFleetFollowsThePolicyThroughTwoReplicas(t *testing.T) {
 	}
 	hotlist, err := replicas[0].Get("/api/v1/hotlist")
 	testkit.Must(t, err)
-	requireAll(t, string(hotlist)+replicas[0].Stderr()+replicas[1].Stderr(), "!"+private)
+	testkit.ExpectParts(t, string(hotlist)+replicas[0].Stderr()+replicas[1].Stderr(), "!"+private)
 }

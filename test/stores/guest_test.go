@@ -22,13 +22,13 @@ func TestSomeoneElsesHotKeysSessionIsLeftAlone(t *testing.T) {
 	const theirs = "sample-ratio:3"
 	s.do("hotkeys start metrics 2 cpu net sample 3")
 	w := watch(t, s.url())
-	requireAll(t, w.Stderr(), "a HOTKEYS session that is running already")
-	requireAll(t, finish(t, 0, "top", s.url()), "menu") // from their session
-	requireAll(t, s.do("hotkeys get"), "tracking-active:1", theirs)
+	testkit.ExpectParts(t, w.Stderr(), "a HOTKEYS session that is running already")
+	testkit.ExpectParts(t, finish(t, 0, "top", s.url()), "menu") // from their session
+	testkit.ExpectParts(t, s.do("hotkeys get"), "tracking-active:1", theirs)
 
 	s.do("hotkeys stop")
 	s.awaitCalls("slowlog|get", 3)
-	requireAll(t, s.do("hotkeys get"), "tracking-active:0", theirs, "menu")
+	testkit.ExpectParts(t, s.do("hotkeys get"), "tracking-active:0", theirs, "menu")
 	s.do("hotkeys reset")
 	s.awaitCalls("hotkeys|start", 2)
 	if stops := s.calls("hotkeys|stop") + s.calls("hotkeys|reset"); stops != 2 {
@@ -91,7 +91,7 @@ func TestTLSAndACLUsers(t *testing.T) {
 		{1, []string{"watch", "rediss://most:" + private + "@127.0.0.1:" + tlsPort}, []string{"check collect.tls"}},
 		{1, []string{"watch", "redis://most:" + private + "@127.0.0.1:" + tlsPort}, []string{"use rediss://"}},
 	} {
-		requireAll(t, finish(t, c.code, c.args...), append(c.want, "!"+private)...)
+		testkit.ExpectParts(t, finish(t, c.code, c.args...), append(c.want, "!"+private)...)
 	}
 	if refusals := strings.Count(s.do("acl log"), "reason:command"); refusals == 0 {
 		t.Error("the server refused nothing, so the users had too many rights for this test")
@@ -101,7 +101,7 @@ func TestTLSAndACLUsers(t *testing.T) {
 func TestAServerThatRepeatsThePasswordIsNotQuoted(t *testing.T) {
 	t.Parallel()
 	s := startRedis(t, oldRedis, "--rename-command", "AUTH", "", "--rename-command", "HELLO", "")
-	requireAll(t, finish(t, 1, "top", "redis://:"+private+"@"+s.address()), "unknown command", "!"+private)
+	testkit.ExpectParts(t, finish(t, 1, "top", "redis://:"+private+"@"+s.address()), "unknown command", "!"+private)
 }
 
 func TestAUserWithOnlyInfoIsProbed(t *testing.T) {

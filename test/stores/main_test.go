@@ -3,11 +3,9 @@
 package stores
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"os/exec"
-	"strings"
 	"testing"
 
 	"golang.org/x/sync/semaphore"
@@ -15,6 +13,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/logtest"
 )
 
 const quickly = "detect: {resolve_after: 3s, no_data_after: 4s}"
@@ -54,15 +53,7 @@ func policyFile(t testing.TB, collect, more string) string {
 	return testkit.WriteFile(t, "keyheat.yaml", fmt.Sprintf("sources: [{name: store, collect: {%s}}]\n%s", collect, more))
 }
 
-func (w *watcher) updates() (all []alert.Incident) {
-	output := w.Stdout()
-	for line := range strings.Lines(output[:strings.LastIndexByte(output, '\n')+1]) {
-		var update alert.Incident
-		testkit.Must(w.t, json.Unmarshal([]byte(line), &update))
-		all = append(all, update)
-	}
-	return all
-}
+func (w *watcher) updates() []alert.Incident { return logtest.Updates(w.t, w.Stdout()) }
 
 func (w *watcher) await(what string, match func(alert.Incident) bool) (found alert.Incident) {
 	w.t.Helper()
@@ -99,21 +90,8 @@ func (w *watcher) requireOnly(key string) alert.Incident {
 	return page
 }
 
-func requireAll(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if words, absent := strings.CutPrefix(part, "!"); strings.Contains(text, words) == absent {
-			t.Errorf("want %q in:\n%s", part, text)
-		}
-	}
-}
-
 // finish runs a command to its end, and returns all that it printed.
 func finish(t *testing.T, wantCode int, args ...string) string {
 	t.Helper()
-	p := testkit.Start(t, keyheat(t, args...))
-	if code := p.Wait(); code != wantCode {
-		t.Errorf("%s exited with %d, want %d", p, code, wantCode)
-	}
-	return p.Stdout() + p.Stderr()
+	return testkit.RunToExit(t, keyheat(t, args...), wantCode)
 }

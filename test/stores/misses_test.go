@@ -102,6 +102,6 @@ func TestMissesPageOnlyWhenTheyAreOfLostKeys(t *testing.T) {
 		s.batches(t, 40, func(ctx context.Context, pipe redis.Pipeliner) { pipe.Get(ctx, "absent:"+rand.Text()) })
 		s.awaitCalls("slowlog|get", 20)
 		w.requireNoPage()
-		requireAll(t, s.do("info stats"), "!evicted_keys:0\r", "!keyspace_misses:0\r")
+		testkit.ExpectParts(t, s.do("info stats"), "!evicted_keys:0\r", "!keyspace_misses:0\r")
 	})
 }

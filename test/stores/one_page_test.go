@@ -72,7 +72,7 @@ func TestOneBadDeployIsOnePage(t *testing.T) {
 		return errors.Join(lacking(events[len(events)-1].Payload.Summary, wholeStory...), lacking(posts[0].Body(), wholeStory...))
 	})
 
-	requireAll(t, threadsOf(slack)[0].Body(), "!before deploy")
+	testkit.ExpectParts(t, threadsOf(slack)[0].Body(), "!before deploy")
 
 	shop.recommends.Store(false)
 	ended := func(source string) alert.Incident {
@@ -107,7 +107,7 @@ func TestOneBadDeployIsOnePage(t *testing.T) {
 	if len(threads) != 1 || len(endings) != 1 {
 		t.Fatalf("Slack has %d threads and %d resolutions, want one of each", len(threads), len(endings))
 	}
-	requireAll(t, endings[0].Body(), humanize.Comma(int64(edge.Impact.Failed)))
+	testkit.ExpectParts(t, endings[0].Body(), humanize.Comma(int64(edge.Impact.Failed)))
 }
 
 func (w *watcher) awaitBaselines(address string, sources ...string) {

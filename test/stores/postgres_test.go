@@ -31,7 +31,7 @@ func TestPgbenchPagesOnlyWithAContendedRow(t *testing.T) {
 	testkit.Run(t, s.pgbench("--initialize", "--scale", "12", "--quiet", "--unlogged-tables"))
 	s.do("postgres", "GRANT SELECT (bid, ctid) ON pgbench_branches TO keyheat")
 	w := watch(t, s.url("postgres"))
-	requireAll(t, w.Stderr(), "primary key, in 1 of 4 tables", `GRANT SELECT ("aid", ctid) ON "public"."pgbench_accounts" TO "keyheat"`)
+	testkit.ExpectParts(t, w.Stderr(), "primary key, in 1 of 4 tables", `GRANT SELECT ("aid", ctid) ON "public"."pgbench_accounts" TO "keyheat"`)
 	testkit.Run(t, s.pgbench("--no-vacuum", "--client", "10", "--time", "12"))
 	if calm := w.updates(); len(calm) > 0 {
 		t.Errorf("under plain pgbench: %s", calm[0].Summary)
@@ -42,7 +42,7 @@ func TestPgbenchPagesOnlyWithAContendedRow(t *testing.T) {
 	if page.Harm.Signal != alert.SignalLocks || page.Harm.Now < 5 || page.Harm.Now > 15 || page.Evidence.LongestWaitMS == 0 {
 		t.Errorf("got %+v, for up to %v ms", page.Harm, page.Evidence.LongestWaitMS)
 	}
-	requireAll(t, w.Stdout()+w.Stderr(), "!"+private, "!UPDATE pgbench", "GRANT pg_read_all_stats")
+	testkit.ExpectParts(t, w.Stdout()+w.Stderr(), "!"+private, "!UPDATE pgbench", "GRANT pg_read_all_stats")
 }
 
 func TestAScanThatSaturatesPostgresIsNamed(t *testing.T) {
@@ -55,9 +55,9 @@ func TestAScanThatSaturatesPostgresIsNamed(t *testing.T) {
 	testkit.Start(t, s.pgbench("--no-vacuum", "--client", clients, "--time", "120", "--file", testkit.WriteFile(t, "scan.sql", scan)))
 	page := w.await("names a statement", func(in alert.Incident) bool { return in.Severity == alert.Page && in.Command != "" })
 	t.Log(wording.Text(&page))
-	requireAll(t, wording.Text(&page), "SELECT count(*) FROM users WHERE email LIKE $1 AND length(email) <> $2", "EXPLAIN")
-	requireAll(t, firstCommand(t, page), "application_name = 'pgbench'")
-	requireAll(t, w.Stdout()+w.Stderr(), "!"+private)
+	testkit.ExpectParts(t, wording.Text(&page), "SELECT count(*) FROM users WHERE email LIKE $1 AND length(email) <> $2", "EXPLAIN")
+	testkit.ExpectParts(t, firstCommand(t, page), "application_name = 'pgbench'")
+	testkit.ExpectParts(t, w.Stdout()+w.Stderr(), "!"+private)
 }
 
 const (
@@ -108,11 +108,11 @@ func TestEachKindOfLockIsNamed(t *testing.T) {
 			if got := *w.awaitBlocker().Evidence.Lock.Blocker; got != (alert.Session{PID: holder, Application: "holder"}) {
 				t.Errorf("with no grant, got the blocker %+v, want pid %d", got, holder)
 			}
-			requireAll(t, w.Stdout()+w.Stderr(), fmt.Sprint(waiters, " sessions"), "!"+private)
+			testkit.ExpectParts(t, w.Stdout()+w.Stderr(), fmt.Sprint(waiters, " sessions"), "!"+private)
 		})
 	}
 	wrong := "postgres://keyheat:wrong-" + private + "@127.0.0.1:" + s.port + "/postgres"
-	requireAll(t, finish(t, 1, "watch", wrong), "password authentication failed", "!"+private)
+	testkit.ExpectParts(t, finish(t, 1, "watch", wrong), "password authentication failed", "!"+private)
 }
 
 func TestAPagesCommandFreesTheQueue(t *testing.T) {
@@ -141,8 +141,8 @@ func TestAPagesCommandFreesTheQueue(t *testing.T) {
 			if l := page.Evidence.Lock; page.Key+page.Prefix != c.named || l.Blocker.PID != blocker || (root != 0 && l.Root.PID != root) {
 				t.Errorf("want %s behind pid %d, and that behind %d", c.named, blocker, root)
 			}
-			requireAll(t, wording.Text(&page), c.says)
-			requireAll(t, w.Stdout()+w.Stderr(), "!"+private)
+			testkit.ExpectParts(t, wording.Text(&page), c.says)
+			testkit.ExpectParts(t, w.Stdout()+w.Stderr(), "!"+private)
 			if name == "jobs" { // whose next worker would only take the blocker's place
 				return
 			}

@@ -45,7 +45,7 @@ func TestTheListThatIsSortedIsNamedAndNoPopularKey(t *testing.T) {
 			w.await("describes the list", func(in alert.Incident) bool {
 				return in.Evidence.Value != nil && in.Evidence.Value.Type == "list" && in.Evidence.Value.Items == 100_000
 			})
-			requireAll(t, w.Stdout()+w.Stderr(), "Sees the keys and callers of slow commands", "!"+private)
+			testkit.ExpectParts(t, w.Stdout()+w.Stderr(), "Sees the keys and callers of slow commands", "!"+private)
 			if s.calls("config|set")+s.calls("slowlog|reset") > 0 {
 				t.Errorf("keyheat was no guest: %s", s.do("info commandstats"))
 			}
@@ -89,7 +89,7 @@ func TestWhatTheSlowLogLacksIsNamed(t *testing.T) {
 			if blame := page.Evidence.Blame; blame == nil || (sampled && blame.Rate == 0) || (s.calls("monitor") > 0) != sampled {
 				t.Errorf("got %+v, after %d bursts", blame, s.calls("monitor"))
 			}
-			requireAll(t, w.Stdout()+w.Stderr(), "!"+private)
+			testkit.ExpectParts(t, w.Stdout()+w.Stderr(), "!"+private)
 		})
 	}
 }
@@ -105,8 +105,8 @@ func TestManyKeysAddUpToTheirHashTagAndKeepItsRedaction(t *testing.T) {
 	s.awaitCalls("ping", 5)
 	s.flood(500, 600, "get cart:{"+private+"}:__rand_int__:item")
 	page := w.firstPage()
-	requireAll(t, page.Summary, "{~")
-	requireAll(t, w.Stdout()+w.Stderr(), "!"+private, `!"key":"cart`)
+	testkit.ExpectParts(t, page.Summary, "{~")
+	testkit.ExpectParts(t, w.Stdout()+w.Stderr(), "!"+private, `!"key":"cart`)
 }
 
 func TestAKeyIsNamedAndSizedInItsOwnDatabase(t *testing.T) {
@@ -138,14 +138,14 @@ func TestAClusterNamesTheNodeThroughAFailoverAndAResharding(t *testing.T) {
 	t.Cleanup(func() { _ = client.Close() })
 	takeCores(t, 1)
 	w := watch(t, primary.url()) // the node that will fail
-	requireAll(t, w.Stderr(), "in a cluster of 4 nodes")
+	testkit.ExpectParts(t, w.Stderr(), "in a cluster of 4 nodes")
 	repeat(t, 4, time.Millisecond, func(ctx context.Context) { client.Sort(ctx, key, &redis.Sort{Count: 10}) })
 	page := w.requireOnly(key)
 	if page.Partition != primary.address() || page.Slot == nil || *page.Slot != slot {
 		t.Errorf("got slot %v of %s, want %d of %s", page.Slot, page.Partition, slot, primary.address())
 	}
 	columns := strings.Fields(finish(t, 0, "top", other.url(), "--for", "3s"))
-	requireAll(t, strings.Join(columns, " "), fmt.Sprintf("%s %s %d", key, primary.address(), slot))
+	testkit.ExpectParts(t, strings.Join(columns, " "), fmt.Sprintf("%s %s %d", key, primary.address(), slot))
 	awaitOn := func(node *redisServer) {
 		w.await("on "+node.address(), func(in alert.Incident) bool {
 			return in.ID == page.ID && in.Key == key && in.Partition == node.address()
@@ -182,9 +182,9 @@ func TestAServerThatGoesAwayIsANoticeAndNoResolution(t *testing.T) {
 		s.process.Kill()
 	})
 	notice := w.await("says no_data", func(in alert.Incident) bool { return in.Kind == alert.NoData })
-	requireAll(t, wording.Text(&notice)+w.Stderr(), "NOTICE", "not been able to read "+s.address(), "the store cannot be read")
+	testkit.ExpectParts(t, wording.Text(&notice)+w.Stderr(), "NOTICE", "not been able to read "+s.address(), "the store cannot be read")
 	time.Sleep(6 * time.Second) // twice resolve_after
-	requireAll(t, w.Stdout(), `!"state":"resolved"`)
+	testkit.ExpectParts(t, w.Stdout(), `!"state":"resolved"`)
 
 	s.start()
 	for _, id := range []string{notice.ID, page.ID} {
@@ -200,7 +200,7 @@ func TestAScriptThatHoldsTheServerPages(t *testing.T) {
 	takeCores(t, 1)
 	go s.Eval(t.Context(), "while true do end", nil)
 	page := w.firstPage()
-	requireAll(t, wording.Text(&page), "from command EVAL", "SCRIPT KILL")
-	requireAll(t, inShell(t, firstCommand(t, page)), "OK")
+	testkit.ExpectParts(t, wording.Text(&page), "from command EVAL", "SCRIPT KILL")
+	testkit.ExpectParts(t, inShell(t, firstCommand(t, page)), "OK")
 	s.process.Kill()
 }

@@ -31,7 +31,7 @@ func TestAHotKeyOnAReplicaIsNamedThere(t *testing.T) {
 	unreachable := testkit.FreePort(t)
 	primary.startReplica(t, "--replica-announce-port", unreachable)
 	w := watch(t, "--config", policyFile(t, "url: "+primary.url(), quickly))
-	requireAll(t, w.Stderr(), "with 1 replica", "Cannot see the replica at 127.0.0.1:"+unreachable+": the connection is refused")
+	testkit.ExpectParts(t, w.Stderr(), "with 1 replica", "Cannot see the replica at 127.0.0.1:"+unreachable+": the connection is refused")
 	replica := primary.startReplica(t)
 	replica.awaitCalls("slowlog|get", 5) // which is longer than no_data_after
 
@@ -45,8 +45,8 @@ func TestAHotKeyOnAReplicaIsNamedThere(t *testing.T) {
 		t.Errorf("got %s, want it on %s", page.Summary, replica.address())
 	}
 	w.await("resolves", func(in alert.Incident) bool { return in.ID == page.ID && in.State == alert.Resolved })
-	requireAll(t, w.Stdout(), `!"no_data"`)
-	requireAll(t, finish(t, 0, "check", "-c", policyFile(t, "url: "+replica.url(), "")), "Cannot see this replica's primary")
+	testkit.ExpectParts(t, w.Stdout(), `!"no_data"`)
+	testkit.ExpectParts(t, finish(t, 0, "check", "-c", policyFile(t, "url: "+replica.url(), "")), "Cannot see this replica's primary")
 }
 
 func TestAWriteThatStallsAPrimaryAndItsReplicaIsOneIncident(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/kafkatest"
 	"github.com/keyheat/keyheat/test/rig"
 )
@@ -29,7 +30,7 @@ func TestOneReplicaCollectsAndAnotherTakesOver(t *testing.T) {
 	if users := strings.Count(s.do("client list"), "user=keyheat"); users != 2 {
 		t.Errorf("keyheat has %d connections, want one to poll and one to probe", users)
 	}
-	requireAll(t, r.Run("check"), "Sees the keys that take the most time", r.Own("records"), "!"+private)
+	testkit.ExpectParts(t, r.Run("check"), "Sees the keys that take the most time", r.Own("records"), "!"+private)
 
 	incidents, records := r.Incidents(), r.Follow("records")
 	var page alert.Incident
@@ -45,11 +46,11 @@ func TestOneReplicaCollectsAndAnotherTakesOver(t *testing.T) {
 	if ended := incidents.AwaitState(alert.Resolved); ended.ID != page.ID {
 		t.Errorf("%s has ended, want %s", ended.Summary, page.Summary)
 	}
-	requireAll(t, r.Run("replay", "--from", "10m"), "PAGE", page.Key)
+	testkit.ExpectParts(t, r.Run("replay", "--from", "10m"), "PAGE", page.Key)
 	for _, record := range records() {
 		if bytes.Contains(record.Value, []byte(private)) {
 			t.Fatalf("the topic holds what is private: %q", record.Value)
 		}
 	}
-	requireAll(t, replicas[0].Stderr()+replicas[1].Stderr(), "collecting", "!"+private)
+	testkit.ExpectParts(t, replicas[0].Stderr()+replicas[1].Stderr(), "collecting", "!"+private)
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/keyheat/keyheat/alert"
-	"github.com/keyheat/keyheat/internal/explain/remedy"
 	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/alerttest"
 )
@@ -28,11 +27,6 @@ func firstCommand(t *testing.T, in alert.Incident) string {
 		t.Fatalf("the first step has no command: %+v", in.Remedies)
 	}
 	return in.Remedies[first].Command
-}
-
-func advised(in alert.Incident) alert.Incident {
-	remedy.Advise(&in, remedy.Context{Store: alerttest.StoreOf(&in), Headroom: 0.7})
-	return in
 }
 
 func inShell(t *testing.T, command string) string {
@@ -62,13 +56,13 @@ func TestRedisCommandsStopTheCulpritAndNoOther(t *testing.T) {
 				in := alerttest.Example(example)
 				in.Partition = s.address()
 				vary(&in)
-				return firstCommand(t, advised(in))
+				return firstCommand(t, alerttest.Worded(in))
 			}
 			culprits, other := []*redis.Conn{s.connectFrom("127.0.0.2"), s.connectFrom("127.0.0.2")}, s.connectFrom("127.0.0.22")
 
 			refuse := commandFor("huge-hash", func(in *alert.Incident) { in.Key = "'; FLUSHALL $(id)" })
 			inShell(t, refuse)
-			requireAll(t, fmt.Sprint(culprits[0].HGetAll(ctx, "cart").Err()), "NOPERM")
+			testkit.ExpectParts(t, fmt.Sprint(culprits[0].HGetAll(ctx, "cart").Err()), "NOPERM")
 			testkit.Must(t, other.HSet(ctx, "cart", "a", "1").Err())
 			inShell(t, strings.Replace(refuse, " -hgetall", " +hgetall", 1))
 			testkit.Must(t, culprits[0].HGetAll(ctx, "cart").Err())
@@ -92,7 +86,7 @@ func TestRedisCommandsStopTheCulpritAndNoOther(t *testing.T) {
 				return nil
 			})
 			inShell(t, commandFor("keyless-command", func(in *alert.Incident) { in.Command = "EVAL" }))
-			requireAll(t, fmt.Sprint(<-ended), "killed")
+			testkit.ExpectParts(t, fmt.Sprint(<-ended), "killed")
 			testkit.Must(t, other.Ping(ctx).Err())
 		})
 	}
@@ -129,13 +123,13 @@ func TestPostgresCommandsStopTheCulpritAndNoOther(t *testing.T) {
 		in := alerttest.Example("statement")
 		in.Client, in.Caller = c.application, "role "+c.role
 		var script string
-		for _, r := range advised(in).Remedies {
+		for _, r := range alerttest.Worded(in).Remedies {
 			script += r.Command + "\n"
 		}
 		psql := exec.Command("psql", "-X", "-v", "ON_ERROR_STOP=1", "-h", "127.0.0.1", "-p", s.port, "-U", "postgres", "-f", "-")
 		psql.Stdin = strings.NewReader("SET standard_conforming_strings = " + []string{"on", "off"}[i%2] + ";\n" + script)
-		requireAll(t, testkit.Run(t, psql), "(1 row)")
-		requireAll(t, fmt.Sprint(<-ended), "canceling statement")
+		testkit.ExpectParts(t, testkit.Run(t, psql), "(1 row)")
+		testkit.ExpectParts(t, fmt.Sprint(<-ended), "canceling statement")
 		var spared, changed int
 		testkit.Must(t, onCall.QueryRow(t.Context(), `SELECT (SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND pid IN ($1, $2)),
 			(SELECT count(*) FROM pg_roles WHERE rolconnlimit > 0 AND rolconfig = '{statement_timeout=5s}' AND rolname IN ($3, 'keyheat'))`,
@@ -154,7 +148,7 @@ func TestPostgresCommandsFindWhatAPageCannotName(t *testing.T) {
 	blocked, slow := alerttest.Example("blocked-table"), alerttest.Example("statement")
 	blocked.Evidence.Lock, slow.Evidence.Blame = nil, nil
 	for want, in := range map[string]alert.Incident{"holder": blocked, "waiter": slow} {
-		psql := exec.Command("psql", "-X", "-h", "127.0.0.1", "-p", s.port, "-U", "postgres", "-c", firstCommand(t, advised(in)))
-		requireAll(t, testkit.Run(t, psql), want)
+		psql := exec.Command("psql", "-X", "-h", "127.0.0.1", "-p", s.port, "-U", "postgres", "-c", firstCommand(t, alerttest.Worded(in)))
+		testkit.ExpectParts(t, testkit.Run(t, psql), want)
 	}
 }

@@ -3,6 +3,7 @@ package phrase
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -72,9 +73,31 @@ func spell(text string, keep func(rune) bool) string {
 
 // Entry lays out an entry of a terminal's log: a dated first line, and the others indented.
 func Entry(at time.Time, label, id, summary string, others []string) string {
-	lines := []string{Line(fmt.Sprintf("%s %s [%s] %s", at.UTC().Format(time.DateTime), label, id, summary))}
-	for _, line := range others {
-		lines = append(lines, Line(line))
+	first := fmt.Sprintf("%s %s [%s] %s", at.UTC().Format(time.DateTime), label, id, summary)
+	return strings.Join(Lines(append([]string{first}, others...)), "\n    ")
+}
+
+// Lines is Line for each of several.
+func Lines(texts []string) (lines []string) {
+	for _, text := range texts {
+		lines = append(lines, Line(text))
 	}
-	return strings.Join(lines, "\n    ")
+	return lines
+}
+
+// Names lists the first few of some strangers' names, and counts the rest.
+func Names(names []string, most int) string {
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		shown = append(shown, Name(name))
+	}
+	if more := len(names) - len(shown); more > 0 {
+		shown = append(shown, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(shown, ", ")
+}
+
+// NonEmpty returns the texts that say something.
+func NonEmpty(texts ...string) []string {
+	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == "" })
 }

@@ -54,6 +54,9 @@ func Moment(t time.Time) string { return t.UTC().Format("15:04:05 MST") }
 // Date is Moment for what may be read on another day.
 func Date(t time.Time) string { return t.UTC().Format("2 Jan 15:04:05 MST") }
 
+// Minute is Date for a reader who has been told that times are in UTC, and needs no seconds.
+func Minute(t time.Time) string { return t.UTC().Format("2 Jan 15:04") }
+
 // A Clock writes times in UTC, with their date unless it is that of Now.
 type Clock struct{ Now time.Time }
 

@@ -54,7 +54,7 @@ type examination struct {
 // Examine looks for a sign's culprit, among the requests that are not left out.
 func Examine(r *reading.Reading, usual *baseline.Baselines, sign *harm.Sign, leftOut reading.Names) Inquiry {
 	e := examine(r, usual, sign, leftOut)
-	in := Inquiry{Span: e.span, Rate: e.rate(e.all.requests), Served: e.rate(e.all.requests - e.all.refused)}
+	in := e.inquiry()
 	var suspects []*suspect
 	meter := e.meter()
 	switch {
@@ -93,7 +93,13 @@ func Name(r *reading.Reading, usual *baseline.Baselines, sign *harm.Sign, subjec
 		}
 	}
 	s.usualRate = e.usualIn(s.counted, measure.Requests, true)
-	return Inquiry{Span: e.span, Culprits: []Culprit{e.culprit([]*suspect{s}, nil)}, Rate: e.rate(e.all.requests), Served: e.rate(e.all.requests - e.all.refused)}
+	in := e.inquiry()
+	in.Culprits = []Culprit{e.culprit([]*suspect{s}, nil)}
+	return in
+}
+
+func (e *examination) inquiry() Inquiry {
+	return Inquiry{Span: e.span, Rate: e.rate(e.all.requests), Served: e.rate(e.all.requests - e.all.refused)}
 }
 
 func examine(r *reading.Reading, usual *baseline.Baselines, sign *harm.Sign, leftOut reading.Names) *examination {

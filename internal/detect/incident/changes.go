@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 const (
@@ -25,7 +26,7 @@ func (m *Machine) AddChanges(arrived []correlate.Change, watermark int64) {
 	for _, change := range arrived {
 		m.Changes.add(change)
 	}
-	needed := moment(max(watermark, 0))
+	needed := reading.Moment(max(watermark, 0))
 	for _, in := range m.Ledger.Open {
 		if in.Onset.Began.Before(needed) {
 			needed = in.Onset.Began

@@ -104,7 +104,7 @@ func (m *Machine) Cooling() (cooling []status.Cooling) {
 	for _, in := range m.Ledger.Open {
 		if in.Calm > lullWindows*m.Limits.Window {
 			left := max(m.calmNeeded(in)-in.Calm, m.Limits.Window)
-			cooling = append(cooling, status.Cooling{ID: in.Latest.ID, Since: moment(in.LastHot), SecondsLeft: left.Seconds()})
+			cooling = append(cooling, status.Cooling{ID: in.Latest.ID, Since: reading.Moment(in.LastHot), SecondsLeft: left.Seconds()})
 		}
 	}
 	return cooling

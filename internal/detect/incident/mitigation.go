@@ -9,6 +9,7 @@ import (
 	"github.com/keyheat/keyheat/internal/detect/verdict"
 	"github.com/keyheat/keyheat/internal/explain/evidence"
 	"github.com/keyheat/keyheat/internal/explain/remedy"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
@@ -49,7 +50,7 @@ func outcomeOf(in *alert.Incident) outcome {
 	switch {
 	case in.Mitigated:
 		return mitigated
-	case in.Mitigation != nil && in.Mitigation.NotEnough:
+	case alertinfo.NotEnough(in):
 		return notEnough
 	}
 	return untreated
@@ -119,7 +120,7 @@ func (t *tracker) followTreatment(in *incident) {
 	hurtsNow := blamedNow || condition.Unwell || (other == "" && t.showsHarm(in, &in.Latest))
 	in.Treatment.count(t.Limits.Window, in.demand.Relieved(), hurtsNow || own != nil || condition.Troubled)
 
-	since := moment(t.r.End).Sub(in.Latest.At)
+	since := reading.Moment(t.r.End).Sub(in.Latest.At)
 	next := t.nextOutcome(in, hurtsNow)
 	// A routine update waits to see whether fresh harm lasts. One that cannot wait does not call the incident mitigated.
 	inDoubt := next == mitigated && hurtsNow
@@ -255,7 +256,7 @@ func (t *tracker) chosen(in *incident) []string {
 	if !in.isKey() {
 		return nil
 	}
-	return remedy.Choose(&in.Latest, t.adviceContext(), t.Source.Allowed(in.key().Stored(), moment(t.r.Start)))
+	return remedy.Choose(&in.Latest, t.adviceContext(), t.Source.Allowed(in.key().Stored(), reading.Moment(t.r.Start)))
 }
 
 func (t *tracker) policyHasMoved(in *incident) bool {

@@ -8,6 +8,7 @@ import (
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/state/status"
+	"github.com/keyheat/keyheat/internal/summary/reading"
 )
 
 // noteHarm keeps an incident's worst harm, which may come and go between two updates.
@@ -22,7 +23,7 @@ func (in *incident) noteHarm(h *alert.Harm, at time.Time) {
 
 // readingOf gives the figures that an update would have now or, once nothing is blamed, those of this window.
 func (t *tracker) readingOf(in *incident) status.Reading {
-	r, update := status.Reading{From: moment(t.r.Start), To: moment(t.r.End)}, in.Latest
+	r, update := status.Reading{From: reading.Moment(t.r.Start), To: reading.Moment(t.r.End)}, in.Latest
 	m := status.LoadMeasure(&update)
 	if f := t.ownFinding(in); f != nil && f.Until == t.r.End {
 		r.SetHarm(f.Harm)

@@ -26,7 +26,7 @@ const materialGrowth = 2
 func (m *Machine) Blank(s reading.Ref, started int64) alert.Incident {
 	const idBits = 48
 	id := xxh3.HashString(fmt.Sprintf("%s\x00%s\x00%d", m.Source.Name, s, started)) >> (64 - idBits)
-	return alert.Incident{Schema: alert.Schema, ID: fmt.Sprintf("%012x", id), Source: m.Source.Name, StartedAt: moment(started)}
+	return alert.Incident{Schema: alert.Schema, ID: fmt.Sprintf("%012x", id), Source: m.Source.Name, StartedAt: reading.Moment(started)}
 }
 
 // open begins an incident, or takes up again one whose cause has come back.
@@ -40,7 +40,7 @@ func (t *tracker) open(f *verdict.Finding) {
 	if i := t.returned(f); i >= 0 {
 		closed := l.Closed[i]
 		in.Latest, in.Toll, in.Worst, in.Reopened = closed.Latest, closed.Toll, closed.Worst, max(f.Began, closed.LastHot)
-		in.Latest.ReopenedAt, in.Hold = moment(t.r.End), min(2*time.Duration(t.r.End-closed.LastHot), longestCalm)
+		in.Latest.ReopenedAt, in.Hold = reading.Moment(t.r.End), min(2*time.Duration(t.r.End-closed.LastHot), longestCalm)
 		in.Recurs = alertinfo.BlamedChange(&closed.Latest) == nil
 		l.Closed = slices.Delete(l.Closed, i, i+1)
 		l.Resolved = slices.DeleteFunc(l.Resolved, func(done alert.Incident) bool { return done.ID == in.Latest.ID })
@@ -62,14 +62,14 @@ func (t *tracker) openNotices() (count int) {
 func (t *tracker) adopt(in *incident, f *verdict.Finding, since int64) {
 	in.New = in.New && overlap(f.Culprits, in.Culprits)
 	if in.Onset.Found.IsZero() || (f.Pages() && !in.pages()) {
-		in.Onset.Found = moment(t.r.End)
+		in.Onset.Found = reading.Moment(t.r.End)
 	}
 	in.Subject, in.Culprits, in.Renamed = f.Subject, nil, false
 	in.OnsetFixed, in.Peak = false, 0
 	// What came just before this verdict may be its cause, however old the incident is.
 	in.Onset.Began = in.Latest.StartedAt
-	if moment(since).Sub(in.Onset.Began) > t.Limits.ResolveAfter {
-		in.Onset.Began = moment(since)
+	if reading.Moment(since).Sub(in.Onset.Began) > t.Limits.ResolveAfter {
+		in.Onset.Began = reading.Moment(since)
 	}
 	in.uphold(f)
 	t.report(in, f)
@@ -102,7 +102,7 @@ func (in *incident) chief() reading.Ref {
 // refresh continues an incident under the same verdict, with an update if anything material has changed.
 func (t *tracker) refresh(in *incident, f *verdict.Finding) {
 	in.uphold(f)
-	last, now := &in.Latest, moment(t.r.End)
+	last, now := &in.Latest, reading.Moment(t.r.End)
 	m, _ := measure.Parse(last.Measure)
 	rate := evidence.RateOf(t.r, &f.Case, m).Low
 	in.Peak = max(in.Peak, rate)
@@ -182,7 +182,7 @@ func (t *tracker) announce(in *incident) {
 	switchTo(update, t.chosen(in))
 	update.Summary, update.Details = wording.Summary(update), wording.Details(update)
 	if in.isKey() {
-		if _, expired := t.Source.RuleAt(in.key().Stored(), moment(t.r.Start)); expired != nil {
+		if _, expired := t.Source.RuleAt(in.key().Stored(), reading.Moment(t.r.Start)); expired != nil {
 			update.Details = append(update.Details, wording.ExpiredRule(expired.ShownMatch(in.key().Stored()), expired.Expires.Time))
 		}
 	}
@@ -204,7 +204,7 @@ func (m *Machine) Publish(in *alert.Incident) {
 func (t *tracker) resolve(in *incident, unconfirmed string) {
 	done := in.Latest
 	done.Evidence.Unconfirmed = unconfirmed
-	done.State, done.EndedAt, done.Evidence.PeakRate = alert.Resolved, moment(in.LastHot), in.Peak
+	done.State, done.EndedAt, done.Evidence.PeakRate = alert.Resolved, reading.Moment(in.LastHot), in.Peak
 	done.Impact, done.Worst = t.toll(in, &done, in.LastHot).Impact(), in.Worst
 	done.Rate = evidence.PresentRate(t.r, &in.Latest, in.chief())
 	t.stamp(&done)
@@ -229,7 +229,7 @@ func (m *Machine) Retire(done alert.Incident) {
 
 // stamp says how old and how complete the data behind an update is.
 func (t *tracker) stamp(in *alert.Incident) {
-	in.At, in.Partial, in.Backfill = moment(t.r.End), t.r.Basis != reading.Whole, t.Backfill
+	in.At, in.Partial, in.Backfill = reading.Moment(t.r.End), t.r.Basis != reading.Whole, t.Backfill
 	in.Evidence.Completeness, in.Evidence.WaitingFor = t.Completeness, t.WaitingFor
 	in.Evidence.ShortOfTraffic, in.Evidence.LateShare = t.Short, math.Ceil(t.LateShare*1000)/1000
 	in.Evidence.DataAgeSeconds = t.Age.Round(time.Millisecond).Seconds()
@@ -237,5 +237,3 @@ func (t *tracker) stamp(in *alert.Incident) {
 		in.Rate.High = nil
 	}
 }
-
-func moment(unixNano int64) time.Time { return time.Unix(0, unixNano).UTC() }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
 )
@@ -88,7 +89,7 @@ func HarmfulRate(r *reading.Reading, in *alert.Incident, d *Demand) float64 {
 	if e.Blame != nil {
 		requests, usual = cmp.Or(requests, e.Blame.Rate), e.Blame.UsualRate
 	}
-	atCapacity := in.Harm != nil && in.Harm.Signal == alert.SignalCapacity
+	atCapacity := alertinfo.HarmedBy(in, alert.SignalCapacity)
 	if atCapacity && e.Capacity > 0 {
 		full, others := r.Limits.HotAt*e.Capacity, max(e.PartitionRate-in.Rate.Low, 0)
 		room := max(full-others, quarter*full)

@@ -19,8 +19,6 @@ const (
 	// reach is how far from its time an explanation looks, since nobody remembers the second.
 	reach     = 15 * time.Minute
 	maxSpells = 100
-	// The latest window answers for the moments that are still being rolled up.
-	rolledUpWithin = 12 * time.Second
 )
 
 // Why a time has no explanation.
@@ -76,11 +74,7 @@ func (u Usual) String() string { return indented(u.Text) }
 
 // indented spells the lines out once more, since they may have come from a server.
 func indented(lines []string) string {
-	var printable []string
-	for _, line := range lines {
-		printable = append(printable, phrase.Line(line))
-	}
-	return strings.Join(printable, "\n    ")
+	return strings.Join(phrase.Lines(lines), "\n    ")
 }
 
 // Of explains a source at a time, or at present if that is zero. Its error wraps ErrFuture or ErrNoRecord.
@@ -137,7 +131,7 @@ func (e *Explanation) NoteMissingHistory(err error) {
 
 // snapshotAt returns nil if no window near that time is on record.
 func snapshotAt(source status.Source, loads *history.Loads, at, now time.Time) *status.Snapshot {
-	if source.State == status.Live && source.At.Sub(at) < rolledUpWithin {
+	if source.State == status.Live && source.At.Sub(at) < history.RolledUpWithin {
 		return &source.Snapshot
 	}
 	if rollUp := loads.At(source.Source, at, now); rollUp != nil {
@@ -148,10 +142,7 @@ func snapshotAt(source status.Source, loads *history.Loads, at, now time.Time) *
 
 // String lays the explanation out for a terminal.
 func (e Explanation) String() string {
-	var parts []string
-	for _, warning := range e.Warnings {
-		parts = append(parts, phrase.Line(warning))
-	}
+	parts := phrase.Lines(e.Warnings)
 	period := fmt.Sprintf("%s from %s to %s", phrase.Name(e.Source), phrase.Date(e.From), phrase.Date(e.To))
 	if len(e.Spells) == 0 {
 		parts = append(parts, "No spell of harm is on record for "+period+".")

@@ -14,7 +14,8 @@ import (
 
 const (
 	dashboardPath = "d/keyheat-hot-keys"
-	maxLabelRunes = 200 // of a key or partition in the dashboard's series
+	// MaxLabelRunes is the longest name that a metric's label holds as it is.
+	MaxLabelRunes = 200
 	// The dashboard opens early enough to show the changes that came before. Its figures
 	// are those at its end, for which Prometheus looks back no more than 5 minutes.
 	shownBefore, shownAfter = 15 * time.Minute, 4 * time.Minute
@@ -53,7 +54,7 @@ func Dashboard(grafanaURL string, in *alert.Incident, fits func(address string) 
 	}
 	for _, variable := range [][2]string{{"var-source", in.Source}, {"var-partition", in.Partition}, {"var-key", key}} {
 		name, label := variable[0], variable[1]
-		if label == "" || phrase.Printable(label, maxLabelRunes) != label {
+		if label == "" || phrase.Printable(label, MaxLabelRunes) != label {
 			continue
 		}
 		query.Set(name, label)

@@ -40,7 +40,7 @@ type draft struct {
 
 // list leaves out the empty items, and the whole section if there is no other.
 func (d *draft) list(heading string, items []string) {
-	items = slices.DeleteFunc(items, func(item string) bool { return item == "" })
+	items = phrase.NonEmpty(items...)
 	if len(items) > 0 {
 		fmt.Fprintf(d, "\n## %s\n\n", heading)
 	}
@@ -66,7 +66,7 @@ func (r Record) summary(in *alert.Incident, clock phrase.Clock) []string {
 	if in.State == alert.Firing {
 		items = append(items, "It was still firing at "+clock.Format(in.At)+", so this draft is not complete.")
 	} else {
-		items = append(items, after("It ended", cmp.Or(in.EndedAt, in.At)), wording.Unconfirmed(in))
+		items = append(items, after("It ended", alertinfo.Ended(in)), wording.Unconfirmed(in))
 	}
 	if in.Severity == alert.Notice {
 		items = append(items, "It was only a notice, and paged nobody.")

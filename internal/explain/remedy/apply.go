@@ -127,7 +127,7 @@ func (a *advice) complete(r *alert.Remedy) (deed string) {
 // clientsRate is below the usual rate only where a person would be told to block or shed the key. Clients can then let through what fits.
 func (a *advice) clientsRate() float64 {
 	l, blind := a.culpritLimit(), limitOf(a.culpritRequests(), blindlyKept).requests
-	if l.verdict == tooCostly || l.verdict == asUsual {
+	if l.cannotHelp() {
 		return cmp.Or(a.culpritRoom().requests, blind)
 	}
 	return cmp.Or(l.requests, max(blind, roundedUp(a.usualRequests())))

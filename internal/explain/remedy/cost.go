@@ -59,7 +59,7 @@ func (a *advice) cheapen() {
 
 // queuesOnALock reports writes that must take turns, while others wait.
 func (a *advice) queuesOnALock() bool {
-	return a.class == policy.Transactional && a.harmedBy(alert.SignalLatency)
+	return a.class == policy.Transactional && alertinfo.HarmedBy(a.Incident, alert.SignalLatency)
 }
 
 func (a *advice) usualCost() string {

@@ -85,7 +85,7 @@ func (a *advice) group() {
 	}
 	switch {
 	case a.inOneSlot():
-		a.wont("add_shards", "Adding shards. A slot cannot be split.")
+		a.wontSplitSlot()
 	case a.atOrigin():
 	case a.Kind == alert.Overload && !a.costly() && a.Version == "" && a.Caller == "":
 		a.addShards() // ordinary requests on every partition may be ones that the store should serve
@@ -107,7 +107,7 @@ func (a *advice) limitGroups() {
 		"op": "limit_command",
 	}
 	a.restrain(actions[chief.Field], "Its calls then wait or fail")
-	if a.Op == "" && slices.Contains(aliases, alert.Culprit{Field: "tenant", Name: a.Tenant}) && l.verdict != tooCostly && l.verdict != asUsual {
+	if a.Op == "" && slices.Contains(aliases, alert.Culprit{Field: "tenant", Name: a.Tenant}) && !l.cannotHelp() {
 		text := "Or limit tenant " + phrase.Name(a.Tenant) + l.to() + ", which is the same traffic."
 		a.add(alert.Remedy{Action: "isolate", Now: a.pages(), Rate: l.requests, Text: text})
 	}
@@ -141,7 +141,7 @@ func (a *advice) tooMuchLoad() {
 		a.wont("add_shards", "Adding cache nodes. It is the origin that is short.")
 	case a.inOneSlot():
 		a.clearSlotsNode()
-		a.wont("add_shards", "Adding shards. A slot cannot be split.")
+		a.wontSplitSlot()
 	case a.Kind == alert.HotPartition:
 		a.spread("rebalance", "Split this partition or move part of it", parts(a.scopeParts(), 1), "The move itself adds load.")
 		a.wont(action.LimitKey, "Limiting or caching one key. No key is to blame.")
@@ -178,7 +178,7 @@ func (a *advice) addShards() {
 	remedy := alert.Remedy{Action: "add_shards", Text: "Add capacity."}
 	growth := a.scopeParts()
 	tableLoad := a.Rate.Low
-	if a.harmedBy(alert.SignalCapacity) { // the rate may be one group's
+	if alertinfo.HarmedBy(a.Incident, alert.SignalCapacity) { // the rate may be one group's
 		tableLoad = max(tableLoad, a.Harm.Now*e.Capacity)
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/base/reason"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
 const (
@@ -38,6 +39,9 @@ type limit struct {
 	enough   bool    // the load that is left is within any declared capacity
 	verdict  verdict
 }
+
+// cannotHelp reports that no rate would both spare the usual requests and relieve the scope.
+func (l limit) cannotHelp() bool { return l.verdict == tooCostly || l.verdict == asUsual }
 
 func (l limit) to() string {
 	if l.size == "" {
@@ -161,7 +165,7 @@ func (a *advice) countsRequests() bool {
 func (a *advice) use() float64 {
 	e := &a.Evidence
 	switch {
-	case a.harmedBy(alert.SignalCapacity):
+	case alertinfo.HarmedBy(a.Incident, alert.SignalCapacity):
 		return a.Harm.Now
 	case e.Capacity == 0 || a.atOrigin(): // the capacity is the cache's
 		return 0

@@ -7,13 +7,14 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/action"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
 const holdLess = "Hold the lock for less time: take it last, call nothing slow meanwhile, and set lock_timeout. A caller that times out must retry."
 
 const rolledBack = " Its transaction is rolled back."
 
-func (a *advice) waitsForLock() bool { return a.harmedBy(alert.SignalLocks) }
+func (a *advice) waitsForLock() bool { return alertinfo.HarmedBy(a.Incident, alert.SignalLocks) }
 
 // lock advises on sessions that the database shows to be queued.
 func (a *advice) lock() {

@@ -110,7 +110,7 @@ func (a *advice) refillOnceInNginx() bool {
 	a.add(alert.Remedy{
 		Action: action.Coalesce, Now: true, Command: "# beside proxy_cache, in place of any others\nproxy_cache_lock on;\nproxy_cache_use_stale updating;",
 		Text: "Have nginx refill each expired page with one request, by adding these lines. The others get the old copy meanwhile, so leave out a page that must be fresh. " +
-			"Reload it, and to undo this take the lines out.",
+			reloadProxy,
 	})
 	return true
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/keyheat/keyheat/internal/explain/wording"
 )
 
+const reloadProxy = "Reload it, and to undo this take the lines out."
+
 // A Log says how a source's requests got their names. Its Format is the one that was given or recognised.
 type Log struct {
 	ingest.Config
@@ -65,12 +67,11 @@ func (a *advice) atProxy(l limit) (s step, ok bool) {
 		return step{}, false
 	}
 	id := fmt.Sprintf("keyheat_%06x", xxh3.HashString(strings.Join(conditions, "\n"))>>40)
-	const undo = "Reload it, and to undo this take the lines out."
 	if l.verdict == tooCostly {
-		s = step{first: "Block " + subject + " in " + p.name() + " until it is fixed, with these lines.", how: undo, command: fitting(p.block(id, conditions))}
+		s = step{first: "Block " + subject + " in " + p.name() + " until it is fixed, with these lines.", how: reloadProxy, command: fitting(p.block(id, conditions))}
 		return s, s.command != ""
 	}
-	s.how = undo + " Each " + p.name() + " counts by itself, so divide the rate among them."
+	s.how = reloadProxy + " Each " + p.name() + " counts by itself, so divide the rate among them."
 	rate := l.requests
 	if rate == 0 {
 		rate, s.how = a.guessedRate(), "The rate is a guess, since nothing shows how much can be served. "+s.how

@@ -72,10 +72,12 @@ func (a *advice) clearSlotsNode() {
 	a.then("rebalance", "Move the node's other slots away from it. The move itself adds load.")
 }
 
+func (a *advice) wontSplitSlot() { a.wont("add_shards", "Adding shards. A slot cannot be split.") }
+
 func (a *advice) hotSlot() {
 	a.findKey("Find the key within the slot")
 	a.clearSlotsNode()
-	a.wont("add_shards", "Adding shards. A slot cannot be split.")
+	a.wontSplitSlot()
 }
 
 func (a *advice) costlyCommand() {

@@ -113,8 +113,6 @@ func (a *advice) wont(name, text string) {
 
 func (a *advice) pages() bool { return a.Severity == alert.Page }
 
-func (a *advice) harmedBy(signal alert.Signal) bool { return a.Harm != nil && a.Harm.Signal == signal }
-
 func (a *advice) atOrigin() bool { return a.Evidence.Scope == alert.ScopeOrigin }
 
 func (a *advice) inRedis() bool { return a.Store == policy.Redis || a.Store == policy.RedisCluster }

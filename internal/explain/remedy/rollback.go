@@ -8,6 +8,6 @@ import (
 
 func (a *advice) rollBack() {
 	if change := alertinfo.ChangeToUndo(a.Incident); change != nil {
-		a.now("roll_back", wording.Undo(change, "the "+phrase.Name(change.Kind)+` "`+phrase.Name(change.Title)+`"`))
+		a.now(wording.RollBack, wording.Undo(change, "the "+phrase.Name(change.Kind)+` "`+phrase.Name(change.Title)+`"`))
 	}
 }

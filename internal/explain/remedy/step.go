@@ -44,7 +44,7 @@ func (a *advice) restrain(name, price string) {
 	l := a.culpritLimit()
 	if !a.pages() {
 		advised := "limit " + a.subject() + l.to()
-		if l.verdict == tooCostly || l.verdict == asUsual {
+		if l.cannotHelp() {
 			advised = "shed the load of " + a.subject()
 		}
 		a.add(alert.Remedy{Action: name, Rate: l.requests, Text: "If it starts to hurt, " + advised + ". " + price + "."})
@@ -121,6 +121,4 @@ func (a *advice) impose(name, first, limited string, l limit, price string) {
 	a.add(alert.Remedy{Action: name, Now: a.pages(), Rate: l.requests, Text: text})
 }
 
-func sentences(all ...string) string {
-	return strings.Join(slices.DeleteFunc(all, func(s string) bool { return s == "" }), " ")
-}
+func sentences(all ...string) string { return strings.Join(phrase.NonEmpty(all...), " ") }

@@ -192,7 +192,7 @@ func (p period) growing() Section[Growth] {
 	}
 	section.Summary = fmt.Sprintf("%s Its own load went from %s to %s. This compares the %s from %s with as long from %s.", verdict,
 		phrase.RequestsBeside(median(total.before), median(total.now)), phrase.Requests(median(total.now)),
-		phrase.Duration(last.now.To.Sub(first.now.From)), minute(first.now.From), minute(first.before.From))
+		phrase.Duration(last.now.To.Sub(first.now.From)), phrase.Minute(first.now.From), phrase.Minute(first.before.From))
 	cycle := "A week's history cannot tell growth from a weekly cycle."
 	if first.now.To.Sub(first.before.To)%day != 0 {
 		cycle = "Under 2 days cannot tell growth from the time of day."

@@ -164,7 +164,7 @@ func (h *Headroom) Left() string {
 }
 
 func (h *Headroom) word() {
-	peak := fmt.Sprintf("peaked at %s, near %s", h.Load(), minute(h.From))
+	peak := fmt.Sprintf("peaked at %s, near %s", h.Load(), phrase.Minute(h.From))
 	if h.Strained {
 		peak += ", and was strained"
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
 // Pending is the spells of one kind of harm, in one scope, that ended without a page.
@@ -32,7 +33,7 @@ func (p period) paged(s *decision.Spell) bool {
 	for i := range p.incidents {
 		in := &p.incidents[i]
 		elsewhere := alert.Scope(s.Scope) == alert.ScopePartition && in.Partition != "" && in.Partition != s.Name
-		if in.Severity == alert.Page && !elsewhere && !s.Began.After(p.endOf(in)) && !s.Until.Before(in.StartedAt) {
+		if in.Severity == alert.Page && !elsewhere && !s.Began.After(alertinfo.LastedUntil(in, p.now)) && !s.Until.Before(in.StartedAt) {
 			return true
 		}
 	}

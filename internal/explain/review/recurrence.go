@@ -10,6 +10,7 @@ import (
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/postmortem"
 	"github.com/keyheat/keyheat/internal/explain/wording"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/state/subject"
 )
@@ -89,7 +90,7 @@ func (p period) recurrenceOf(incidents []*alert.Incident) Recurrence {
 	r := Recurrence{Names: append([]subject.Subject{}, subject.NamedBy(incidents[0])...), Count: len(incidents)}
 	var length time.Duration
 	for _, in := range incidents {
-		length += p.endOf(in).Sub(in.StartedAt)
+		length += alertinfo.LastedUntil(in, p.now).Sub(in.StartedAt)
 		if in.Severity == alert.Page {
 			r.Pages++
 		}

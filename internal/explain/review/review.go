@@ -125,19 +125,12 @@ func (p period) incidentsSince(since time.Time) (found []alert.Incident, omitted
 	return p.History.Incidents.Find(history.Query{Since: since, Keys: map[string]string{p.source.Name: ""}, Limit: maxIncidents}, p.now)
 }
 
-func (p period) endOf(in *alert.Incident) time.Time {
-	if in.State == alert.Firing {
-		return p.now
-	}
-	return cmp.Or(in.EndedAt, in.At)
-}
-
 func (p period) record(first, last time.Time) string {
 	if len(p.steps) == 0 {
 		return "No load is on record for this time: the source had no traffic, or was not watched."
 	}
 	step := p.steps[0].To.Sub(p.steps[0].From)
-	text := fmt.Sprintf("Loads are on record from %s to %s, as the peak of every %s.", minute(first), minute(last), phrase.Duration(step))
+	text := fmt.Sprintf("Loads are on record from %s to %s, as the peak of every %s.", phrase.Minute(first), phrase.Minute(last), phrase.Duration(step))
 	const longestWindow = 5 * time.Minute
 	var missing time.Duration
 	for i, s := range p.steps[1:] {
@@ -154,15 +147,13 @@ func (p period) record(first, last time.Time) string {
 	return text
 }
 
-func minute(t time.Time) string { return t.UTC().Format("2 Jan 15:04") }
-
 func called(s subject.Subject) string {
 	return wording.Culprit(alert.Culprit{Field: s.Of, Name: s.Name})
 }
 
 // String lays the review out for a terminal.
 func (r Review) String() string {
-	heading := fmt.Sprintf("Review of %s, from %s to %s UTC", phrase.Name(r.Source), minute(r.From), minute(r.To))
+	heading := fmt.Sprintf("Review of %s, from %s to %s UTC", phrase.Name(r.Source), phrase.Minute(r.From), phrase.Minute(r.To))
 	return strings.Join([]string{
 		heading + "\n" + phrase.Line(r.Record),
 		r.Growing.String(), r.Recurring.String(), r.Headroom.String(), r.Pending.String(), r.Rules.String(), r.Silences.String(),

@@ -41,6 +41,14 @@ func (w wording) blame() statement {
 	return statement{gist, strings.Join(sentences, " ")}
 }
 
+// withOperation puts the operation to blame before a key, as in "SORT on recs".
+func (w wording) withOperation(subject string) string {
+	if w.Key == "" || w.Op == "" {
+		return subject
+	}
+	return phrase.Name(w.Op) + " on " + subject
+}
+
 // shares gives the culprit's part of the scope's requests, and of whatever else it is blamed for.
 func (w wording) shares() string {
 	text := phrase.Percent(w.Blame.RequestShare) + " of the requests"

@@ -20,7 +20,7 @@ type Brief struct {
 
 // Lines returns the parts to read first.
 func (b Brief) Lines() []string {
-	return slices.DeleteFunc([]string{b.Hurt, b.Blame, b.Onset, b.Step}, func(line string) bool { return line == "" })
+	return phrase.NonEmpty(b.Hurt, b.Blame, b.Onset, b.Step)
 }
 
 // Brief says who is hurt and how badly, what is to blame, what changed, and one thing to do.
@@ -34,7 +34,7 @@ func (p Page) Brief() Brief {
 	if step != nil {
 		b.Step, b.Rest, b.Command = firstSentence(step.Text), []string{strings.TrimSpace(step.Text[len(firstSentence(step.Text)):])}, step.Command
 	}
-	if change := p.Change(); step != nil && step.Action == rollBack && change != nil && change == alertinfo.ChangeToUndo(p.changed()) {
+	if change := p.Change(); step != nil && step.Action == RollBack && change != nil && change == alertinfo.ChangeToUndo(p.changed()) {
 		b.Step, b.Rest = Undo(change, "that "+phrase.Name(change.Kind)), nil // the onset has its title
 	}
 	b.Rest = append(b.Rest, Mitigation(in))
@@ -66,7 +66,7 @@ func (p Page) lookElsewhere(b *Brief) {
 		return
 	}
 	b.Blame = "Likely cause: " + Headline(p.Cause) + "."
-	if step := p.Step(); step == nil || step.Action != rollBack {
+	if step := p.Step(); step == nil || step.Action != RollBack {
 		b.Step, b.Command, b.Rest = "Start with that incident, "+phrase.Name(p.Cause.ID)+".", "", nil
 	}
 }
@@ -123,11 +123,9 @@ func (w wording) culpritInBrief() string {
 	if w.Key != "" {
 		subject = phrase.Name(w.Key)
 	}
-	if w.Key != "" && w.Op != "" {
-		subject = phrase.Name(w.Op) + " on " + subject
-	}
+	subject = w.withOperation(subject)
 	switch {
-	case harmedBy(w.Incident, alert.SignalLocks):
+	case alertinfo.HarmedBy(w.Incident, alert.SignalLocks):
 		return w.lockInBrief()
 	case b.Metered && len(w.origins()) > 0:
 		return subject + ", from " + Culprit(asCalled(w.Incident, w.origins()[0])) + ", takes " + w.shareOfWork() + "."

@@ -31,7 +31,7 @@ func (w wording) partition() statement {
 		subject += fmt.Sprintf(" (the key is in slot %d)", *w.Slot)
 	}
 	text := subject + " takes " + LoadOf(w.Incident, w.PartitionRate)
-	if w.Capacity > 0 && !harmedBy(w.Incident, alert.SignalCapacity) {
+	if w.Capacity > 0 && !alertinfo.HarmedBy(w.Incident, alert.SignalCapacity) {
 		text += ", " + phrase.Of(w.PartitionRate/w.Capacity) + " its capacity"
 	}
 	if w.PartitionShare > 0 && w.Blame == nil {

@@ -44,13 +44,7 @@ func asCalled(in *alert.Incident, c alert.Culprit) alert.Culprit {
 }
 
 // Blamed names the requests that an incident blames, such as "tenant acme on key family cart:*". It is empty if there are none.
-func Blamed(in *alert.Incident) string {
-	var text strings.Builder
-	for _, span := range blamedSpans(in) {
-		text.WriteString(span.Words + phrase.Name(span.Name))
-	}
-	return text.String()
-}
+func Blamed(in *alert.Incident) string { return spansText(blamedSpans(in)) }
 
 func blamedSpans(in *alert.Incident) (spans []Span) {
 	together, _ := SplitCulprits(in)

@@ -64,7 +64,7 @@ func (w wording) diagnosis() []statement {
 	default:
 		return []statement{w.hurt(), {"verdict " + w.Reason, w.undiagnosedVerdict()}}
 	}
-	if !harmedBy(w.Incident, alert.SignalCapacity) {
+	if !alertinfo.HarmedBy(w.Incident, alert.SignalCapacity) {
 		causes = append(causes, w.fullness())
 	}
 	return slices.Concat([]statement{w.hurt()}, causes, []statement{w.blocker(), w.reach()})
@@ -82,9 +82,9 @@ func Summary(in *alert.Incident) string {
 	var parts []string
 	ordinary := alertinfo.NodeAtFault(in) || w.Objective != nil && w.Blame == nil
 	switch {
-	case w.Lost != nil && harmedBy(in, alert.SignalMisses): // or its one window's misses would stand beside the harm's
+	case w.Lost != nil && alertinfo.HarmedBy(in, alert.SignalMisses): // or its one window's misses would stand beside the harm's
 		parts = append(parts, phrase.Unit("misses").Rate(in.Harm.Now))
-	case Load(in) != "" && !ordinary && !harmedBy(in, alert.SignalLocks):
+	case Load(in) != "" && !ordinary && !alertinfo.HarmedBy(in, alert.SignalLocks):
 		parts = append(parts, Load(in))
 	}
 	switch {

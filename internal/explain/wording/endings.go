@@ -2,7 +2,6 @@ package wording
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +16,7 @@ func Over(in *alert.Incident, length time.Duration) string {
 	if peak := in.Evidence.PeakRate; peak > 0 && !inTime(in) {
 		text += ", having peaked at " + LoadOf(in, peak)
 	}
-	if more := slices.DeleteFunc([]string{Worst(in, phrase.Clock{Now: in.At}), Impact(in), Unconfirmed(in)}, func(s string) bool { return s == "" }); len(more) > 0 {
+	if more := phrase.NonEmpty(Worst(in, phrase.Clock{Now: in.At}), Impact(in), Unconfirmed(in)); len(more) > 0 {
 		text += ". " + strings.Join(more, " ")
 	}
 	return text

@@ -9,10 +9,6 @@ import (
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
-func harmedBy(in *alert.Incident, signal alert.Signal) bool {
-	return in.Harm != nil && in.Harm.Signal == signal
-}
-
 // describedPartition is the one that the evidence gives figures for, if there is one.
 func (w wording) describedPartition() string { return cmp.Or(w.Partition, w.WorstPartition) }
 
@@ -130,7 +126,7 @@ func (w wording) otherSigns() statement {
 func (w wording) signs() []statement {
 	var signs []statement
 	add := func(signal alert.Signal, text string) {
-		if !harmedBy(w.Incident, signal) {
+		if !alertinfo.HarmedBy(w.Incident, signal) {
 			signs = append(signs, statement{string(signal), text})
 		}
 	}
@@ -143,7 +139,7 @@ func (w wording) signs() []statement {
 		add(alert.SignalCPU, "CPU is at "+phrase.Percent(w.CPU))
 	}
 	quickProbes := OnlyHeadroom(w.Incident) || w.Lost != nil
-	if w.LatencyP99MS > 0 && !quickProbes && (!harmedBy(w.Incident, alert.SignalErrors) || w.LatencyP99MS > w.BaselineLatencyP99MS) { // failures are often quick
+	if w.LatencyP99MS > 0 && !quickProbes && (!alertinfo.HarmedBy(w.Incident, alert.SignalErrors) || w.LatencyP99MS > w.BaselineLatencyP99MS) { // failures are often quick
 		text := "p99 latency is " + phrase.Millis(w.LatencyP99MS)
 		if w.BaselineLatencyP99MS > 0 {
 			text += " (usually " + phrase.Millis(w.BaselineLatencyP99MS) + ")"

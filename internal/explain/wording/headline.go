@@ -17,9 +17,11 @@ type Span struct {
 }
 
 // Headline names the verdict, its subject and the source, as printable text.
-func Headline(in *alert.Incident) string {
+func Headline(in *alert.Incident) string { return spansText(HeadlineSpans(in)) }
+
+func spansText(spans []Span) string {
 	var text strings.Builder
-	for _, span := range HeadlineSpans(in) {
+	for _, span := range spans {
 		text.WriteString(span.Words + phrase.Name(span.Name))
 	}
 	return text.String()
@@ -91,7 +93,7 @@ func overload(in *alert.Incident) string {
 		return ailment(in, "Slow") + " requests"
 	case in.Evidence.Hurts == alert.HurtsItself:
 		return ailment(in, "Troubled") + " requests"
-	case in.Harm != nil && in.Harm.Signal == alert.SignalLocks:
+	case alertinfo.HarmedBy(in, alert.SignalLocks):
 		return "Lock contention"
 	case atOrigin:
 		return "Origin overload"

@@ -81,7 +81,7 @@ func Loads(in *alert.Incident) []Fact {
 	if e.MedianRate != nil {
 		f.text("Median partition", partitionLoad(in, *e.MedianRate))
 	}
-	if e.ThrottledShare >= 0.01 && !harmedBy(in, alert.SignalThrottles) {
+	if e.ThrottledShare >= 0.01 && !alertinfo.HarmedBy(in, alert.SignalThrottles) {
 		f.text("Throttled", phrase.Percent(e.ThrottledShare)+" of requests")
 	}
 	return f
@@ -101,7 +101,7 @@ func CulpritLabel(in *alert.Incident) string {
 
 // ShareLabel says what a culprit's TimeShare is a share of.
 func ShareLabel(in *alert.Incident) string {
-	if harmedBy(in, alert.SignalLocks) {
+	if alertinfo.HarmedBy(in, alert.SignalLocks) {
 		return "Share of the waiting"
 	}
 	return "Share of the work"

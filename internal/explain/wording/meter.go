@@ -8,17 +8,16 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
 // meteredBlame gives the culprit's part of what the store says that it is busy with.
 func (w wording) meteredBlame(subject string) string {
 	b, share := w.Blame, phrase.Percent(w.Blame.TimeShare)
-	if harmedBy(w.Incident, alert.SignalLocks) {
+	if alertinfo.HarmedBy(w.Incident, alert.SignalLocks) {
 		return share + " of the waiting is for " + w.lockedSubject()
 	}
-	if w.Key != "" && w.Op != "" {
-		subject = phrase.Name(w.Op) + " on " + subject
-	}
+	subject = w.withOperation(subject)
 	var text string
 	switch {
 	case b.Rate > 0:
@@ -39,7 +38,7 @@ func (w wording) meteredBlame(subject string) string {
 
 // origins are the senders that the sentence on a key or a command names.
 func (w wording) origins() []alert.Culprit {
-	if sent := w.Key != "" || w.Blame.Field == "command"; !sent || !w.Blame.Metered || harmedBy(w.Incident, alert.SignalLocks) {
+	if sent := w.Key != "" || w.Blame.Field == "command"; !sent || !w.Blame.Metered || alertinfo.HarmedBy(w.Incident, alert.SignalLocks) {
 		return nil
 	}
 	all := []alert.Culprit{{Field: "client", Name: w.Client}, {Field: "caller", Name: w.Caller}}
@@ -83,7 +82,7 @@ func valueOf(v *alert.Value) string {
 // loadTells is false where a load in milliseconds a second is not what hurts.
 func (w wording) loadTells() bool {
 	cheap := w.Blame != nil && w.Blame.Metered && w.Blame.By != alert.ByCost
-	return !harmedBy(w.Incident, alert.SignalLocks) && (w.Measure != "time" || !cheap)
+	return !alertinfo.HarmedBy(w.Incident, alert.SignalLocks) && (w.Measure != "time" || !cheap)
 }
 
 func (w wording) lockQueue(where string) string {
@@ -97,7 +96,7 @@ func (w wording) lockQueue(where string) string {
 // unnamed says why a store that gives its own account names no culprit, if it is not that there is none.
 func (w wording) unnamed() string {
 	switch {
-	case harmedBy(w.Incident, alert.SignalLocks):
+	case alertinfo.HarmedBy(w.Incident, alert.SignalLocks):
 		return "They wait for a transaction, and the database does not show for which row."
 	case w.KeysUnseen:
 		return "No slow or large command explains it. This server does not show the keys of the others (" +

@@ -9,6 +9,7 @@ import (
 	"github.com/keyheat/keyheat/internal/base/action"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
 // Mitigation says what clients absorb and what has come of it. It is empty if they absorb nothing.
@@ -24,7 +25,7 @@ func Outcome(in *alert.Incident) string {
 	switch {
 	case in.Mitigated:
 		return "mitigated"
-	case in.Mitigation != nil && in.Mitigation.NotEnough:
+	case alertinfo.NotEnough(in):
 		return "the remedy is not enough"
 	}
 	return ""

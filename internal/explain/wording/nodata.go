@@ -34,18 +34,11 @@ func Silence(length time.Duration) string {
 // Unreachable names the nodes from which a collector gets no answer, and gives the first one's problem if that is known.
 func Unreachable(nodes []string, length time.Duration, problem string) string {
 	const mostNamed = 5
-	var names []string
-	for _, node := range nodes[:min(len(nodes), mostNamed)] {
-		names = append(names, phrase.Name(node))
-	}
-	if len(nodes) > mostNamed {
-		names = append(names, fmt.Sprintf("and %d more", len(nodes)-mostNamed))
-	}
 	if problem != "" {
 		problem = " The error is: " + phrase.Line(problem) + "."
 	}
 	return fmt.Sprintf("keyheat has not been able to read %s for %v. Nothing there can be detected, and its open incidents stay open.%s",
-		strings.Join(names, ", "), length.Round(time.Second), problem)
+		phrase.Names(nodes, mostNamed), length.Round(time.Second), problem)
 }
 
 // Stall names some Kafka partitions that are further behind than a time.

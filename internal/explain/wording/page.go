@@ -14,7 +14,8 @@ import (
 // SharedPage is where an incident goes on once it has joined a group.
 const SharedPage = "the page of a related incident"
 
-const rollBack = "roll_back"
+// RollBack is the action of the remedy that undoes a change.
+const RollBack = "roll_back"
 
 // A Page is the incidents that share one message.
 type Page struct {
@@ -86,7 +87,7 @@ func (p Page) Change() *correlate.Suspect {
 
 // Step is the one thing to do, or nil. That is to undo the page's change, if it is blamed.
 func (p Page) Step() *alert.Remedy {
-	if step := firstStep(p.changed()); step != nil && step.Action == rollBack {
+	if step := firstStep(p.changed()); step != nil && step.Action == RollBack {
 		return step
 	}
 	return firstStep(p.Lead())
@@ -122,7 +123,7 @@ func Impact(in *alert.Incident) string {
 	}
 	count := func(n uint64) string { return phrase.Number(float64(n)) }
 	all, failed := count(i.Of)+" requests"+onSource(in.Source), " failed"
-	if harmedBy(in, alert.SignalThrottles) || in.Evidence.ThrottleRate > 0 {
+	if alertinfo.HarmedBy(in, alert.SignalThrottles) || in.Evidence.ThrottleRate > 0 {
 		failed = " were throttled or failed"
 	}
 	switch i.Failed {

@@ -3,21 +3,22 @@ package wording
 import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
 // OnlyHeadroom reports a busy CPU that a collector's probes show to delay nobody.
 func OnlyHeadroom(in *alert.Incident) bool {
-	return in.Evidence.Probed && harmedBy(in, alert.SignalCPU)
+	return in.Evidence.Probed && alertinfo.HarmedBy(in, alert.SignalCPU)
 }
 
 // probesSuffer reports that the harm is what a collector's own probes meet.
 func (w wording) probesSuffer() bool {
-	return w.Probed && (harmedBy(w.Incident, alert.SignalLatency) || harmedBy(w.Incident, alert.SignalErrors))
+	return w.Probed && (alertinfo.HarmedBy(w.Incident, alert.SignalLatency) || alertinfo.HarmedBy(w.Incident, alert.SignalErrors))
 }
 
 func (w wording) probesHurt() statement {
 	text := "keyheat's own probes" + w.inPlace() + " wait " + phrase.Millis(w.Harm.Now)
-	if harmedBy(w.Incident, alert.SignalErrors) {
+	if alertinfo.HarmedBy(w.Incident, alert.SignalErrors) {
 		text = phrase.Capital(phrase.Percent(w.Harm.Now)) + " of keyheat's own probes" + w.inPlace() + " fail"
 	}
 	return statement{"harm " + string(w.Harm.Signal), text + w.usually() + ". They stand for every client's requests."}

@@ -133,7 +133,7 @@ func TestNamesThatNarrowEachOtherAreReadTogether(t *testing.T) {
 func TestWorkIsNeverSetBesideWaiting(t *testing.T) {
 	in := alerttest.Example("costly-key")
 	in.Evidence.PartitionRate, in.Evidence.MedianRate = 12_345, new(100.0)
-	text := wording.Text(new(worded(in)))
+	text := wording.Text(new(alerttest.Worded(in)))
 	for _, fact := range append(wording.Loads(&in), wording.Facts(&in, phrase.Clock{})...) {
 		text += "\n" + fact.Name + ": " + fact.Value
 	}

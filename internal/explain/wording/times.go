@@ -1,27 +1,27 @@
 package wording
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
 // Lasted says how long an incident that is over went on, and how many requests it hurt.
 func Lasted(in *alert.Incident) string { return Alone(in).Lasted() }
 
 func lasted(in *alert.Incident) string {
-	ended := cmp.Or(in.EndedAt, in.At)
+	ended := alertinfo.Ended(in)
 	text := fmt.Sprintf("Lasted %v%s, until %s.", max(ended.Sub(in.StartedAt), 0).Round(time.Second), onAndOff(in), phrase.Moment(ended))
 	return strings.TrimSpace(text + " " + Unconfirmed(in))
 }
 
 // Period gives an incident's start, its end or else its last update, and its length.
 func Period(in *alert.Incident, clock phrase.Clock) string {
-	ended := cmp.Or(in.EndedAt, in.At)
+	ended := alertinfo.Ended(in)
 	return fmt.Sprintf("%s to %s, %s", clock.Format(in.StartedAt), clock.Format(ended), phrase.Duration(ended.Sub(in.StartedAt)))
 }
 

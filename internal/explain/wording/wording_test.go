@@ -11,23 +11,16 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
-	"github.com/keyheat/keyheat/internal/explain/remedy"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/testkit/alerttest"
 	"github.com/keyheat/keyheat/internal/testkit/golden"
 )
 
-func worded(in alert.Incident) alert.Incident {
-	in.Summary, in.Details = wording.Summary(&in), wording.Details(&in)
-	remedy.Advise(&in, remedy.Context{Store: alerttest.StoreOf(&in), Headroom: 0.7})
-	return in
-}
-
 // To reword the stories, delete their file, run the test and read what it writes.
 func TestStories(t *testing.T) {
 	var stories []string
 	for _, in := range alerttest.Examples() {
-		stories = append(stories, wording.Text(new(worded(in)))+"\n")
+		stories = append(stories, wording.Text(new(alerttest.Worded(in)))+"\n")
 	}
 	all := strings.Join(stories, "\n")
 	want := string(golden.Frozen(t, "stories.txt", []byte(all)))
@@ -41,7 +34,7 @@ func TestStories(t *testing.T) {
 func TestEveryDiagnosisReadsWhole(t *testing.T) {
 	broken := regexp.MustCompile(`NaN|Inf|%!| -\d|  | [.,]|[ :]$`)
 	rapid.Check(t, func(t *rapid.T) {
-		in := worded(alerttest.Any(t))
+		in := alerttest.Worded(alerttest.Any(t))
 		lines := append([]string{in.Summary}, in.Details...)
 		for _, fact := range append(wording.Facts(&in, phrase.Clock{}), wording.Loads(&in)...) {
 			lines = append(lines, fact.Name+" "+fact.Value)
@@ -62,14 +55,14 @@ func TestEveryDiagnosisReadsWhole(t *testing.T) {
 		}
 		other := in
 		other.Severity = map[alert.Severity]alert.Severity{alert.Page: alert.Notice, alert.Notice: alert.Page}[in.Severity]
-		if other = worded(other); other.Summary != in.Summary || !slices.Equal(other.Details, in.Details) {
+		if other = alerttest.Worded(other); other.Summary != in.Summary || !slices.Equal(other.Details, in.Details) {
 			t.Fatalf("the severity changes the story:\n%s\n%s", wording.Text(&in), wording.Text(&other))
 		}
 	})
 }
 
 func TestACollectedKeysCommandCallerAndSizeAreReadFirst(t *testing.T) {
-	reasoning, rest := wording.Reasoning(new(worded(alerttest.Example("huge-hash"))))
+	reasoning, rest := wording.Reasoning(new(alerttest.Worded(alerttest.Example("huge-hash"))))
 	for _, want := range []string{"own probes", "HGETALL", "caller 10.0.0.7", "97%", "800,000 fields", "58 MB"} {
 		if strings.Count(strings.Join(reasoning, " "), want) != 1 || strings.Contains(strings.Join(rest, " "), want) {
 			t.Errorf("want %q once in %q, and not in %q", want, reasoning, rest)
@@ -80,7 +73,7 @@ func TestACollectedKeysCommandCallerAndSizeAreReadFirst(t *testing.T) {
 func TestStrangersNamesStayText(t *testing.T) {
 	for _, in := range alerttest.Examples() {
 		alerttest.Rename(&in, "role a b\x1b[2J\n\u202e\xff")
-		in = worded(in)
+		in = alerttest.Worded(in)
 		lines := append([]string{in.Summary}, in.Details...)
 		for _, r := range slices.Concat(in.Remedies, in.WontHelp) {
 			lines = append(lines, r.Text)
@@ -109,9 +102,9 @@ func TestAnUpdateShowsOnlyWhatIsNew(t *testing.T) {
 		"another severity": {func(in *alert.Incident) { in.Severity = alert.Notice }, "NOTICE", 0},
 		"the key's name":   {func(in *alert.Incident) { in.Key = "hits:1210" }, "UPDATE", 1},
 	} {
-		last, next := worded(alerttest.Example("moving-counter")), alerttest.Example("moving-counter")
+		last, next := alerttest.Worded(alerttest.Example("moving-counter")), alerttest.Example("moving-counter")
 		c.change(&next)
-		next = worded(next)
+		next = alerttest.Worded(next)
 		got, want := wording.Update(&last, &next), cmp.Or(c.lines, strings.Count(wording.Text(&next), "\n")+1)
 		if !strings.Contains(got, " "+c.label+" [") || strings.Count(got, "\n")+1 != want {
 			t.Errorf("%s: want %s and %d lines in\n%s", name, c.label, want, got)

@@ -22,6 +22,7 @@ import (
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/flush"
 	"github.com/keyheat/keyheat/internal/testkit/golden"
+	"github.com/keyheat/keyheat/internal/testkit/logtest"
 )
 
 var (
@@ -34,11 +35,7 @@ const redacting = `store: redis-cluster, redact_tenants: true, redact_callers: t
 
 func sourceOf(t *testing.T, settings string) *policy.Source {
 	t.Helper()
-	p, err := policy.Parse("policy.yaml", []byte("sources: [{name: shop, "+strings.ReplaceAll(settings, "\n\t", " ")+"}]"), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p.Sources[0]
+	return logtest.PolicyOf(t, strings.ReplaceAll(settings, "\n\t", " ")).Sources[0]
 }
 
 func describe(message []byte) (parts []string, err error) {

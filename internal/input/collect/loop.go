@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/keyheat/keyheat/internal/base/phrase"
@@ -66,6 +67,16 @@ func await(ctx context.Context, node string, answered time.Time, poll func(conte
 		case <-time.After(wait):
 			emit(Poll{Node: node, From: answered, Until: time.Now(), Err: ErrOverdue})
 		}
+	}
+}
+
+// InTurn returns an emit that several goroutines may call.
+func InTurn(emit func(Poll)) func(Poll) {
+	var turn sync.Mutex
+	return func(p Poll) {
+		turn.Lock()
+		defer turn.Unlock()
+		emit(p)
 	}
 }
 

@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -109,7 +108,7 @@ func (s *alertmanager) alertOf(in *alert.Incident, now time.Time) postableAlert 
 		Labels: labels{"alertname": "KeyheatIncident", "source": phrase.Name(in.Source), "id": in.ID, "severity": string(in.Severity), "owner": phrase.Name(alertinfo.RuleInForce(in).Owner)},
 		Annotations: labels{
 			"summary":     phrase.Line(wording.Again(in, wording.Summary(in))),
-			"description": strings.Join(printable(slices.Concat(wording.Handling(in), reasoning, []string{wording.Onset(in)}, wording.Advice(in))), "\n"),
+			"description": strings.Join(phrase.Lines(slices.Concat(wording.Handling(in), reasoning, []string{wording.Onset(in)}, wording.Advice(in))), "\n"),
 			"kind":        string(in.Kind), "key": phrase.Line(in.Key), "partition": phrase.Name(in.Partition),
 			"incident_url": in.URL, "runbook_url": links.Runbook(s.notify.RunbookURL, in),
 			"dashboard_url": links.Dashboard(s.notify.GrafanaURL, in, links.AnyLength),
@@ -120,7 +119,7 @@ func (s *alertmanager) alertOf(in *alert.Incident, now time.Time) postableAlert 
 		a.Labels["reopened_at"] = in.ReopenedAt.UTC().Format(time.RFC3339)
 	}
 	if in.State == alert.Resolved {
-		a.EndsAt = earliest(cmp.Or(in.EndedAt, in.At), now)
+		a.EndsAt = earliest(alertinfo.Ended(in), now)
 		a.StartsAt = earliest(a.StartsAt, a.EndsAt)
 		a.Annotations["summary"], a.Annotations["description"] = wording.Headline(in), wording.Lasted(in)
 	}
@@ -128,13 +127,6 @@ func (s *alertmanager) alertOf(in *alert.Incident, now time.Time) postableAlert 
 		maps.DeleteFunc(set, func(_, value string) bool { return value == "" })
 	}
 	return a
-}
-
-func printable(lines []string) []string {
-	for i, line := range lines {
-		lines[i] = phrase.Line(line)
-	}
-	return lines
 }
 
 func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }

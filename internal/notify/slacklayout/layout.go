@@ -197,18 +197,18 @@ func longName(in alert.Incident) string {
 }
 
 func footer(in alert.Incident) []api.Block {
-	parts := []string{fmt.Sprintf("keyheat %s %s", in.Severity, phrase.Printable(in.ID, maxName)), "as of " + in.At.UTC().Format("2006-01-02 15:04:05 MST")}
+	parts := []string{fmt.Sprintf("keyheat %s %s", in.Severity, phrase.Name(in.ID)), "as of " + in.At.UTC().Format("2006-01-02 15:04:05 MST")}
 	if in.Partial {
 		parts = append(parts, "some data is still to come")
 	}
 	if rule := in.Rule; rule != nil {
-		name := "rule " + phrase.Printable(rule.Match, maxName)
+		name := "rule " + phrase.Name(rule.Match)
 		if rule.Expired {
 			name += " has expired"
 		}
 		parts = append(parts, name)
 		if rule.Owner != "" {
-			parts = append(parts, "owner "+phrase.Printable(rule.Owner, maxName))
+			parts = append(parts, "owner "+phrase.Name(rule.Owner))
 		}
 	}
 	return []api.Block{api.NewContextBlock("", plain(maxText, strings.Join(parts, " · ")))}

@@ -47,12 +47,6 @@ func incident() alert.Incident {
 
 func alone(in alert.Incident) wording.Page { return wording.Alone(&in) }
 
-func worded(in alert.Incident) alert.Incident {
-	in.Summary, in.Details = wording.Summary(&in), wording.Details(&in)
-	remedy.Advise(&in, remedy.Context{Store: alerttest.StoreOf(&in), Headroom: 0.7})
-	return in
-}
-
 type fataler interface {
 	Fatalf(format string, args ...any)
 }
@@ -119,7 +113,7 @@ func TestEveryExampleIsToldInSixtyWords(t *testing.T) {
 			if deploy.At = in.StartedAt.Add(-5 * time.Second); deployed {
 				in.Changes = []correlate.Suspect{deploy}
 			}
-			page := alone(worded(in))
+			page := alone(alerttest.Worded(in))
 			brief, text := page.Brief(), received(t, linked().Page(page)).Text
 			if words := len(strings.Fields(text)) - 1; words > 60 || strings.Contains(text, "ms/s") {
 				t.Errorf("%s has %d words after its mark:\n%s", in.ID, words, text)

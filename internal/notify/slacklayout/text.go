@@ -24,11 +24,8 @@ const (
 	maxBlocksJSON = 11_000
 )
 
-// Ours, in runes, so that one long string cannot crowd out the rest.
-const (
-	maxName = 100
-	maxLine = 700
-)
+// maxLine is our own limit, in runes, so that one long string cannot crowd out the rest.
+const maxLine = 700
 
 // WithNote returns the message with a line of plain text under its heading. Its last blocks make room, if they must.
 func WithNote(m slack.Message, note string) slack.Message {

@@ -31,6 +31,11 @@ func NodeAtFault(in *alert.Incident) bool {
 	return in.Kind == alert.HotPartition && in.Severity == alert.Notice // how an incident with no diagnosis says so
 }
 
+// HarmedBy reports that the incident's harm has this signal.
+func HarmedBy(in *alert.Incident, signal alert.Signal) bool {
+	return in.Harm != nil && in.Harm.Signal == signal
+}
+
 // Symptom says how the requests go wrong, be they the culprit's or the others':
 // by their latency, errors or throttles. It is empty if the incident does not show that.
 func Symptom(in *alert.Incident) alert.Signal {
@@ -55,7 +60,7 @@ func Symptom(in *alert.Incident) alert.Signal {
 // Any other load in the measure time has their waiting in it too.
 func RateIsWork(in *alert.Incident) bool {
 	b := in.Evidence.Blame
-	if in.Measure != "time" || b == nil || in.Harm != nil && in.Harm.Signal == alert.SignalLocks {
+	if in.Measure != "time" || b == nil || HarmedBy(in, alert.SignalLocks) {
 		return false
 	}
 	return b.By == alert.ByCost || b.Metered
@@ -87,6 +92,17 @@ func KeyOrFamily(in *alert.Incident) string { return cmp.Or(in.Key, in.Family, i
 // LastOpened returns when the incident last came back or, if it never has, when it began.
 func LastOpened(in *alert.Incident) time.Time { return cmp.Or(in.ReopenedAt, in.StartedAt) }
 
+// Ended returns when the incident's trouble was last seen or, while it fires, the time of this update.
+func Ended(in *alert.Incident) time.Time { return cmp.Or(in.EndedAt, in.At) }
+
+// LastedUntil is Ended, but takes an incident that fires to have gone on until now.
+func LastedUntil(in *alert.Incident, now time.Time) time.Time {
+	if in.State == alert.Resolved {
+		return Ended(in)
+	}
+	return now
+}
+
 // RuleInForce returns the key's rule, or a zero one if it has none or that has expired.
 func RuleInForce(in *alert.Incident) alert.Rule {
 	if in.Rule == nil || in.Rule.Expired {
@@ -100,3 +116,6 @@ func Applied(in *alert.Incident, action string) bool {
 	return in.Mitigation != nil && slices.Contains(in.Apply, action) &&
 		slices.ContainsFunc(in.Mitigation.Absorbed, func(part alert.Absorption) bool { return part.Action == action })
 }
+
+// NotEnough reports that the harm has outlasted the start of the clients' remedy.
+func NotEnough(in *alert.Incident) bool { return in.Mitigation != nil && in.Mitigation.NotEnough }

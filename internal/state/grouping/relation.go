@@ -41,7 +41,7 @@ func apart(a, b *alert.Incident) time.Duration {
 }
 
 func endedBefore(in, other *alert.Incident) bool {
-	return in.State == alert.Resolved && cmp.Or(in.EndedAt, in.At).Before(other.StartedAt)
+	return in.State == alert.Resolved && alertinfo.Ended(in).Before(other.StartedAt)
 }
 
 // RelatedTo lists those of some incidents that are related to one, causes first. Two notices are not related.

@@ -1,11 +1,8 @@
 package history
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -63,78 +60,13 @@ func clipped(s decision.Spell) decision.Spell {
 
 // decodeSpell's error wraps stored.ErrCorrupt or stored.ErrNewer.
 func decodeSpell(value []byte) (r spellRecord, err error) {
-	// The version is read alone, since a later one's other fields may stop the decoder.
-	var header struct {
-		Version int `json:"spell_version"`
-	}
-	if err := stored.Unpack(rollUpFormat, value, &header); err != nil {
+	if err := checkVersion(value, "spell", spellVersion); err != nil {
 		return r, err
-	}
-	if header.Version > spellVersion {
-		return r, fmt.Errorf("spell is in version %d and this release reads up to %d: %w", header.Version, spellVersion, stored.ErrNewer)
 	}
 	if stored.Unpack(rollUpFormat, value, &r) != nil || r.Spell == nil {
 		return r, fmt.Errorf("spell: %w", stored.ErrCorrupt)
 	}
 	return r, nil
-}
-
-// Put takes any record of the history topic. Its error wraps stored.ErrCorrupt or stored.ErrNewer.
-func (h History) Put(record Record, now time.Time) error {
-	switch {
-	case strings.Contains(record.Key, spellKeyMark):
-		return h.Harm.put(record.Value, now)
-	case strings.Contains(record.Key, storyKeyMark):
-		return h.Stories.put(record.Value, now)
-	}
-	return h.Loads.Put(record.Value, now)
-}
-
-// IsOf reports whether the record is about a source.
-func (r Record) IsOf(source string) bool { return strings.HasPrefix(r.Key, source+"#") }
-
-// A HarmRecorder turns one source's ended spells into records. It is not safe for concurrent use.
-type HarmRecorder struct {
-	source  string
-	waiting []decision.Spell
-	hour    time.Time
-	counts  map[bool]int // in that hour, by whether they paged
-}
-
-// NewHarmRecorder returns a recorder with nothing in it.
-func NewHarmRecorder(source string) *HarmRecorder {
-	return &HarmRecorder{source: source, counts: map[bool]int{}}
-}
-
-// Add takes spells, and returns how many its limits have cost.
-func (rec *HarmRecorder) Add(spells []decision.Spell) (dropped int) {
-	for _, s := range spells {
-		if hour := s.Until.Truncate(time.Hour); hour.After(rec.hour) {
-			rec.hour = hour
-			clear(rec.counts)
-		}
-		paged := s.Outcome == decision.Paged
-		if rec.counts[paged]++; rec.counts[paged] > maxSpellsAnHour {
-			dropped++
-			continue
-		}
-		rec.waiting = append(rec.waiting, clipped(s))
-	}
-	excess := max(len(rec.waiting)-maxWaitingSpells, 0)
-	rec.waiting = slices.Delete(rec.waiting, 0, excess)
-	return dropped + excess
-}
-
-// Due returns the records to store now, which are all that have not expired.
-func (rec *HarmRecorder) Due(now time.Time) (records []Record, err error) {
-	for _, s := range rec.waiting {
-		record, failure := spellRecordOf(rec.source, s)
-		if err = errors.Join(err, failure); failure == nil && now.Sub(s.Until) <= harmKept {
-			records = append(records, record)
-		}
-	}
-	rec.waiting = nil
-	return records, err
 }
 
 // SameSpell reports whether a spell that lasted is one that has since been stored.

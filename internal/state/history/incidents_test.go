@@ -3,7 +3,6 @@ package history
 import (
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -72,14 +71,6 @@ func TestALongIncidentKeepsItsTurningPointsAndLatestUpdates(t *testing.T) {
 	}
 }
 
-func heapBytes() int {
-	runtime.GC()
-	runtime.GC() // which empties the pools
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 func TestAFullHistoryTakesNoMoreThan32MiB(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	noise := func() (text string) { // which does not compress
@@ -89,7 +80,7 @@ func TestAFullHistoryTakesNoMoreThan32MiB(t *testing.T) {
 		return text
 	}
 	const sources, steps, incidents = 100, 60, 6000
-	before, h, now := heapBytes(), New(), after(steps*10*time.Second)
+	before, h, now := testkit.LiveHeap(), New(), after(steps*10*time.Second)
 	for i := range sources * steps {
 		rates := map[string]float64{}
 		for range brief.keys {
@@ -104,7 +95,7 @@ func TestAFullHistoryTakesNoMoreThan32MiB(t *testing.T) {
 	for i := range incidents {
 		h.Incidents.Add(updateAt(fmt.Sprintf("%05d", i), noise(), 1, alert.Resolved, now), now)
 	}
-	taken := heapBytes() - before
+	taken := testkit.LiveHeap() - before
 	_, hasFirst := h.Incidents.Latest("00000", now)
 	_, hasLast := h.Incidents.Latest(fmt.Sprintf("%05d", incidents-1), now)
 	oldest, newest := h.Loads.At("source7", after(0), now), h.Loads.At("source7", now.Add(-10*time.Second), now)

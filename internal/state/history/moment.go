@@ -6,8 +6,8 @@ import (
 	"github.com/keyheat/keyheat/internal/state/status"
 )
 
-// The latest window answers for the moments that are still being rolled up.
-const rolledUpWithin = 12 * time.Second
+// RolledUpWithin is how far back the latest window answers for the moments that are still being rolled up.
+const RolledUpWithin = 12 * time.Second
 
 // A Moment is what is known of a source at one time. Each figure is the highest of any window between From and To.
 type Moment struct {
@@ -17,7 +17,7 @@ type Moment struct {
 
 // MomentOf returns the step that holds a time: the finest on record, of those no finer than one.
 func (l *Loads) MomentOf(s status.Source, at time.Time, finest time.Duration, now time.Time) (Moment, bool) {
-	if s.State == status.Live && s.At.Sub(at) < rolledUpWithin && at.After(l.Through(s.Source, now)) {
+	if s.State == status.Live && s.At.Sub(at) < RolledUpWithin && at.After(l.Through(s.Source, now)) {
 		return Moment{s.Snapshot, s.At, s.At}, true
 	}
 	r := l.StepAt(s.Source, at, finest, now)

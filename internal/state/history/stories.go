@@ -37,15 +37,8 @@ func (r *storyRecord) record() (Record, error) {
 
 // decodeStory's error wraps stored.ErrCorrupt or stored.ErrNewer.
 func decodeStory(value []byte) (r storyRecord, err error) {
-	// The version is read alone, since a later one's other fields may stop the decoder.
-	var header struct {
-		Version int `json:"story_version"`
-	}
-	if err := stored.Unpack(rollUpFormat, value, &header); err != nil {
+	if err := checkVersion(value, "story", storyVersion); err != nil {
 		return r, err
-	}
-	if header.Version > storyVersion {
-		return r, fmt.Errorf("story is in version %d and this release reads up to %d: %w", header.Version, storyVersion, stored.ErrNewer)
 	}
 	if stored.Unpack(rollUpFormat, value, &r) != nil || r.Story == nil {
 		return r, fmt.Errorf("story: %w", stored.ErrCorrupt)

@@ -74,7 +74,7 @@ func verdictOf(in *alert.Incident) uint64 {
 		suspect = in.Changes[0].ID
 	}
 	signal := cmp.Or(in.Harm, &alert.Harm{}).Signal
-	notEnough := !in.Mitigated && in.Mitigation != nil && in.Mitigation.NotEnough
+	notEnough := !in.Mitigated && alertinfo.NotEnough(in)
 	return xxh3.HashString(fmt.Sprintln(
 		in.State, in.Severity, in.Kind, in.Partition, alertinfo.KeyOrFamily(in), culprits[:min(len(culprits), 1)], suspect,
 		signal, in.ReopenedAt.Unix(), in.Apply, appliedIn(in), in.Mitigated, notEnough,

@@ -1,4 +1,4 @@
-// Package alerttest makes up diagnosed incidents for tests. They have evidence, and no words or remedies yet.
+// Package alerttest makes up diagnosed incidents for tests. They have evidence, and no words or remedies until they are Worded.
 package alerttest
 
 import (
@@ -8,6 +8,8 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/reason"
+	"github.com/keyheat/keyheat/internal/explain/remedy"
+	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
@@ -209,4 +211,11 @@ func cacheExamples() []alert.Incident {
 			Blame: &alert.Blame{Field: "caller", By: alert.ByVolume, Rate: 60, RequestShare: 0.86}, HitRatio: new(0.5), BaselineHitRatio: new(0.88),
 		},
 	}}
+}
+
+// Worded gives an incident the summary, details and remedies that a detector would.
+func Worded(in alert.Incident) alert.Incident {
+	in.Summary, in.Details = wording.Summary(&in), wording.Details(&in)
+	remedy.Advise(&in, remedy.Context{Store: StoreOf(&in), Headroom: 0.7})
+	return in
 }

@@ -2,6 +2,7 @@
 package logtest
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/testkit"
 )
 
 // WithCapacity is a source's settings under which over 20 requests a second make a key hot.
@@ -53,4 +55,15 @@ func Story(updates []alert.Incident, zero time.Time) string {
 		last[in.ID] = in.State
 	}
 	return strings.Join(lines, ", ")
+}
+
+// Updates decodes the whole lines of what keyheat has printed with --output json.
+func Updates(t testing.TB, output string) (all []alert.Incident) {
+	t.Helper()
+	for line := range strings.Lines(output[:strings.LastIndexByte(output, '\n')+1]) {
+		var update alert.Incident
+		testkit.Must(t, json.Unmarshal([]byte(line), &update))
+		all = append(all, update)
+	}
+	return all
 }

@@ -9,9 +9,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/explain/links"
 )
-
-const maxLabelRunes = 200
 
 var hashSuffix = regexp.MustCompile(` #[0-9a-f]{8}$`)
 
@@ -20,7 +19,7 @@ var hashSuffix = regexp.MustCompile(` #[0-9a-f]{8}$`)
 // original. That depends on the text alone: a key keeps its series whatever other
 // keys come and go. exact is a key's base64, where it has one.
 func label(text, exact string) string {
-	printable := phrase.Printable(text, maxLabelRunes)
+	printable := phrase.Printable(text, links.MaxLabelRunes)
 	if printable == text && exact == "" && !hashSuffix.MatchString(text) {
 		return text
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/state/subject"
@@ -93,26 +94,26 @@ func (c card) urgentSteps() (n int) {
 	return n
 }
 
-func reportCard(in alert.Incident, end time.Time, clock clock) card {
+func reportCard(in alert.Incident, end time.Time, clock phrase.Clock) card {
 	c := cardOf(in, clock, linker{})
 	c.Load = wording.Peak(&in, max(in.Evidence.PeakRate, in.Rate.Low))
 	if in.State == alert.Firing {
-		c.When = wording.Unresolved(&in, end, clock.words())
+		c.When = wording.Unresolved(&in, end, clock)
 	} else {
 		c.Badge += ", resolved"
 	}
 	return c
 }
 
-func cardOf(in alert.Incident, clock clock, to linker) card {
+func cardOf(in alert.Incident, clock phrase.Clock, to linker) card {
 	c := card{
-		ID: name(in.ID), Tone: toneOf(in), Badge: name(string(in.Severity)), Headline: linkedHeadline(in, to), Load: line(wording.Load(&in)),
-		When: wording.Period(&in, clock.words()), Over: in.State == alert.Resolved, Impact: wording.Impact(&in), Mitigation: line(wording.Mitigation(&in)),
-		Caveats: wording.Caveats(&in, clock.words()), Gauges: gaugesOf(in), AsksForWhy: in.Kind != alert.NoData,
+		ID: name(in.ID), Tone: toneOf(in), Badge: name(string(in.Severity)), Headline: linkedHeadline(in, to), Load: phrase.Line(wording.Load(&in)),
+		When: wording.Period(&in, clock), Over: in.State == alert.Resolved, Impact: wording.Impact(&in), Mitigation: phrase.Line(wording.Mitigation(&in)),
+		Caveats: wording.Caveats(&in, clock), Gauges: gaugesOf(in), AsksForWhy: in.Kind != alert.NoData,
 		Steps: stepsOf(in), startedAt: in.StartedAt,
 	}
 	if in.Worst != nil && (c.Over || in.Harm == nil || alertinfo.MuchWorse(in.Harm, &in.Worst.Harm)) {
-		c.Worst = wording.Worst(&in, clock.words())
+		c.Worst = wording.Worst(&in, clock)
 	}
 	if in.Mitigated {
 		c.Badge, c.Gauges = c.Badge+", mitigated", nil
@@ -124,11 +125,11 @@ func cardOf(in alert.Incident, clock clock, to linker) card {
 	for _, s := range in.Changes {
 		when := "as it began"
 		if gap := wording.SinceChange(&in, s.At); gap >= time.Second {
-			when = duration(gap) + " before"
+			when = phrase.Duration(gap) + " before"
 		} else if gap <= -time.Second {
-			when = duration(-gap) + " after"
+			when = phrase.Duration(-gap) + " after"
 		}
-		c.Suspects = append(c.Suspects, suspect{kindOf(s.Kind, s.Title), name(s.Title), link(s.URL), when, line(s.Why), s.Link == correlate.Evidence, s.Coincides})
+		c.Suspects = append(c.Suspects, suspect{kindOf(s.Kind, s.Title), name(s.Title), link(s.URL), when, phrase.Line(s.Why), s.Link == correlate.Evidence, s.Coincides})
 	}
 	if in.Rule != nil {
 		c.Owner, c.RunbookLink = name(in.Rule.Owner), link(in.Rule.Runbook)
@@ -136,13 +137,13 @@ func cardOf(in alert.Incident, clock clock, to linker) card {
 	return c
 }
 
-func (c *card) addEvidence(in *alert.Incident, clock clock, to linker) {
+func (c *card) addEvidence(in *alert.Incident, clock phrase.Clock, to linker) {
 	named := subject.MentionedBy(in)
 	reasoning, evidence := wording.Reasoning(in)
 	if len(reasoning) == 0 && len(evidence) > 0 { // what is wrong comes before the advice, diagnosed or not
 		reasoning, evidence = evidence[:1], evidence[1:]
 	}
-	if text := line(strings.Join(reasoning, " ")); text != "" {
+	if text := phrase.Line(strings.Join(reasoning, " ")); text != "" {
 		switch {
 		case in.Mitigated:
 			text = "Before the remedy: " + text
@@ -153,10 +154,10 @@ func (c *card) addEvidence(in *alert.Incident, clock clock, to linker) {
 	}
 	var details [][]anchor
 	for _, detail := range evidence {
-		details = append(details, to.prose(line(detail), named...))
+		details = append(details, to.prose(phrase.Line(detail), named...))
 	}
 	c.Details = foldAt(shownDetails, details)
-	for _, f := range wording.Facts(in, clock.words()) {
+	for _, f := range wording.Facts(in, clock) {
 		c.Facts = append(c.Facts, fact{f.Name, to.prose(f.Value, named...)})
 	}
 }
@@ -167,7 +168,7 @@ func headlineOf(in alert.Incident) []clause { return linkedHeadline(in, linker{}
 // linkedHeadline keeps the names apart, as the things to follow and to copy. A report can do neither.
 func linkedHeadline(in alert.Incident, to linker) (clauses []clause) {
 	for _, s := range wording.HeadlineSpans(&in) {
-		shown := clause{Words: s.Words, Name: ends(s.Name), Link: to.inHeadline(&in, s.Name)}
+		shown := clause{Words: s.Words, Name: phrase.Ends(s.Name), Link: to.inHeadline(&in, s.Name)}
 		if s.Name == in.Key && shown.Link != "" {
 			shown.Copy = encoded(s.Name)
 		}
@@ -184,7 +185,7 @@ func gaugesOf(in alert.Incident) (gauges []gauge) {
 	}
 	addShare := func(label string, share float64) {
 		if share > 0 {
-			gauges = append(gauges, gauge{Label: label, Value: percent(share), Length: partOf(share, 1), Subject: len(gauges) == 0})
+			gauges = append(gauges, gauge{Label: label, Value: phrase.Percent(share), Length: partOf(share, 1), Subject: len(gauges) == 0})
 		}
 	}
 	addShare(wording.ShareLabel(&in), b.TimeShare)
@@ -215,9 +216,9 @@ func loadGauges(in alert.Incident) []gauge {
 	whole := max(culpritRate, e.PartitionRate, median, e.Capacity)
 	var gauges []gauge
 	add := func(label string, rate float64) {
-		value := line(wording.LoadOf(&in, rate))
+		value := phrase.Line(wording.LoadOf(&in, rate))
 		if e.Capacity > 0 {
-			value = use(rate/e.Capacity) + " of capacity"
+			value = phrase.Ratio(rate/e.Capacity) + " of capacity"
 		}
 		gauges = append(gauges, gauge{label, value, partOf(rate, whole), partOf(e.Capacity, whole), len(gauges) == 0})
 	}
@@ -242,11 +243,11 @@ func stepsOf(in alert.Incident) []step {
 	for _, r := range in.Remedies {
 		switch {
 		case alertinfo.Applied(&in, r.Action):
-			applied = append(applied, step{"advised", "Applied", line(r.Text), strings.Join(wording.CommandLines(r.Command), "\n")})
+			applied = append(applied, stepOf(r, "advised", "Applied"))
 		case r.Now:
-			now = append(now, step{"now", "Now", line(r.Text), strings.Join(wording.CommandLines(r.Command), "\n")})
+			now = append(now, stepOf(r, "now", "Now"))
 		default:
-			then = append(then, step{"then", later, line(r.Text), strings.Join(wording.CommandLines(r.Command), "\n")})
+			then = append(then, stepOf(r, "then", later))
 		}
 	}
 	if offered := wording.Unreported(&in); offered != "" {
@@ -256,9 +257,13 @@ func stepsOf(in alert.Incident) []step {
 		then = append(then, step{"then", later, offer, ""})
 	}
 	for _, r := range in.WontHelp {
-		wont = append(wont, step{"wont", "Won't help", line(r.Text), strings.Join(wording.CommandLines(r.Command), "\n")})
+		wont = append(wont, stepOf(r, "wont", "Won't help"))
 	}
 	return slices.Concat(applied, now, then, wont)
+}
+
+func stepOf(r alert.Remedy, class, label string) step {
+	return step{class, label, phrase.Line(r.Text), strings.Join(wording.CommandLines(r.Command), "\n")}
 }
 
 // inHindsight asks for nothing to be done now.

@@ -1,11 +1,6 @@
 package page
 
-import (
-	"fmt"
-	"strings"
-
-	"github.com/keyheat/keyheat/internal/base/phrase"
-)
+import "github.com/keyheat/keyheat/internal/base/phrase"
 
 // leastFailedScale keeps a stray failure from filling its chart.
 const leastFailedScale = 0.05
@@ -44,11 +39,11 @@ func chartsOf(p plot, scale heatScale) (charts []chart) {
 	}
 	failures := chart{Kind: "empty", Label: "Failures", Top: "none seen"}
 	if peak.FailedShare > 0 {
-		failures = area("failures", "Failures", "peak "+percent(peak.FailedShare), max(peak.FailedShare, leastFailedScale), func(s slot) float64 { return s.FailedShare })
+		failures = area("failures", "Failures", "peak "+phrase.Percent(peak.FailedShare), max(peak.FailedShare, leastFailedScale), func(s slot) float64 { return s.FailedShare })
 	}
-	charts = append(charts, failures, area("requests", "Requests", "peak "+number(peak.Requests)+"/s", peak.Requests, func(s slot) float64 { return s.Requests }))
+	charts = append(charts, failures, area("requests", "Requests", "peak "+phrase.Number(peak.Requests)+"/s", peak.Requests, func(s slot) float64 { return s.Requests }))
 	if peak.MissRatio > 0 {
-		charts = append(charts, area("misses", "Miss ratio", "peak "+percent(peak.MissRatio), 1, func(s slot) float64 { return s.MissRatio }))
+		charts = append(charts, area("misses", "Miss ratio", "peak "+phrase.Percent(peak.MissRatio), 1, func(s slot) float64 { return s.MissRatio }))
 	}
 	if top, whole := scale.value(scale.top), scale.whole(); top > 0 {
 		c := area("hottest", "Hottest partition", "peak "+scale.words(top), whole, func(s slot) float64 { return scale.value(s.Hottest) })
@@ -64,34 +59,21 @@ func slowest(s slot) float64 { return max(s.SlowestP99MS, s.LatencyMS) }
 
 // figuresOf words a slot's values.
 func figuresOf(s slot) string {
-	figures := number(s.Requests) + " requests/s"
+	figures := phrase.Number(s.Requests) + " requests/s"
 	if ms := slowest(s); ms > 0 {
 		figures += ", " + phrase.Millis(ms)
 	}
 	if s.FailedShare > 0 {
-		figures += ", " + percent(s.FailedShare) + " failed"
+		figures += ", " + phrase.Percent(s.FailedShare) + " failed"
 	}
 	return figures
 }
 
-// path draws a value as steps, broken where nothing was seen. An area's steps
-// start and end on the floor.
+// path draws a value of each slot, broken where nothing was seen.
 func path(slots []slot, whole float64, area bool, value func(slot) float64) string {
-	var d strings.Builder
-	for i, s := range slots {
-		y := 100 * float64(1-partOf(value(s), whole))
-		switch {
-		case s.joined:
-			fmt.Fprintf(&d, "V%.1f", y)
-		case area:
-			fmt.Fprintf(&d, "M%.1f 100V%.1f", 1000*float64(s.X), y)
-		default:
-			fmt.Fprintf(&d, "M%.1f %.1f", 1000*float64(s.X), y)
-		}
-		fmt.Fprintf(&d, "H%.1f", 1000*float64(s.end()))
-		if area && (i+1 == len(slots) || !slots[i+1].joined) {
-			d.WriteString("V100")
-		}
+	var treads []tread
+	for _, s := range slots {
+		treads = append(treads, tread{s.X, s.end(), partOf(value(s), whole), s.joined})
 	}
-	return d.String()
+	return stairs(treads, area)
 }

@@ -142,21 +142,21 @@ func harmPlots(readings []status.Reading, a axis) (plots []coursePlot) {
 func signalWords(signal alert.Signal) (label string, figure func(float64) string) {
 	switch signal {
 	case alert.SignalErrors:
-		return "Requests that fail", percent
+		return "Requests that fail", phrase.Percent
 	case alert.SignalThrottles:
-		return "Requests that are throttled", percent
+		return "Requests that are throttled", phrase.Percent
 	case alert.SignalLatency:
 		return "Latency", phrase.Millis
 	case alert.SignalCapacity:
-		return "Capacity in use", use
+		return "Capacity in use", phrase.Ratio
 	case alert.SignalCPU:
-		return "CPU", percent
+		return "CPU", phrase.Percent
 	case alert.SignalMisses:
 		return "Cache misses", phrase.Unit("misses").Rate
 	case alert.SignalLocks:
-		return "Sessions that queue for a lock", number
+		return "Sessions that queue for a lock", phrase.Number
 	}
-	return name(string(signal)), number
+	return name(string(signal)), phrase.Number
 }
 
 // loadPlots has the gravest update's culprit, and then the latest. A whole scope's load is shown only if nothing was ever blamed.
@@ -214,25 +214,16 @@ func peaksBy(readings []status.Reading, of func(status.Reading) (series string, 
 	return peaks
 }
 
-// areaOf draws the readings that show a figure as steps, broken where none does.
+// areaOf draws the readings that show a figure, broken where none does.
 func areaOf(readings []status.Reading, a axis, whole float64, figure func(status.Reading) (value float64, shown bool)) string {
-	var d strings.Builder
+	var treads []tread
 	var covered, drawn time.Time
 	for _, r := range readings {
 		from := slices.MaxFunc([]time.Time{r.From, covered}, time.Time.Compare)
 		covered = r.To
-		value, shown := figure(r)
-		if !shown {
-			continue
+		if value, shown := figure(r); shown {
+			treads, drawn = append(treads, tread{a.x(from), a.x(r.To), partOf(value, whole), from.Equal(drawn)}), r.To
 		}
-		if !from.Equal(drawn) {
-			if !drawn.IsZero() {
-				d.WriteString("V100")
-			}
-			fmt.Fprintf(&d, "M%.1f 100", 1000*float64(a.x(from)))
-		}
-		fmt.Fprintf(&d, "V%.1fH%.1f", 100*float64(1-partOf(value, whole)), 1000*float64(a.x(r.To)))
-		drawn = r.To
 	}
-	return d.String() + "V100"
+	return stairs(treads, true)
 }

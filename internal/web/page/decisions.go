@@ -50,7 +50,7 @@ type policyRow struct{ When, Hash, Summary string }
 func (l Live) policyRows() (rows []policyRow) {
 	policies := l.Decisions.Policies()
 	for _, accepted := range policies[:min(len(policies), maxPolicies)] {
-		rows = append(rows, policyRow{l.clock().format(accepted.At), name(accepted.Hash), accepted.Summary()})
+		rows = append(rows, policyRow{l.clock().Format(accepted.At), name(accepted.Hash), accepted.Summary()})
 	}
 	return rows
 }

@@ -33,7 +33,7 @@ func (l Live) deskFor(in *alert.Incident) *desk {
 		d.Off = "To acknowledge or silence from here, set http.tokens in the policy. Until then, use keyheat ack and keyheat silence."
 	}
 	if err := l.Loading.Decisions.Problem(); err != nil {
-		d.Off = "Silences and acknowledgements are not available: " + line(err.Error())
+		d.Off = "Silences and acknowledgements are not available: " + phrase.Line(err.Error())
 	}
 	return d
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -13,10 +12,8 @@ import (
 
 const maxNameRunes = 160
 
-// The template escapes HTML. These make visible what escaping would leave hidden.
+// name makes visible what the template's escaping of HTML would leave hidden.
 func name(text string) string { return phrase.Printable(text, maxNameRunes) }
-func ends(text string) string { return phrase.Ends(text) }
-func line(text string) string { return phrase.Line(text) }
 
 // encoded carries a text to the script as it is, whatever it holds.
 func encoded(text string) string { return url.PathEscape(text) }
@@ -42,27 +39,7 @@ func link(address string) string {
 	return ""
 }
 
-// The page rounds as alerts do.
-func count(n int, noun string) string         { return phrase.Count(n, noun) }
-func number(x float64) string                 { return phrase.Number(x) }
 func amount(x float64, measure string) string { return phrase.Unit(measure).Amount(x) }
-func percent(share float64) string            { return phrase.Percent(share) }
-func use(share float64) string                { return phrase.Ratio(share) }
-func duration(d time.Duration) string         { return phrase.Duration(d) }
-
-// A clock writes times in UTC, with their date unless it is today's.
-type clock struct{ today time.Time }
-
-func reportClock(from, to time.Time) clock {
-	if phrase.SameDay(from, to) {
-		return clock{to}
-	}
-	return clock{}
-}
-
-func (c clock) words() phrase.Clock { return phrase.Clock{Now: c.today} }
-
-func (c clock) format(t time.Time) string { return c.words().Format(t) }
 
 // A part is a position or a length in a drawing, from 0 to 1. The content
 // security policy forbids style attributes, so drawings are SVG in percentages.

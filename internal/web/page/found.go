@@ -37,12 +37,12 @@ func WriteFound(w io.Writer, live Live, found search.Result, unread error) error
 	doc := foundDocument{document: live.document("./"), More: found.More}
 	doc.Still, doc.Sought, doc.Tone, doc.Warnings = true, found.Text, toneResolved, unreadWarning(unread)
 	for _, m := range found.Matches {
-		row := matchRow{Kind: m.Of, Source: m.Source, Name: linker{doc.Root, m.Source}.name(m.Subject), Seen: "last seen " + live.clock().format(m.LastSeen)}
+		row := matchRow{Kind: m.Of, Source: m.Source, Name: linker{doc.Root, m.Source}.name(m.Subject), Seen: "last seen " + live.clock().Format(m.LastSeen)}
 		if m.Present {
 			row.Seen = "seen now"
 		}
 		if m.Incidents > 0 {
-			row.Seen += ", " + count(m.Incidents, "incident")
+			row.Seen += ", " + phrase.Count(m.Incidents, "incident")
 		}
 		doc.Matches = append(doc.Matches, row)
 	}
@@ -56,9 +56,9 @@ func WriteFound(w io.Writer, live Live, found search.Result, unread error) error
 			doc.Sought = ""
 		}
 	case found.More:
-		doc.Verdict = "The first " + count(all, "match")
+		doc.Verdict = "The first " + phrase.Count(all, "match")
 	default:
-		doc.Verdict = count(all, "match")
+		doc.Verdict = phrase.Count(all, "match")
 	}
 	if found.Text != "" && len(doc.Incidents) == 0 && !found.More {
 		doc.Anyway = live.keyOnEachSource(strings.TrimSpace(found.Text), doc.Root)
@@ -80,5 +80,5 @@ func unreadWarning(err error) []string {
 	if err == nil {
 		return nil
 	}
-	return []string{"The history is not available, so this page may lack the past: " + line(err.Error())}
+	return []string{"The history is not available, so this page may lack the past: " + phrase.Line(err.Error())}
 }

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/text/collate"
 	"golang.org/x/text/language"
 
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/state/subject"
 )
@@ -60,7 +61,7 @@ func (s heatScale) whole() float64 {
 }
 
 func (s heatScale) words(value float64) string {
-	return [...]string{byRequests: number(value) + "/s", byCPU: percent(value) + " CPU", byCapacity: use(value)}[s.by]
+	return [...]string{byRequests: phrase.Number(value) + "/s", byCPU: phrase.Percent(value) + " CPU", byCapacity: phrase.Ratio(value)}[s.by]
 }
 
 func (s heatScale) level(h status.Heat) level {
@@ -89,7 +90,7 @@ type heatCell struct {
 }
 
 // heatmapOf draws the partitions that were hottest at any time, in order of name.
-func heatmapOf(slots []slot, scale heatScale, to linker, clock clock) (rows []heatRow, partial bool) {
+func heatmapOf(slots []slot, scale heatScale, to linker, clock phrase.Clock) (rows []heatRow, partial bool) {
 	peaks := map[string]status.Heat{}
 	for _, s := range slots {
 		for partition, heat := range s.Partitions {
@@ -104,7 +105,7 @@ func heatmapOf(slots []slot, scale heatScale, to linker, clock clock) (rows []he
 	return rows, len(peaks) > len(rows)
 }
 
-func cellsOf(partition string, slots []slot, scale heatScale, clock clock) []heatCell {
+func cellsOf(partition string, slots []slot, scale heatScale, clock phrase.Clock) []heatCell {
 	var cells []heatCell
 	for i := 0; i < len(slots); i++ {
 		first := slots[i]
@@ -120,7 +121,7 @@ func cellsOf(partition string, slots []slot, scale heatScale, clock clock) []hea
 			}
 			peak = peak.Max(next)
 		}
-		title := fmt.Sprintf("%s to %s: up to %s", clock.format(first.start), clock.format(slots[i].End), scale.words(scale.value(peak)))
+		title := fmt.Sprintf("%s to %s: up to %s", clock.Format(first.start), clock.Format(slots[i].End), scale.words(scale.value(peak)))
 		cells = append(cells, heatCell{extent{first.X, slots[i].end() - first.X}, level, title})
 	}
 	return cells

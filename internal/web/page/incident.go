@@ -67,7 +67,7 @@ func WriteIncident(w io.Writer, live Live, record postmortem.Record, firing []al
 		return templates.ExecuteTemplate(w, "incident.html", doc)
 	}
 	doc.Standing, doc.Desk = "Incident "+name(in.ID)+" is firing.", live.deskFor(&in)
-	if warning := wording.Warning(source, live.clock().words()); warning != "" {
+	if warning := wording.Warning(source, live.clock()); warning != "" {
 		doc.Warnings = []string{warning}
 	}
 	doc.Outages = live.outages(source)
@@ -93,7 +93,7 @@ func stateWord(in *alert.Incident, source status.Source) string {
 func pointerRows(in *alert.Incident, pointers []grouping.Pointer, root string) fold[pointer] {
 	var rows []pointer
 	for _, p := range pointers {
-		summary := linker{root, p.Source}.prose(line(cmp.Or(p.Summary, wording.Headline(p.Incident))), subject.NamedBy(p.Incident)...)
+		summary := linker{root, p.Source}.prose(phrase.Line(cmp.Or(p.Summary, wording.Headline(p.Incident))), subject.NamedBy(p.Incident)...)
 		row := pointer{name(p.ID), incidentLink(root, p.ID), "Firing now", summary, toneOf(*p.Incident)}
 		switch {
 		case p.SameCulprit:
@@ -120,7 +120,7 @@ func (l Live) eventRows(record *postmortem.Record, to linker) (rows []eventRow) 
 	}
 	for _, e := range record.Timeline() {
 		rows = append(rows, eventRow{
-			ID: rowID(string(e.Kind), e.At.String(), e.Text), When: l.clock().format(e.At), Class: cmp.Or(classes[e.Kind], "noted"),
+			ID: rowID(string(e.Kind), e.At.String(), e.Text), When: l.clock().Format(e.At), Class: cmp.Or(classes[e.Kind], "noted"),
 			Event: e, Prose: to.prose(e.Text, named...),
 		})
 	}
@@ -142,7 +142,7 @@ func heightOf(in *alert.Incident) time.Time {
 		return in.Worst.At
 	}
 	opened := alertinfo.LastOpened(in) // the middle of the whole may be calm
-	return opened.Add(cmp.Or(in.EndedAt, in.At).Sub(opened) / 2)
+	return opened.Add(alertinfo.Ended(in).Sub(opened) / 2)
 }
 
 // sectionDuring shows the source as it was at an incident's height, if that is still on record.

@@ -39,7 +39,7 @@ func (l linker) to(s subject.Subject) string {
 }
 
 // name is for the template "name".
-func (l linker) name(s subject.Subject) anchor { return anchor{ends(s.Name), l.to(s)} }
+func (l linker) name(s subject.Subject) anchor { return anchor{phrase.Ends(s.Name), l.to(s)} }
 
 // inHeadline links a name of wording.HeadlineSpans.
 func (l linker) inHeadline(in *alert.Incident, name string) string {
@@ -54,7 +54,7 @@ func (l linker) inHeadline(in *alert.Incident, name string) string {
 // headline is an incident's, for the template "prose".
 func (l linker) headline(in *alert.Incident) (pieces []anchor) {
 	for _, span := range wording.HeadlineSpans(in) {
-		pieces = append(pieces, anchor{Text: span.Words}, anchor{ends(span.Name), l.inHeadline(in, span.Name)})
+		pieces = append(pieces, anchor{Text: span.Words}, anchor{phrase.Ends(span.Name), l.inHeadline(in, span.Name)})
 	}
 	return pieces
 }
@@ -65,7 +65,7 @@ func (l linker) prose(text string, subjects ...subject.Subject) []anchor {
 	longestFirst := func(x, y subject.Subject) int { return len(y.Name) - len(x.Name) } // as a key's name may hold its prefix's
 	for _, s := range slices.SortedStableFunc(slices.Values(subjects), longestFirst) {
 		if link := l.to(s); link != "" {
-			pieces = linkFirst(pieces, link, phrase.Name(s.Name), ends(s.Name))
+			pieces = linkFirst(pieces, link, phrase.Name(s.Name), phrase.Ends(s.Name))
 		}
 	}
 	return pieces

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/state/history"
@@ -25,23 +26,20 @@ type Live struct {
 	Sources   []status.Source // at least one, with their incidents annotated
 	Policy    *policy.Policy
 	Decisions *oncall.Decisions
-	Loads     *history.Loads
-	Incidents *history.Incidents
-	Stories   *history.Stories
-	Harm      *history.Harm
-	Reload    policy.ReloadStatus
-	Loading   loading.States
+	history.History
+	Reload  policy.ReloadStatus
+	Loading loading.States
 	// TakesWrites says that this reader may acknowledge and silence.
 	TakesWrites bool
 	Now         time.Time
 	Version     string
 }
 
-func (l Live) clock() clock { return clock{l.Now} }
+func (l Live) clock() phrase.Clock { return phrase.Clock{Now: l.Now} }
 
 // document begins a page, which finds the status page at root.
 func (l Live) document(root string) document {
-	return document{Live: true, Root: root, Stamp: l.Now.UTC().Format("2 Jan 15:04:05 MST"), Version: l.Version, Hash: l.Reload.Hash}
+	return document{Live: true, Root: root, Stamp: phrase.Date(l.Now), Version: l.Version, Hash: l.Reload.Hash}
 }
 
 // WriteLive writes the status page. It charts the chosen source, or else that of the first incident that fires.
@@ -50,7 +48,7 @@ func WriteLive(w io.Writer, live Live, asked Overview) error {
 	var firing []alert.Incident
 	for _, s := range live.Sources {
 		doc.Tabs = append(doc.Tabs, tabOf(s))
-		if warning := wording.Warning(s, live.clock().words()); warning != "" {
+		if warning := wording.Warning(s, live.clock()); warning != "" {
 			doc.Warnings = append(doc.Warnings, warning)
 		}
 		firing = append(firing, s.Firing()...)
@@ -104,7 +102,7 @@ func (l Live) outages(sources ...status.Source) fold[string] {
 	var lines []string
 	for _, s := range sources {
 		for _, node := range wording.Outages(s) {
-			lines = append(lines, wording.Outage(s.Source, node, l.clock().words()))
+			lines = append(lines, wording.Outage(s.Source, node, l.clock()))
 		}
 	}
 	return foldAt(shownOutages, lines)
@@ -121,10 +119,10 @@ func (l Live) policyWarnings() (warnings []string) {
 		if others != "" {
 			problem += " (the log has more)"
 		}
-		warnings = append(warnings, fmt.Sprintf("The policy file is refused, so policy %s stays in force. %s", l.Reload.Hash, line(problem)))
+		warnings = append(warnings, fmt.Sprintf("The policy file is refused, so policy %s stays in force. %s", l.Reload.Hash, phrase.Line(problem)))
 	}
 	if len(l.Reload.NeedsRestart) > 0 {
-		warnings = append(warnings, "These changes to the policy need a restart: "+line(strings.Join(l.Reload.NeedsRestart, ", "))+".")
+		warnings = append(warnings, "These changes to the policy need a restart: "+phrase.Line(strings.Join(l.Reload.NeedsRestart, ", "))+".")
 	}
 	return warnings
 }
@@ -132,7 +130,7 @@ func (l Live) policyWarnings() (warnings []string) {
 func (l Live) missingFeatures() (remarks []string) {
 	remark := func(what string, state *loading.State) {
 		if err := state.Problem(); err != nil && !errors.Is(err, loading.ErrUnread) {
-			remarks = append(remarks, what+" are not available: "+line(err.Error()))
+			remarks = append(remarks, what+" are not available: "+phrase.Line(err.Error()))
 		}
 	}
 	remark("Silences and acknowledgements", l.Loading.Decisions)

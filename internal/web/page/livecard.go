@@ -7,6 +7,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/links"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
@@ -30,7 +31,7 @@ func (l Live) card(in alert.Incident, source status.Source, root string) card {
 		c.Previous = anchor{wording.Recurs(&in), incidentLink(root, in.Previous.ID)}
 	}
 	for _, r := range in.Related {
-		c.Related = append(c.Related, anchor{line(wording.Relation(r)), incidentLink(root, r.ID)})
+		c.Related = append(c.Related, anchor{phrase.Line(wording.Relation(r)), incidentLink(root, r.ID)})
 	}
 	c.Caveats = append(c.Caveats, handlingOf(&in)...)
 	switch {
@@ -40,30 +41,30 @@ func (l Live) card(in alert.Incident, source status.Source, root string) card {
 		c.Page.Text = "What happened"
 	case source.State == status.Stale:
 		c.Tone, c.Badge = toneUnknown, "stale"
-		c.When = wording.LastSeen(&in, source.Published, clock.words())
+		c.When = wording.LastSeen(&in, source.Published, clock)
 	default:
-		c.When = wording.Since(&in, clock.words())
+		c.When = wording.Since(&in, clock)
 		c.bringUpToDate(&in, source, clock)
 	}
 	return c
 }
 
 // bringUpToDate sets the latest window beside an update, which comes only when there is news.
-func (c *card) bringUpToDate(in *alert.Incident, source status.Source, clock clock) {
+func (c *card) bringUpToDate(in *alert.Incident, source status.Source, clock phrase.Clock) {
 	cooling := slices.IndexFunc(source.Cooling, func(c status.Cooling) bool { return c.ID == in.ID })
 	if in.Mitigated {
 		c.Load = ""
 	}
-	if cooling < 0 && clock.today.Sub(in.At) <= freshFor {
+	if cooling < 0 && clock.Now.Sub(in.At) <= freshFor {
 		return
 	}
 	if c.Load != "" {
-		c.Load += " at " + clock.format(in.At)
+		c.Load += " at " + clock.Format(in.At)
 	}
 	c.Present = presentLoad(in, source)
 	if cooling >= 0 {
 		c.Badge += ", cooling"
-		c.Cooled, c.Gauges = wording.Cooled(source.Cooling[cooling], clock.words()), nil
+		c.Cooled, c.Gauges = wording.Cooled(source.Cooling[cooling], clock), nil
 	}
 }
 
@@ -73,7 +74,7 @@ func presentLoad(in *alert.Incident, source status.Source) string {
 		return ""
 	}
 	if demand, _ := source.DemandOf(in.ID); len(demand.Absorbed) > 0 {
-		return "Now " + line(wording.Absorbed(demand.Absorbed, demand.Rate, "requests")) + "."
+		return "Now " + phrase.Line(wording.Absorbed(demand.Absorbed, demand.Rate, "requests")) + "."
 	}
 	if alertinfo.RateIsWork(in) {
 		return presentWork(in, source.WorkKeys, source.Work)
@@ -83,9 +84,9 @@ func presentLoad(in *alert.Incident, source status.Source) string {
 	}
 	row, listed := source.Bounds(in.Key, in.KeyBase64, m)
 	if listed || row.High == 0 {
-		return "The key now has " + line(wording.LoadOf(in, row.Low)) + "."
+		return "The key now has " + phrase.Line(wording.LoadOf(in, row.Low)) + "."
 	}
-	return "The key now has at most " + line(wording.LoadOf(in, row.High)) + "."
+	return "The key now has at most " + phrase.Line(wording.LoadOf(in, row.High)) + "."
 }
 
 // presentWork has no bound for a key that is not listed, since work is estimated from a sample.
@@ -93,7 +94,7 @@ func presentWork(in *alert.Incident, keys []status.Key, all float64) string {
 	i := slices.IndexFunc(keys, func(k status.Key) bool { return k.Key == in.Key && k.KeyBase64 == in.KeyBase64 })
 	switch {
 	case i >= 0:
-		return "The key now has " + percent(measure.Share(keys[i].Low, all)) + " of the source's work."
+		return "The key now has " + phrase.Percent(measure.Share(keys[i].Low, all)) + " of the source's work."
 	case len(keys) > 0:
 		return "The key is not now among the top keys by work."
 	}

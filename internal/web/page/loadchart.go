@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/subject"
 )
@@ -132,7 +132,7 @@ func (l Live) chartOf(points []history.Point, a axis, by measure.Measure, capaci
 		return c
 	}
 	c.Note = "peak " + unit.Range(whole, peak.Rates[by].High)
-	c.Peak = anchor{l.clock().format(peak.From), pastLink(source, peak.From, peak.To)}
+	c.Peak = anchor{l.clock().Format(peak.From), pastLink(source, peak.From, peak.To)}
 	if 0 < capacity && capacity < mostCapacityOverPeak*whole {
 		whole = max(whole, capacity)
 		c.Capacity, c.CapacityY = unit.Rate(capacity), 1-partOf(capacity, whole)
@@ -161,7 +161,7 @@ func roughly(d time.Duration) string {
 	case d >= 2*time.Minute:
 		d = d.Round(time.Minute)
 	}
-	return duration(d)
+	return phrase.Duration(d)
 }
 
 func neverListed(points []history.Point, by measure.Measure, most float64) string {
@@ -174,41 +174,27 @@ func neverListed(points []history.Point, by measure.Measure, most float64) strin
 	return "It was never among the heaviest by " + by.String() + ", so it had at most " + phrase.Unit(by.String()).Rate(most) + "."
 }
 
-// stepsPath draws steps that stand on the floor, broken where there is no value or no record.
+// stepsPath draws an area, broken where there is no value or no record.
 func stepsPath(points []history.Point, a axis, whole float64, value func(history.Point) (float64, bool)) string {
-	var d strings.Builder
-	open := false
+	var treads []tread
+	lastDrawn := false
 	for i, p := range points {
 		v, drawn := value(p)
-		if open && (!drawn || p.From.Sub(points[i-1].To) > liveSkip) {
-			d.WriteString("V100")
-			open = false
+		if drawn {
+			treads = append(treads, tread{a.x(p.From), a.x(p.To), partOf(v, whole), lastDrawn && p.From.Sub(points[i-1].To) <= liveSkip})
 		}
-		if !drawn {
-			continue
-		}
-		if !open {
-			fmt.Fprintf(&d, "M%.1f 100", 1000*float64(a.x(p.From)))
-		}
-		fmt.Fprintf(&d, "V%.1fH%.1f", 100*float64(1-partOf(v, whole)), 1000*float64(a.x(p.To)))
-		open = true
+		lastDrawn = drawn
 	}
-	if open {
-		d.WriteString("V100")
-	}
-	return d.String()
+	return stairs(treads, true)
 }
 
 func (l Live) barsOf(incidents []alert.Incident, a axis, root string) (bars []incidentBar) {
 	for _, in := range incidents {
-		end := a.to
-		if in.State == alert.Resolved {
-			end = cmp.Or(in.EndedAt, in.At)
-		}
+		end := alertinfo.LastedUntil(&in, a.to)
 		if end.Before(a.from) {
 			continue
 		}
-		b := incidentBar{a.extent(in.StartedAt, end), toneOf(in), incidentLink(root, in.ID), "Incident " + name(in.ID) + ", from " + l.clock().format(in.StartedAt)}
+		b := incidentBar{a.extent(in.StartedAt, end), toneOf(in), incidentLink(root, in.ID), "Incident " + name(in.ID) + ", from " + l.clock().Format(in.StartedAt)}
 		b.X, b.Width = min(b.X, 1-2*thinnestBar), max(b.Width, 2*thinnestBar)
 		bars = append(bars, b)
 	}

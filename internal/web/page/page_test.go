@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/oncall"
@@ -33,11 +34,7 @@ func live(t *testing.T, now time.Time, chosen string, snapshots ...status.Snapsh
 
 // liveOver has an empty history.
 func liveOver(board *status.Board, p *policy.Policy, now time.Time) Live {
-	h := history.New()
-	return Live{
-		Board: board, Sources: board.Sources(p, now), Policy: p, Decisions: oncall.NewDecisions(), Now: now,
-		Loads: h.Loads, Incidents: h.Incidents, Stories: h.Stories, Harm: h.Harm,
-	}
+	return Live{Board: board, Sources: board.Sources(p, now), Policy: p, Decisions: oncall.NewDecisions(), History: history.New(), Now: now}
 }
 
 func overview(t *testing.T, l Live, asked Overview) string {
@@ -141,7 +138,7 @@ func TestStrangersTextStaysText(t *testing.T) {
 		s.BlindSpots, s.Unreachable = []string{text}, []status.Unreachable{{Node: text, Problem: text}}
 		s.Partitions[3].Name, s.Changes[0].Title, s.Changes[0].Keys = text, text, []string{text}
 		for _, document := range []string{live(t, second(10), text, s), report(t, s)} {
-			reads(t, document, "Hot key "+ends(text))
+			reads(t, document, "Hot key "+phrase.Ends(text))
 			for _, raw := range []string{"<img", "<script>alert", "<!channel", "\x1b", "\u202e", `href="javascript`, "ZgotmplZ"} {
 				if strings.Contains(document, raw) || !utf8.ValidString(document) {
 					t.Errorf("with %.30q, the document has %q or is not UTF-8", text, raw)

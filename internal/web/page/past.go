@@ -11,6 +11,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/base/decision"
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/state/history"
@@ -39,13 +40,13 @@ func (p Past) Write(w io.Writer) error { return templates.ExecuteTemplate(w, "pa
 
 // PastOf charts the chosen source, or else that of the first incident that was firing.
 func PastOf(live Live, asked Overview) Past {
-	doc, when := live.document("./"), live.clock().format(asked.At)
+	doc, when := live.document("./"), live.clock().Format(asked.At)
 	firing := live.firingAt(asked.At)
 	for _, in := range firing[:min(len(firing), maxLiveCards)] {
 		doc.Cards = append(doc.Cards, live.pastCard(in, doc.Root))
 	}
 	if more := len(firing) - len(doc.Cards); more > 0 {
-		doc.MoreCards = count(more, "more incident") + " not shown."
+		doc.MoreCards = phrase.Count(more, "more incident") + " not shown."
 	}
 	for _, s := range live.Sources {
 		doc.Tabs = append(doc.Tabs, live.tabAt(s, firing, asked))
@@ -78,7 +79,7 @@ func PastOf(live Live, asked Overview) Past {
 }
 
 func (l Live) pastBanner(source string, at time.Time) *pastBanner {
-	b := &pastBanner{When: l.clock().format(at), Age: duration(l.Now.Sub(at)), Now: "./?shown=" + url.QueryEscape(source)}
+	b := &pastBanner{When: l.clock().Format(at), Age: phrase.Duration(l.Now.Sub(at)), Now: "./?shown=" + url.QueryEscape(source)}
 	var firing []alert.Incident
 	for _, s := range l.Sources {
 		firing = append(firing, s.Firing()...)
@@ -120,7 +121,7 @@ func asOf(updates []alert.Incident, at time.Time) (then alert.Incident, wasFirin
 		case update.State == alert.Firing && !update.At.After(at):
 			then = update
 		}
-		wasFiring = update.State == alert.Firing || !at.After(cmp.Or(update.EndedAt, update.At))
+		wasFiring = update.State == alert.Firing || !at.After(alertinfo.Ended(&update))
 	}
 	return then, wasFiring
 }
@@ -129,12 +130,12 @@ func asOf(updates []alert.Incident, at time.Time) (then alert.Incident, wasFirin
 func (l Live) pastCard(in alert.Incident, root string) card {
 	c := l.card(in, status.Source{State: status.Stale}, root) // so that it takes no figure from the present
 	c.Tone, c.Badge, c.Steps, c.Page.Text = toneOf(in), cardOf(in, l.clock(), linker{}).Badge, inHindsight(c.Steps), "What happened"
-	c.Over, c.When = true, "since "+l.clock().format(in.StartedAt)+", and has not resolved"
+	c.Over, c.When = true, "since "+l.clock().Format(in.StartedAt)+", and has not resolved"
 	if kept := l.Incidents.Updates(in.ID, l.Now); len(kept) > 0 && in.Seq < kept[0].Seq {
 		c.Caveats = append(c.Caveats, "shown at its gravest")
 	}
 	if latest, _ := l.Incidents.Latest(in.ID, l.Now); latest.State == alert.Resolved {
-		c.When = wording.Period(&latest, l.clock().words())
+		c.When = wording.Period(&latest, l.clock())
 	}
 	return c
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/internal/base/decision"
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/state/subject"
@@ -40,7 +41,7 @@ func (l Live) pendingNow(root string) (list pendingList) {
 }
 
 // add takes a source's spells at a time or, if that is zero, now.
-func (p *pendingList) add(source string, spells []decision.Spell, lasting bool, at time.Time, root string, clock clock) {
+func (p *pendingList) add(source string, spells []decision.Spell, lasting bool, at time.Time, root string, clock phrase.Clock) {
 	to, explanation := linker{root, source}, root+"api/v1/explain?source="+url.QueryEscape(source)
 	if p.Past = !at.IsZero(); p.Past {
 		explanation += "&at=" + at.UTC().Format(time.RFC3339)
@@ -52,7 +53,7 @@ func (p *pendingList) add(source string, spells []decision.Spell, lasting bool, 
 			p.Omitted++
 		default:
 			var lines [][]anchor
-			for _, text := range wording.Spell(&s, source, lasting, clock.words()) {
+			for _, text := range wording.Spell(&s, source, lasting, clock) {
 				lines = append(lines, to.prose(text, subject.InSpell(&s)...))
 			}
 			id := rowID("pending", source, s.Scope, s.Name, s.Signal, fmt.Sprint(s.Began.Unix()))

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/url"
 
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/review"
 	"github.com/keyheat/keyheat/internal/state/subject"
 )
@@ -61,7 +62,7 @@ func WriteReview(w io.Writer, live Live, r review.Review, since string) error {
 		partFor("growing", r.Growing, to, func(g review.Growth) ([]subject.Subject, []anchor) { return []subject.Subject{g.Subject}, nil }),
 		partFor("recurring", r.Recurring, to, func(r review.Recurrence) (named []subject.Subject, links []anchor) {
 			for _, in := range r.Latest {
-				links = append(links, anchor{in.StartedAt.UTC().Format("2 Jan 15:04"), incidentLink(doc.Root, in.ID)})
+				links = append(links, anchor{phrase.Minute(in.StartedAt), incidentLink(doc.Root, in.ID)})
 			}
 			return r.Names, links
 		}),
@@ -107,11 +108,11 @@ func headroomPart(s review.Section[review.Headroom], to linker) reviewPart {
 	for _, h := range s.Found {
 		row := headroomRow{
 			Name: to.name(subject.Group(subject.OfPartition, h.Partition)), Left: h.Left(), Peak: h.Load(), Busy: absent, Strained: h.Strained,
-			When: anchor{h.From.UTC().Format("2 Jan 15:04"), pastLink(to.source, h.From, h.To)},
+			When: anchor{phrase.Minute(h.From), pastLink(to.source, h.From, h.To)},
 		}
 		row.Name.Text = cmp.Or(row.Name.Text, "the whole source")
 		if row.Known = h.Used != nil; row.Known {
-			row.Length, row.Busy, row.Level = partOf(*h.Used, 1), use(*h.Busy), coolLevels-1
+			row.Length, row.Busy, row.Level = partOf(*h.Used, 1), phrase.Ratio(*h.Busy), coolLevels-1
 			if *h.Used >= 1 {
 				row.Level = levelOver
 			} else if *h.Used >= tightFrom {

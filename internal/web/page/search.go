@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/subject"
 )
@@ -32,7 +33,7 @@ type foundRow struct {
 // WriteSearch writes the list of past and present incidents.
 func WriteSearch(w io.Writer, live Live, search Search) error {
 	doc := searchDocument{document: live.document("./"), Search: search}
-	doc.Tone, doc.Verdict = toneResolved, count(len(search.Found)+search.Omitted, "incident")
+	doc.Tone, doc.Verdict = toneResolved, phrase.Count(len(search.Found)+search.Omitted, "incident")
 	for _, s := range live.Sources {
 		doc.Tabs = append(doc.Tabs, tab{Name: s.Source})
 	}
@@ -44,13 +45,13 @@ func (l Live) foundRows(incidents []alert.Incident, root string) (rows []foundRo
 	for _, in := range incidents {
 		row := foundRow{
 			ID: name(in.ID), Link: incidentLink(root, in.ID), Badge: name(string(in.Severity)), Tone: toneOf(in),
-			When: "firing " + wording.Since(&in, l.clock().words()), Headline: linker{root, in.Source}.headline(&in),
-			Caveats: append(wording.CameBack(&in, l.clock().words()), handlingOf(&in)...),
+			When: "firing " + wording.Since(&in, l.clock()), Headline: linker{root, in.Source}.headline(&in),
+			Caveats: append(wording.CameBack(&in, l.clock()), handlingOf(&in)...),
 		}
 		if in.State == alert.Resolved {
-			row.Badge, row.Tone, row.When = "resolved", toneResolved, wording.Period(&in, l.clock().words())
+			row.Badge, row.Tone, row.When = "resolved", toneResolved, wording.Period(&in, l.clock())
 			row.Caveats = append([]string{"was a " + name(string(in.Severity))}, row.Caveats...)
-			if worst := wording.Worst(&in, l.clock().words()); worst != "" {
+			if worst := wording.Worst(&in, l.clock()); worst != "" {
 				row.Worst = linker{root, in.Source}.prose(worst, subject.NamedBy(&in)...)
 			}
 		} else if in.Mitigated {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/status"
@@ -34,7 +35,7 @@ func (l Live) presentSection(source status.Source, root string) section {
 	if source.State != status.Live {
 		s.NotLive = source.State
 	}
-	s.describe(&source.Snapshot, "in the window that ended at "+l.clock().format(source.At))
+	s.describe(&source.Snapshot, "in the window that ended at "+l.clock().Format(source.At))
 	return s
 }
 
@@ -54,9 +55,9 @@ func (l Live) momentSection(m history.Moment, incidents []alert.Incident, root s
 			v.Incidents = append(v.Incidents, in)
 		}
 	}
-	s, when := sectionOf(v, l.collects(m.Source), linker{root, m.Source}), "in the window that ended at "+l.clock().format(m.To)
+	s, when := sectionOf(v, l.collects(m.Source), linker{root, m.Source}), "in the window that ended at "+l.clock().Format(m.To)
 	if m.From.Before(m.To) {
-		when = "at their highest from " + l.clock().format(m.From) + " to " + clock{m.From}.format(m.To)
+		when = "at their highest from " + l.clock().Format(m.From) + " to " + phrase.Clock{Now: m.From}.Format(m.To)
 		s.Notes = []string{"Figures are " + when + "."}
 	}
 	s.describe(&m.Snapshot, when)
@@ -71,18 +72,18 @@ func (s *section) describe(figures *status.Snapshot, when string) {
 	}
 }
 
-func reportSection(v status.View, clock clock) section {
+func reportSection(v status.View, clock phrase.Clock) section {
 	collected := len(v.Latest.BlindSpots) > 0
 	s := sectionOf(v, collected, linker{})
 	s.Timeline = timelineOf(reportPlot(v, collected), linker{}, clock)
 	s.KeysNote = "per second, each list in the window where its first key peaked"
 	for i := range s.KeyLists {
-		s.KeyLists[i].Note = "at " + clock.format(s.KeyLists[i].at)
+		s.KeyLists[i].Note = "at " + clock.Format(s.KeyLists[i].at)
 	}
-	s.Partitions.Note = "per second, when the hottest peaked at " + clock.format(v.PartitionsAt.At)
-	s.GroupsNote = "per second, in the window that ended at " + clock.format(v.GroupsAt.At)
+	s.Partitions.Note = "per second, when the hottest peaked at " + clock.Format(v.PartitionsAt.At)
+	s.GroupsNote = "per second, in the window that ended at " + clock.Format(v.GroupsAt.At)
 	if peak := &v.KeysAt[measure.Requests]; !peak.At.IsZero() {
-		s.Stats = append([]wording.Fact{{Name: "when the top key peaked", Value: clock.format(peak.At)}}, statsOf(peak)...)
+		s.Stats = append([]wording.Fact{{Name: "when the top key peaked", Value: clock.Format(peak.At)}}, statsOf(peak)...)
 	}
 	return s
 }
@@ -90,7 +91,7 @@ func reportSection(v status.View, clock clock) section {
 func sectionOf(v status.View, collected bool, to linker) section {
 	s := section{Source: v.Latest.Source, KeyLists: keyListsOf(v, to), Partitions: partitionTableOf(&v.PartitionsAt, collected, to)}
 	for _, spot := range v.Latest.BlindSpots {
-		s.BlindSpots = append(s.BlindSpots, line(spot))
+		s.BlindSpots = append(s.BlindSpots, phrase.Line(spot))
 	}
 	s.Groups = groupTablesOf(&v.GroupsAt, v.Incidents, to)
 	if v.Latest.At.IsZero() {
@@ -107,15 +108,15 @@ func sectionOf(v status.View, collected bool, to linker) section {
 
 // statsOf leaves out whatever the logs could not show.
 func statsOf(s *status.Snapshot) []wording.Fact {
-	stats := []wording.Fact{{Name: "requests/s", Value: number(s.Total[measure.Requests])}}
+	stats := []wording.Fact{{Name: "requests/s", Value: phrase.Number(s.Total[measure.Requests])}}
 	add := func(label string, value float64) {
 		if value != 0 {
-			stats = append(stats, wording.Fact{Name: label, Value: number(value)})
+			stats = append(stats, wording.Fact{Name: label, Value: phrase.Number(value)})
 		}
 	}
 	add("writes/s", s.Total[measure.Writes])
 	if lookups := s.HitRate + s.Total[measure.Misses]; lookups > 0 {
-		stats = append(stats, wording.Fact{Name: "hit ratio", Value: percent(s.HitRate / lookups)})
+		stats = append(stats, wording.Fact{Name: "hit ratio", Value: phrase.Percent(s.HitRate / lookups)})
 	}
 	add("throttles/s", s.Total[measure.Throttles])
 	add("errors/s", s.Total[measure.Errors])

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
@@ -13,7 +12,6 @@ import (
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
-	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/state/subject"
@@ -63,32 +61,18 @@ type member struct {
 	Bounds string
 }
 
-type present struct {
-	Note, Nothing string
-	Rows          []presentRow
-	HasCapacity   bool
-}
-
-type presentRow struct{ Measure, Rate, Share, Use string }
-
-type ruleEntry struct {
-	Facts   []wording.Fact
-	Runbook string
-	Notes   []string
-}
-
 // WriteSubject writes the page of a key, a group or a partition.
 func WriteSubject(w io.Writer, live Live, q Inquiry) error {
 	doc := subjectDocument{document: live.document("./"), Copy: encoded(q.Name)}
 	to := linker{doc.Root, q.Source.Source}
 	noun, shown := wording.NounAndName(alert.Culprit{Field: q.Of, Name: q.Name})
-	doc.Noun, doc.Verdict, doc.Every = noun, phrase.Capital(noun)+" "+ends(shown), subjectRefreshSeconds
-	if whole := phrase.Whole(shown); whole != ends(shown) {
+	doc.Noun, doc.Verdict, doc.Every = noun, phrase.Capital(noun)+" "+phrase.Ends(shown), subjectRefreshSeconds
+	if whole := phrase.Whole(shown); whole != phrase.Ends(shown) {
 		doc.Whole = whole
 	}
 	doc.Source = anchor{q.Source.Source, doc.Root + "?source=" + url.QueryEscape(q.Source.Source)}
 	doc.Warnings = unreadWarning(q.Unread)
-	if warning := wording.Warning(q.Source, live.clock().words()); q.Source.State != status.Live && warning != "" {
+	if warning := wording.Warning(q.Source, live.clock()); q.Source.State != status.Live && warning != "" {
 		doc.Warnings = append(doc.Warnings, warning)
 	}
 
@@ -164,66 +148,6 @@ func (l Live) capacityOf(q Inquiry) measure.Rates {
 	return measure.Rates{}
 }
 
-// boundsOf words a rate with no noun.
-func boundsOf(r subject.Rate, m string) string {
-	switch low, high := amount(r.Low, m), amount(r.High, m); {
-	case low == high:
-		return low
-	case !r.Listed:
-		return "at most " + high
-	default:
-		return low + "–" + high
-	}
-}
-
-func presentOf(q Inquiry, capacity measure.Rates, clock clock) (p present) {
-	s := &q.Source.Snapshot
-	switch {
-	case s.At.IsZero():
-		return present{Nothing: "No window has been judged yet."}
-	case !q.Ranked():
-		return present{Nothing: "keyheat counts this kind of group only while it looks for a culprit. Its incidents have its rate at the time."}
-	}
-	p.Note = "per second, in the window that ended at " + clock.format(s.At)
-	for _, m := range measure.All {
-		rate := q.RateIn(s, m, status.MaxGroups)
-		if !rate.Known || m != measure.Requests && rate.High == 0 {
-			continue
-		}
-		row := presentRow{headingOf(m), boundsOf(rate, m.String()), absent, absent}
-		if rate.Listed {
-			row.Share = percent(min(measure.Share(rate.Low, s.Total[m]), 1))
-		}
-		if rate.Listed && capacity[m] > 0 {
-			row.Use, p.HasCapacity = use(rate.Low/capacity[m]), true
-		}
-		p.Rows = append(p.Rows, row)
-	}
-	if i := slices.IndexFunc(s.WorkKeys, func(k status.Key) bool { return q.Covers(subject.Key(k.Key, k.KeyBase64)) }); i >= 0 {
-		work := s.WorkKeys[i].Low
-		p.Rows = append(p.Rows, presentRow{"estimated work (ms)", number(work), percent(min(measure.Share(work, s.Work), 1)), absent})
-	}
-	if i := slices.IndexFunc(s.Partitions, func(p status.Partition) bool { return q.Subject == subject.Group(subject.OfPartition, p.Name) }); i >= 0 {
-		p.Rows = append(p.Rows, healthRows(s.Partitions[i])...)
-	}
-	if len(p.Rows) == 0 {
-		p.Nothing = "Its load is not known: keyheat does not count it apart from others just now."
-	}
-	return p
-}
-
-func healthRows(p status.Partition) (rows []presentRow) {
-	add := func(label string, value *float64, format func(float64) string) {
-		if value != nil {
-			rows = append(rows, presentRow{label, format(*value), absent, absent})
-		}
-	}
-	add("mean latency", p.LatencyMS, phrase.Millis)
-	add("p99 latency", p.LatencyP99MS, phrase.Millis)
-	add("CPU", p.CPU, percent)
-	return rows
-}
-
 // partitionOf is for a key that no roll-up lists.
 func partitionOf(q Inquiry, incidents []alert.Incident) string {
 	for _, m := range measure.All {
@@ -260,57 +184,4 @@ func membersOf(q Inquiry, by measure.Measure, to linker) (members []member) {
 		}
 	}
 	return members
-}
-
-func (l Live) ruleOf(q Inquiry) (entry ruleEntry) {
-	source, err := l.Policy.Source(q.Source.Source)
-	if err != nil {
-		return ruleEntry{Notes: []string{"This replica's policy lacks the source."}}
-	}
-	key := q.storedKey()
-	if rule := source.ShownRule(key, l.Now); rule == nil {
-		entry.Notes = []string{"No rule under keys matches it."}
-	} else {
-		entry.Facts, entry.Runbook = l.ruleFacts(source, key, rule), link(rule.Runbook)
-	}
-	if q.RuleMark == 0 && place.IsRedacted(source, q.Name) {
-		entry.Notes = append(entry.Notes, "This name is redacted. A rule that spells out the hidden part shows only if the address has the real key.")
-	}
-	if source.MuteUntil.After(l.Now) {
-		entry.Notes = append(entry.Notes, "Its source is muted until "+fullDate(source.MuteUntil.Time)+".")
-	}
-	return entry
-}
-
-func fullDate(t time.Time) string {
-	return strings.TrimSuffix(t.UTC().Format("2 Jan 2006 15:04"), " 00:00")
-}
-
-func (l Live) ruleFacts(source *policy.Source, key policy.StoredKey, rule *alert.Rule) (facts []wording.Fact) {
-	add := func(label, value string) {
-		if value != "" {
-			facts = append(facts, wording.Fact{Name: label, Value: line(value)})
-		}
-	}
-	add("Match", rule.Match)
-	if rule.Expired {
-		add("Expired", fullDate(rule.Expires)+", so it no longer applies")
-	} else if !rule.Expires.IsZero() {
-		add("Expires", fullDate(rule.Expires))
-	}
-	add("Data", rule.Data)
-	add("Owner", rule.Owner)
-	add("Reason", rule.Reason)
-	if rule.MuteUntil.After(l.Now) {
-		add("Muted until", fullDate(rule.MuteUntil))
-	}
-	add("Clients may apply", strings.Join(source.Allowed(key, l.Now), ", "))
-	if applies, _ := source.RuleAt(key, l.Now); applies != nil {
-		for m, rate := range applies.Capacity.Rates() {
-			if rate > 0 {
-				add("Its own capacity", phrase.Unit(measure.Measure(m).String()).Rate(rate))
-			}
-		}
-	}
-	return facts
 }

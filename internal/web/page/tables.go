@@ -6,6 +6,7 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/measure"
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/state/subject"
 )
@@ -60,10 +61,7 @@ func keyRowsOf(keys []status.Key, by string, capacity float64, at time.Time, inc
 		whole = max(whole, k.High)
 	}
 	for _, k := range keys {
-		bounds := amount(k.Low, by)
-		if high := amount(k.High, by); high != bounds {
-			bounds += "–" + high
-		}
+		bounds := boundsOf(subject.Rate{Low: k.Low, High: k.High, Listed: true}, by)
 		row := keyRow{
 			ID: rowID(by, k.Key, k.KeyBase64), Key: to.name(subject.Key(k.Key, k.KeyBase64)), Bounds: bounds,
 			Partition: anchor{name(k.Partition), to.to(subject.Group(subject.OfPartition, k.Partition))},
@@ -123,18 +121,18 @@ func partitionColumns(collected bool) []column[status.Partition] {
 		rate(measure.Requests), rate(measure.Writes), rate(measure.Throttles), rate(measure.Errors), rate(measure.Bytes), rate(measure.Time),
 		{"hit ratio", func(p status.Partition) string {
 			if lookups := p.HitRate + p.Rates[measure.Misses]; lookups > 0 {
-				return percent(p.HitRate / lookups)
+				return phrase.Percent(p.HitRate / lookups)
 			}
 			return absent
 		}},
-		{whose + "mean ms", func(p status.Partition) string { return optionalCell(p.LatencyMS, number) }},
-		{"usual ms", func(p status.Partition) string { return optionalCell(p.UsualLatencyMS, number) }},
-		{whose + "p99 ms", func(p status.Partition) string { return optionalCell(p.LatencyP99MS, number) }},
+		{whose + "mean ms", func(p status.Partition) string { return optionalCell(p.LatencyMS, phrase.Number) }},
+		{"usual ms", func(p status.Partition) string { return optionalCell(p.UsualLatencyMS, phrase.Number) }},
+		{whose + "p99 ms", func(p status.Partition) string { return optionalCell(p.LatencyP99MS, phrase.Number) }},
 		{cpuHeading, func(p status.Partition) string {
 			if p.CPU == nil {
 				return noCPU
 			}
-			return percent(*p.CPU)
+			return phrase.Percent(*p.CPU)
 		}},
 	}
 }
@@ -178,7 +176,7 @@ func partitionTableOf(s *status.Snapshot, collected bool, to linker) partitionTa
 			Level: heatScale{}.level(s.HeatOf(p)), Strained: p.Strained, Cells: cellsIn(columns, p),
 		}
 		if share, known := bar.share(p); known && bar.heading != "" {
-			row.Use, row.Length = use(share), partOf(share, whole)
+			row.Use, row.Length = phrase.Ratio(share), partOf(share, whole)
 		} else if bar.heading != "" {
 			row.Use = "unknown"
 		}
@@ -186,7 +184,7 @@ func partitionTableOf(s *status.Snapshot, collected bool, to linker) partitionTa
 	}
 	table := partitionTable{fold: foldAt(shownPartitions, rows), Headings: headingsOf(columns), Bar: bar.heading}
 	if omitted := s.PartitionCount - len(rows); omitted > 0 {
-		table.Omitted = number(float64(omitted))
+		table.Omitted = phrase.Number(float64(omitted))
 	}
 	return table
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
+	"github.com/keyheat/keyheat/internal/base/phrase"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/state/subject"
@@ -61,7 +63,7 @@ type stop struct {
 	Link, Title string
 }
 
-func timelineOf(p plot, to linker, clock clock) *timeline {
+func timelineOf(p plot, to linker, clock phrase.Clock) *timeline {
 	if len(p.slots) == 0 {
 		return nil
 	}
@@ -72,7 +74,7 @@ func timelineOf(p plot, to linker, clock clock) *timeline {
 	p.slots[0].joined = false
 	scale := heatScaleOf(p.declared, top)
 	t := &timeline{
-		Note:  fmt.Sprintf("%s, showing the peak of every %s", duration(p.to.Sub(p.from)), duration(p.step)),
+		Note:  fmt.Sprintf("%s, showing the peak of every %s", phrase.Duration(p.to.Sub(p.from)), phrase.Duration(p.step)),
 		Ticks: p.ticks(), Lanes: lanesOf(p.incidents, p.axis, to.root), Charts: chartsOf(p, scale),
 		Declared: p.declared, CoolTop: scale.words(scale.whole()),
 	}
@@ -89,7 +91,7 @@ func (l Live) linkedTimeline(p plot, source string, z zoom, root string) *timeli
 	t := timelineOf(p, linker{root, source}, l.clock())
 	for _, s := range p.slots {
 		at := p.momentIn(s)
-		t.Stops = append(t.Stops, stop{s.extent, z.link(source, at), l.clock().format(at) + ": up to " + figuresOf(s)})
+		t.Stops = append(t.Stops, stop{s.extent, z.link(source, at), l.clock().Format(at) + ": up to " + figuresOf(s)})
 	}
 	return t
 }
@@ -112,11 +114,11 @@ func (t *timeline) mark(a axis, at time.Time, m history.Moment) {
 func (e extent) widened() extent { return extent{min(e.X, 1-thinnestBar), max(e.Width, thinnestBar)} }
 
 // addChanges numbers the changes from the oldest, and lists them from the newest.
-func (t *timeline) addChanges(changes []correlate.Change, a axis, to linker, clock clock) {
+func (t *timeline) addChanges(changes []correlate.Change, a axis, to linker, clock phrase.Clock) {
 	var rows []changeRow
 	labelled := part(2)
 	for i, c := range changes {
-		row := changeRow{When: clock.format(c.At), Kind: kindOf(c.Kind, c.Title), Title: name(c.Title), Link: link(c.URL), Scope: scopeOf(c, to, clock)}
+		row := changeRow{When: clock.Format(c.At), Kind: kindOf(c.Kind, c.Title), Title: name(c.Title), Link: link(c.URL), Scope: scopeOf(c, to, clock)}
 		if a.holds(c.At) {
 			m := marker{X: a.x(c.At), Title: row.When + " " + row.Kind + " " + row.Title}
 			if row.Number = len(changes) - i; labelled-m.X >= markerRoom {
@@ -129,7 +131,7 @@ func (t *timeline) addChanges(changes []correlate.Change, a axis, to linker, clo
 	t.Changes = foldAt(shownChanges, rows)
 }
 
-func scopeOf(c correlate.Change, to linker, clock clock) []anchor {
+func scopeOf(c correlate.Change, to linker, clock phrase.Clock) []anchor {
 	var parts []string
 	named := []subject.Subject{subject.Group(status.OfTenant, c.Tenant)}
 	if len(c.Keys) > 0 {
@@ -144,7 +146,7 @@ func scopeOf(c correlate.Change, to linker, clock clock) []anchor {
 		parts = append(parts, "tenant "+name(c.Tenant))
 	}
 	if !c.EndsAt.IsZero() {
-		parts = append(parts, "until "+clock.format(c.EndsAt))
+		parts = append(parts, "until "+clock.Format(c.EndsAt))
 	}
 	if len(parts) == 0 {
 		return nil
@@ -156,10 +158,7 @@ func scopeOf(c correlate.Change, to linker, clock clock) []anchor {
 func lanesOf(incidents []alert.Incident, a axis, root string) [][]bar {
 	var lanes [][]bar
 	for _, in := range slices.SortedStableFunc(slices.Values(incidents), func(x, y alert.Incident) int { return x.StartedAt.Compare(y.StartedAt) }) {
-		end := a.to
-		if in.State == alert.Resolved {
-			end = cmp.Or(in.EndedAt, in.At)
-		}
+		end := alertinfo.LastedUntil(&in, a.to)
 		if end.Before(a.from) || in.StartedAt.After(a.to) {
 			continue
 		}

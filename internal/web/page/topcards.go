@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/state/grouping"
 	"github.com/keyheat/keyheat/internal/state/status"
 )
@@ -69,7 +70,7 @@ func (l Live) topCards(groups []grouping.Group, keep []string, root string) (car
 		}
 	}
 	if omitted > 0 {
-		more = fmt.Sprintf("%s not shown; /api/v1/incidents lists all.", count(omitted, "more incident"))
+		more = fmt.Sprintf("%s not shown; /api/v1/incidents lists all.", phrase.Count(omitted, "more incident"))
 	}
 	return cards, more
 }

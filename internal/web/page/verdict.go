@@ -1,6 +1,7 @@
 package page
 
 import (
+	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/state/status"
 )
@@ -34,7 +35,7 @@ func tabOf(s status.Source) tab {
 		t.Tone, t.Note = toneUnknown, string(s.State)
 	}
 	if nodes := len(wording.Outages(s)); nodes > 0 && t.Tone < tonePage {
-		t.Tone, t.Note = toneUnknown, count(nodes, "node")+" unreachable"
+		t.Tone, t.Note = toneUnknown, phrase.Count(nodes, "node")+" unreachable"
 	}
 	if s.Learning() && t.Tone == toneCalm {
 		t.Tone, t.Note = toneUnknown, "no baseline yet"

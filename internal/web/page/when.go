@@ -63,12 +63,7 @@ type timeControl struct {
 	Source, Span   string
 	At, Typed      string // in RFC 3339, and as someone would type it; empty for now
 	Earlier, Later string
-	Zooms          []zoomLink
-}
-
-type zoomLink struct {
-	anchor
-	Chosen bool
+	Zooms          []choice
 }
 
 // timeControlOf offers the zooms from the closest that the history still has.
@@ -78,7 +73,7 @@ func timeControlOf(source string, at time.Time, asked, closest, shown zoom) *tim
 		c.At, c.Typed = at.UTC().Format(time.RFC3339), at.UTC().Format(time.DateTime)
 	}
 	for _, z := range zooms[slices.Index(zooms, closest):] {
-		c.Zooms = append(c.Zooms, zoomLink{anchor{z.label, z.link(source, at) + "#when"}, z == shown})
+		c.Zooms = append(c.Zooms, choice{anchor{z.label, z.link(source, at) + "#when"}, z == shown})
 	}
 	return c
 }

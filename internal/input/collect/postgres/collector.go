@@ -67,17 +67,12 @@ func (c *Collector) connect(ctx context.Context, kept *memory) (*session, error)
 // Collect keeps one connection for samples, and one for probes.
 func (c *Collector) Collect(ctx context.Context, emit func(collect.Poll)) {
 	var (
-		s        *session
-		kept     memory
-		emitting sync.Mutex
-		probing  sync.WaitGroup
+		s       *session
+		kept    memory
+		probing sync.WaitGroup
 	)
-	emitInTurn := func(p collect.Poll) {
-		emitting.Lock()
-		defer emitting.Unlock()
-		emit(p)
-	}
-	probing.Go(func() { c.prober(&kept.own).Run(ctx, emitInTurn) })
+	emit = collect.InTurn(emit)
+	probing.Go(func() { c.prober(&kept.own).Run(ctx, emit) })
 	defer probing.Wait()
 	defer func() { s.close() }()
 	collect.Loop(ctx, c.node, func(ctx context.Context) (p collect.Poll, err error) {
@@ -93,7 +88,7 @@ func (c *Collector) Collect(ctx context.Context, emit func(collect.Poll)) {
 			return p, c.explain(err)
 		}
 		return p, nil
-	}, emitInTurn)
+	}, emit)
 }
 
 // memory is what outlasts a connection.

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -99,11 +98,8 @@ func (o *overview) blindSpots(user string) (spots []string) {
 
 func listed(tables []*table) string {
 	var names []string
-	for _, t := range tables[:min(len(tables), maxTablesListed)] {
-		names = append(names, phrase.Name(t.shown()))
+	for _, t := range tables {
+		names = append(names, t.shown())
 	}
-	if more := len(tables) - len(names); more > 0 {
-		names = append(names, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(names, ", ")
+	return phrase.Names(names, maxTablesListed)
 }

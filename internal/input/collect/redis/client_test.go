@@ -57,7 +57,7 @@ func TestOnlyARefusedLoginFailsAPipeline(t *testing.T) {
 		refused, needed := pipe.add("hotkeys", "get"), pipe.add("info")
 		err := c.run(t.Context(), pipe, needed)
 		c.close()
-		if want != "" && fmt.Sprint(err) != want || want == "" && (err != nil || answered(refused) || needed.text() != "ok") {
+		if want != "" && fmt.Sprint(err) != want || want == "" && (err != nil || refused.err == nil || needed.text() != "ok") {
 			t.Errorf("after %s: got %v, %+v and %+v", toLogin, err, refused, needed)
 		}
 	}

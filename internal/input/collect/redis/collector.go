@@ -13,7 +13,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/keyheat/keyheat/internal/input/collect"
@@ -96,13 +95,7 @@ func hostOf(address string) string {
 
 // Collect polls each node by itself, so that a saturated one delays no other.
 func (c *Collector) Collect(ctx context.Context, emit func(collect.Poll)) {
-	var turn sync.Mutex
-	f := &fleet{Collector: c, stops: map[member]context.CancelFunc{}, unread: map[member]string{}}
-	f.emit = func(p collect.Poll) {
-		turn.Lock()
-		defer turn.Unlock()
-		emit(p)
-	}
+	f := &fleet{Collector: c, emit: collect.InTurn(emit), stops: map[member]context.CancelFunc{}, unread: map[member]string{}}
 	defer f.running.Wait()
 	for found := range c.followLayout(ctx, f.emit) {
 		f.follow(ctx, found)

@@ -76,7 +76,7 @@ func TestASurveyAndThePollsSayWhatEachServerHides(t *testing.T) {
 		collector := collectorOf(t, "redis://"+s.address)
 		survey, err := collector.Survey(t.Context())
 		testkit.Must(t, err)
-		requireWords(t, survey.String(), c.says...)
+		testkit.ExpectParts(t, survey.String(), c.says...)
 		if s.count("monitor") > 0 {
 			t.Error("the survey has sent MONITOR")
 		}

@@ -33,7 +33,7 @@ func TestAScriptFailsProbesAndLoadingHasNone(t *testing.T) {
 		s.set("loading:1")
 		ping("-LOADING Redis is loading the dataset in memory")
 		loading := collected.await(3, hasFailed)
-		requireWords(t, loading[0].Err.Error(), "it is loading its data")
+		testkit.ExpectParts(t, loading[0].Err.Error(), "it is loading its data")
 		for _, p := range collected.all(hasProbes) {
 			if last := p.Probes[len(p.Probes)-1]; hasFailedProbes(p) || last.At.After(loading[1].Until) {
 				t.Errorf("while it loads, there are %+v", p.Probes)
@@ -56,7 +56,7 @@ func TestProbesThatAreRefusedAreABlindSpotAndNotTriedAgainSoon(t *testing.T) {
 	collector := collectorOf(t, "redis://:secret@"+s.address)
 	survey, err := collector.Survey(t.Context())
 	testkit.Must(t, err)
-	requireWords(t, survey.String(), "Cannot see how long requests wait", "+ping", "!Sees how long")
+	testkit.ExpectParts(t, survey.String(), "Cannot see how long requests wait", "+ping", "!Sees how long")
 	collected := startCollecting(t, collector)
 	collected.await(1, blindTo("how long requests wait"))
 	collected.await(5, hasFigures)
@@ -95,7 +95,7 @@ func TestAProblemSaysWhatToCheckAndHoldsNoSecret(t *testing.T) {
 		if err == nil {
 			t.Fatalf("no error says %q", want)
 		}
-		requireWords(t, err.Error(), "cannot read Redis at 127.0.0.1:", want, "!secret")
+		testkit.ExpectParts(t, err.Error(), "cannot read Redis at 127.0.0.1:", want, "!secret")
 		if p := startCollecting(t, collector).await(1, hasFailed)[0]; p.Err.Error() != err.Error() {
 			t.Errorf("a poll says %q, and the survey %q", p.Err, err)
 		}

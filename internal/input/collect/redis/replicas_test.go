@@ -53,7 +53,7 @@ func TestReplicasAreFollowedAsTheyComeAndGo(t *testing.T) {
 	collector := collectorOf(t, "redis://:secret@"+s.address)
 	survey, err := collector.Survey(t.Context())
 	testkit.Must(t, err)
-	requireWords(t, survey.String(), "with 1 replica", "!the replica at")
+	testkit.ExpectParts(t, survey.String(), "with 1 replica", "!the replica at")
 	collected := startCollecting(t, collector)
 	collected.await(1, func(p collect.Poll) bool { return hasProbes(p) && p.Node == first.address })
 	if p := collected.await(1, figuresOf(first))[0]; p.Lost != (alert.LostKeys{}) || first.count("auth") == 0 {
@@ -87,7 +87,7 @@ func TestAReplicaOutOfReachIsABlindSpotAndNoOutage(t *testing.T) {
 		want := fmt.Sprintf("the replica at %s: %s", c.server.address, c.why)
 		survey, err := collector.Survey(t.Context())
 		testkit.Must(t, err)
-		requireWords(t, survey.String(), "Cannot see "+want)
+		testkit.ExpectParts(t, survey.String(), "Cannot see "+want)
 		collected := startCollecting(t, collector)
 		collected.await(1, blindTo(want))
 		collected.await(3, hasFigures)
@@ -111,7 +111,7 @@ func TestAClustersReplicaOutOfReachIsABlindSpotUntilItIsPromoted(t *testing.T) {
 		t.Errorf("got %+v", failed)
 	}
 	s.say("cluster", encode(strings.Replace(nodes, "slave a", "master -", 1)))
-	requireWords(t, collected.await(1, hasFailed)[0].Err.Error(), closed, "the connection is refused")
+	testkit.ExpectParts(t, collected.await(1, hasFailed)[0].Err.Error(), closed, "the connection is refused")
 }
 
 func TestAURLMayNameAReplica(t *testing.T) {

@@ -30,12 +30,10 @@ func (m *means) took(asked *command) bool {
 	if asked.err != nil && (strings.HasPrefix(asked.err.Error(), "NOPERM ") || strings.HasPrefix(asked.err.Error(), "ERR")) {
 		m.refuse()
 	}
-	return answered(asked)
+	return asked.err == nil
 }
 
 func (m *means) refuse() { m.refusedAt = time.Now() }
-
-func answered(asked *command) bool { return asked.err == nil }
 
 // pairs reads a map, which RESP2 sends as a flat list.
 func pairs(reply any) map[string]any {

@@ -164,16 +164,6 @@ func blindTo(words string) func(collect.Poll) bool {
 	return func(p collect.Poll) bool { return strings.Contains(strings.Join(p.BlindSpots, "\n"), words) }
 }
 
-// requireWords takes a part that begins with ! as one that must be absent.
-func requireWords(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if words, absent := strings.CutPrefix(part, "!"); strings.Contains(text, words) == absent {
-			t.Errorf("want %q in:\n%s", part, text)
-		}
-	}
-}
-
 // together runs subtests that mostly wait all at once, however few cores there are.
 func together[Case any](t *testing.T, cases map[string]Case, run func(*testing.T, Case)) {
 	var running sync.WaitGroup

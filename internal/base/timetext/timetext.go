@@ -1,4 +1,5 @@
-package history
+// Package timetext reads times and lengths of time as people type them, in a flag or an address.
+package timetext
 
 import (
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"time"
 )
+
+const day = 24 * time.Hour
 
 var (
 	errNoTime   = errors.New("want a time such as 2026-03-01T02:30:00Z, 2026-03-01 or 02:30, or an age such as 10m, 6h or 7d")

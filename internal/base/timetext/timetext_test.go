@@ -1,4 +1,4 @@
-package history
+package timetext
 
 import (
 	"math/rand/v2"
