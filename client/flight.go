@@ -103,7 +103,7 @@ func (s *cacheState[K, V]) loadInFlight(ctx context.Context, key K, storeKey str
 		case !landed && ctx.Err() == nil:
 			return s.loadAlone(ctx, key, storeKey)
 		}
-		s.client.Absorb(storeKey, sharingAction(p.follow.remedies), false, 1)
+		s.client.Absorb(storeKey, sharingAction(p.follow.remedies), false)
 		if landed {
 			return s.values.shared(p.follow.value, p.follow.err)
 		}

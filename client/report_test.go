@@ -38,7 +38,9 @@ func TestPostedLinesParseWithEveryField(t *testing.T) {
 		} {
 			c.Report(t.Context(), r)
 		}
-		(*core.Client)(c).Absorb("absorbed", core.BatchWrites, true, 9)
+		for range 9 {
+			(*core.Client)(c).Absorb("absorbed", core.BatchWrites, true)
+		}
 		pass(time.Second)
 
 		wanted := []record{
@@ -126,7 +128,7 @@ func randomRecord(random *rand.Rand, keys *rand.Zipf) record {
 
 func (f *fixture) send(r record) {
 	if r.Remedy != "" {
-		(*core.Client)(f.client).Absorb(r.Key, core.LimitKey, r.Write, 1)
+		(*core.Client)(f.client).Absorb(r.Key, core.LimitKey, r.Write)
 		return
 	}
 	f.client.Report(f.Context(), client.Request{
@@ -281,7 +283,9 @@ func TestAfterAConflictOnlyWhatWasAbsorbedIsSentForAMinute(t *testing.T) {
 		})
 		second := func() {
 			f.report(1, client.Request{Key: hotKey})
-			(*core.Client)(f.client).Absorb(hotKey, core.LocalCache, false, 10)
+			for range 10 {
+				(*core.Client)(f.client).Absorb(hotKey, core.LocalCache, false)
+			}
 			pass(time.Second)
 		}
 		for range 60 {

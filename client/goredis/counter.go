@@ -112,12 +112,12 @@ func (c *Counter) addByRemedy(ctx context.Context, key string, n int64) (isTaken
 	case g == nil || c.running.Err() != nil:
 	case delay > 0:
 		if isTaken = g.allowsBatch(delay) && c.addToBatch(key, n, delay, g.expiresAt); isTaken {
-			c.client.Absorb(key, core.BatchWrites, true, 1)
+			c.client.Absorb(key, core.BatchWrites, true)
 		}
 	case len(g.shards) > 0:
 		if isTaken, err = c.addToShard(ctx, g.shards[rand.IntN(len(g.shards))], n); isTaken || err != nil {
 			c.client.Invalidate(key)
-			c.client.Absorb(key, core.SplitKey, true, 1)
+			c.client.Absorb(key, core.SplitKey, true)
 		}
 	}
 	return isTaken, err

@@ -57,7 +57,7 @@ func (r *read) countAsLoad(ctx context.Context) {
 func (r *read) countAsAbsorbed(ctx context.Context, remedy core.Action) {
 	r.first.Key, r.first.Miss = "", false
 	r.countAsLoad(ctx)
-	r.client.Absorb(r.key, remedy, false, 1)
+	r.client.Absorb(r.key, remedy, false)
 }
 
 func (r *read) fetch(ctx context.Context) ([]byte, error) {

@@ -80,7 +80,7 @@ func Start(cfg Config, firstPost time.Duration) (*Client, error) {
 	post := func(ctx context.Context) error { return c.Flush(context.WithoutCancel(ctx)) }
 	c.loops.Go(func() { c.repeat(ctx, firstPost, postEvery, post) })
 	c.loops.Go(func() { c.repeat(ctx, 0, pollEvery, c.Poll) })
-	c.loops.Go(func() { c.repeat(ctx, matchEvery, matchEvery, c.Match) })
+	c.loops.Go(func() { c.repeat(ctx, matchEvery, matchEvery, c.match) })
 	return c, nil
 }
 

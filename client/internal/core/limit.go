@@ -114,7 +114,7 @@ func (c *Client) refuseFor(ctx context.Context, use Use, wait time.Duration) err
 		return nil
 	}
 	c.PassOver(ctx)
-	c.Absorb(use.Key, LimitKey, use.Write, 1)
+	c.Absorb(use.Key, LimitKey, use.Write)
 	return &LimitError{Key: use.Key, RetryAfter: wait}
 }
 

@@ -26,10 +26,10 @@ type matchAnswer struct {
 	} `json:"matches"`
 }
 
-// Match asks keyheat which of this process's keys stand behind the hotlist's redacted entries.
+// match asks keyheat which of this process's keys stand behind the hotlist's redacted entries.
 // It asks again about those that it knows, since only the real key shows that a changed policy
 // has put it under another rule. The client calls this once a second.
-func (c *Client) Match(ctx context.Context) error {
+func (c *Client) match(ctx context.Context) error {
 	candidates, complete := c.follower.matched()
 	if !complete {
 		candidates = append(candidates, c.history.heaviest()...)

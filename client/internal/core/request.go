@@ -47,10 +47,10 @@ func (c *Client) Report(ctx context.Context, key, partition, op string, outcome 
 // PassOver tells a cache whose loader has ctx not to count its load, since the request did not reach the store.
 func (c *Client) PassOver(ctx context.Context) { c.loadOf(ctx).markCounted() }
 
-// Absorb counts n requests that action answered or refused: demand, but not load.
-func (c *Client) Absorb(key string, action Action, write bool, n uint64) {
+// Absorb counts a request that action answered or refused: demand, but not load.
+func (c *Client) Absorb(key string, action Action, write bool) {
 	if !c.closed.Load() {
-		c.absorb(key, action, write, n)
+		c.absorb(key, action, write, 1)
 	}
 }
 
