@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -16,11 +15,11 @@ import (
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/input/batch"
 	"github.com/keyheat/keyheat/internal/input/collect"
-	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/flush"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 )
 
 // A pace is what one node does in a second. Its probes are quick unless it gives some.
@@ -102,10 +101,7 @@ func probed(p pace, node string, tick int64) *collect.Poll {
 
 func (s story) run(t *testing.T) (updates []alert.Incident) {
 	text := fmt.Sprintf(`{sources: [{name: shop, collect: {url: "%s://host"}}], detect: {%s}}`, cmp.Or(s.store, "redis"), s.detect)
-	p, err := policy.Parse("policy.yaml", []byte(text), os.LookupEnv)
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := policytest.Parse(t, text)
 	source, limits := p.Sources[0], p.DetectFor(p.Sources[0])
 	folder, placer := summary.NewFolder(source, limits.Window, nil), place.NewPlacer(source, nil)
 	detector := detect.New(source, limits, detect.Options{})

@@ -13,6 +13,7 @@ import (
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/flush"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 )
 
 // A flusher makes the flushes of two Kafka partitions, one a second.
@@ -26,10 +27,7 @@ type flusher struct {
 
 func newFlusher(t testing.TB, detectSection string) *flusher {
 	text := "sources: [{name: shop, capacity: {requests: 1000}}]\ndetect: {" + detectSection + "}"
-	p, err := policy.Parse("policy.yaml", []byte(text), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := policytest.Parse(t, text)
 	return &flusher{TB: t, Folder: summary.NewFolder(p.Sources[0], p.Detect.Window, nil), policy: p, now: time.Date(2026, 5, 4, 3, 0, 0, 0, time.UTC)}
 }
 

@@ -3,7 +3,6 @@ package detect_test
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +16,7 @@ import (
 	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/flush"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 )
 
 const (
@@ -61,11 +61,7 @@ func during(from, until int, wants ...want) func(int) []want {
 
 func (f fleet) policyAt(t *testing.T, at int) *policy.Policy {
 	text := fmt.Sprintf(`{redact_secret: %q, sources: [{name: shop, capacity: {%s}, keys: [%s]}]}`, fleetSecret, strings.TrimSpace(cmp.Or(f.capacity, "requests: 500")), f.rules(at))
-	p, err := policy.Parse("policy.yaml", []byte(text), os.LookupEnv)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
+	return policytest.Parse(t, text)
 }
 
 // absorb returns how many of a key's requests the remedies that are on keep from the store.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"math/rand/v2"
-	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -25,6 +24,7 @@ import (
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/flush"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 )
 
 // A timeline is some traffic and every incident that it must raise. Trouble
@@ -111,11 +111,7 @@ func (line timeline) policy(t *testing.T) *policy.Policy {
 	if line.source == "" && line.detect == "" {
 		return policy.Default("shop")
 	}
-	p, err := policy.Parse("policy.yaml", fmt.Appendf(nil, "sources: [{name: shop, %s}]\ndetect: {%s}", line.source, line.detect), os.LookupEnv)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
+	return policytest.Parse(t, fmt.Sprintf("sources: [{name: shop, %s}]\ndetect: {%s}", line.source, line.detect))
 }
 
 // flushes returns one a second, as one replica would send them.

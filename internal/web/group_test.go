@@ -7,16 +7,15 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/internal/policy"
-	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
 )
 
 func TestAPagesIncidentsAreShownAndAcknowledgedTogether(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, err := policy.Parse("policy.yaml", []byte(`
+		p := policytest.Parse(t, `
 sources: [{name: edge, depends_on: [cache]}, {name: search}, {name: cache}]
-notify: {pagerduty: {routing_key: shop, api_url: "http://pagerduty.invalid", routes: [{sources: search, routing_key: theirs}]}}`), nil)
-		testkit.Must(t, err)
+notify: {pagerduty: {routing_key: shop, api_url: "http://pagerduty.invalid", routes: [{sources: search, routing_key: theirs}]}}`)
 		o := options()
 		o.Policy, o.onLoopback = policy.NewCurrent(p), true
 		for i, source := range []string{"edge", "search", "cache"} {

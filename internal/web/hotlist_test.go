@@ -11,13 +11,11 @@ import (
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/state/status"
-	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 )
 
 func policyWith(t *testing.T, rules string) *policy.Policy {
-	p, err := policy.Parse("policy.yaml", []byte(`{redact_secret: a-secret-of-some-length, sources: [{name: shop, keys: [`+rules+`]}]}`), nil)
-	testkit.Must(t, err)
-	return p
+	return policytest.Parse(t, `{redact_secret: a-secret-of-some-length, sources: [{name: shop, keys: [`+rules+`]}]}`)
 }
 
 // applying serves an incident whose detector has switched on a cache and a limit.

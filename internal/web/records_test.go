@@ -15,6 +15,7 @@ import (
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 )
 
 const (
@@ -24,9 +25,8 @@ const (
 
 // takingRecords collects the keys that are made safe.
 func takingRecords(t *testing.T, settings string, keys *[]string) Options {
-	p, err := policy.Parse("policy.yaml", []byte(`sources: [{name: shop}, {name: cdn, access: {topics: [a]}}, {name: cache, collect: {url: "redis://h"}},
-  {name: both, access: {topics: [b]}, keys: [{match: a, data: mutable, apply: [local_cache]}]}]`+"\n"+settings), nil)
-	testkit.Must(t, err)
+	p := policytest.Parse(t, `sources: [{name: shop}, {name: cdn, access: {topics: [a]}}, {name: cache, collect: {url: "redis://h"}},
+  {name: both, access: {topics: [b]}, keys: [{match: a, data: mutable, apply: [local_cache]}]}]`+"\n"+settings)
 	o := options()
 	o.Policy, o.ReadsTopics, o.onLoopback = policy.NewCurrent(p), true, true
 	o.Post = func(_ context.Context, _ string, messages [][]byte) (err error) {

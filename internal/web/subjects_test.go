@@ -12,10 +12,9 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/measure"
-	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/state/loading"
-	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
 )
 
@@ -97,9 +96,8 @@ func TestEveryKeysLinkLeadsToItsOwnPage(t *testing.T) {
 }
 
 func TestARedactedKeysPageIsFoundByItsRealNameAndDoesNotShowIt(t *testing.T) {
-	p, err := policy.Parse("p.yaml", []byte(`{redact_secret: a-secret-for-this-test, sources: [{name: shop, keys: [
-		{match: "user:alice", owner: support, capacity: {requests: 1800}}, {match: "user:*", redact: true, owner: accounts}]}]}`), nil)
-	testkit.Must(t, err)
+	p := policytest.Parse(t, `{redact_secret: a-secret-for-this-test, sources: [{name: shop, keys: [
+		{match: "user:alice", owner: support, capacity: {requests: 1800}}, {match: "user:*", redact: true, owner: accounts}]}]}`)
 	hidden := place.Key(p.Sources[0], p.Secret(), "user:alice")
 	o := options(hotNow(hidden, 900))
 	o.Policy.Set(p)

@@ -14,11 +14,11 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/explain/wording"
-	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/oncall"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
 	"github.com/keyheat/keyheat/internal/web/page"
 )
@@ -145,9 +145,7 @@ func TestTheMorningAfterAnIncidentIsToldAtItsWorst(t *testing.T) {
 func TestAnOldAlertsPageLeadsToWhatIsFiringNow(t *testing.T) {
 	atBothWidths(t, func(t *testing.T, b *tab) {
 		s := newSite(t, "shop")
-		p, err := policy.Parse("keyheat.yaml", []byte("sources: [{name: shop}, {name: edge, depends_on: [shop]}, {name: billing}]"), nil)
-		testkit.Must(t, err)
-		s.Policy.Set(p)
+		s.Policy.Set(policytest.Parse(t, "sources: [{name: shop}, {name: edge, depends_on: [shop]}, {name: billing}]"))
 		beginOutage(s, time.Now().Add(-time.Hour)).runItsCourse()
 		s.put(firing("billing", "apart", "invoice:1", time.Now().Add(-time.Minute)))
 		b.open(s.URL + "/incidents/night")

@@ -9,14 +9,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyheat/keyheat/internal/kafka/conn"
-	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 )
 
 func TestTheSampleShowsTheFieldsFoundAsThePolicyPlacesThem(t *testing.T) {
-	p, err := policy.Parse("keyheat.yaml", []byte(`sources: [{name: a, window: 1m, ignore_query: true, redact_callers: true, families: ["/u/*"]}]`), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := policytest.Parse(t, `sources: [{name: a, window: 1m, ignore_query: true, redact_callers: true, families: ["/u/*"]}]`)
 	s := newSample(p, p.Sources[0], &conn.Cluster{})
 	for _, line := range []string{
 		`{"key":"/u/jo?token=1","caller":"203.0.113.66","status":502,"cache":"BYPASS","cost_ms":2.5,"count":6000}`,

@@ -13,11 +13,11 @@ import (
 	"github.com/keyheat/keyheat/internal/base/decision"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/explain/review"
-	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/oncall"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
 )
 
@@ -29,8 +29,7 @@ type shop struct {
 // newShop takes the source's settings, in YAML's flow style.
 func newShop(t *testing.T, settings string) shop {
 	t.Helper()
-	p, err := policy.Parse("p.yaml", []byte("redact_secret: a-secret-for-this-test\nsources: [{name: shop, "+settings+"}]"), nil)
-	testkit.Must(t, err)
+	p := policytest.Parse(t, "redact_secret: a-secret-for-this-test\nsources: [{name: shop, "+settings+"}]")
 	return shop{review.Records{Policy: p, History: history.New(), Decisions: oncall.NewDecisions()}, t}
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/keyheat/keyheat/internal/state/loading"
 	"github.com/keyheat/keyheat/internal/state/oncall"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 	"github.com/keyheat/keyheat/internal/testkit/slacktest"
 )
 
@@ -64,9 +65,7 @@ func withRig(t *testing.T, test func(*rig)) {
 
 func (r *rig) policy(appToken string) *policy.Policy {
 	const text = "sources: [{name: shop}]\nnotify: {slack: {channel: ops, token: %s, app_token: %q, api_url: %q}}"
-	p, err := policy.Parse("keyheat.yaml", fmt.Appendf(nil, text, slacktest.Token, appToken, r.slack.APIURL()), nil)
-	testkit.Must(r, err)
-	return p
+	return policytest.Parse(r, fmt.Sprintf(text, slacktest.Token, appToken, r.slack.APIURL()))
 }
 
 func (r *rig) start() (stop func()) {

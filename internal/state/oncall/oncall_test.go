@@ -15,6 +15,7 @@ import (
 	"github.com/keyheat/keyheat/internal/state/oncall"
 	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/golden"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 )
 
 const sources = `redact_secret: sixteen-byte-key
@@ -22,13 +23,6 @@ sources: [{name: shop, keys: [{match: "session:*", redact: true}]}, {name: cdn}]
 `
 
 func minute(n int) time.Time { return time.Date(2026, 5, 4, 12, n, 0, 0, time.UTC) }
-
-func parse(t *testing.T, text string) *policy.Policy {
-	t.Helper()
-	p, err := policy.Parse("keyheat.yaml", []byte(text), nil)
-	testkit.Must(t, err)
-	return p
-}
 
 func incident(key string) alert.Incident {
 	return alert.Incident{ID: "i1", Source: "shop", Key: key, State: alert.Firing, Severity: alert.Notice, StartedAt: minute(0), At: minute(0)}
@@ -42,7 +36,7 @@ func newActions(t *testing.T) oncall.Actions {
 		}
 		return in, id != "unknown"
 	}
-	return oncall.Actions{Policy: policy.NewCurrent(parse(t, sources)), Decisions: oncall.NewDecisions(), Find: find, Firing: func() []alert.Incident { return nil }}
+	return oncall.Actions{Policy: policy.NewCurrent(policytest.Parse(t, sources)), Decisions: oncall.NewDecisions(), Find: find, Firing: func() []alert.Incident { return nil }}
 }
 
 func silence(t *testing.T, d oncall.Actions, s alert.Silence) alert.Silence {
@@ -82,7 +76,7 @@ func TestWhatASilenceCovers(t *testing.T) {
 }
 
 func TestASilenceFindsARedactedKeyAndDoesNotStoreIt(t *testing.T) {
-	p := parse(t, sources)
+	p := policytest.Parse(t, sources)
 	stored := place.Key(p.Sources[0], p.Secret(), "session:s3cret")
 	for _, typed := range []string{"session:s3cret", stored, "session:*"} {
 		d := newActions(t)
@@ -169,7 +163,7 @@ func TestANoticesAcknowledgementLapsesWhenItPages(t *testing.T) {
 
 func TestAPolicyIsRecordedOnceWithWhatChangedAndNoSecret(t *testing.T) {
 	const text = "sources: [{name: shop, capacity: {requests: %d}}, {name: cdn}]\nnotify: {slack: {webhook_url: 'https://hooks.example/%s'}}"
-	first, second, decisions := parse(t, fmt.Sprintf(text, 1000, "hush1")), parse(t, fmt.Sprintf(text, 500, "hush2")), oncall.NewDecisions()
+	first, second, decisions := policytest.Parse(t, fmt.Sprintf(text, 1000, "hush1")), policytest.Parse(t, fmt.Sprintf(text, 500, "hush2")), oncall.NewDecisions()
 	entry, _ := decisions.Accept(first, nil, minute(0))
 	decisions.Add(entry)
 	entry, _ = decisions.Accept(second, first, minute(1))

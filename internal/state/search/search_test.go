@@ -15,6 +15,7 @@ import (
 	"github.com/keyheat/keyheat/internal/state/history"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
 )
 
@@ -28,8 +29,7 @@ func withKeys(s status.Snapshot, keys ...string) status.Snapshot {
 }
 
 func TestFindsAnyPartOfANameWhereverItWasSeen(t *testing.T) {
-	p, err := policy.Parse("p.yaml", []byte(`{redact_secret: a-secret-for-this-test, sources: [{name: shop, keys: [{match: "user:*", redact: true}]}]}`), nil)
-	testkit.Must(t, err)
+	p := policytest.Parse(t, `{redact_secret: a-secret-for-this-test, sources: [{name: shop, keys: [{match: "user:*", redact: true}]}]}`)
 	hidden, past := place.Key(p.Sources[0], p.Secret(), "user:alice"), history.New()
 	present := withKeys(statustest.Costly("shop", now, now), "Product:42", "product:421", "Straße 7", "tab\there", hidden)
 	present.Incidents = nil

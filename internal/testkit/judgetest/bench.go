@@ -2,7 +2,6 @@
 package judgetest
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -18,6 +17,7 @@ import (
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/reading"
+	"github.com/keyheat/keyheat/internal/testkit/logtest"
 )
 
 // A Bench holds what each step has made of the latest window.
@@ -45,10 +45,7 @@ type Bench struct {
 // New takes a source's keys, in YAML's flow style. Its window must be a second.
 func New(t testing.TB, source string) *Bench {
 	t.Helper()
-	p, err := policy.Parse("policy.yaml", fmt.Appendf(nil, "sources: [{name: shop, %s}]", source), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := logtest.PolicyOf(t, source)
 	b := &Bench{
 		Source: p.Sources[0], Limits: p.DetectFor(p.Sources[0]), Feed: reading.Feed{}, Usual: baseline.New(),
 		t: t, rng: rand.New(rand.NewPCG(1, 2)), folder: summary.NewFolder(p.Sources[0], time.Second, []byte("secret")), merged: summary.NewWindow(),

@@ -11,19 +11,16 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 )
 
 // WithCapacity is a source's settings under which over 20 requests a second make a key hot.
 const WithCapacity = "capacity: {requests: 20}"
 
 // PolicyOf has the one source "shop", with some settings in YAML's flow style.
-func PolicyOf(t *testing.T, source string) *policy.Policy {
+func PolicyOf(t testing.TB, source string) *policy.Policy {
 	t.Helper()
-	p, err := policy.Parse("policy.yaml", []byte("sources: [{name: shop, "+source+"}]"), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
+	return policytest.Parse(t, "sources: [{name: shop, "+source+"}]")
 }
 
 // SecondOfLog has a request on each of four partitions, and some for the key "hot" on the first.

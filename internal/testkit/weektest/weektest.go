@@ -17,6 +17,7 @@ import (
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/summary/flush"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/policytest"
 )
 
 const (
@@ -90,8 +91,7 @@ type Week struct {
 // Run fills a history with the week before a time.
 func Run(t testing.TB, past history.History, end time.Time, window time.Duration, seed uint64) Week {
 	t.Helper()
-	p, err := policy.Parse("week.yaml", fmt.Appendf(nil, policyText, window), nil)
-	testkit.Must(t, err)
+	p := policytest.Parse(t, fmt.Sprintf(policyText, window))
 	end = end.UTC().Truncate(window)
 	w, random := Week{Policy: p}, rand.New(rand.NewPCG(seed, 7))
 	for _, days := range []time.Duration{5, 3, 2} {
