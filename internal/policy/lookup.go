@@ -20,11 +20,7 @@ type StoredKey struct {
 func (s *Source) RuleAt(key StoredKey, at time.Time) (applies, expired *Rule) {
 	applies, expired = s.RuleFor(key.Name, at)
 	if key.RuleMark != 0 {
-		// A rule that has been renewed stands twice, under one mark.
-		i := slices.IndexFunc(s.Keys, func(rule Rule) bool { return rule.Mark() == key.RuleMark && !rule.Expired(at) })
-		if i >= 0 {
-			applies = &s.Keys[i]
-		}
+		applies = cmp.Or(s.markedRule(key.RuleMark, at), applies)
 	}
 	return applies, expired
 }
@@ -32,10 +28,13 @@ func (s *Source) RuleAt(key StoredKey, at time.Time) (applies, expired *Rule) {
 // transactional reports that the policy calls a key so, even in a rule that has
 // expired or that stands behind one with no class. A balance stays a balance.
 func (s *Source) transactional(key StoredKey, applies *Rule, at time.Time) bool {
-	for i := range s.Keys {
+	matching := s.appendMatching(nil, key.Name)
+	if key.RuleMark != 0 { // what a rule has redacted is known only by its pattern
+		matching = s.appendMatching(matching, applies.Match)
+		slices.Sort(matching)
+	}
+	for _, i := range matching {
 		switch rule := &s.Keys[i]; {
-		// What a rule has redacted is known only by its pattern.
-		case !glob.Match(rule.Match, key.Name) && (key.RuleMark == 0 || !glob.Match(rule.Match, applies.Match)):
 		case rule.Data == Transactional:
 			return true
 		case rule.Data != "" && !rule.Expired(at):

@@ -9,7 +9,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/keyheat/keyheat/internal/base/action"
-	"github.com/keyheat/keyheat/internal/base/glob"
 )
 
 // The classes of data, which decide what advice is safe.
@@ -48,21 +47,6 @@ func (r *Rule) Reveals() bool { return r.Redact != nil && !*r.Redact }
 // Expired reports whether the rule had stopped applying by then.
 func (r *Rule) Expired(at time.Time) bool { return !r.Expires.IsZero() && !at.Before(r.Expires.Time) }
 
-// RuleFor returns the first rule that matches key and is in force at that time,
-// and the first expired one that would have won over it. Either may be nil.
-func (s *Source) RuleFor(key string, at time.Time) (applies, expired *Rule) {
-	for i := range s.Keys {
-		switch rule := &s.Keys[i]; {
-		case !glob.Match(rule.Match, key):
-		case !rule.Expired(at):
-			return rule, expired
-		case expired == nil:
-			expired = rule
-		}
-	}
-	return nil, expired
-}
-
 // CheckJoinedHost refuses a rule that joining the host to the key has left with nothing to match, and so nothing to redact.
 func (s *Source) CheckJoinedHost() error {
 	for _, r := range s.Keys {
@@ -76,6 +60,7 @@ func (s *Source) CheckJoinedHost() error {
 func (s *Source) validateRules(c *checker, at string) {
 	c.check(s.CheckJoinedHost(), at)
 	c.require(len(s.Keys) <= maxRules, at, "at most %d rules are supported", maxRules)
+	s.indexRules()
 	for i, r := range s.Keys {
 		at := fmt.Sprintf("%s.%d", at, i)
 		c.require(r.Match != "", at+".match", "give a key or a pattern, such as \"likes:*\"")

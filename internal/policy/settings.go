@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/keyheat/keyheat/internal/base/glob"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/policy/secrets"
 )
@@ -66,9 +65,8 @@ func (p *Policy) Settings() Settings {
 			all[at+".detect."+detectKey(field)] = Setting{Shown: fmt.Sprint(reflect.ValueOf(source.OwnDetect).Elem().Field(field))}
 		}
 		seen := map[string]int{}
-		redacting := slices.DeleteFunc(slices.Clone(source.Keys), func(rule Rule) bool { return !rule.Redacts() })
 		for _, rule := range source.Keys {
-			label := shownMatch(rule.Match, redacting)
+			label := source.shownMatch(rule.Match)
 			seen[label]++
 			if seen[label] > 1 {
 				label += "#" + strconv.Itoa(seen[label])
@@ -83,12 +81,13 @@ func (p *Policy) Settings() Settings {
 func SourcePath(name string) string { return "sources[" + name + "]" }
 
 // shownMatch hides a pattern that spells out part of what a rule redacts, or a secret.
-func shownMatch(match string, redacting []Rule) string {
-	for _, rule := range redacting {
+func (s *Source) shownMatch(match string) string {
+	hides := func(rule *Rule) bool {
 		itsOwnWildcard := rule.Match == match && strings.Contains(match, "*")
-		if !itsOwnWildcard && glob.Match(rule.Match, match) {
-			return "redacted"
-		}
+		return rule.Redacts() && !itsOwnWildcard
+	}
+	if s.FirstRule(match, hides) != nil {
+		return "redacted"
 	}
 	if shown, hidden := new(secrets.Hider).Hide(match); hidden {
 		match = string(shown)

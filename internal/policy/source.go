@@ -65,6 +65,7 @@ type Source struct {
 
 	given       givenTiming
 	givenDetect givenDetect
+	rules       *ruleIndex
 	below       map[string]bool // the sources that it depends on, through any number of others
 }
 

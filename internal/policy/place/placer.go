@@ -10,7 +10,6 @@ import (
 
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/ingest"
-	"github.com/keyheat/keyheat/internal/base/glob"
 	"github.com/keyheat/keyheat/internal/base/slots"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/policy/secrets"
@@ -22,31 +21,18 @@ type placer struct {
 	source        *policy.Source
 	redis, dynamo bool
 	redactor      redactor
-	hasKeyRules   bool // some rule has a capacity or redacts
-	// The rules with a capacity, as a quick test before the search for the first match.
-	apartKeys     map[string]bool
-	apartPatterns []string
+	anyApart      bool // some rule has a capacity
 
 	partition, tenant, client, caller, key, route []byte
 }
 
 // NewPlacer returns what a source's folder does to each record before it is counted.
 func NewPlacer(source *policy.Source, secret []byte) Placer {
-	p := &placer{
+	return &placer{
 		source: source, redis: source.Store == policy.RedisCluster, dynamo: source.Store == policy.DynamoDB,
-		redactor: newRedactor(source, secret), apartKeys: map[string]bool{},
+		redactor: newRedactor(source, secret),
+		anyApart: slices.ContainsFunc(source.Keys, func(rule policy.Rule) bool { return rule.Capacity.Declared() }),
 	}
-	for _, rule := range source.Keys {
-		p.hasKeyRules = p.hasKeyRules || rule.Redacts() || rule.Capacity.Declared()
-		switch {
-		case !rule.Capacity.Declared():
-		case strings.Contains(rule.Match, "*"):
-			p.apartPatterns = append(p.apartPatterns, rule.Match)
-		default:
-			p.apartKeys[rule.Match] = true
-		}
-	}
-	return p
 }
 
 func (p *placer) Change(change correlate.Change) (correlate.Change, bool) {
@@ -106,7 +92,7 @@ func (p *placer) placeKey(r *Request) hiding {
 
 // mayHaveRule is a quick test, which most names fail.
 func (p *placer) mayHaveRule(name string) bool {
-	return p.hasKeyRules || secrets.MayHide(name) || strings.HasPrefix(name, libraryPrefix)
+	return p.anyApart || p.redactor.anyRedacts || secrets.MayHide(name) || strings.HasPrefix(name, libraryPrefix)
 }
 
 // hideWhoCalled hashes the tenant, the caller, and a client that is an address and so names a caller too.
@@ -158,7 +144,7 @@ func (p *placer) placeInSlot(r *Request) {
 func (p *placer) applyRules(r *Request) hiding {
 	key := asText(r.Key)
 	shown, how := p.redactor.key(key, r.UnixNano)
-	if how == notHidden && !p.mayBeApart(key) {
+	if how == notHidden && !p.anyApart {
 		return notHidden
 	}
 	rule, _ := p.source.RuleFor(key, time.Unix(0, r.UnixNano))
@@ -171,9 +157,4 @@ func (p *placer) applyRules(r *Request) hiding {
 		}
 	}
 	return how
-}
-
-func (p *placer) mayBeApart(key string) bool {
-	return len(p.apartKeys)+len(p.apartPatterns) > 0 &&
-		(p.apartKeys[key] || slices.ContainsFunc(p.apartPatterns, func(pattern string) bool { return glob.Match(pattern, key) }))
 }

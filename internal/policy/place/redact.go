@@ -10,7 +10,6 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/keyheat/keyheat/internal/base/glob"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/policy/secrets"
 )
@@ -30,26 +29,17 @@ const (
 // wildcards match for a keyed hash. It does so wherever it stands in the list and
 // after it has expired, so that no edit to other rules can expose a key.
 type redactor struct {
-	source    *policy.Source
-	patterns  []string
-	revealing []*policy.Rule // those with redact: false
-	mac       hash.Hash
-	secrets   secrets.Hider
+	source     *policy.Source
+	anyRedacts bool
+	mac        hash.Hash
+	secrets    secrets.Hider
 
 	scratch, keyBuffer []byte
 }
 
 func newRedactor(source *policy.Source, secret []byte) redactor {
-	r := redactor{source: source, mac: hmac.New(sha256.New, secret)}
-	for i := range source.Keys {
-		switch rule := &source.Keys[i]; {
-		case rule.Redacts():
-			r.patterns = append(r.patterns, rule.Match)
-		case rule.Reveals():
-			r.revealing = append(r.revealing, rule)
-		}
-	}
-	return r
+	anyRedacts := slices.ContainsFunc(source.Keys, func(rule policy.Rule) bool { return rule.Redacts() })
+	return redactor{source: source, anyRedacts: anyRedacts, mac: hmac.New(sha256.New, secret)}
 }
 
 // key returns the name of a key that is hidden at that time. It is valid until the next call.
@@ -74,16 +64,17 @@ func (r *redactor) key(name string, unixNano int64) ([]byte, hiding) {
 }
 
 func (r *redactor) patternFor(key string) string {
-	for _, pattern := range r.patterns {
-		if glob.Match(pattern, key) {
-			return pattern
-		}
+	if !r.anyRedacts {
+		return ""
+	}
+	if rule := r.source.FirstRule(key, (*policy.Rule).Redacts); rule != nil {
+		return rule.Match
 	}
 	return ""
 }
 
 func (r *redactor) reveals(key string, at time.Time) bool {
-	return slices.ContainsFunc(r.revealing, func(rule *policy.Rule) bool { return glob.Match(rule.Match, key) && !rule.Expired(at) })
+	return r.source.FirstRule(key, func(rule *policy.Rule) bool { return rule.Reveals() && !rule.Expired(at) }) != nil
 }
 
 func (r *redactor) hidesTenant(name string) bool {
