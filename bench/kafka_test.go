@@ -35,8 +35,9 @@ type rig struct {
 	groups   int
 }
 
-func newRig(b *testing.B) *rig {
-	broker := kafkatest.Broker(b)
+func newRig(b *testing.B) *rig { return newRigOn(b, kafkatest.Broker(b)) }
+
+func newRigOn(b *testing.B, broker *kafkatest.Kafka) *rig {
 	producer := broker.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(20*time.Millisecond), kgo.MaxBufferedRecords(100_000))
 	return &rig{B: b, broker: broker, producer: producer, keyheat: testkit.Binary(b)}
 }
@@ -65,6 +66,17 @@ func (r *rig) newGroup() string {
 	return fmt.Sprint("bench", r.groups)
 }
 
+// groupAtStart returns a new group that will read a topic from its start.
+func (r *rig) groupAtStart(topic string) string {
+	group := r.newGroup()
+	var fromStart kadm.Offsets
+	for partition := range int32(partitions) {
+		fromStart.AddOffset(topic, partition, 0, -1)
+	}
+	testkit.Eventually(r, testkit.Patience, func() error { return kadm.NewClient(r.producer).CommitAllOffsets(r.Context(), group, fromStart) })
+	return group
+}
+
 func (r *rig) replica(group, topic, listen, rest string) *exec.Cmd {
 	policy := fmt.Sprintf("kafka: {brokers: [%q], group: %s}\nlisten: %s\nsources: [{name: shop, access: {topics: [%s]}, capacity: {requests: 20000, writes: 10000}}]\n%s",
 		r.broker.Addr, group, listen, topic, rest)
@@ -74,12 +86,7 @@ func (r *rig) replica(group, topic, listen, rest string) *exec.Cmd {
 // drain measures a replica from its start until it has counted a whole topic and judged it.
 func (r *rig) drain(topic string, records int) usage {
 	const heldWindows = 3 // the last ones of a log that has stopped wait a minute for its senders
-	group, listen := r.newGroup(), testkit.FreeAddr(r)
-	var fromStart kadm.Offsets
-	for partition := range int32(partitions) {
-		fromStart.AddOffset(topic, partition, 0, -1)
-	}
-	testkit.Eventually(r, testkit.Patience, func() error { return kadm.NewClient(r.producer).CommitAllOffsets(r.Context(), group, fromStart) })
+	group, listen := r.groupAtStart(topic), testkit.FreeAddr(r)
 	cost, _ := measure(r.B, r.replica(group, topic, listen, ""), func(replica *testkit.Process) {
 		for counted, open := 0.0, math.Inf(1); counted < float64(records) || open > heldWindows; time.Sleep(time.Second) {
 			if replica.Exited() {

@@ -30,13 +30,14 @@ const (
 
 // A Folder gathers what a replica reads for one source until the next flush.
 type Folder struct {
-	placer  place.Placer
-	horizon time.Duration
-	length  int64
-	request place.Request
-	beat    beat
-	slice   ingest.Record // of a summed record
-	placed  bool          // the record in hand needs only weighing, and the request has its Placement
+	newPlacer func() place.Placer
+	placer    place.Placer
+	horizon   time.Duration
+	length    int64
+	request   place.Request
+	beat      *beat
+	slice     ingest.Record // of a summed record
+	placed    bool          // the record in hand needs only weighing, and the request has its Placement
 
 	current    *liveWindow
 	live       map[int64]*liveWindow
@@ -52,6 +53,9 @@ type Folder struct {
 	formats      map[string]int // the records of each
 	unplaced     uint64
 	cutSpans     uint64
+
+	helpers  []*Folder
+	teamSize int // the most folders that have shared the limits on memory since the last flush
 }
 
 type liveWindow struct {
@@ -70,8 +74,12 @@ type Tally struct {
 
 // NewFolder returns an empty folder for a source. secret keys the hashes of redacted text.
 func NewFolder(source *policy.Source, window time.Duration, secret []byte) *Folder {
+	return newFolder(func() place.Placer { return place.NewPlacer(source, secret) }, source.Horizon, int64(window), new(beat))
+}
+
+func newFolder(newPlacer func() place.Placer, horizon time.Duration, length int64, beat *beat) *Folder {
 	return &Folder{
-		placer: place.NewPlacer(source, secret), horizon: source.Horizon, length: int64(window),
+		newPlacer: newPlacer, placer: newPlacer(), horizon: horizon, length: length, beat: beat, teamSize: 1,
 		live: map[int64]*liveWindow{}, rejected: map[ingest.Reason]uint64{}, formats: map[string]int{},
 	}
 }
@@ -176,11 +184,16 @@ func (f *Folder) AddChange(change correlate.Change) {
 
 // Full reports that the caller should flush before it adds much more.
 func (f *Folder) Full() bool {
-	return f.sealedBytes >= fullBytes || f.sampleWeight >= fullSamples || len(f.next.Changes)+len(f.next.Notes) >= fullChanges
+	sealedBytes := f.sealedBytes
+	for _, helper := range f.helpers {
+		sealedBytes += helper.sealedBytes
+	}
+	return sealedBytes >= fullBytes || f.sampleWeight >= fullSamples || len(f.next.Changes)+len(f.next.Notes) >= fullChanges
 }
 
 // Flush empties the folder. The caller adds the time and its progress.
 func (f *Folder) Flush() (*flush.Flush, Tally) {
+	f.gatherHelpers()
 	for _, start := range slices.Sorted(maps.Keys(f.live)) {
 		f.seal(f.live[start])
 	}
@@ -203,10 +216,14 @@ func (f *Folder) Flush() (*flush.Flush, Tally) {
 			out.Format = format
 		}
 	}
+	f.clearCounts()
+	return &out, tally
+}
+
+func (f *Folder) clearCounts() {
 	clear(f.formats)
 	f.next, f.sampleWeight, f.rejected = flush.Flush{}, 0, map[ingest.Reason]uint64{}
 	f.sealedBytes, f.unplaced, f.cutSpans = 0, 0, 0
-	return &out, tally
 }
 
 func (f *Folder) open(start int64) *liveWindow {
@@ -215,15 +232,21 @@ func (f *Folder) open(start int64) *liveWindow {
 		if len(f.live) >= maxLiveWindows {
 			f.seal(slices.MinFunc(slices.Collect(maps.Values(f.live)), compareLastUse))
 		}
-		if last := len(f.spare) - 1; last >= 0 {
-			w = f.spare[last]
-			f.spare, f.spareBytes = slices.Delete(f.spare, last, last+1), f.spareBytes-w.size()
+		if len(f.spare) > 0 {
+			w = f.takeSpare()
 		} else {
 			w = &liveWindow{Window: NewWindow()}
 		}
 		w.start, f.live[start] = start, w
 	}
 	f.current = w
+	return w
+}
+
+func (f *Folder) takeSpare() *liveWindow {
+	last := len(f.spare) - 1
+	w := f.spare[last]
+	f.spare, f.spareBytes = slices.Delete(f.spare, last, last+1), f.spareBytes-w.size()
 	return w
 }
 
@@ -239,7 +262,7 @@ func (f *Folder) shed() {
 	}
 	slices.SortFunc(windows, compareLastUse)
 	for _, w := range windows[:len(windows)-1] {
-		if size > maxLiveBytes || f.added-w.lastUsed >= coldAfterRecords {
+		if size > maxLiveBytes/f.teamSize || f.added-w.lastUsed >= coldAfterRecords {
 			size -= w.size()
 			f.seal(w)
 		}
@@ -257,13 +280,18 @@ func (f *Folder) seal(w *liveWindow) {
 	part := w.Seal(w.start)
 	f.next.Parts = append(f.next.Parts, part)
 	f.sealedBytes += len(part.Data)
+	f.retire(w)
+}
+
+// retire keeps the memory of a window that has been sealed or merged.
+func (f *Folder) retire(w *liveWindow) {
 	f.unplaced += w.partitions.overflowed
 	delete(f.live, w.start)
 	if f.current == w {
 		f.current = nil
 	}
 	w.reset()
-	if len(f.spare) < maxLiveWindows && f.spareBytes+w.size() <= maxSpareBytes {
+	if len(f.spare) < maxLiveWindows && f.spareBytes+w.size() <= maxSpareBytes/f.teamSize {
 		f.spareBytes += w.size()
 		f.spare = append(f.spare, w)
 	}

@@ -2,6 +2,7 @@ package summary
 
 import (
 	"math"
+	"sync"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -30,6 +31,7 @@ const (
 // A beat infers how often a source writes its summed records, from the gaps
 // between those of each key. Counts that are sampling weights come at random, and show none.
 type beat struct {
+	mutex   sync.Mutex // a team shares it, since any member may be given a key's next record
 	last    []lastRecord
 	length  int64
 	score   int // the lead of the gaps that agree
@@ -45,6 +47,8 @@ type lastRecord struct {
 
 // observe notes a summed record, and returns the beat, or 0 if there is none.
 func (b *beat) observe(record *ingest.Record) int64 {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
 	if b.last == nil {
 		b.last = make([]lastRecord, beatKeys)
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"maps"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/keyheat/keyheat/ingest"
 )
 
@@ -18,33 +16,36 @@ func comparePartitions(a, b topicPartition) int {
 	return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.partition, b.partition))
 }
 
-// A PartitionParser reads consecutive records of one Kafka partition, in which a request may span several values.
+// Groups is into how many groups a topic's Kafka partitions fall.
+const Groups = 16
+
+// GroupOf returns a Kafka partition's group. Those of different groups never share a parser, and so can be read at the same time.
+func GroupOf(partition int32) int32 { return partition % Groups }
+
+// A PartitionParser follows consecutive records of one Kafka partition, in which a request may span several values.
 type PartitionParser struct {
-	owner *Parser
-	lines *ingest.Parser
+	lines    *ingest.Parser
+	keysOnly bool
+	refusal  error // of the last value, among those that may be framed
 }
 
-// Partition returns the parser of one Kafka partition. Flush it before another is used.
-func (p *Parser) Partition(topic string, partition int32) PartitionParser {
-	return PartitionParser{p, p.parserOf(topicPartition{topic, partition})}
+// Partition returns the parser of one Kafka partition.
+func (p *Parser) Partition(topic string, partition int32) *PartitionParser {
+	parsers, id := p.own, topicPartition{topic, partition}
+	if parsers[id] == nil && len(parsers) >= maxOwnParsers {
+		parsers, id.partition = p.shared, GroupOf(partition)
+	}
+	if parsers[id] == nil {
+		lines, _ := ingest.NewParser(p.config)
+		parsers[id] = &PartitionParser{lines: lines, keysOnly: p.keysOnly}
+	}
+	return parsers[id]
 }
 
 // Forget drops the parsers of the Kafka partitions that are gone.
 func (p *Parser) Forget(gone func(topic string, partition int32) bool) {
-	maps.DeleteFunc(p.own, func(id topicPartition, _ *ingest.Parser) bool { return gone(id.topic, id.partition) })
-}
-
-// Parse is like [Parser.Parse] for a record that arrived at a time in Unix nanoseconds, but it may hold a request back until Flush.
-func (p PartitionParser) Parse(record *kgo.Record, arrived int64, accept func(*ingest.Record), drop func(ingest.Reason)) {
-	p.lines.Expect(arrived)
-	p.owner.parseRecord(p.lines, record, accept, drop)
-}
-
-// Flush hands over what Parse has held back. It must come before the offsets of the values are committed.
-func (p PartitionParser) Flush(accept func(*ingest.Record), drop func(ingest.Reason)) {
-	p.owner.records = p.lines.Flush(p.owner.records[:0])
-	p.owner.handOver(p.lines, accept, drop)
+	maps.DeleteFunc(p.own, func(id topicPartition, _ *PartitionParser) bool { return gone(id.topic, id.partition) })
 }
 
 // Format returns the format that has been recognised in the Kafka partition, if any.
-func (p PartitionParser) Format() string { return p.lines.Format() }
+func (p *PartitionParser) Format() string { return p.lines.Format() }

@@ -61,6 +61,9 @@ func (u *Unframer) Load(ctx context.Context, records []*kgo.Record) (ready int, 
 	return len(records), nil
 }
 
+// Fork returns an unframer for another goroutine, with the schemas of the last Load.
+func (u *Unframer) Fork() *Unframer { return &Unframer{Schemas: u.Schemas, loaded: u.loaded} }
+
 // Unframe returns a loaded record's value as text, which is valid until the next call. A value with
 // no frame is returned as it is. The error wraps an ingest.Reason, and quotes nothing of the value.
 func (u *Unframer) Unframe(record *kgo.Record) ([]byte, error) {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
@@ -26,27 +28,59 @@ const firstRoom = MaxBatchBytes / 16
 
 var errOutgrown = errors.New("the batch outgrew its buffer")
 
-// An unpacker decompresses batches within the limits. franz-go's own cannot be
-// given a limit once it is wrapped. It is not safe for concurrent use.
+// maxUnpackers bounds the memory of the codecs, and of the batches that are not yet counted.
+const maxUnpackers = 4
+
+// unpackers let the batches of several brokers be decompressed at once, though only one that is larger than firstRoom.
+type unpackers struct {
+	idle  chan *unpacker
+	large sync.Mutex
+}
+
+func newUnpackers(pool *slicePool[byte]) *unpackers {
+	all := &unpackers{idle: make(chan *unpacker, min(runtime.GOMAXPROCS(0), maxUnpackers))}
+	for range cap(all.idle) {
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true)) // only a bad option fails
+		all.idle <- &unpacker{pool: pool, large: &all.large, lz4: lz4.NewReader(nil), zstd: decoder}
+	}
+	return all
+}
+
+func (all *unpackers) take() *unpacker { return <-all.idle }
+
+func (all *unpackers) release(u *unpacker) {
+	if u.holdsLarge {
+		u.holdsLarge = false
+		all.large.Unlock()
+	}
+	all.idle <- u
+}
+
+// An unpacker decompresses batches within the limits. franz-go's own cannot be given a limit once it is wrapped.
 type unpacker struct {
-	pool *slicePool[byte]
+	pool       *slicePool[byte]
+	large      *sync.Mutex
+	holdsLarge bool
+
 	gzip gzip.Reader
 	lz4  *lz4.Reader
 	zstd *zstd.Decoder
 }
 
-func newUnpacker(pool *slicePool[byte]) *unpacker {
-	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true)) // only a bad option fails
-	return &unpacker{pool: pool, lz4: lz4.NewReader(nil), zstd: decoder}
-}
-
-// unpack returns a batch in memory from the pool, or kgo.ErrMaxDecompress.
-func (u *unpacker) unpack(compressed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+// unpack returns a batch in memory from the pool, or kgo.ErrMaxDecompress. It returns errPutOff unless there is room for one.
+func (u *unpacker) unpack(compressed []byte, codec kgo.CompressionCodecType, hasRoom func() bool) ([]byte, error) {
 	room := firstRoom
 	if size, stated := statedSize(compressed, codec); stated {
 		room = size
 	}
 	for ; room <= MaxBatchBytes; room *= 4 {
+		if room > firstRoom && !u.holdsLarge {
+			u.large.Lock()
+			u.holdsLarge = true
+		}
+		if !hasRoom() {
+			return nil, errPutOff
+		}
 		buffer := u.pool.get(room)
 		batch, err := u.unpackInto(buffer, compressed, codec)
 		if err == nil && len(batch) > cap(buffer)/4 {
@@ -66,7 +100,7 @@ func (u *unpacker) unpack(compressed []byte, codec kgo.CompressionCodecType) ([]
 func (u *unpacker) unpackInto(buffer, compressed []byte, codec kgo.CompressionCodecType) (batch []byte, err error) {
 	switch codec {
 	case kgo.CodecSnappy:
-		batch, err = xerial.DecodeCapped(buffer[:0], compressed) // Options Java's framing or without
+		batch, err = xerial.DecodeCapped(buffer[:0], compressed) // with Java's framing or without
 	case kgo.CodecZstd:
 		batch, err = u.zstd.DecodeAll(compressed, buffer[:0])
 	case kgo.CodecLz4:

@@ -41,8 +41,9 @@ type FetchBudget struct {
 	// MetOversized is set at each batch that is past the limits, even if its fetch is never polled. The reader clears it.
 	MetOversized atomic.Bool
 
-	mutex    sync.Mutex // held while a batch is decompressed, so that brokers cannot take the same room
-	unpacker *unpacker
+	unpackers *unpackers
+
+	mutex    sync.Mutex
 	loans    map[*byte]loan
 	inFlight int
 	polledAt time.Time
@@ -61,7 +62,7 @@ type loan struct {
 // NewFetchBudget returns the budget for one client.
 func NewFetchBudget() *FetchBudget {
 	b := &FetchBudget{fetchBytes: maxFetchBytes, loans: map[*byte]loan{}, polledAt: time.Now()}
-	b.unpacker = newUnpacker(&b.bytes)
+	b.unpackers = newUnpackers(&b.bytes)
 	return b
 }
 
@@ -75,26 +76,37 @@ func (b *FetchBudget) Options() []kgo.Opt {
 
 // Decompress implements [kgo.Decompressor].
 func (b *FetchBudget) Decompress(compressed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	u := b.unpackers.take()
+	defer b.unpackers.release(u) // only once its batch is counted
+	batch, err := u.unpack(compressed, codec, b.hasRoom)
+	records := countRecords(batch)
+
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if b.inFlight >= maxBytesInFlight || b.refused {
-		b.putOff = true
-		return nil, errPutOff
-	}
-	batch, err := b.unpacker.unpack(compressed, codec)
-	records := countRecords(batch)
-	if errors.Is(err, kgo.ErrMaxDecompress) || records > maxBatchRecords {
+	switch {
+	case errors.Is(err, kgo.ErrMaxDecompress) || records > maxBatchRecords:
 		b.refused = true
 		b.MetOversized.Store(true)
 		return nil, kgo.ErrMaxDecompress
-	}
-	if err != nil {
+	case errors.Is(err, errPutOff) || err == nil && b.isFull(): // another broker's batch may have taken the room meanwhile
+		b.putOff = true
+		b.bytes.put(batch)
+		return nil, errPutOff
+	case err != nil:
 		return nil, err
 	}
 	size := cap(batch) + records*bytesPerRecord
 	b.loans[unsafe.SliceData(batch)] = loan{size, b.polledAt}
 	b.inFlight += size
 	return batch, nil
+}
+
+func (b *FetchBudget) isFull() bool { return b.inFlight >= maxBytesInFlight || b.refused }
+
+func (b *FetchBudget) hasRoom() bool {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return !b.isFull()
 }
 
 // PutDecompressBytes implements [kgo.PoolDecompressBytes].
@@ -110,12 +122,26 @@ func (b *FetchBudget) PutDecompressBytes(batch []byte) {
 // Poll waits for records until a deadline, and lends them to read. It returns
 // the batches that are past the limits, at which the client has stopped.
 func (b *FetchBudget) Poll(ctx context.Context, client *kgo.Client, deadline time.Time, read func(kgo.FetchTopicPartition)) (oversized []*kgo.ErrDecompressTooLarge, err error) {
+	return b.PollWhole(ctx, client, deadline, func(fetches kgo.Fetches) {
+		fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
+			read(fetched)
+			Recycle(fetched.Records)
+		})
+	})
+}
+
+// Recycle gives back the memory of records that have been read. It must be called only once for each.
+func Recycle(records []*kgo.Record) {
+	for _, record := range records {
+		record.Recycle()
+	}
+}
+
+// PollWhole is Poll for a reader that takes all Kafka partitions at once, and recycles every record before it returns.
+func (b *FetchBudget) PollWhole(ctx context.Context, client *kgo.Client, deadline time.Time, read func(kgo.Fetches)) (oversized []*kgo.ErrDecompressTooLarge, err error) {
 	fetches, err := Poll(ctx, client, deadline)
+	read(fetches)
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-		read(fetched)
-		for _, record := range fetched.Records {
-			record.Recycle()
-		}
 		if batch, ok := errors.AsType[*kgo.ErrDecompressTooLarge](fetched.Err); ok {
 			oversized = append(oversized, batch)
 		}

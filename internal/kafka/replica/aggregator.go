@@ -73,30 +73,6 @@ func (a *aggregator) paceOf(id conn.TopicPartition) *summary.Pace {
 	return pace
 }
 
-func (a *aggregator) foldAccess(id conn.TopicPartition, records []*kgo.Record, now int64) {
-	pace := a.paceOf(id)
-	var arrived int64
-	var parsed int
-	fold := func(record *ingest.Record) {
-		a.folder.AddLive(record, pace, arrived, now)
-		parsed++
-	}
-	drop := func(why ingest.Reason) { a.folder.Reject(why, 1) }
-	parser := a.access.Partition(id.Topic, id.Partition)
-	for i, record := range records {
-		if i%prefetchRecords == 0 {
-			prefetch(records[i:min(i+prefetchRecords, len(records))])
-		}
-		if record.Attrs.IsControl() {
-			continue
-		}
-		arrived = conn.Arrival(record, now)
-		parser.Parse(record, arrived, fold, drop)
-	}
-	parser.Flush(fold, drop)
-	a.folder.NoteFormat(parser.Format(), parsed)
-}
-
 // foldBatches passes over those of the other sources that share the topic.
 func (a *aggregator) foldBatches(pace *summary.Pace, records []*kgo.Record, now int64, unreadable func(error)) {
 	reader := batch.Into(a.folder, pace, now)
@@ -109,22 +85,6 @@ func (a *aggregator) foldBatches(pace *summary.Pace, records []*kgo.Record, now 
 			unreadable(err)
 		}
 	}
-}
-
-const prefetchRecords = 32
-
-// prefetch touches the start of each value. Another core has decoded them, and cache misses cost less together than one by one.
-//
-//go:noinline
-func prefetch(records []*kgo.Record) (sum byte) {
-	const cacheLine, most = 64, 512
-	for _, record := range records {
-		sum += record.Attrs.CompressionType()
-		for i := 0; i < min(len(record.Value), most); i += cacheLine {
-			sum += record.Value[i]
-		}
-	}
-	return sum
 }
 
 func (a *aggregator) foldMetrics(record *kgo.Record, value []byte, now int64) (err error) {

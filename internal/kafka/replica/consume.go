@@ -27,7 +27,7 @@ func (s *summarizer) read(ctx context.Context, deadline time.Time) error {
 		s.wakeStoppedPartitions()
 	}
 	for ctx.Err() == nil && time.Now().Before(deadline) && !slices.ContainsFunc(s.aggregators, func(a *aggregator) bool { return a.folder.Full() }) {
-		oversized, err := s.budget.Poll(ctx, s.session.Client(), deadline, s.fold)
+		oversized, err := s.budget.PollWhole(ctx, s.session.Client(), deadline, s.fold)
 		s.skip(oversized)
 		s.rewindHeld()
 		if errors.Is(err, kgo.ErrClientClosed) || errors.Is(err, kerr.FencedInstanceID) {
@@ -40,14 +40,29 @@ func (s *summarizer) read(ctx context.Context, deadline time.Time) error {
 	return nil
 }
 
-func (s *summarizer) fold(fetched kgo.FetchTopicPartition) {
+// fold reads a poll. Its access logs are nearly all of the work, and go to the workers.
+func (s *summarizer) fold(fetches kgo.Fetches) {
+	var logs []fetchedLog
+	now := time.Now().UnixNano()
+	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
+		if log := s.foldAllButLogs(fetched, now); len(log.readers) > 0 {
+			logs = append(logs, log)
+		} else {
+			conn.Recycle(fetched.Records)
+		}
+	})
+	s.workers.fold(logs, now)
+}
+
+func (s *summarizer) foldAllButLogs(fetched kgo.FetchTopicPartition, now int64) (log fetchedLog) {
 	s.noteGap(fetched)
 	id := conn.TopicPartition{Topic: fetched.Topic, Partition: fetched.Partition}
 	if s.holds.begunInPoll(id) { // a poll may bring a Kafka partition twice
-		return
+		return log
 	}
+	log.FetchTopicPartition = fetched
 	fetched.Records = s.untilHeld(id, fetched.Records)
-	now := time.Now().UnixNano()
+	log.ready, log.unframer = fetched.Records, s.unframer.Fork()
 	for _, a := range s.aggregators {
 		switch {
 		case a.source.Logged() && fetched.Topic == s.names.RecordsTopic().Name:
@@ -55,7 +70,7 @@ func (s *summarizer) fold(fetched kgo.FetchTopicPartition) {
 			a.foldBatches(new(summary.Pace), fetched.Records, now, func(err error) { s.unreadable("records", err) })
 		case !slices.Contains(a.topics, fetched.Topic) || len(fetched.Records) == 0:
 		case a.source.Logged():
-			a.foldAccess(id, fetched.Records, now)
+			log.readers = append(log.readers, logReader{pace: a.paceOf(id), parser: a.access.Partition(id.Topic, id.Partition), folder: a.folder})
 		default:
 			a.foldBatches(a.paceOf(id), fetched.Records, now, func(err error) { s.unreadable("records", err) })
 		}
@@ -68,6 +83,7 @@ func (s *summarizer) fold(fetched kgo.FetchTopicPartition) {
 			return foldChanges(record, value, s.policy.Changes, s.aggregators, now)
 		})
 	}
+	return log
 }
 
 func (s *summarizer) foldFeed(feed string, records []*kgo.Record, fold func(record *kgo.Record, value []byte) error) {

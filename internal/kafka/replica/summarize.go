@@ -51,6 +51,7 @@ type summarizer struct {
 	feeds       map[feedResult]float64
 	pauses      pauses
 	holds       holds
+	workers     workers
 	// The aggregators and the feeds share it, so that a Kafka partition's schemas are loaded once for them all.
 	unframer *registry.Unframer
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyheat/keyheat/internal/testkit"
@@ -26,6 +27,27 @@ func Broker(t testing.TB) *Kafka {
 	k := &Kafka{t: t}
 	k.create()
 	return k
+}
+
+// InMemory starts kfake, whatever the build tags.
+func InMemory(t testing.TB) *Kafka {
+	t.Helper()
+	k := &Kafka{t: t}
+	k.createInMemory()
+	return k
+}
+
+func (k *Kafka) createInMemory() {
+	k.t.Helper()
+	cluster, err := kfake.NewCluster(
+		kfake.NumBrokers(1),
+		kfake.BrokerConfigs(map[string]string{
+			"group.consumer.session.timeout.ms":    "6000",
+			"group.consumer.heartbeat.interval.ms": "500",
+		}))
+	testkit.Must(k.t, err)
+	k.t.Cleanup(cluster.Close)
+	k.Addr = cluster.ListenAddrs()[0]
 }
 
 // Client returns a client of the broker, which is closed when the test ends.

@@ -1,0 +1,50 @@
+package summary
+
+import (
+	"maps"
+	"slices"
+)
+
+// Team returns so many folders, of which f is the first. Each can take access records on a goroutine of its own,
+// and they share f's limits on memory. f's next Flush has the records of them all.
+func (f *Folder) Team(size int) []*Folder {
+	for len(f.helpers) < size-1 {
+		f.helpers = append(f.helpers, newFolder(f.newPlacer, f.horizon, f.length, f.beat))
+	}
+	f.teamSize = max(f.teamSize, size)
+	team := append([]*Folder{f}, f.helpers...)
+	for _, member := range team {
+		member.teamSize = f.teamSize
+		for member.spareBytes > maxSpareBytes/f.teamSize {
+			member.takeSpare()
+		}
+	}
+	return team[:size]
+}
+
+// gatherHelpers merges their windows into f's, so that the detector has no more to read than from one folder.
+// It lets go of those that were not asked for since the last flush.
+func (f *Folder) gatherHelpers() {
+	f.helpers, f.teamSize = slices.Delete(f.helpers, f.teamSize-1, len(f.helpers)), 1
+	for _, helper := range f.helpers {
+		for _, start := range slices.Sorted(maps.Keys(helper.live)) {
+			from := helper.live[start]
+			if into := f.live[start]; into != nil {
+				into.Merge(from.Window)
+				helper.retire(from)
+			} else {
+				f.live[start], helper.current = from, nil
+				delete(helper.live, start)
+			}
+		}
+		f.next.Parts, f.next.Span = append(f.next.Parts, helper.next.Parts...), max(f.next.Span, helper.next.Span)
+		f.unplaced, f.cutSpans = f.unplaced+helper.unplaced, f.cutSpans+helper.cutSpans
+		for why, records := range helper.rejected {
+			f.Reject(why, records)
+		}
+		for format, records := range helper.formats {
+			f.NoteFormat(format, records)
+		}
+		helper.clearCounts()
+	}
+}
