@@ -27,6 +27,9 @@ type Distinct struct {
 // Add counts a key. It does not allocate once the sketch has grown to its size.
 func (d *Distinct) Add(key []byte) { d.add(xxh3.Hash(key)) }
 
+// AddKey is Add for a key that has been hashed.
+func (d *Distinct) AddKey(key Key) { d.add(key.hash) }
+
 func (d *Distinct) add(hash uint64) {
 	if !d.isDense && len(d.hashes) < maxPlainHashes {
 		d.hashes = append(d.hashes, hash)

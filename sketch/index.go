@@ -55,7 +55,9 @@ func (x *keyIndex) find(hash uint64, key []byte) int {
 	for group := hash & mask; ; group = (group + 1) & mask {
 		tags := x.tags[group]
 		for matches := matching(tags, hash); matches != 0; matches &= matches - 1 {
-			if slot := x.firstMatch(group, matches); string(x.key(slot)) == string(key) {
+			slot := x.firstMatch(group, matches)
+			if e := &x.entries[slot]; e.hash == hash && int(e.length) == len(key) &&
+				(isShort(key) && sameShort(key, &x.arena[e.offset]) || string(x.key(slot)) == string(key)) {
 				return slot
 			}
 		}

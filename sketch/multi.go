@@ -1,10 +1,6 @@
 package sketch
 
-import (
-	"unsafe"
-
-	"github.com/zeebo/xxh3"
-)
+import "unsafe"
 
 // Multi is a [TopK] in several measures at once, for the price of one lookup.
 // It lists a key that is heavy in any measure, bounds it in all of them, and
@@ -32,7 +28,15 @@ func NewMulti[D any](capacity, measures int) *Multi[D] {
 // valid until the sketch next changes, or nil if the key is too light to list.
 // known reports that the key was listed already; if not, the detail is zero.
 func (s *Multi[D]) Add(key []byte, weights []uint64) (detail *D, known bool) {
-	c, hash := &s.c, xxh3.Hash(key)
+	return s.AddKey(KeyOf(key), weights)
+}
+
+// Prefetch makes it quicker to add these keys next. A few hundred are best. It changes nothing.
+func (s *Multi[D]) Prefetch(keys []Key) { s.c.prefetch(keys) }
+
+// AddKey is Add for a key that has been hashed.
+func (s *Multi[D]) AddKey(hashed Key, weights []uint64) (detail *D, known bool) {
+	c, hash, key := &s.c, hashed.hash, hashed.bytes
 	weights = weights[:c.measures]
 	slot := c.find(hash, key)
 	if known = slot >= 0; !known {

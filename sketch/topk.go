@@ -25,11 +25,17 @@ func NewTopK(capacity int) *TopK { return &TopK{newCounters(capacity, 1)} }
 
 // Add adds weight to a key. It does not keep the slice, and does not allocate
 // once the sketch has grown to its size.
-func (t *TopK) Add(key []byte, weight uint64) {
+func (t *TopK) Add(key []byte, weight uint64) { t.AddKey(KeyOf(key), weight) }
+
+// Prefetch makes it quicker to add these keys next. A few hundred are best. It changes nothing.
+func (t *TopK) Prefetch(keys []Key) { t.c.prefetch(keys) }
+
+// AddKey is Add for a key that has been hashed.
+func (t *TopK) AddKey(hashed Key, weight uint64) {
 	// The two usual cases are spelt out here, since a call costs a fifth of an
 	// update: a listed key at the first tag that matches, and a light key that
 	// matches none.
-	c, hash := &t.c, xxh3.Hash(key)
+	c, hash, key := &t.c, hashed.hash, hashed.bytes
 	if len(c.cells) > 0 {
 		group := hash & uint64(len(c.tags)-1)
 		tags := c.tags[group]

@@ -91,6 +91,7 @@ func TestBoundsHoldThroughAddsMergesTrimsAndEncoding(t *testing.T) {
 					heaviest := uint64(2) << rng.IntN(36) // some overflow a cell of the filter
 					for range rng.IntN(600) {
 						key, weight := randomKey(rng, 2000), rng.Uint64N(heaviest)
+						p.sketch.Prefetch([]Key{KeyOf([]byte(key))})
 						p.sketch.Add([]byte(key), weight)
 						p.exact[key] += weight
 					}

@@ -17,10 +17,10 @@ type traffic struct {
 func (d *Detector) traffic() traffic {
 	total, culprits := float64(d.merged.Total().Load[measure.Requests]), d.state.Ledger.Culprits()
 	var busiest, busiestOther, blamed float64
-	for _, key := range d.merged.Keys() {
-		requests := float64(key.Low[measure.Requests])
+	for key, least := range d.merged.KeyRequests() {
+		requests := float64(least)
 		busiest = max(busiest, requests)
-		if len(culprits) > 0 && slices.Contains(culprits, reading.KeyRef(key.Name)) {
+		if len(culprits) > 0 && slices.Contains(culprits, reading.KeyRef(string(key))) {
 			blamed += requests
 		} else {
 			busiestOther = max(busiestOther, requests)

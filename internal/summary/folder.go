@@ -35,6 +35,7 @@ type Folder struct {
 	horizon   time.Duration
 	length    int64
 	request   place.Request
+	keys      keyQueue
 	beat      *beat
 	slice     ingest.Record // of a summed record
 	placed    bool          // the record in hand needs only weighing, and the request has its Placement
@@ -121,11 +122,11 @@ func (f *Folder) fold(w *liveWindow, record *ingest.Record) {
 	r := &f.request
 	if f.placed {
 		r.Take(record)
-		f.placer.Weigh(r)
 	} else {
 		f.placer.Place(r, record)
 	}
-	w.add(r)
+	f.placer.Weigh(r)
+	w.add(r, &f.keys)
 	if f.added%shedEvery == 0 {
 		f.shed()
 	}
@@ -277,6 +278,7 @@ func compareLastUse(a, b *liveWindow) int {
 }
 
 func (f *Folder) seal(w *liveWindow) {
+	f.keys.drain()
 	part := w.Seal(w.start)
 	f.next.Parts = append(f.next.Parts, part)
 	f.sealedBytes += len(part.Data)

@@ -111,8 +111,9 @@ func draw(at int64, weight float64) float64 {
 func (s *sample) name(r *row, given *names) {
 	r.textAt = uint32(len(s.text))
 	for i, name := range given {
-		r.lengths[i] = uint32(len(name))
-		s.text = append(s.text, name...)
+		if r.lengths[i] = uint32(len(name)); len(name) > 0 {
+			s.text = append(s.text, name...)
+		}
 	}
 }
 

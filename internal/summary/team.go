@@ -26,7 +26,9 @@ func (f *Folder) Team(size int) []*Folder {
 // It lets go of those that were not asked for since the last flush.
 func (f *Folder) gatherHelpers() {
 	f.helpers, f.teamSize = slices.Delete(f.helpers, f.teamSize-1, len(f.helpers)), 1
+	f.keys.drain()
 	for _, helper := range f.helpers {
+		helper.keys.drain()
 		for _, start := range slices.Sorted(maps.Keys(helper.live)) {
 			from := helper.live[start]
 			if into := f.live[start]; into != nil {

@@ -1,6 +1,8 @@
 package summary
 
 import (
+	"iter"
+
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/policy"
@@ -40,6 +42,19 @@ func (w *Window) Keys() []Key {
 		}
 	}
 	return keys
+}
+
+// KeyRequests yields each listed key with the least requests that it had. It is far cheaper than Keys. The bytes belong to the window.
+func (w *Window) KeyRequests() iter.Seq2[[]byte, uint64] {
+	return func(yield func([]byte, uint64) bool) {
+		for _, listed := range [...]*sketch.Multi[keyDetail]{w.keys, w.apartKeys} {
+			for i := range listed.Len() {
+				if low, _ := listed.Bounds(i, int(measure.Requests)); !yield(listed.Key(i), low) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Absent returns the most load that an unlisted key can have.

@@ -30,26 +30,6 @@ type Window struct {
 	folded, requests, bytes uint64
 }
 
-// keyDetail covers the requests since the key was last listed.
-type keyDetail struct {
-	hits uint64
-	// A majority vote: lead is how far partition is ahead of all others together.
-	lead      uint64
-	partition int32
-	place.Provenance
-}
-
-func (d *keyDetail) vote(partition int32, requests uint64) {
-	switch {
-	case partition == d.partition:
-		d.lead += requests
-	case requests > d.lead:
-		d.partition, d.lead = partition, requests-d.lead
-	default:
-		d.lead -= requests
-	}
-}
-
 // NewWindow returns an empty summary.
 func NewWindow() *Window {
 	return &Window{
@@ -60,7 +40,7 @@ func NewWindow() *Window {
 }
 
 // add is the path of every record, and allocates nothing.
-func (w *Window) add(r *place.Request) {
+func (w *Window) add(r *place.Request, keys *keyQueue) {
 	w.has |= r.Has
 	requests := r.Load[measure.Requests]
 	if r.Absorbed > 0 && !r.Rest {
@@ -75,10 +55,10 @@ func (w *Window) add(r *place.Request) {
 		hits = requests
 	}
 
-	keys, id := w.keys, w.partitions.id(r.Partition)
+	id := w.partitions.id(r.Partition)
 	counted := id
 	if r.Apart {
-		keys, counted = w.apartKeys, servedApart
+		counted = servedApart
 	}
 	p := &w.partitions.all[counted]
 	p.Load.Add(&r.Load)
@@ -97,24 +77,8 @@ func (w *Window) add(r *place.Request) {
 		w.distinctTenants.Add(r.Tenant)
 	}
 	w.addToSample(r, flags, p)
-	if r.Rest {
-		return
-	}
-
-	detail, known := keys.Add(r.Key, r.Load[:])
-	if detail != nil {
-		detail.hits += hits
-		detail.Provenance = r.Provenance
-		detail.vote(id, max(requests, 1))
-	}
-	if !known {
-		w.distinctKeys.Add(r.Key)
-	}
-	if flags&Miss != 0 {
-		w.distinctMissed.Add(r.Key)
-	}
-	if r.Write {
-		w.distinctWritten.Add(r.Key)
+	if !r.Rest {
+		keys.add(w, r, id, flags)
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/policy/place"
@@ -38,7 +36,8 @@ func newCount(capacity int, by measure.Measure, spare *sketch.TopK) *count {
 	return &count{by: by, capacity: capacity, keys: spare}
 }
 
-func (c *count) add(name []byte, r *ingest.Record) error {
+// add leaves the name in a queue, which must be drained before the count is read.
+func (c *count) add(name []byte, r *ingest.Record, queue *nameQueue) error {
 	weight := place.RequestsOf(r)
 	if c.by != measure.Requests {
 		var load measure.Load
@@ -54,21 +53,25 @@ func (c *count) add(name []byte, r *ingest.Record) error {
 		c.unnamed += weight
 		return nil
 	}
+	queue.add(c, name, weight, r.HostID)
+	return nil
+}
+
+func (c *count) addName(name sketch.Key, weight uint64, host uint32) {
 	if weight == 0 && !c.sawWeightless {
 		c.startHashing()
 	}
-	if r.HostID != 0 {
-		c.hosts.add(name, r.HostID, c.keys, c.capacity)
+	if host != 0 {
+		c.hosts.add(name.Hash(), host, c.keys, c.capacity)
 	}
-	c.keys.Add(name, weight)
-	c.distinct.Add(name)
+	c.keys.AddKey(name, weight)
+	c.distinct.AddKey(name)
 	if c.hashes != nil {
-		c.hashes[xxh3.Hash(name)] = struct{}{}
+		c.hashes[name.Hash()] = struct{}{}
 		if len(c.hashes) > c.capacity {
 			c.hashes = nil
 		}
 	}
-	return nil
 }
 
 // startHashing takes over the exact count from keys, if that still has every key.
@@ -79,9 +82,11 @@ func (c *count) startHashing() {
 	}
 	c.hashes = map[uint64]struct{}{}
 	for _, item := range c.keys.Top(c.keys.Len()) {
-		c.hashes[xxh3.HashString(item.Key)] = struct{}{}
+		c.hashes[hashOf(item)] = struct{}{}
 	}
 }
+
+func hashOf(item sketch.Item) uint64 { return sketch.KeyOf([]byte(item.Key)).Hash() }
 
 func (c *count) distinctKeys() (n uint64, exact bool) {
 	switch {

@@ -3,8 +3,6 @@ package top
 import (
 	"maps"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/keyheat/keyheat/sketch"
 )
 
@@ -18,7 +16,7 @@ type hosts struct {
 }
 
 // add must come before the key is added to keys.
-func (h *hosts) add(key []byte, host uint32, keys *sketch.TopK, capacity int) {
+func (h *hosts) add(hash uint64, host uint32, keys *sketch.TopK, capacity int) {
 	if h.byKey == nil {
 		if h.only == 0 || h.only == host {
 			h.only = host
@@ -26,10 +24,9 @@ func (h *hosts) add(key []byte, host uint32, keys *sketch.TopK, capacity int) {
 		}
 		h.byKey = map[uint64]uint32{}
 		for _, item := range keys.Top(keys.Len()) {
-			h.byKey[xxh3.HashString(item.Key)] = h.only
+			h.byKey[hashOf(item)] = h.only
 		}
 	}
-	hash := xxh3.Hash(key)
 	switch before, seen := h.byKey[hash]; {
 	case !seen:
 		h.keepWithin(capacity)
@@ -52,7 +49,7 @@ func (h *hosts) keepWithin(capacity int) {
 // firstShared returns the first of the items that has several hosts, or "".
 func (h *hosts) firstShared(items []sketch.Item) string {
 	for _, item := range items {
-		if h.byKey[xxh3.HashString(item.Key)] == severalHosts {
+		if h.byKey[hashOf(item)] == severalHosts {
 			return item.Key
 		}
 	}

@@ -136,6 +136,7 @@ type whole struct {
 	printer     *printer
 	namer       *namer
 	count       *count
+	queue       nameQueue
 	first, last int64
 	timed       bool
 }
@@ -143,7 +144,7 @@ type whole struct {
 func (w *whole) add(batch []logfile.Entry) error {
 	for i := range batch {
 		e := &batch[i]
-		if err := w.count.add(w.namer.name(&e.Record), &e.Record); err != nil {
+		if err := w.count.add(w.namer.name(&e.Record), &e.Record, &w.queue); err != nil {
 			return err
 		}
 		if e.Has&ingest.FieldTime == 0 {
@@ -158,6 +159,7 @@ func (w *whole) add(batch []logfile.Entry) error {
 }
 
 func (w *whole) finish(rejected int64) error {
+	w.queue.drain()
 	w.count.rejected = rejected
 	if !w.timed {
 		return w.printer.print(w.count, time.Time{}, time.Time{})

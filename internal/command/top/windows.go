@@ -32,6 +32,7 @@ type windows struct {
 	reader  Log
 	namer   *namer
 	opts    Options
+	queue   nameQueue
 
 	open     []window     // oldest first
 	spare    *sketch.TopK // of full size, left by a window that shrank
@@ -55,7 +56,7 @@ func (w *windows) add(batch []logfile.Entry) error {
 			}
 		}
 		current.rejected, w.pending = current.rejected+w.pending, 0
-		if err := current.add(w.namer.name(&e.Record), &e.Record); err != nil {
+		if err := current.add(w.namer.name(&e.Record), &e.Record, &w.queue); err != nil {
 			return err
 		}
 		for w.newest = max(w.newest, e.UnixNano); len(w.open) > maxOpenWindows || w.isOver(w.open[0].start); {
@@ -90,6 +91,7 @@ func (w *windows) windowOf(e *logfile.Entry) window {
 }
 
 func (w *windows) closeOldest() error {
+	w.queue.drain()
 	oldest := w.open[0]
 	w.open[0] = window{}
 	w.open, w.closed = w.open[1:], oldest.start+int64(w.opts.Window)
@@ -98,6 +100,7 @@ func (w *windows) closeOldest() error {
 }
 
 func (w *windows) saveMemory() error {
+	w.queue.drain()
 	size := 0
 	for _, o := range w.open {
 		size += o.size()

@@ -23,7 +23,7 @@ func TestKafkaPartitionsPastTheLimitShareAParser(t *testing.T) {
 	if keys["a"] != each || keys["b"] != each || keys["c"] != each || keys["d"] != each || rejected != each {
 		t.Errorf("got %v, and %d rejected", keys, rejected)
 	}
-	if parsers := len(p.parsers()); parsers != maxOwnParsers+1 {
+	if parsers := len(p.parsers()); parsers != maxOwnParsers+Groups {
 		t.Errorf("it keeps %d parsers", parsers)
 	}
 }

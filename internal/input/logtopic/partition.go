@@ -17,7 +17,7 @@ func comparePartitions(a, b topicPartition) int {
 }
 
 // Groups is into how many groups a topic's Kafka partitions fall.
-const Groups = 16
+const Groups = 8
 
 // GroupOf returns a Kafka partition's group. Those of different groups never share a parser, and so can be read at the same time.
 func GroupOf(partition int32) int32 { return partition % Groups }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -80,5 +82,28 @@ func TestRoomComesBackWhetherBatchesAreReadOrDiscarded(t *testing.T) {
 	}
 	if later := fill(); len(later) != len(read) || b.fetchBytes != maxFetchBytes {
 		t.Errorf("after a discard there is room for %d, and fetches are of %d bytes", len(later), b.fetchBytes)
+	}
+}
+
+func TestBrokersThatAnswerAtOnceCannotTakeTheSameRoom(t *testing.T) {
+	for _, batchBytes := range []int{firstRoom, 4 * firstRoom} {
+		b, batch := NewFetchBudget(), batchOf(1, batchBytes-1000)
+		compressed, codec := compress(kgo.ZstdCompression(), batch)
+		var brokers sync.WaitGroup
+		var granted atomic.Int64
+		for range maxFetchesAtOnce {
+			brokers.Go(func() {
+				for range 4 {
+					if got, err := b.Decompress(compressed, codec); bytes.Equal(got, batch) {
+						granted.Add(1)
+					} else if !errors.Is(err, errPutOff) {
+						t.Errorf("%d bytes came back, with %v", len(got), err)
+					}
+				}
+			})
+		}
+		if brokers.Wait(); int(granted.Load()) != maxBytesInFlight/batchBytes {
+			t.Errorf("%d batches of %d bytes are in flight", granted.Load(), batchBytes)
+		}
 	}
 }

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// Each has a share of a folder's memory, and with more the shares would be too small.
-	maxWorkers = 8
+	// One topic has work for no more, and each takes a share of a folder's memory.
+	maxWorkers = logtopic.Groups
 	// The records of a larger value can take tens of megabytes, so such values are read one at a time.
 	largeValueBytes = 256 << 10
 )

@@ -51,7 +51,6 @@ func (p *placer) Change(change correlate.Change) (correlate.Change, bool) {
 func (p *placer) Place(r *Request, record *ingest.Record) {
 	r.Take(record)
 	r.Placement = Placement{}
-	p.Weigh(r)
 	how := notHidden
 	if !record.Rest {
 		how = p.placeKey(r)

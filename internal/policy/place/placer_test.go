@@ -38,7 +38,7 @@ func placed(t *testing.T, settings, line string) *Request {
 		t.Fatal(err)
 	}
 	placer, request := placerWith(t, settings), new(Request)
-	if allocs := testing.AllocsPerRun(3, func() { placer.Place(request, &records[0]) }); allocs > 0 {
+	if allocs := testing.AllocsPerRun(3, func() { placer.Place(request, &records[0]); placer.Weigh(request) }); allocs > 0 {
 		t.Errorf("%v allocations for %s", allocs, line)
 	}
 	return request

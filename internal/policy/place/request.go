@@ -9,9 +9,9 @@ import (
 
 // A Placer applies a source's policy to its input.
 type Placer interface {
-	// Place fills r from a record. r is valid until the next call.
+	// Place fills all of r but its load from a record. r is valid until the next call.
 	Place(r *Request, record *ingest.Record)
-	// Weigh sets the load of a request that has been placed before.
+	// Weigh sets the load of a request that has been placed.
 	Weigh(r *Request)
 	// MarkRule gives a placed request the mark of its key's rule, so that the key can be shown under another name.
 	MarkRule(r *Request)

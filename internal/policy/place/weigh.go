@@ -25,22 +25,13 @@ func Weigh(l *measure.Load, r *ingest.Record) {
 	if r.Count == 0 && !IsProbe(r) { // its bytes and cost are sums
 		times = 1
 	}
-	*l = measure.Load{measure.Requests: requests, measure.Reads: requests, measure.Bytes: times * r.Bytes}
-	if r.Write {
-		l[measure.Reads], l[measure.Writes] = 0, requests
-	}
-	if r.Internal {
-		l[measure.Reads] = 0
-	}
-	if r.Cache == ingest.CacheMiss {
-		l[measure.Misses] = requests
-	}
-	if r.Throttled {
-		l[measure.Throttles] = requests
-	}
-	if r.Failed {
-		l[measure.Errors] = requests
-	}
+	// Each measure is set once, with no branch: which of them a record counts in is hard to predict.
+	l[measure.Requests], l[measure.Bytes], l[measure.Time] = requests, times*r.Bytes, 0
+	l[measure.Reads] = requests * (1 &^ oneIf(r.Write) &^ oneIf(r.Internal))
+	l[measure.Writes] = requests * oneIf(r.Write)
+	l[measure.Misses] = requests * oneIf(r.Cache == ingest.CacheMiss)
+	l[measure.Throttles] = requests * oneIf(r.Throttled)
+	l[measure.Errors] = requests * oneIf(r.Failed)
 	ms := r.LatencyMS
 	if r.Has&ingest.FieldCost != 0 {
 		ms = r.CostMS
@@ -48,6 +39,13 @@ func Weigh(l *measure.Load, r *ingest.Record) {
 	if micros := float64(times) * ms * measure.MicrosPerMS; micros > 0 {
 		l[measure.Time] = uint64(int64(min(micros+0.5, maxMicros)))
 	}
+}
+
+func oneIf(condition bool) uint64 {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 // dynamoDBUnit is the weight of one capacity unit in the reads and writes of a

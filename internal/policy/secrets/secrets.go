@@ -2,7 +2,10 @@
 // and shapes, and hides them. It needs no policy and no secret, so every replica agrees.
 package secrets
 
-import "strings"
+import (
+	"encoding/binary"
+	"strings"
+)
 
 // A Hider hides secret query parameters, userinfo and tokens. Its zero value is ready. It
 // allocates only to grow its buffers, and takes time in proportion to a key's length.
@@ -13,8 +16,22 @@ type Hider struct {
 
 // MayHide is a quick test, which most keys fail, that Hide has work to do.
 func MayHide(key string) bool {
-	return strings.IndexByte(key, '?') >= 0 || encodedQueryStart(key) < len(key) || mayHoldUserinfo(key) ||
-		(len(key) > minTokenBytes && afterPrefix(key) >= 0)
+	return mayHaveMarks(key) && (strings.IndexByte(key, '?') >= 0 || encodedQueryStart(key) < len(key) || mayHoldUserinfo(key)) ||
+		len(key) > minTokenBytes && afterPrefix(key) >= 0
+}
+
+// mayHaveMarks is false only of a key with no ?, % or @. It takes eight bytes at a time, and leaves long keys to the searches.
+func mayHaveMarks(key string) bool {
+	const word, long, ones = 8, 64, 0x0101010101010101
+	if len(key) < word || len(key) > long {
+		return true
+	}
+	var found uint64
+	for at := 0; at < len(key); at += word {
+		w := binary.LittleEndian.Uint64([]byte(key[min(at, len(key)-word):][:word]))
+		found |= ((w ^ ones*'?' - ones) | (w ^ ones*'%' - ones) | (w ^ ones*'@' - ones)) &^ w
+	}
+	return found&(ones<<7) != 0
 }
 
 // Hide returns the name of a key that has something to hide. It is valid until the next call.
