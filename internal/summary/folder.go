@@ -18,7 +18,6 @@ import (
 const (
 	maxLiveWindows = 512
 	maxLiveBytes   = 48 << 20
-	maxSpareBytes  = 32 << 20
 	// A window that none of this many records has touched is sealed. If more
 	// come for it after all, they make a second part.
 	coldAfterRecords = 128 << 10
@@ -30,22 +29,17 @@ const (
 
 // A Folder gathers what a replica reads for one source until the next flush.
 type Folder struct {
-	newPlacer func() place.Placer
-	placer    place.Placer
-	horizon   time.Duration
-	length    int64
-	request   place.Request
-	keys      keyQueue
-	beat      *beat
-	slice     ingest.Record // of a summed record
-	placed    bool          // the record in hand needs only weighing, and the request has its Placement
+	placer  place.Placer
+	request place.Request
+	keys    keyQueue
+	*teamwork
+	slice  ingest.Record // of a summed record
+	placed bool          // the record in hand needs only weighing, and the request has its Placement
 
-	current    *liveWindow
-	live       map[int64]*liveWindow
-	spare      []*liveWindow
-	spareBytes int
-	byLastUse  []*liveWindow // kept so that shed allocates nothing
-	added      uint64
+	current   *liveWindow
+	live      map[int64]*liveWindow
+	byLastUse []*liveWindow // kept so that shed allocates nothing
+	added     uint64
 
 	next         flush.Flush
 	sealedBytes  int
@@ -55,8 +49,7 @@ type Folder struct {
 	unplaced     uint64
 	cutSpans     uint64
 
-	helpers  []*Folder
-	teamSize int // the most folders that have shared the limits on memory since the last flush
+	helpers []*Folder
 }
 
 type liveWindow struct {
@@ -75,12 +68,12 @@ type Tally struct {
 
 // NewFolder returns an empty folder for a source. secret keys the hashes of redacted text.
 func NewFolder(source *policy.Source, window time.Duration, secret []byte) *Folder {
-	return newFolder(func() place.Placer { return place.NewPlacer(source, secret) }, source.Horizon, int64(window), new(beat))
+	return newFolder(&teamwork{source: source, secret: secret, horizon: source.Horizon, length: int64(window)})
 }
 
-func newFolder(newPlacer func() place.Placer, horizon time.Duration, length int64, beat *beat) *Folder {
+func newFolder(shared *teamwork) *Folder {
 	return &Folder{
-		newPlacer: newPlacer, placer: newPlacer(), horizon: horizon, length: length, beat: beat, teamSize: 1,
+		teamwork: shared, placer: place.NewPlacer(shared.source, shared.secret),
 		live: map[int64]*liveWindow{}, rejected: map[ingest.Reason]uint64{}, formats: map[string]int{},
 	}
 }
@@ -233,21 +226,10 @@ func (f *Folder) open(start int64) *liveWindow {
 		if len(f.live) >= maxLiveWindows {
 			f.seal(slices.MinFunc(slices.Collect(maps.Values(f.live)), compareLastUse))
 		}
-		if len(f.spare) > 0 {
-			w = f.takeSpare()
-		} else {
-			w = &liveWindow{Window: NewWindow()}
-		}
+		w = f.spares.take()
 		w.start, f.live[start] = start, w
 	}
 	f.current = w
-	return w
-}
-
-func (f *Folder) takeSpare() *liveWindow {
-	last := len(f.spare) - 1
-	w := f.spare[last]
-	f.spare, f.spareBytes = slices.Delete(f.spare, last, last+1), f.spareBytes-w.size()
 	return w
 }
 
@@ -263,7 +245,7 @@ func (f *Folder) shed() {
 	}
 	slices.SortFunc(windows, compareLastUse)
 	for _, w := range windows[:len(windows)-1] {
-		if size > maxLiveBytes/f.teamSize || f.added-w.lastUsed >= coldAfterRecords {
+		if size > maxLiveBytes/(1+f.helping) || f.added-w.lastUsed >= coldAfterRecords {
 			size -= w.size()
 			f.seal(w)
 		}
@@ -292,9 +274,5 @@ func (f *Folder) retire(w *liveWindow) {
 	if f.current == w {
 		f.current = nil
 	}
-	w.reset()
-	if len(f.spare) < maxLiveWindows && f.spareBytes+w.size() <= maxSpareBytes/f.teamSize {
-		f.spareBytes += w.size()
-		f.spare = append(f.spare, w)
-	}
+	f.spares.keep(w)
 }

@@ -3,29 +3,37 @@ package summary
 import (
 	"maps"
 	"slices"
+	"time"
+
+	"github.com/keyheat/keyheat/internal/policy"
 )
+
+// teamwork is what a folder shares with its helpers.
+type teamwork struct {
+	source  *policy.Source
+	secret  []byte
+	horizon time.Duration
+	length  int64 // of a window
+	helping int   // the most helpers at once since the last flush
+
+	beat   beat
+	spares spareWindows
+}
 
 // Team returns so many folders, of which f is the first. Each can take access records on a goroutine of its own,
 // and they share f's limits on memory. f's next Flush has the records of them all.
 func (f *Folder) Team(size int) []*Folder {
 	for len(f.helpers) < size-1 {
-		f.helpers = append(f.helpers, newFolder(f.newPlacer, f.horizon, f.length, f.beat))
+		f.helpers = append(f.helpers, newFolder(f.teamwork))
 	}
-	f.teamSize = max(f.teamSize, size)
-	team := append([]*Folder{f}, f.helpers...)
-	for _, member := range team {
-		member.teamSize = f.teamSize
-		for member.spareBytes > maxSpareBytes/f.teamSize {
-			member.takeSpare()
-		}
-	}
-	return team[:size]
+	f.helping = max(f.helping, size-1)
+	return append([]*Folder{f}, f.helpers[:size-1]...)
 }
 
 // gatherHelpers merges their windows into f's, so that the detector has no more to read than from one folder.
 // It lets go of those that were not asked for since the last flush.
 func (f *Folder) gatherHelpers() {
-	f.helpers, f.teamSize = slices.Delete(f.helpers, f.teamSize-1, len(f.helpers)), 1
+	f.helpers, f.helping = slices.Delete(f.helpers, f.helping, len(f.helpers)), 0
 	f.keys.drain()
 	for _, helper := range f.helpers {
 		helper.keys.drain()

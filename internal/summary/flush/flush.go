@@ -145,6 +145,12 @@ func (f *Flush) Encode() ([]byte, error) {
 		}
 	}
 	writeSamples(&out, samples)
+	const roomForTheRest = 1024
+	partBytes := 0
+	for _, p := range f.Parts {
+		partBytes += len(p.Data) + 4*binary.MaxVarintLen64
+	}
+	out.Data = slices.Grow(out.Data, partBytes+roomForTheRest)
 	stored.WriteAll(&out, f.Parts, func(p Part) {
 		out.Signed(p.Start)
 		out.Numbers(p.Records)
