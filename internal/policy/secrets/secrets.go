@@ -5,6 +5,7 @@ package secrets
 import (
 	"encoding/binary"
 	"strings"
+	"unsafe"
 )
 
 // A Hider hides secret query parameters, userinfo and tokens. Its zero value is ready. It
@@ -26,9 +27,10 @@ func mayHaveMarks(key string) bool {
 	if len(key) < word || len(key) > long {
 		return true
 	}
+	text := unsafe.Slice(unsafe.StringData(key), len(key)) // only read
 	var found uint64
 	for at := 0; at < len(key); at += word {
-		w := binary.LittleEndian.Uint64([]byte(key[min(at, len(key)-word):][:word]))
+		w := binary.LittleEndian.Uint64(text[min(at, len(text)-word):])
 		found |= ((w ^ ones*'?' - ones) | (w ^ ones*'%' - ones) | (w ^ ones*'@' - ones)) &^ w
 	}
 	return found&(ones<<7) != 0
