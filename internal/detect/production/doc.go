@@ -12,5 +12,6 @@
 //	go test ./internal/detect/production -seeds 5 -timeout 1h     # on 5 fresh seeds, or 5 from -seed on
 //	go test ./internal/detect/production -seed 7 -run /locked_row -v -keep /tmp/logs
 //
+// The long form ends with its totals, which go test shows in this folder, or with -v.
 // -keep writes each run's records and policy, for keyheat replay.
 package production

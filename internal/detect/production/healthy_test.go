@@ -44,6 +44,7 @@ func TestHealthyServicesAreQuiet(t *testing.T) {
 				w := newWorld(t, run.service, run.name, seed)
 				w.run(seconds)
 				w.checkPremises()
+				allRuns.addHealthy(w)
 				paged, noticed := w.stories()
 				if len(paged) > 0 {
 					t.Errorf("%d incidents paged in %v hours\n%s", len(paged), seconds/hour, w.report())
@@ -51,9 +52,7 @@ func TestHealthyServicesAreQuiet(t *testing.T) {
 				mu.Lock()
 				defer mu.Unlock()
 				days += seconds / (24 * hour)
-				for _, s := range noticed {
-					notices += s.firings()
-				}
+				notices += firingsOf(noticed)
 				if len(noticed) > 0 && len(paged) == 0 {
 					reports = append(reports, run.name+":\n"+w.report())
 				}

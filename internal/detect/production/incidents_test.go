@@ -52,7 +52,9 @@ func TestEachCauseHasOneTrueIncident(t *testing.T) {
 				c.stage(w)
 				w.run(float64(int(w.causes[len(w.causes)-1].ends + resolvesWithin + 10)))
 				w.checkPremises()
-				if faults := w.mark(); len(faults) > 0 {
+				faults := w.mark()
+				allRuns.addIncidents(w, faults)
+				if len(faults) > 0 {
 					t.Fatalf("%s\n%s", strings.Join(faults, "; "), w.report())
 				}
 				t.Log(w.report())

@@ -79,9 +79,11 @@ func (w *world) mark() (faults []string) {
 }
 
 func (w *world) firstTelling(c *cause, s story) int {
-	return slices.IndexFunc(s, func(in alert.Incident) bool {
-		return in.State == alert.Firing && c.begins < timeOf(in) && timeOf(in) < c.ends+drainsWithin && w.isToldBy(c, in)
-	})
+	return slices.IndexFunc(s, func(in alert.Incident) bool { return c.firesDuring(in) && w.isToldBy(c, in) })
+}
+
+func (c *cause) firesDuring(in alert.Incident) bool {
+	return in.State == alert.Firing && c.begins < timeOf(in) && timeOf(in) < c.ends+drainsWithin
 }
 
 func (w *world) faultsOf(c *cause, s story) (faults []string) {

@@ -21,6 +21,9 @@ var (
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(800) // the model makes much garbage, and keeps little
 	m.Run()
+	if longForm() {
+		allRuns.print(os.Stdout)
+	}
 }
 
 func longForm() bool { return testkit.Long() || *seedFlag > 0 || *seedsFlag > 0 }

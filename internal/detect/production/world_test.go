@@ -35,6 +35,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, s service, name string, seed uint64) *world {
+	allRuns.begin()
 	w := &world{
 		service: s, population: newPopulation(), t: t, nodeNames: numbered("node-%d", s.nodes),
 		rng: rand.New(rand.NewPCG(seed, uint64(crc32.ChecksumIEEE([]byte(name))))),
