@@ -28,6 +28,7 @@ var (
 
 	plainName     = regexp.MustCompile(`^(("[^"]*"|\x60[^\x60]*\x60|\[[\pL\d_ ]*\]|[\pL_][\pL\d_]*)(\.|$))+$`)
 	plainOperator = regexp.MustCompile(`^[-+*/<>=~!@#%^&|?:(),;.\[\]]+$`)
+	operandEnd    = regexp.MustCompile(`[\w")\]\x00]`)
 
 	oracleQuote  = regexp.MustCompile(`(?i)\bn?q$`) // q'[it's]' is one string
 	placeholder  = regexp.MustCompile(`\?|%s\b|%\(\w+\)s|([^:]):(\w+|\x00)`)
@@ -77,6 +78,8 @@ func (d dialect) statementsOf(query string) (statements []string) {
 			return append(statements, string(text)+token.Value+" "+omitted)
 		case !sure, token.Type == sqllexer.STRING && oracleQuote.Match(text[max(len(text)-len(" nq"), 0):]):
 			return append(statements, string(text)+omitted)
+		case token.Type == sqllexer.NUMBER && strings.ContainsAny(token.Value[:1], "+-") && operandEnd.Match(text[max(len(text)-1, 0):]):
+			text = append(text, token.Value[:1]+shown...) // the lexer takes the minus of qty-1 for a sign
 		case shown == ";":
 			statements, text = append(statements, string(text)), nil
 		case shown != " " || (len(text) > 0 && text[len(text)-1] != ' '):

@@ -27,6 +27,7 @@ func TestShapes(t *testing.T) {
 		`SELECT a FROM t WHERE b = 'c\' AND d = 'e'`:                                  "SELECT a FROM t WHERE b = …",
 		"SELECT a /* b /* c */ d */ FROM t":                                           "SELECT a …",
 		"SELECT a FROM t WHERE b ?":                                                   "SELECT a FROM t WHERE b ?…",
+		"UPDATE t SET a=a-1, b=(b)+2, c = -3":                                         "UPDATE t SET a=a-$1, b=(b)+$2, c = $3",
 		"hunter2":                                                                     "",
 		"<insufficient privilege>":                                                    "",
 	} {
