@@ -185,6 +185,7 @@ const (
 type Fault string
 
 // Either there is more load than can be served, or an ordinary load is served badly.
+// A collector's Partial update gives FaultNode while its polls are held up, and the load is not known.
 const (
 	FaultLoad Fault = "load"
 	FaultNode Fault = "node"

@@ -19,6 +19,7 @@ import (
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/flush"
+	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/policytest"
 )
 
@@ -168,11 +169,8 @@ func tell(t *testing.T, stories ...story) {
 			if got := slices.Compact(verdicts); !slices.Equal(got, s.want) {
 				t.Fatalf("got %q, want %q\n%s", got, s.want, outline(updates))
 			}
-			for _, fragment := range s.says {
-				words, absent := strings.CutPrefix(fragment, "!")
-				if text := wording.Text(&updates[0]); strings.Contains(text, words) == absent {
-					t.Errorf("want %q:\n%s", fragment, text)
-				}
+			if len(s.says) > 0 {
+				testkit.ExpectParts(t, wording.Text(&updates[0]), s.says...)
 			}
 		})
 	}
@@ -197,7 +195,10 @@ func TestACollectedNodeBlamesWhatTakesItsTime(t *testing.T) {
 		story{
 			name: "with no baseline", seconds: 15, nodes: from40(sorting, sorting), want: []string{"page hot_key n1 list"},
 		},
-		story{name: "answers that take very long", every: 25, seconds: 100, nodes: from40(idleNode, sorting), want: []string{"page overload", "page hot_key n1 list"}},
+		story{
+			name: "answers that take very long", every: 25, seconds: 100, nodes: from40(idleNode, sorting), want: []string{"page overload", "page hot_key n1 list"},
+			says: []string{"its load is not known yet", "before you fail over", "!ordinary", "!no work"},
+		},
 		story{
 			name: "one command that takes very long", every: 20, seconds: 100, want: []string{"page overload", "page hot_key n1 list"},
 			nodes: func(at float64) map[string]pace {
@@ -290,6 +291,18 @@ func TestACollectorPagesOnItsProbesAndNotOnTheCPU(t *testing.T) {
 			nodes: from40(pace{Requests: 100}, saturated(pace{Requests: 120, TimeMS: 21e3, Uses: []collect.Use{statement}})),
 		},
 	)
+}
+
+func TestAStallsLoadIsCalledOrdinaryOnlyOnceItsPollHasCome(t *testing.T) {
+	updates := story{every: 20, seconds: 100, nodes: from40(idleNode, saturated(idleNode))}.run(t)
+	first, last := updates[0], updates[len(updates)-1]
+	testkit.ExpectParts(t, wording.Text(&first), "its load is not known yet", "!ordinary")
+	if !slices.ContainsFunc(updates, func(in alert.Incident) bool { return strings.Contains(wording.Text(&in), "The load is ordinary") }) {
+		t.Errorf("no update says that the load is ordinary:\n%s", outline(updates))
+	}
+	if first.ID != last.ID || first.Severity != alert.Page {
+		t.Errorf("want one page:\n%s", outline(updates))
+	}
 }
 
 func TestMissesPageOnlyWhereKeysHaveBeenLost(t *testing.T) {

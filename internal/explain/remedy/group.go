@@ -19,6 +19,9 @@ func (a *advice) manyKeys() {
 	case a.Evidence.MetricsOnly:
 		a.now("check_node", "Look at the node, and at the heaviest keys (keyheat top). Either may be the cause.")
 		a.then("rebalance", "If its load is high and no key stands out, split this partition or move part of it. The move itself adds load.")
+	case alertinfo.LoadUnseen(a.Incident):
+		a.now("check_node", "Look at the node's CPU before you fail over. If it is busy, look for a long command or a client that has just begun, "+
+			"which would stall the next node too. If it is idle, look at its host and the network.")
 	case alertinfo.NodeAtFault(a.Incident):
 		a.sickNode()
 	case a.Command != "":

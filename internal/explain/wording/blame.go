@@ -8,6 +8,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/base/reason"
+	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
 // A figure that is this many times its usual value is called a rise.
@@ -175,7 +176,7 @@ func (w wording) fault() statement {
 	if w.MetricsOnly {
 		return fixed(w.metricsOnly())
 	}
-	if w.probesSuffer() && w.Fault == alert.FaultNode {
+	if alertinfo.ProbesSuffer(w.Incident) && w.Fault == alert.FaultNode {
 		return w.stall()
 	}
 	if why := w.unnamed(); why != "" {

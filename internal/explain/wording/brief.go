@@ -88,7 +88,7 @@ func (w wording) hurtInBrief() string {
 		return ""
 	case w.Objective != nil:
 		return phrase.Capital(w.miss()) + "."
-	case w.probesSuffer():
+	case alertinfo.ProbesSuffer(w.Incident):
 		return phrase.Capital(w.harm(w.inPlace())) + w.usually() + "."
 	}
 	const nearlyAll = 0.9
@@ -107,7 +107,9 @@ func (w wording) blameInBrief() string {
 		return rest[0]
 	case w.Blame != nil:
 		return w.culpritInBrief()
-	case w.probesSuffer() && w.Fault == alert.FaultNode:
+	case alertinfo.LoadUnseen(w.Incident):
+		return loadUnseen
+	case alertinfo.ProbesSuffer(w.Incident) && w.Fault == alert.FaultNode:
 		return "It stalls, and shows no work to explain that."
 	case w.Fault == alert.FaultNode && !w.MetricsOnly && w.unnamed() == "", w.Objective != nil && w.ScopeRate < rise*w.UsualScopeRate:
 		return nobody + ", and no rise in load is seen."

@@ -31,7 +31,7 @@ func (w wording) hurt() statement {
 		return w.missed()
 	case OnlyHeadroom(w.Incident):
 		return w.headroom()
-	case w.probesSuffer():
+	case alertinfo.ProbesSuffer(w.Incident):
 		return w.probesHurt()
 	case w.Harm != nil:
 		return statement{"harm " + string(w.Harm.Signal), phrase.Capital(w.harm(w.inPlace())) + w.usually() + "."}

@@ -6,14 +6,11 @@ import (
 	"github.com/keyheat/keyheat/internal/state/alertinfo"
 )
 
+const loadUnseen = "It stalls, and keyheat's polls wait too, so its load is not known yet."
+
 // OnlyHeadroom reports a busy CPU that a collector's probes show to delay nobody.
 func OnlyHeadroom(in *alert.Incident) bool {
 	return in.Evidence.Probed && alertinfo.HarmedBy(in, alert.SignalCPU)
-}
-
-// probesSuffer reports that the harm is what a collector's own probes meet.
-func (w wording) probesSuffer() bool {
-	return w.Probed && (alertinfo.HarmedBy(w.Incident, alert.SignalLatency) || alertinfo.HarmedBy(w.Incident, alert.SignalErrors))
 }
 
 func (w wording) probesHurt() statement {
@@ -28,10 +25,10 @@ func (w wording) headroom() statement {
 	return statement{"headroom", w.harm(w.inPlace()) + ", so there is little headroom. Nobody waits yet: keyheat's own probes are quick."}
 }
 
-// stall is the fault of a node whose probes suffer while it has no more to do than usual.
+// stall is the fault of a node whose probes suffer while it shows no more to do than usual.
 func (w wording) stall() statement {
-	if w.ScopeRate == 0 { // as when its polls wait too
-		return fixed("It stalls and shows no work, so suspect a command that has not ended yet, its host, or the network between keyheat and it.")
+	if alertinfo.LoadUnseen(w.Incident) {
+		return fixed(loadUnseen + " Suspect a long command, a flood of requests, its host, or the network between keyheat and it.")
 	}
 	return fixed("It stalls with no work to explain it, so suspect a fork, swap, a neighbour, or the network between keyheat and it.")
 }

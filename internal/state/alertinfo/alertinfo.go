@@ -31,6 +31,19 @@ func NodeAtFault(in *alert.Incident) bool {
 	return in.Kind == alert.HotPartition && in.Severity == alert.Notice // how an incident with no diagnosis says so
 }
 
+// LoadUnseen reports a stall that only a collector's probes show, since the polls that would give the load are held up too.
+// The node is then at fault only for want of anything else.
+func LoadUnseen(in *alert.Incident) bool {
+	e := &in.Evidence
+	pollsFailed := e.ScopeRate == 0 && e.UsualScopeRate > 0
+	return NodeAtFault(in) && ProbesSuffer(in) && (in.Partial || pollsFailed)
+}
+
+// ProbesSuffer reports that the harm is what a collector's own probes meet.
+func ProbesSuffer(in *alert.Incident) bool {
+	return in.Evidence.Probed && (HarmedBy(in, alert.SignalLatency) || HarmedBy(in, alert.SignalErrors))
+}
+
 // HarmedBy reports that the incident's harm has this signal.
 func HarmedBy(in *alert.Incident, signal alert.Signal) bool {
 	return in.Harm != nil && in.Harm.Signal == signal
