@@ -64,6 +64,16 @@ func (s *Source) RuleFor(key string, at time.Time) (applies, expired *Rule) {
 	return applies, expired
 }
 
+// ShadowOf returns the index of the first rule in force that stands before rule i and takes all of its keys, or -1.
+func (s *Source) ShadowOf(i int, at time.Time) int {
+	for _, earlier := range s.appendMatching(nil, s.Keys[i].Match) {
+		if int(earlier) < i && !s.Keys[earlier].Expired(at) {
+			return int(earlier)
+		}
+	}
+	return -1
+}
+
 // markedRule returns the rule with a mark that is in force at that time, or nil.
 func (s *Source) markedRule(mark uint32, at time.Time) *Rule {
 	if len(s.Keys) <= fewRules {

@@ -23,11 +23,11 @@ import (
 
 type shop struct {
 	review.Records
-	t *testing.T
+	t testing.TB
 }
 
 // newShop takes the source's settings, in YAML's flow style.
-func newShop(t *testing.T, settings string) shop {
+func newShop(t testing.TB, settings string) shop {
 	t.Helper()
 	p := policytest.Parse(t, "redact_secret: a-secret-for-this-test\nsources: [{name: shop, "+settings+"}]")
 	return shop{review.Records{Policy: p, History: history.New(), Decisions: oncall.NewDecisions()}, t}
@@ -211,4 +211,31 @@ func TestRules(t *testing.T) {
 		"Rule 4 (*:suffix) has a mute_until that passed on 1 Feb 2026.",
 		"Rule 6 spells out part of what is redacted, so the history cannot know whether it matches.",
 		"Rule 7 (a:secret:*) matched no key on record.")
+}
+
+// shopWithRules has so many rules that fit no key, and then one that the first of them shadows.
+func shopWithRules(t testing.TB, count int) shop {
+	var rules strings.Builder
+	for i := range count - 1 {
+		fmt.Fprintf(&rules, `{match: "*:t%d:*"}, `, i)
+	}
+	s := newShop(t, "keys: ["+rules.String()+`{match: "a:t0:*"}]`)
+	s.record(time.Hour, time.Minute, func(w *status.Snapshot, _ float64) {
+		for i := range 20 {
+			addKey(w, fmt.Sprint("item:", i), 100)
+		}
+	})
+	return s
+}
+
+func TestAShadowIsFoundAmongManyRules(t *testing.T) {
+	rules := each(shopWithRules(t, 1000).review().Rules, func(r review.Rule) string { return strings.Join(r.Text, " ") })
+	want(t, "rules", rules[:2], "Rule 1000 (a:t0:*) never applies, since rule 1 comes first and takes all of its keys.", "Rule 1 (*:t0:*) matched no key on record.")
+}
+
+func BenchmarkReviewOfTheMostRules(b *testing.B) {
+	s := shopWithRules(b, 10_000)
+	for b.Loop() {
+		s.review()
+	}
 }

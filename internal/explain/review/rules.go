@@ -3,7 +3,6 @@ package review
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/keyheat/keyheat/internal/base/glob"
@@ -36,36 +35,32 @@ type Rule struct {
 
 // ruleUse notes which rules fit something on record.
 type ruleUse struct {
-	patterns []string // of each rule, as it fits the stored names; empty if it cannot
+	patterns []string    // of each rule, as it fits the stored names; empty if it cannot
+	index    *glob.Index // of the patterns
 	seen     []bool
 }
 
 func (p period) newRuleUse() ruleUse {
-	use := ruleUse{make([]string, len(p.source.Keys)), make([]bool, len(p.source.Keys))}
+	use := ruleUse{patterns: make([]string, len(p.source.Keys)), seen: make([]bool, len(p.source.Keys))}
 	for i, rule := range p.source.Keys {
 		if stored, err := place.Pattern(p.source, p.Policy.Secret(), rule.Match); err == nil {
 			use.patterns[i], _ = phrase.SpellKey(stored)
 		}
 	}
+	use.index = glob.NewIndex(use.patterns)
 	return use
 }
 
-// see takes a family for one of its keys. It searches by prefix, since there may be thousands of rules.
+// see takes a family for one of its keys.
 func (u ruleUse) see(subjects []subject.Subject) {
-	var names []string
+	var matches []int32
 	for _, s := range subjects {
-		if s.Of == subject.OfKey || s.Of == status.OfFamily {
-			names = append(names, s.Name)
-		}
-	}
-	slices.Sort(names)
-	for i, pattern := range u.patterns {
-		if u.seen[i] || pattern == "" {
+		if s.Name == "" || s.Of != subject.OfKey && s.Of != status.OfFamily {
 			continue
 		}
-		prefix, _, _ := strings.Cut(pattern, "*")
-		for at, _ := slices.BinarySearch(names, prefix); at < len(names) && strings.HasPrefix(names[at], prefix); at++ {
-			u.seen[i] = u.seen[i] || glob.Match(pattern, names[at])
+		matches = u.index.AppendMatches(matches[:0], s.Name)
+		for _, i := range matches {
+			u.seen[i] = true
 		}
 	}
 }
@@ -113,10 +108,7 @@ func (p period) check(i int, use ruleUse) Rule {
 	if r.Match != "" {
 		name += " (" + phrase.Name(r.Match) + ")"
 	}
-	covers := func(earlier policy.Rule) bool {
-		return glob.Match(earlier.Match, rule.Match) && !earlier.Expired(p.now)
-	}
-	switch shadow := slices.IndexFunc(p.source.Keys[:i], covers); {
+	switch shadow := p.source.ShadowOf(i, p.now); {
 	case rule.Expired(p.now):
 		r.Problem = Expired
 		r.say("%s expired on %s.", name, date(rule.Expires.Time))
