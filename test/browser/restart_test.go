@@ -64,7 +64,7 @@ func storyIsWhole(t *testing.T, r *rig.Rig) {
 		morning.screenshot("incident-after-restart")
 		if s == desktop {
 			morning.click("#silences button")
-			morning.awaitText("#silences", "Ended")
+			morning.awaitText("#silences", "ended it") // only the refresh says so, and it moves the link
 		}
 		morning.follow("#onward a[href$='.md']")
 		if draft := morning.text("body"); !strings.Contains(draft, "6 times capacity") || !strings.Contains(draft, "By maria") || morning.prompts() != 1 {
