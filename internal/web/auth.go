@@ -1,13 +1,13 @@
 package web
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/keyheat/keyheat/internal/base/token"
 )
 
 // requireToken admits a request that has one of http.tokens, as a bearer token or, for browsers,
@@ -52,18 +52,12 @@ func (h handlers) guardRecords(next http.Handler) http.Handler {
 }
 
 func isAmong(offered string, tokens []string) bool {
-	return slices.ContainsFunc(tokens, func(token string) bool { return sameToken(offered, token) })
-}
-
-// sameToken compares digests, which have one length, so that its time does not reveal a token's.
-func sameToken(offered, wanted string) bool {
-	x, y := sha256.Sum256([]byte(offered)), sha256.Sum256([]byte(wanted))
-	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
+	return slices.ContainsFunc(tokens, func(wanted string) bool { return token.Equal(offered, wanted) })
 }
 
 func offeredToken(r *http.Request) string {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
+	if bearer, given := token.Bearer(r.Header); given {
+		return bearer
 	}
 	_, password, _ := r.BasicAuth()
 	return password

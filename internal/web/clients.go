@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/keyheat/keyheat/internal/base/token"
 	"github.com/keyheat/keyheat/internal/policy"
 )
 
@@ -45,5 +46,5 @@ func (h handlers) admitClients(guard func(http.Handler) http.Handler, next http.
 
 func (h handlers) scopeOf(offered string, p *policy.Policy) scope {
 	tokens := slices.Concat(p.HTTP.ClientTokens, h.OwnClients)
-	return slices.DeleteFunc(tokens, func(t policy.ClientToken) bool { return !sameToken(offered, t.Token) })
+	return slices.DeleteFunc(tokens, func(t policy.ClientToken) bool { return !token.Equal(offered, t.Token) })
 }

@@ -3,7 +3,6 @@ package changehook
 import (
 	"crypto/hmac"
 	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -11,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/keyheat/keyheat/internal/base/token"
 )
 
 // authentic reports whether a request proves the secret in any of the ways that senders have.
@@ -18,11 +19,11 @@ func authentic(header http.Header, body []byte, secret string, now time.Time) bo
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write(body)
 	signature := fmt.Sprintf("sha256=%x", mac.Sum(nil))
-	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && equal(strings.TrimSpace(token), secret) ||
-		equal(header.Get("X-Gitlab-Token"), secret) ||
-		equal(header.Get("X-Hub-Signature-256"), signature) || // GitHub
-		equal(header.Get("X-Signature"), signature) || // Flux
+	bearer, given := token.Bearer(header)
+	return given && token.Equal(bearer, secret) ||
+		token.Equal(header.Get("X-Gitlab-Token"), secret) ||
+		token.Equal(header.Get("X-Hub-Signature-256"), signature) || // GitHub
+		token.Equal(header.Get("X-Signature"), signature) || // Flux
 		signedAsStandard(header, body, secret, now)
 }
 
@@ -45,11 +46,5 @@ func signedAsStandard(header http.Header, body []byte, secret string, now time.T
 	fmt.Fprintf(mac, "%s.%s.%s", header.Get("Webhook-Id"), timestamp, body)
 	want := "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
 	signatures := strings.Fields(strings.Join(header.Values("Webhook-Signature"), " "))
-	return slices.ContainsFunc(signatures, func(signature string) bool { return equal(signature, want) })
-}
-
-// equal compares hashes, so that its time shows neither the content nor the length of want.
-func equal(got, want string) bool {
-	a, b := sha256.Sum256([]byte(got)), sha256.Sum256([]byte(want))
-	return subtle.ConstantTimeCompare(a[:], b[:]) == 1
+	return slices.ContainsFunc(signatures, func(signature string) bool { return token.Equal(signature, want) })
 }
