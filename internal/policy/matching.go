@@ -30,7 +30,7 @@ func (s *Source) indexRules() {
 
 // appendMatching appends the numbers of the rules that match a key, in order.
 func (s *Source) appendMatching(numbers []int32, key string) []int32 {
-	if len(s.Keys) > fewRules {
+	if s.rules != nil {
 		return s.rules.byKey.AppendMatches(numbers, key)
 	}
 	for i := range s.Keys {
@@ -76,7 +76,7 @@ func (s *Source) ShadowOf(i int, at time.Time) int {
 
 // markedRule returns the rule with a mark that is in force at that time, or nil.
 func (s *Source) markedRule(mark uint32, at time.Time) *Rule {
-	if len(s.Keys) <= fewRules {
+	if s.rules == nil {
 		if i := slices.IndexFunc(s.Keys, func(rule Rule) bool { return rule.Mark() == mark && !rule.Expired(at) }); i >= 0 {
 			return &s.Keys[i]
 		}

@@ -227,7 +227,7 @@ func (f *Folder) open(start int64) *liveWindow {
 			f.seal(slices.MinFunc(slices.Collect(maps.Values(f.live)), compareLastUse))
 		}
 		w = f.spares.take()
-		w.start, f.live[start] = start, w
+		w.start, w.lastUsed, f.live[start] = start, 0, w
 	}
 	f.current = w
 	return w

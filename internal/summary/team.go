@@ -30,6 +30,18 @@ func (f *Folder) Team(size int) []*Folder {
 	return append([]*Folder{f}, f.helpers[:size-1]...)
 }
 
+// Crowded reports that f's helpers hold all the memory that they may. Until its next Flush, f should work alone.
+// Each keeps at least one window, and a window with many partitions is large.
+func (f *Folder) Crowded() bool {
+	var size int
+	for _, helper := range f.helpers {
+		for _, w := range helper.live {
+			size += w.size()
+		}
+	}
+	return size > maxLiveBytes/2
+}
+
 // gatherHelpers merges their windows into f's, so that the detector has no more to read than from one folder.
 // It lets go of those that were not asked for since the last flush.
 func (f *Folder) gatherHelpers() {

@@ -73,3 +73,21 @@ func TestATeamLearnsOneBeatFromAllItsRecords(t *testing.T) {
 		t.Errorf("%d requests were spread over spans of %v", requests, sent.Span)
 	}
 }
+
+func TestHelpersWithLargeWindowsCrowdATeamUntilItsFlush(t *testing.T) {
+	leader := newFolder(t, "")
+	if shareOut(leader.Team(8)); leader.Crowded() {
+		t.Error("it is crowded by small windows")
+	}
+	for _, member := range leader.Team(8) {
+		for i := range summary.MaxPartitions {
+			member.Add(&ingest.Record{Key: []byte("k"), Partition: fmt.Append(nil, "p", i), Count: 1, UnixNano: noon})
+		}
+	}
+	if !leader.Crowded() {
+		t.Error("it has room beside 7 windows of 20,000 partitions")
+	}
+	if leader.Flush(); leader.Crowded() {
+		t.Error("it is still crowded after a flush")
+	}
+}

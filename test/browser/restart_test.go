@@ -64,7 +64,8 @@ func storyIsWhole(t *testing.T, r *rig.Rig) {
 		morning.screenshot("incident-after-restart")
 		if s == desktop {
 			morning.click("#silences button")
-			morning.awaitText("#silences", "ended it") // only the refresh says so, and it moves the link
+			morning.awaitText("#silences", "ended it")
+			morning.open(second.URL + path) // or a link that scrolls to the same spot takes the next click for a double one
 		}
 		morning.follow("#onward a[href$='.md']")
 		if draft := morning.text("body"); !strings.Contains(draft, "6 times capacity") || !strings.Contains(draft, "By maria") || morning.prompts() != 1 {

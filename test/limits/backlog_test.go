@@ -39,6 +39,13 @@ func shipped(i int) []byte {
 	return fmt.Appendf(nil, `{"log":"{\"key\":\"k%d\",\"body\":\"%s\"}\n"}`, i, strings.Repeat("x", 300_000))
 }
 
+// scattered fills one window with as many partitions as it tells apart.
+func scattered(at time.Time) func(int) []byte {
+	return func(i int) []byte {
+		return fmt.Appendf(nil, `{"ts":%d,"key":"k%d","partition":"p%d","latency_ms":2,"cache":"miss"}`, at.UnixMilli(), i, i%19_997)
+	}
+}
+
 // A load is some batches, which go to the Kafka partitions in turn.
 type load struct {
 	codec             kgo.CompressionCodec
@@ -52,6 +59,7 @@ type backlog struct {
 	loads               []load
 	accepted, oversized float64
 	alsoCheck           bool
+	env                 []string // of the replica
 }
 
 func (b backlog) fill(t *testing.T, r *rig.Rig) {
@@ -92,7 +100,7 @@ func (b backlog) drain(t *testing.T, site *rig.Site) {
 	}
 
 	address := testkit.FreeAddr(t)
-	process, finish := startMeasured(t, r.Command("run", "--listen", address))
+	process, finish := startMeasured(t, r.Command("run", "--listen", address), b.env...)
 	r.Eventually(func() error {
 		time.Sleep(200 * time.Millisecond) // asking is not free
 		return committedAll(r)
@@ -148,6 +156,19 @@ func TestRunStaysUnderItsLimit(t *testing.T) {
 		}},
 		"1,000 Kafka partitions": {partitions: 1000, loads: []load{{zstd, 1000, 1, shipped}}, accepted: 1000, alsoCheck: true},
 	} {
+		t.Run(name, func(t *testing.T) { b.drain(t, site) })
+	}
+}
+
+func TestRunStaysUnderItsLimitOnManyCores(t *testing.T) {
+	site := rig.NewSite(t, kafkatest.Broker(t).Addr)
+	zstd := kgo.ZstdCompression()
+	for name, b := range map[string]backlog{
+		"large batches":     {partitions: 8, loads: []load{{zstd, 16, 7000, traced}}, accepted: 112_000},
+		"multi-line values": {partitions: 16, loads: []load{{zstd, 160, 1, lines(20_000)}}, accepted: 3_200_000},
+		"many partitions":   {partitions: 16, loads: []load{{zstd, 1600, 1000, scattered(time.Now())}}, accepted: 1_600_000},
+	} {
+		b.env = []string{"GOMAXPROCS=16"}
 		t.Run(name, func(t *testing.T) { b.drain(t, site) })
 	}
 }

@@ -16,9 +16,9 @@ import (
 const limitMiB = 256
 
 // startMeasured starts keyheat with the collector's defaults. finish waits for its end, and holds it to the limit.
-func startMeasured(t *testing.T, cmd *exec.Cmd) (process *testkit.Process, finish func() (peakMiB int)) {
+func startMeasured(t *testing.T, cmd *exec.Cmd, env ...string) (process *testkit.Process, finish func() (peakMiB int)) {
 	t.Helper()
-	cmd.Env = []string{} // no GOGC or GOMEMLIMIT
+	cmd.Env = append([]string{}, env...) // no GOGC or GOMEMLIMIT
 	process, peak := testkit.Start(t, cmd), make(chan int, 1)
 	// The kernel's own figure at exit would include the test's memory, from before the exec.
 	go func() {

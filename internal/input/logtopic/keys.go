@@ -30,4 +30,5 @@ func (k *keyReader) read(record *kgo.Record, accept func(*ingest.Record), drop f
 		Has: ingest.FieldPartition | ingest.FieldBytes | ingest.FieldOp,
 	}
 	accept(&k.record)
+	k.record.Key = nil // or it would keep its whole batch in memory
 }

@@ -61,8 +61,17 @@ func (u *Unframer) Load(ctx context.Context, records []*kgo.Record) (ready int, 
 	return len(records), nil
 }
 
-// Fork returns an unframer for another goroutine, with the schemas of the last Load.
-func (u *Unframer) Fork() *Unframer { return &Unframer{Schemas: u.Schemas, loaded: u.loaded} }
+// Loaded holds the schemas of one Load, and never changes.
+type Loaded struct {
+	schemas *Schemas
+	answers map[schemaID]answer
+}
+
+// Loaded returns the schemas of the last Load, for another goroutine's unframer to use.
+func (u *Unframer) Loaded() Loaded { return Loaded{u.Schemas, u.loaded} }
+
+// Use stands in for a Load that another unframer has made.
+func (u *Unframer) Use(l Loaded) { u.Schemas, u.loaded = l.schemas, l.answers }
 
 // Unframe returns a loaded record's value as text, which is valid until the next call. A value with
 // no frame is returned as it is. The error wraps an ingest.Reason, and quotes nothing of the value.

@@ -62,7 +62,7 @@ func (s *summarizer) foldAllButLogs(fetched kgo.FetchTopicPartition, now int64) 
 	}
 	log.FetchTopicPartition = fetched
 	fetched.Records = s.untilHeld(id, fetched.Records)
-	log.ready, log.unframer = fetched.Records, s.unframer.Fork()
+	log.ready, log.schemas = fetched.Records, s.unframer.Loaded()
 	for _, a := range s.aggregators {
 		switch {
 		case a.source.Logged() && fetched.Topic == s.names.RecordsTopic().Name:

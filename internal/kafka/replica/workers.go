@@ -25,9 +25,9 @@ const (
 // A fetchedLog is what a poll has brought of one Kafka partition of access logs.
 type fetchedLog struct {
 	kgo.FetchTopicPartition
-	ready    []*kgo.Record      // those before any that waits for its schema
-	unframer *registry.Unframer // has their schemas
-	readers  []logReader        // one for each source that reads the topic
+	ready   []*kgo.Record   // those before any that waits for its schema
+	schemas registry.Loaded // theirs
+	readers []logReader     // one for each source that reads the topic
 }
 
 type logReader struct {
@@ -38,24 +38,41 @@ type logReader struct {
 }
 
 // hasMore reports that the fetch could not hold all that was waiting.
-func (l *fetchedLog) hasMore() bool { return l.Records[len(l.Records)-1].Offset+1 < l.LastStableOffset }
+func (l fetchedLog) hasMore() bool { return l.Records[len(l.Records)-1].Offset+1 < l.LastStableOffset }
+
+func (l fetchedLog) isCrowded() bool {
+	return slices.ContainsFunc(l.readers, func(source logReader) bool { return source.folder.Crowded() })
+}
 
 // workers parse and fold a poll's access logs. Each takes a group of Kafka partitions at a time, and has its own summaries.
 //
 // A replica that keeps up uses one worker, which costs least. One that is behind uses one for each core.
 type workers struct {
-	readers [maxWorkers]logtopic.Reader
+	readers []*logtopic.Reader // by worker
 
 	largeMutex  sync.Mutex
-	largeReader logtopic.Reader
+	largeReader *logtopic.Reader
+}
+
+// hire keeps the memory of so many workers, and lets go of any others'.
+func (w *workers) hire(count int) {
+	newReader := func() *logtopic.Reader { return &logtopic.Reader{Unframer: new(registry.Unframer)} }
+	if w.largeReader == nil {
+		w.largeReader = newReader()
+	}
+	for len(w.readers) < count {
+		w.readers = append(w.readers, newReader())
+	}
+	w.readers = slices.Delete(w.readers, count, len(w.readers))
 }
 
 // fold returns once the logs have been folded and recycled.
 func (w *workers) fold(logs []fetchedLog, now int64) {
 	groups, count := groupLogs(logs), 1
-	if slices.ContainsFunc(logs, func(log fetchedLog) bool { return log.hasMore() }) {
+	if slices.ContainsFunc(logs, fetchedLog.hasMore) && !slices.ContainsFunc(logs, fetchedLog.isCrowded) {
 		count = min(runtime.GOMAXPROCS(0), maxWorkers, len(groups))
 	}
+	w.hire(count)
 	for _, log := range logs {
 		for i := range log.readers {
 			log.readers[i].team = log.readers[i].folder.Team(count)
@@ -91,8 +108,8 @@ func groupLogs(logs []fetchedLog) (groups [][]*fetchedLog) {
 }
 
 func (w *workers) foldLog(worker int, log *fetchedLog, now int64) {
-	reader := &w.readers[worker]
-	reader.Unframer = log.unframer
+	reader := w.readers[worker]
+	reader.Unframer.Use(log.schemas)
 	for _, source := range log.readers {
 		folder := source.team[worker]
 		var arrived int64
@@ -113,7 +130,7 @@ func (w *workers) foldLog(worker int, log *fetchedLog, now int64) {
 				reader.Read(source.parser, record, arrived, fold, drop)
 			default:
 				w.largeMutex.Lock()
-				w.largeReader.Unframer = log.unframer
+				w.largeReader.Unframer.Use(log.schemas)
 				w.largeReader.Read(source.parser, record, arrived, fold, drop)
 				w.largeMutex.Unlock()
 			}
