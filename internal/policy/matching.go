@@ -12,12 +12,13 @@ const fewRules = 8
 
 // A ruleIndex gives the numbers of a source's rules. Only a source with more than fewRules has one.
 type ruleIndex struct {
-	byKey  *glob.Index
-	byMark map[uint32][]int32 // a rule that has been renewed stands twice, under one mark
+	byKey   *glob.Index
+	byMark  map[uint32][]int32 // a rule that has been renewed stands twice, under one mark
+	redacts bool
 }
 
 func (s *Source) indexRules() {
-	if len(s.Keys) <= fewRules {
+	if s.rules = nil; len(s.Keys) <= fewRules {
 		return
 	}
 	patterns, byMark := make([]string, len(s.Keys)), map[uint32][]int32{}
@@ -25,7 +26,15 @@ func (s *Source) indexRules() {
 		rule := &s.Keys[i]
 		patterns[i], byMark[rule.Mark()] = rule.Match, append(byMark[rule.Mark()], int32(i))
 	}
-	s.rules = &ruleIndex{glob.NewIndex(patterns), byMark}
+	s.rules = &ruleIndex{glob.NewIndex(patterns), byMark, s.RedactsKeys()}
+}
+
+// RedactsKeys reports that some rule redacts the keys that it matches.
+func (s *Source) RedactsKeys() bool {
+	if s.rules != nil {
+		return s.rules.redacts
+	}
+	return slices.ContainsFunc(s.Keys, func(rule Rule) bool { return rule.Redacts() })
 }
 
 // appendMatching appends the numbers of the rules that match a key, in order.

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"hash"
-	"slices"
 	"strings"
 	"time"
 	"unsafe"
@@ -38,8 +37,7 @@ type redactor struct {
 }
 
 func newRedactor(source *policy.Source, secret []byte) redactor {
-	anyRedacts := slices.ContainsFunc(source.Keys, func(rule policy.Rule) bool { return rule.Redacts() })
-	return redactor{source: source, anyRedacts: anyRedacts, mac: hmac.New(sha256.New, secret)}
+	return redactor{source: source, anyRedacts: source.RedactsKeys(), mac: hmac.New(sha256.New, secret)}
 }
 
 // key returns the name of a key that is hidden at that time. It is valid until the next call.
