@@ -110,6 +110,21 @@ func (w *watching) page(key string) {
 	})
 }
 
+// A service manager gives it /dev/null, as exec does here.
+func TestWatchTakesPostsWhenNothingIsPiped(t *testing.T) {
+	t.Parallel()
+	config := testkit.WriteFile(t, "keyheat.yaml", "sources: [{name: shop}]")
+	address := testkit.FreeAddr(t)
+	watch := testkit.Start(t, keyheat("watch", "--config", config, "--listen", address))
+	watch.AwaitOutput("Watching shop (posts).")
+	answer, err := http.Post("http://"+address+"/api/v1/records?source=shop", "", strings.NewReader(`{"key":"a"}`))
+	testkit.Must(t, err)
+	defer answer.Body.Close()
+	if code := watch.Stop(); answer.StatusCode != http.StatusNoContent || code != 0 {
+		t.Errorf("the post got %s, and it exited with %d", answer.Status, code)
+	}
+}
+
 func TestWatchGoesOnWhenNobodyReadsIt(t *testing.T) {
 	t.Parallel()
 	for _, blocked := range []string{"stdout", "stderr", "both"} {

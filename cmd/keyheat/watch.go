@@ -40,7 +40,7 @@ func watchCommand(console console) *cobra.Command {
 		Long: "Detect, alert and serve HTTP, with no Kafka. It watches the store at a URL, or else each of the policy's sources, or the one in --source.\n" +
 			"A source with collect is polled, and any other takes POST /api/v1/records. Standard input, the format flags and --metrics\n" +
 			"go to the first source with access settings, or else to the first that is not collected.\n" +
-			"With one source, watch ends when standard input does. With several, it goes on.",
+			"With one source, watch ends when its piped log does. With several, or with a policy and nothing piped, it goes on.",
 		Example: `  tail -F access.log | keyheat watch
   tail -F access.log | keyheat watch --config keyheat.yaml
   keyheat watch redis://127.0.0.1:6379

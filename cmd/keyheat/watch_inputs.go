@@ -72,7 +72,7 @@ func (f *watchFlags) openInputs(ctx context.Context, p *policy.Policy, watchers 
 				return nil, err
 			}
 			input = watchInput{source.Name, s.collect}
-		case !f.plan.several:
+		case !f.plan.several && (f.input.config == "" || !isDevice(stdin)):
 			input = watchInput{"standard input", s.readToEnd}
 		case source.Collected():
 			input = watchInput{source.Name + " (collected)", s.surveyAndCollect}
