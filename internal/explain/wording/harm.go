@@ -104,7 +104,8 @@ func (w wording) reach() statement {
 	if w.StrainedPartitions > 1 {
 		clauses = append(clauses, statement{"partitions", fmt.Sprintf("%d of %d partitions", w.StrainedPartitions, max(w.Partitions, w.StrainedPartitions))})
 	}
-	if w.Harm != nil && w.Harm.Share > 0 && w.Harm.Share < 1 && w.Hurts == alert.HurtsOthers {
+	// An objective's victims are its own requests, which may be the culprit's, and its sentence has counted them.
+	if w.Harm != nil && w.Harm.Share > 0 && w.Harm.Share < 1 && w.Hurts == alert.HurtsOthers && w.Objective == nil {
 		traffic := " of the source's traffic"
 		if len(w.Culprits()) > 0 {
 			traffic = " of the source's other traffic"

@@ -31,6 +31,14 @@ func TestStories(t *testing.T) {
 	}
 }
 
+func TestAMissedObjectiveClaimsNoHarmToOtherTraffic(t *testing.T) {
+	in := alerttest.Example("objective-latency")
+	in.Harm.Share = 0.02
+	if text := wording.Text(new(alerttest.Worded(in))); strings.Contains(text, "other traffic") {
+		t.Errorf("it says\n%s", text)
+	}
+}
+
 func TestEveryDiagnosisReadsWhole(t *testing.T) {
 	broken := regexp.MustCompile(`NaN|Inf|%!| -\d|  | [.,]|[ :]$`)
 	rapid.Check(t, func(t *rapid.T) {
