@@ -35,7 +35,7 @@ func (r *rig) rate(topic string, records float64, cores int) (float64, usage) {
 		counted float64
 		at      time.Time
 	}
-	cost, _ := measure(r.B, command, func(replica *testkit.Process) {
+	cost, _ := usageOf(r.B, command, func(replica *testkit.Process) {
 		defer replica.Stop()
 		for ; !replica.Exited(); time.Sleep(50 * time.Millisecond) {
 			counted := valueOf(scrape(listen), `keyheat_records_total{source="shop"}`, 0)

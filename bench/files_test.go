@@ -54,13 +54,13 @@ func BenchmarkFiles(b *testing.B) {
 	} {
 		var tops, ducks, replays usages
 		for range rounds {
-			top, ours := measure(b, exec.Command(keyheat, "top", "--window", "10s", "--output", "json", format.path), nil)
-			duck, theirs := measure(b, exec.Command("duckdb", "-csv", "-noheader", "-c", fmt.Sprintf(topOfWindows, fmt.Sprintf(format.rows, format.path))), nil)
+			top, ours := usageOf(b, exec.Command(keyheat, "top", "--window", "10s", "--output", "json", format.path), nil)
+			duck, theirs := usageOf(b, exec.Command("duckdb", "-csv", "-noheader", "-c", fmt.Sprintf(topOfWindows, fmt.Sprintf(format.rows, format.path))), nil)
 			if asRows(b, ours) != strings.ReplaceAll(theirs, "\r", "") {
 				b.Fatalf("the answers differ:\n%s\n%s", asRows(b, ours), theirs)
 			}
 			if tops, ducks = append(tops, top), append(ducks, duck); format.name == "JSON" {
-				replay, incidents := measure(b, exec.Command(keyheat, "replay", "--config", config, format.path), nil)
+				replay, incidents := usageOf(b, exec.Command(keyheat, "replay", "--config", config, format.path), nil)
 				if replays = append(replays, replay); !strings.Contains(incidents, "Hot key product:10000000 ") {
 					b.Fatalf("replay missed the hot key:\n%s", incidents)
 				}

@@ -87,7 +87,7 @@ func (r *rig) replica(group, topic, listen, rest string) *exec.Cmd {
 func (r *rig) drain(topic string, records int) usage {
 	const heldWindows = 3 // the last ones of a log that has stopped wait a minute for its senders
 	group, listen := r.groupAtStart(topic), testkit.FreeAddr(r)
-	cost, _ := measure(r.B, r.replica(group, topic, listen, ""), func(replica *testkit.Process) {
+	cost, _ := usageOf(r.B, r.replica(group, topic, listen, ""), func(replica *testkit.Process) {
 		for counted, open := 0.0, math.Inf(1); counted < float64(records) || open > heldWindows; time.Sleep(time.Second) {
 			if replica.Exited() {
 				r.Fatal("the replica has ended")
@@ -128,7 +128,7 @@ func BenchmarkRun(b *testing.B) {
 	for range rounds {
 		consumer := exec.Command(os.Args[0], r.newGroup(), "zipf", fmt.Sprint(records))
 		consumer.Env = append(os.Environ(), discardFrom+"="+r.broker.Addr)
-		cost, _ := measure(b, consumer, nil)
+		cost, _ := usageOf(b, consumer, nil)
 		bare, ours = append(bare, cost), append(ours, r.drain("zipf", records))
 	}
 	ns := func(u usages) float64 { return u.median().cpuSeconds * 1e9 / records }

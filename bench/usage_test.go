@@ -25,8 +25,8 @@ func (u usages) median() usage {
 	return usage{median(cpu), median(peak), median(wall)}
 }
 
-// measure runs a command, calls meanwhile if it is not nil, and waits for the command's end.
-func measure(b *testing.B, cmd *exec.Cmd, meanwhile func(*testkit.Process)) (usage, string) {
+// usageOf runs a command, calls meanwhile if it is not nil, and waits for the command's end.
+func usageOf(b *testing.B, cmd *exec.Cmd, meanwhile func(*testkit.Process)) (usage, string) {
 	b.Helper()
 	began, process, peak := time.Now(), testkit.Start(b, cmd), make(chan float64)
 	// The kernel's own figure at exit would include this process's memory, from before the exec.
