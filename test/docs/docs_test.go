@@ -1,4 +1,4 @@
-// Package docs checks the links to and within the manual, and its table of packages.
+// Package docs checks the manual: its links, its table of packages, and what its guides show.
 package docs
 
 import (
@@ -24,7 +24,7 @@ var (
 	link        = regexp.MustCompile(`\]\(([^)\s]+)\)`)
 	codeSpan    = regexp.MustCompile("`([^`]+)`")
 	firstCell   = regexp.MustCompile(`(?m)^\|[^|]*`)
-	mention     = regexp.MustCompile(`\b(docs/[\w-]+\.md)(?:#([\w-]+))?`)
+	mention     = regexp.MustCompile(`\b(docs/(?:guides/)?[\w-]+\.md)(?:#([\w-]+))?`)
 	heading     = regexp.MustCompile(`(?m)^#+ (.+)$`)
 	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
 )
@@ -67,14 +67,10 @@ func TestEveryPageThatTheCodeNamesExists(t *testing.T) {
 }
 
 func TestReadmeLinksToEveryPage(t *testing.T) {
-	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
-	if err != nil || len(pages) == 0 {
-		t.Fatalf("found no pages: %v", err)
-	}
 	readme := prose(t, filepath.Join(root, "README.md"))
-	for _, page := range pages {
-		if name := "docs/" + filepath.Base(page); !strings.Contains(readme, "]("+name) {
-			t.Errorf("the README does not link to %s", name)
+	for _, page := range append(pages(t, "docs"), pages(t, "docs/guides")...) {
+		if !strings.Contains(readme, "]("+page+")") {
+			t.Errorf("the README does not link to %s", page)
 		}
 	}
 }
@@ -123,6 +119,16 @@ func checkLink(t *testing.T, from, target, anchor string) {
 	} else if anchor != "" && !slices.Contains(anchors(t, target), anchor) {
 		t.Errorf("%s links to %s#%s, which is no heading", from, target, anchor)
 	}
+}
+
+// pages names a folder's pages by their paths from the root.
+func pages(t *testing.T, folder string) []string {
+	t.Helper()
+	paths, err := fs.Glob(os.DirFS(root), folder+"/*.md")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("found no pages in %s: %v", folder, err)
+	}
+	return paths
 }
 
 // files lists the tree, without history, fixtures and what a release builds.
