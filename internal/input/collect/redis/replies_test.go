@@ -93,6 +93,25 @@ func TestAKeyIsCountedOnlyIfMostOfItsWorkWasLogged(t *testing.T) {
 	}
 }
 
+func TestAPausedServersSlowCommandsDoNotStandForAFlood(t *testing.T) {
+	for name, c := range map[string]struct{ slowCommand, key, want string }{
+		"long pauses":     {"GET|tiny", "tiny", "tiny r0 w0 800ms "},
+		"short pauses":    {"", "tiny", "tiny r0 w0 800ms "},
+		"a large value":   {"GET|big", "big", "big r1 w0 500ms 10.0.0.1"},
+		"another command": {"SORT|tiny", "tiny", "tiny r1 w0 500ms 10.0.0.1"},
+	} {
+		seen := second()
+		seen.poll.Bytes, seen.commands = 60e3, commandStats{"get": {1000, 800e3}}
+		if c.slowCommand != "" {
+			logAll(seen, logged(slow(0, 500, c.slowCommand)))
+		}
+		seen.track(map[string]float64{c.key: 100e3}, map[string]float64{c.key: 60e3}, 1)
+		if got := usesOf(seen)[0]; got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
 func TestACommandOnSeveralKeysIsTheLargestOnes(t *testing.T) {
 	seen := second()
 	logAll(seen, logged(slow(0, 900, "SUNIONSTORE|out|tiny|big")))

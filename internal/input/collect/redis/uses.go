@@ -28,6 +28,7 @@ type keyFacts struct {
 	sighting
 	counted float64
 	sampled estimate
+	flooded bool
 }
 
 // settle gives the poll its uses.
@@ -82,7 +83,9 @@ func (s *sightings) factsByKey(sampled map[keyID]*estimate, sizes *keySizes) (na
 	}
 	for name, one := range s.keys {
 		if name != "" && weights[name] == 0 {
-			entryIn(named, sizes.locate(name)).sighting = *one
+			id := sizes.locate(name)
+			valueBytes, _ := sizes.of(id)
+			*entryIn(named, id) = keyFacts{sighting: *one, flooded: s.floods(one, valueBytes)}
 		}
 	}
 	for id, requests := range s.counted {
@@ -100,6 +103,17 @@ func (s *sightings) factsByKey(sampled map[keyID]*estimate, sizes *keySizes) (na
 		}
 	}
 	return named, others
+}
+
+// floods reports a key that takes most of the commonest command: it has most of the bytes, and no large value to explain them.
+// When a server is paused, as by a CPU limit, a few such commands are slow by chance. The slow log has only those, and HOTKEYS's sample none.
+func (s *sightings) floods(one *sighting, valueBytes float64) bool {
+	logged := one.origins.commands.chief(0)
+	return !s.bulky() && one.tracked.bytes > s.poll.Bytes/2 && valueBytes < bulkyRequestBytes && (logged == "" || logged == s.commonestCommand())
+}
+
+func (s *sightings) commonestCommand() string {
+	return s.commands.leading(func(stat commandStat) float64 { return stat.calls })
 }
 
 // placed adds the database, and the slot of a key or a hash tag.
@@ -130,6 +144,9 @@ func (s *sightings) useOf(one *keyFacts) collect.Use {
 		var done work
 		counted, done = s.plainRequests(one.counted)
 		micros, bytes, from = done.micros, max(bytes, done.bytes), one.origins
+	case one.flooded:
+		_, done := s.plainRequests(float64(s.poll.Requests) * one.tracked.bytes / s.poll.Bytes)
+		micros = max(micros, done.micros)
 	case mostly(one.logged.micros, micros):
 		counted, micros, from = one.entries[slowLog], 0, one.origins
 	case mostly(one.logged.bytes, one.tracked.bytes/2):
@@ -146,7 +163,7 @@ func (s *sightings) useOf(one *keyFacts) collect.Use {
 
 // plainRequests is for a key of which only the requests are known. They are taken to be of the commonest command, and not large.
 func (s *sightings) plainRequests(count float64) (r requests, done work) {
-	name := s.commands.leading(func(stat commandStat) float64 { return stat.calls })
+	name := s.commonestCommand()
 	r.add(rediscmd.Lookup([]byte(name)).Writes(), count)
 	if stat := s.unlogged()[name]; !s.bulky() {
 		done = work{stat.micros * min(count/max(stat.calls, 1), 1), s.poll.Bytes * min(count/max(float64(s.poll.Requests), 1), 1)}
