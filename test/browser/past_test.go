@@ -70,6 +70,11 @@ func TestAClickOnTheTimelineLeadsToThatTime(t *testing.T) {
 		b.wantText("#changes", "polls v7")
 		b.wantNoText("#keys-0", "votes:o1")
 		b.screenshot("overview-calm")
+		const hasCracks = `[...document.querySelectorAll("#stops rect")].map((stop) => stop.getBBox())
+			.map((box, i, all) => (i === 0 ? -1 : box.x - all[i - 1].x - all[i - 1].width)).some((gap) => gap >= 0 && gap < 1)`
+		if eval[bool](b, hasCracks) {
+			t.Error("a click between two points of the timeline leads nowhere")
+		}
 
 		b.clickPeakOf(".failures")
 		at, err := time.Parse(time.RFC3339, b.url().Query().Get("at"))

@@ -88,10 +88,11 @@ func timelineOf(p plot, to linker, clock phrase.Clock) *timeline {
 
 // linkedTimeline leads from each of its slots to that time.
 func (l Live) linkedTimeline(p plot, source string, z zoom, root string) *timeline {
+	const overlap = 0.0003 // or rounding would leave gaps between stops, where a click does nothing
 	t := timelineOf(p, linker{root, source}, l.clock())
 	for _, s := range p.slots {
 		at := p.momentIn(s)
-		t.Stops = append(t.Stops, stop{s.extent, z.link(source, at), l.clock().Format(at) + ": up to " + figuresOf(s)})
+		t.Stops = append(t.Stops, stop{extent{s.X, s.Width + overlap}, z.link(source, at), l.clock().Format(at) + ": up to " + figuresOf(s)})
 	}
 	return t
 }
