@@ -139,6 +139,7 @@ func TestAClusterNamesTheNodeThroughAFailoverAndAResharding(t *testing.T) {
 	takeCores(t, 1)
 	w := watch(t, primary.url()) // the node that will fail
 	testkit.ExpectParts(t, w.Stderr(), "in a cluster of 4 nodes")
+	primary.awaitCalls("ping", 5) // a wait is measured from the quickest probe
 	repeat(t, 4, time.Millisecond, func(ctx context.Context) { client.Sort(ctx, key, &redis.Sort{Count: 10}) })
 	page := w.requireOnly(key)
 	if page.Partition != primary.address() || page.Slot == nil || *page.Slot != slot {
@@ -174,6 +175,7 @@ func TestAServerThatGoesAwayIsANoticeAndNoResolution(t *testing.T) {
 	s := startRedis(t, valkey)
 	s.fillList("scores")
 	w := watch(t, "--config", policyFile(t, "url: "+s.url(), quickly))
+	s.awaitCalls("ping", 5)
 	var page alert.Incident
 	t.Run("saturated", func(t *testing.T) {
 		takeCores(t, 1)
