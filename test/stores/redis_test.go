@@ -109,6 +109,16 @@ func TestManyKeysAddUpToTheirHashTagAndKeepItsRedaction(t *testing.T) {
 	testkit.ExpectParts(t, w.Stdout()+w.Stderr(), "!"+private, `!"key":"cart`)
 }
 
+func TestAStallThatBeganBeforeKeyheatPages(t *testing.T) {
+	t.Parallel()
+	s := startRedis(t, redis8)
+	s.fillList("scores")
+	takeCores(t, 1)
+	repeat(t, 4, time.Millisecond, func(ctx context.Context) { s.Sort(ctx, "scores", &redis.Sort{Count: 10}) })
+	s.awaitCalls("sort", 20)
+	watch(t, s.url()).requireOnly("scores")
+}
+
 func TestAKeyIsNamedAndSizedInItsOwnDatabase(t *testing.T) {
 	t.Parallel()
 	s := startRedis(t, redis8)
@@ -139,7 +149,7 @@ func TestAClusterNamesTheNodeThroughAFailoverAndAResharding(t *testing.T) {
 	takeCores(t, 1)
 	w := watch(t, primary.url()) // the node that will fail
 	testkit.ExpectParts(t, w.Stderr(), "in a cluster of 4 nodes")
-	primary.awaitCalls("ping", 5) // a wait is measured from the quickest probe
+	primary.awaitCalls("ping", 5)
 	repeat(t, 4, time.Millisecond, func(ctx context.Context) { client.Sort(ctx, key, &redis.Sort{Count: 10}) })
 	page := w.requireOnly(key)
 	if page.Partition != primary.address() || page.Slot == nil || *page.Slot != slot {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,8 @@ const (
 	ProbeEvery = 40 * time.Millisecond
 	// After a silence this long, a second connection tells a stalled server from a fault in the network.
 	doubtAfter = time.Second
+	// A server whose CPU is this busy may keep every probe waiting.
+	busyCPU = 0.8
 )
 
 // ErrUnserved is a probe's error when the server answers that it serves nobody.
@@ -23,7 +26,7 @@ var ErrUnserved = errors.New("the server serves nobody")
 // A Probe is one cheap request, or one that a stall kept from being sent.
 type Probe struct {
 	At     time.Time
-	Waited time.Duration // beyond the quickest round trip, so that a distant server is not a slow one
+	Waited time.Duration // beyond the network's round trip, so that a distant server is not a slow one
 	Failed bool
 }
 
@@ -49,6 +52,28 @@ type Prober struct {
 	dial    Dialer // the network's, if nil
 	mutex   sync.Mutex
 	pending []Probe
+	cpu     atomic.Pointer[float64] // nil until it is known
+}
+
+// NoteCPU says how busy the server is, from 0 to 1. It may be called during Run.
+func (p *Prober) NoteCPU(busy float64) { p.cpu.Store(&busy) }
+
+// A distance tells the network's part of a line's round trips from the server's.
+type distance struct {
+	handshake time.Duration // which the server's kernel answers, however long its queue
+	quickest  time.Duration
+	metCalm   bool
+}
+
+// after takes one more round trip, and returns the network's part. That is the quickest one, since a proxy may answer the
+// handshake. But if the server has been busy all along, even the quickest may have waited.
+func (d *distance) after(roundTrip time.Duration, cpu *float64) time.Duration {
+	d.quickest = min(cmp.Or(d.quickest, roundTrip), roundTrip)
+	d.metCalm = d.metCalm || cpu != nil && *cpu < busyCPU
+	if cpu == nil || d.metCalm {
+		return d.quickest
+	}
+	return min(d.quickest, d.handshake)
 }
 
 // Run emits polls that have only probes, until ctx ends. A node that cannot be reached has none: its other polls say why.
@@ -94,11 +119,12 @@ func (p *Prober) connect(ctx context.Context, network, address string, limit tim
 // open returns a line with the connection that it is timed on.
 func (p *Prober) open(ctx context.Context, connectWithin time.Duration) (line Line, watch *stopwatch, err error) {
 	line, err = p.Open(ctx, func(ctx context.Context, network, address string) (net.Conn, error) {
+		began := time.Now()
 		conn, err := p.connect(ctx, network, address, connectWithin)
 		if err != nil {
 			return nil, err
 		}
-		watch = &stopwatch{Conn: conn}
+		watch = &stopwatch{Conn: conn, handshake: max(time.Since(began), 1)}
 		return watch, nil
 	})
 	return line, watch, err
@@ -111,6 +137,7 @@ func (p *Prober) askOnOneLine(ctx context.Context) (answers int) {
 	}
 	defer line.Close()
 	var roundTrip time.Duration
+	network := distance{handshake: watch.handshake}
 	for ; ctx.Err() == nil; answers++ {
 		// At an even pace, probes could always fall between the stalls that a timer brings.
 		began := time.Now()
@@ -119,9 +146,7 @@ func (p *Prober) askOnOneLine(ctx context.Context) (answers int) {
 		if err != nil && !errors.Is(err, ErrUnserved) {
 			break
 		}
-		if all := max(time.Since(began), 1); roundTrip == 0 || all < roundTrip {
-			roundTrip = all
-		}
+		roundTrip = network.after(max(time.Since(began), 1), p.cpu.Load())
 		waited := max(took-roundTrip, 0)
 		if timed, ok := line.(SelfTimedLine); ok {
 			waited = max(waited, timed.Delay())

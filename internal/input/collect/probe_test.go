@@ -16,6 +16,8 @@ type world struct {
 	// suspended is how long keyheat is kept from running, once a read has ended.
 	suspended func(at time.Duration) time.Duration
 	cutOff    func(at time.Duration) bool
+	handshake time.Duration
+	cpu       []float64 // as the polls give it, one after another
 	began     time.Time
 }
 
@@ -48,6 +50,7 @@ func (w *world) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	if w.cutOff != nil && w.cutOff(time.Since(w.began)) {
 		return nil, errors.New("no route")
 	}
+	time.Sleep(w.handshake)
 	ours, theirs := net.Pipe()
 	go func() {
 		for _, err := theirs.Read([]byte{0}); err == nil; _, err = theirs.Read([]byte{0}) {
@@ -74,6 +77,10 @@ func (w *world) probe(t *testing.T) (all, slow float64) {
 			return line, line.Ask()
 		}}
 		p.Run(ctx, func(poll Poll) {
+			if len(w.cpu) > 0 {
+				p.NoteCPU(w.cpu[0])
+				w.cpu = w.cpu[1:]
+			}
 			for _, probe := range poll.Probes {
 				if all++; probe.Waited > 10*time.Millisecond {
 					slow++
@@ -118,6 +125,9 @@ func TestProbesAreSlowForAsMuchOfTheTimeAsTheServerStalls(t *testing.T) {
 	}{
 		"a quick server":            {world{answerAfter: always(200 * time.Microsecond)}, 0, 0},
 		"a distant one":             {world{answerAfter: always(120 * time.Millisecond)}, 0, 0},
+		"a stall from the start":    {world{answerAfter: always(70 * time.Millisecond), cpu: []float64{1}}, 0.95, 1},
+		"a busy and distant server": {world{answerAfter: always(120 * time.Millisecond), handshake: 120 * time.Millisecond, cpu: []float64{1}}, 0, 0},
+		"one behind a near proxy":   {world{answerAfter: always(120 * time.Millisecond), cpu: []float64{0.3, 1}}, 0, 0},
 		"a stall in each second":    {world{answerAfter: restOf(300 * time.Millisecond)}, 0.24, 0.34},
 		"one that never ends":       {world{answerAfter: frozen}, 0.45, 0.55},
 		"keyheat itself is starved": {world{answerAfter: always(3 * time.Millisecond), suspended: restOf(600 * time.Millisecond)}, 0, 0},

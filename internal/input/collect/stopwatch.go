@@ -15,6 +15,7 @@ const firstLook, longestLook = 2 * time.Millisecond, 100 * time.Millisecond
 // So the time for which keyheat itself was kept from running is not taken for the server's.
 type stopwatch struct {
 	net.Conn
+	handshake time.Duration // how long it took to connect
 
 	mutex sync.Mutex // since a driver may read in the background
 	lap   lap

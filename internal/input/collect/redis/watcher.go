@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/input/collect"
 )
 
@@ -90,17 +91,20 @@ func (w *watcher) run(ctx context.Context, interval time.Duration) {
 	defer w.node.client.close()
 	var probes sync.WaitGroup
 	defer probes.Wait()
+	open := func(ctx context.Context, dial collect.Dialer) (collect.Line, error) {
+		return w.probing.open(ctx, w.node.client.endpoint, dial)
+	}
+	prober := collect.Prober{Node: w.member.address, Every: interval, Open: open}
 	probes.Go(func() {
-		open := func(ctx context.Context, dial collect.Dialer) (collect.Line, error) {
-			return w.probing.open(ctx, w.node.client.endpoint, dial)
-		}
-		prober := collect.Prober{Node: w.member.address, Every: interval, Open: open}
 		prober.Run(ctx, func(p collect.Poll) {
 			w.node.bystander.note(p.Probes)
 			w.fleet.emit(p)
 		})
 	})
 	collect.Loop(ctx, w.member.address, w.poll, func(p collect.Poll) {
+		if busy, known := p.Gauges[series.CPU]; known {
+			prober.NoteCPU(busy)
+		}
 		// A replica that is out of reach is a blind spot, and no outage. One that is only slow to answer is still watched.
 		if now, _ := w.probing.state(); p.Err == nil || now != absent || w.fleet.currentLayout().members[w.member] != replica {
 			w.fleet.emit(p)
