@@ -34,7 +34,7 @@ type Session struct {
 	Statement   string  `json:"statement,omitempty"`   // the shape of its latest, with no value in it
 }
 
-// LostKeys counts those that a cache has lost in the last 2 minutes.
+// LostKeys counts those that a cache has lost in 2 minutes, the worst of an incident. Its steady loss is left out.
 type LostKeys struct {
 	Evicted uint64 `json:"evicted,omitempty"`
 	Expired uint64 `json:"expired,omitempty"`

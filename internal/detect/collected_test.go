@@ -320,6 +320,26 @@ func TestMissesPageOnlyWhereKeysHaveBeenLost(t *testing.T) {
 	)
 }
 
+func TestAPageOutlastsTheLossThatItsMissesFollow(t *testing.T) {
+	updates := story{seconds: 600, nodes: func(at float64) map[string]pace {
+		p := pace{Requests: 1000, TimeMS: 1, Hits: 1000, Gauges: cpu(0.01)}
+		if (at > 40 && at < 300) || at > 500 { // a slow refill, and later another job's turn
+			p.Hits, p.Misses = 200, 800
+		}
+		if at > 40 && at < 160 {
+			p.Lost.Deleted = 900_000
+		}
+		return map[string]pace{"n1": p}
+	}}.run(t)
+	last := updates[len(updates)-1]
+	if last.ID != updates[0].ID || last.State != alert.Resolved || last.At.Before(instant(300)) || last.At.After(instant(500)) {
+		t.Errorf("want one page, until the cache has refilled:\n%s", outline(updates))
+	}
+	for _, in := range updates[:len(updates)-1] {
+		testkit.ExpectParts(t, in.Summary, "Mass cache deletion", "900,000")
+	}
+}
+
 func TestAQueueForALockPages(t *testing.T) {
 	queued := func(sessions, longestMS float64, use collect.Use) pace {
 		use.TimeMS, use.Op = 1000*sessions, series.OpLockWait

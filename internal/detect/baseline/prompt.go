@@ -8,6 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/summary"
@@ -24,6 +25,7 @@ type Prompt struct {
 	Lookups       reading.Lookups `json:"lookups"`        // sums, without the keys that are a matter of their own
 	LookupsWeight float64         `json:"lookups_weight"` // of the windows in those sums
 	LookupsSince  int64           `json:"lookups_since"`
+	Lost          alert.LostKeys  `json:"lost,omitzero"` // the loss behind the misses that are paging
 
 	Partitions map[string]*partitionBaseline `json:"partitions"`
 	Keys       map[uint64]*keyBaseline       `json:"keys"` // by hash
@@ -58,6 +60,9 @@ func (p *Prompt) learn(r *reading.Reading, trouble Trouble) {
 	if general := p.General(r); general.Count() > 0 && !trouble.Subjects[Misses] {
 		p.Lookups = general.Plus(p.Lookups, p.Decay)
 		p.LookupsSince, p.LookupsWeight = p.LookupsSince+1, p.LookupsWeight*p.Decay+1
+	}
+	if p.Lost = p.LostKeys(r); !trouble.Subjects[Misses] {
+		p.Lost = alert.LostKeys{}
 	}
 	p.learnPartitions(r, trouble, span)
 	p.learnKeys(r, trouble)
@@ -135,6 +140,14 @@ func (p *Prompt) Served(name string) bool {
 func (p *Prompt) UsualLookups(r *reading.Reading) (reading.Lookups, bool) {
 	known := time.Duration(p.LookupsSince)*r.Limits.Window >= r.Limits.BaselineAfter && p.Lookups.Count() >= float64(r.Limits.MinRecords)
 	return reading.Lookups{}.Plus(p.Lookups, measure.Share(1, p.LookupsWeight)), known
+}
+
+// LostKeys returns what a polled cache has lately lost. A cache may take long to refill, so while its misses page, the greatest loss stands.
+func (p *Prompt) LostKeys(r *reading.Reading) alert.LostKeys {
+	if now := r.Notes.Lost(); reading.AllLost(now) > reading.AllLost(p.Lost) {
+		return now
+	}
+	return p.Lost
 }
 
 func (k keyBaseline) aged(decay float64, now int64) keyBaseline {

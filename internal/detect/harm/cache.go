@@ -55,8 +55,7 @@ func (w *watch) missSign(key *summary.Key, name reading.Ref) *Sign {
 
 // followsLoss tells the misses of keys that a store has lost from lookups of keys that it never had, which cost nobody anything.
 func (w *watch) followsLoss(now reading.Lookups) bool {
-	lost := w.Notes.Lost()
-	return float64(lost.Evicted+lost.Expired+lost.Deleted) >= now.Misses && Expired(w.Reading, w.usual, reading.Span{}, nil)
+	return float64(reading.AllLost(w.usual.Prompt.LostKeys(w.Reading))) >= now.Misses && Expired(w.Reading, w.usual, reading.Span{}, nil)
 }
 
 // missRise is how far a miss ratio is over its baseline. It is 0 where chance could

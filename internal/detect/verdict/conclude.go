@@ -97,7 +97,7 @@ func (j *judge) find(sign *harm.Sign, inquiry *blame.Inquiry, c *blame.Culprit, 
 		f.FedSince = sign.FedSince
 	}
 	j.place(f)
-	f.Usual = j.usualOf(f, sign)
+	f.Usual, f.Lost = j.usualOf(f, sign), j.usual.Prompt.LostKeys(j.Reading)
 	f.identify(j.Reading)
 	return f
 }

@@ -33,6 +33,7 @@ type Case struct {
 	WorkMS     float64     // a second, of a culprit that is blamed for its cost
 	Fault      alert.Fault // if there is no culprit
 	KeysUnseen bool
+	Lost       alert.LostKeys // by a polled cache
 
 	Span         reading.Span
 	Until        int64   // when the harm was last seen, which is in the past during a lull

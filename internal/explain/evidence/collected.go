@@ -16,7 +16,7 @@ func (c *Case) addCollected(r *reading.Reading, in *alert.Incident) {
 	e.Probed = c.Harm != nil && slices.Contains([]alert.Signal{alert.SignalLatency, alert.SignalErrors, alert.SignalCPU}, c.Harm.Signal) &&
 		slices.ContainsFunc(c.Span.Samples, func(s *reading.Sample) bool { return s.Totals[c.Place].Judged > 0 })
 	if c.AtOrigin() {
-		if e.Lost = new(r.Notes.Lost()); e.Lost.Evicted > 0 {
+		if e.Lost = new(c.Lost); e.Lost.Evicted > 0 {
 			e.Prefix = c.mostWritten(r)
 		}
 		return

@@ -89,3 +89,6 @@ func (n *Notes) Lost() (all alert.LostKeys) {
 	}
 	return all
 }
+
+// AllLost counts keys however they were lost.
+func AllLost(lost alert.LostKeys) uint64 { return lost.Evicted + lost.Expired + lost.Deleted }

@@ -102,7 +102,7 @@ func TestAnEvictionStormIsNewMissesBesideEvictions(t *testing.T) {
 		var n node
 		seen := second()
 		seen.poll.Hits, seen.poll.Misses, n.before.hits, n.before.misses = 20, c.misses, 2000, c.missedBefore+float64(c.misses)
-		if n.losses.note(seen.poll.Until, 0, c.evicted, 0); n.inEvictionStorm(seen) != c.want {
+		if n.losses.note(totals{at: seen.poll.Until}, c.evicted, 0); n.inEvictionStorm(seen) != c.want {
 			t.Errorf("%s: want %v", name, c.want)
 		}
 	}

@@ -49,11 +49,11 @@ func (n *node) since(now totals) *sightings {
 	p := &collect.Poll{Until: now.at, Gauges: map[series.Kind]float64{}}
 	seen := newSightings(p, n.server.clustered())
 	if !now.follows(before) {
-		n.losses.note(now.at, now.keys, 0, 0)
+		n.losses.note(now, 0, 0)
 		return seen
 	}
 	gain := func(now, before float64) float64 { return max(now-before, 0) }
-	n.losses.note(now.at, now.keys, gain(now.evicted, before.evicted), gain(now.expired, before.expired))
+	n.losses.note(now, gain(now.evicted, before.evicted), gain(now.expired, before.expired))
 	n.busy, seen.commands = now.busySince(before), now.byCommand.since(before.byCommand)
 	p.From, p.Lost = from, n.losses.sum()
 	if n.cpu.advance(before.busyMicros[0], now.busyMicros[0]) {

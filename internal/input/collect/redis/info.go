@@ -106,6 +106,7 @@ type totals struct {
 	run         string    // it changes with a restart, or another server behind the address
 	at          time.Time // by keyheat's clock
 	clockMicros float64   // by the server's, or 0
+	uptime      float64   // in seconds, or 0
 
 	commands, bytes        float64
 	streamBytes            float64 // those of replication
@@ -119,7 +120,7 @@ type totals struct {
 
 func (i info) totals(at time.Time) totals {
 	t := totals{
-		run: i["run_id"], at: at, clockMicros: i.sum("server_time_usec"),
+		run: i["run_id"], at: at, clockMicros: i.sum("server_time_usec"), uptime: i.sum("uptime_in_seconds"),
 		commands: i.sum("total_commands_processed"), bytes: i.sum("total_net_input_bytes", "total_net_output_bytes"),
 		streamBytes: i.sum("total_net_repl_input_bytes", "total_net_repl_output_bytes"), byCommand: i.workByCommand(),
 		hits: i.sum("keyspace_hits"), misses: i.sum("keyspace_misses"),
