@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
+	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/detect"
 	"github.com/keyheat/keyheat/internal/explain/wording"
@@ -105,7 +107,7 @@ func (s story) run(t *testing.T) (updates []alert.Incident) {
 	p := policytest.Parse(t, text)
 	source, limits := p.Sources[0], p.DetectFor(p.Sources[0])
 	folder, placer := summary.NewFolder(source, limits.Window, nil), place.NewPlacer(source, nil)
-	detector := detect.New(source, limits, detect.Options{})
+	detector := detect.New(source, limits, detect.Options{Judged: func() {}})
 	var (
 		kafkaPartitionPace summary.Pace
 		polled             float64
@@ -312,12 +314,40 @@ func TestMissesPageOnlyWhereKeysHaveBeenLost(t *testing.T) {
 	none, evicted := alert.LostKeys{}, alert.LostKeys{Evicted: 50_000}
 	storm := lookups(0, 38, evicted)
 	storm.Requests, storm.Uses = 5076, []collect.Use{{Prefix: "export:", Example: "export:1", Writes: 5000}, {Prefix: "user:", Example: "user:1", Writes: 38}}
+	// A burst of MONITOR credits nearly all requests to their keys. It changes nothing in how they fare.
+	sampled := func(p pace) pace {
+		p.Uses = []collect.Use{{Key: "menu", Reads: p.Requests / 2}, {Prefix: "user:", Example: "user:1", Reads: p.Requests * 45 / 100}}
+		return p
+	}
+	manyAtOnce := func(p pace) pace {
+		p.Requests /= 50
+		return p
+	}
 	tell(t,
+		story{name: "a scan that a burst sees", nodes: from40(lookups(1000, 0, evicted), sampled(lookups(1000, 2000, evicted)))},
+		story{
+			name: "a storm that a burst sees", nodes: from40(lookups(300, 0, none), sampled(lookups(0, 300, evicted))),
+			want: []string{"page mass_expiry"}, says: []string{"100% of lookups miss", "!menu"},
+		},
+		story{name: "one that meets MGET", nodes: from40(manyAtOnce(lookups(500, 0, none)), manyAtOnce(lookups(0, 500, evicted))), want: []string{"page mass_expiry"}},
 		story{name: "an eviction storm", nodes: from40(lookups(100, 0, none), storm), want: []string{"page mass_expiry"}, says: []string{"export:", "evict"}},
 		story{name: "steady eviction", nodes: from40(lookups(600, 400, evicted), lookups(600, 400, evicted))},
 		story{name: "a scan for keys that never were", nodes: from40(lookups(600, 20, evicted), lookups(600, 5000, evicted))},
 		story{name: "another job's turn", nodes: from40(lookups(100, 0, none), lookups(0, 100, none))},
 	)
+}
+
+func TestAStoresLookupsAreWholeAndAreNoRequests(t *testing.T) {
+	var last status.Snapshot
+	steady := pace{Requests: 1000, TimeMS: 1, Hits: 3000, Misses: 1000, Gauges: cpu(0.01), Uses: []collect.Use{{Key: "menu", Op: "MGET", Reads: 900}}}
+	story{nodes: from40(steady, steady), last: &last}.run(t)
+	near := func(got, want float64) bool { return math.Abs(got-want) <= 0.01*want }
+	if !near(last.Total[measure.Requests], 1000) || !near(last.HitRate, 3000) || !near(last.Total[measure.Misses], 1000) {
+		t.Errorf("got %v, and %v hits", last.Total, last.HitRate)
+	}
+	if i := slices.IndexFunc(last.Groups, func(g status.Group) bool { return g.Name == "MGET" }); i < 0 || !near(last.Groups[i].Rates[measure.Requests], 900) {
+		t.Errorf("got the groups %+v", last.Groups)
+	}
 }
 
 func TestAPageOutlastsTheLossThatItsMissesFollow(t *testing.T) {

@@ -46,7 +46,10 @@ func (w *Window) add(r *place.Request, keys *keyQueue) {
 	if r.Absorbed > 0 && !r.Rest {
 		w.absorbed.add(r)
 	}
-	if requests == 0 && r.Count > 0 { // a client absorbed them all
+	if requests == 0 && r.Count > 0 { // a client absorbed them all, or they are no requests
+		if place.IsLookups(r.Record) {
+			w.addLookups(r)
+		}
 		return
 	}
 	flags := flagsOf(r)
@@ -80,6 +83,21 @@ func (w *Window) add(r *place.Request, keys *keyQueue) {
 	if !r.Rest {
 		keys.add(w, r, id, flags)
 	}
+}
+
+// addLookups adds no requests to the store. Its misses are requests to the origin alone.
+func (w *Window) addLookups(r *place.Request) {
+	id := w.partitions.id(r.Partition)
+	p := &w.partitions.all[id]
+	if r.Cache == ingest.CacheHit {
+		p.Hits += r.Count
+		return
+	}
+	p.Load[measure.Misses] += r.Count
+	atOrigin := *r
+	atOrigin.Load[measure.Requests] = r.Count
+	w.partitions.originOf(p).add(&atOrigin)
+	w.addToSample(&atOrigin, flagsOf(r), p)
 }
 
 func (w *Window) addToSample(r *place.Request, flags Flags, p *Partition) {

@@ -66,7 +66,9 @@ func (l *StoreLog) Next() (entries []logfile.Entry, err error) {
 		l.failure = cmp.Or(l.failure, p.Err)
 	}
 	reader := batch.Reader{Record: func(record *ingest.Record, placement place.Placement) {
-		entries = append(entries, l.entryOf(record, placement))
+		if !place.IsLookups(record) { // which are of no key
+			entries = append(entries, l.entryOf(record, placement))
+		}
 	}}
 	for _, message := range p.Pack(l.placer) {
 		err = errors.Join(err, reader.Read(message))

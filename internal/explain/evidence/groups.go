@@ -10,10 +10,10 @@ import (
 
 // leadingGroups ranks the window's families, tenants, clients, callers and operations by its rows.
 func leadingGroups(r *reading.Reading) (groups []status.Group) {
-	rows := r.Now().Samples[0].Rows
+	sample := r.Now().Samples[0]
 	var all measure.Rates
-	for i := range rows {
-		addLoad(&all, &rows[i])
+	for _, one := range sample.In(reading.WholeSource) {
+		addLoad(&all, one)
 	}
 	for _, kind := range []struct {
 		name  string
@@ -22,7 +22,7 @@ func leadingGroups(r *reading.Reading) (groups []status.Group) {
 		{status.OfFamily, reading.LearntFamily}, {status.OfTenant, reading.Tenant}, {status.OfClient, reading.Version},
 		{status.OfCaller, reading.Caller}, {status.OfOp, reading.Op},
 	} {
-		loads := groupLoads(rows, kind.field)
+		loads := groupLoads(sample.Rows, kind.field)
 		var leaders []*groupLoad
 		for _, m := range measure.All {
 			for _, g := range largest(loads, status.MaxGroups, func(g *groupLoad) float64 { return g.load[m] }) {

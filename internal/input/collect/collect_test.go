@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/policy/place"
 )
@@ -28,7 +29,11 @@ func TestAPollsRecordsAddUpToItsTotalsAndInventNoRequest(t *testing.T) {
 			counted[use.Key] = use.Reads + use.Writes
 		}
 		var all, one measure.Load
+		lookups := map[ingest.Cache]uint64{}
 		for record := range p.records() {
+			if place.IsLookups(&record) {
+				lookups[record.Cache] += record.Count
+			}
 			place.Weigh(&one, &record)
 			all.Add(&one)
 			if !record.Rest {
@@ -37,6 +42,9 @@ func TestAPollsRecordsAddUpToItsTotalsAndInventNoRequest(t *testing.T) {
 		}
 		if all[measure.Requests] != p.Requests || math.Abs(float64(all[measure.Time])/measure.MicrosPerMS-p.TimeMS) > 0.01 {
 			t.Fatalf("got %v from %+v", all, p)
+		}
+		if lookups[ingest.CacheHit] != p.Hits || lookups[ingest.CacheMiss] != p.Misses {
+			t.Fatalf("got the lookups %v from %+v", lookups, p)
 		}
 		for key, left := range counted {
 			if left != 0 {

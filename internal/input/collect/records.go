@@ -73,28 +73,22 @@ func (p *Poll) records() iter.Seq2[ingest.Record, batch.Where] {
 			}
 		}
 		// The requests left over include those of the keys that have only a time, so the two stand apart.
-		for _, record := range append(p.counted(requests, rest), p.summed(rest)) {
-			if !yield(record, batch.Where{}) {
+		uncredited := p.blank(rest)
+		uncredited.Count = requests
+		for _, record := range []ingest.Record{uncredited, p.lookups(ingest.CacheHit, p.Hits), p.lookups(ingest.CacheMiss, p.Misses)} {
+			if record.Count > 0 && !yield(record, batch.Where{}) {
 				return
 			}
 		}
+		yield(p.summed(rest), batch.Where{})
 	}
 }
 
-// counted parts some requests by how the node's lookups have fared. Where the lookups outnumber them, only their ratio is kept.
-func (p *Poll) counted(requests uint64, use Use) (records []ingest.Record) {
-	kept := float64(requests) / float64(max(p.Hits+p.Misses, requests, 1))
-	hits, misses := uint64(kept*float64(p.Hits)), uint64(kept*float64(p.Misses))
-	for outcome, count := range [...]uint64{ingest.CacheNone: requests - min(hits+misses, requests), ingest.CacheHit: hits, ingest.CacheMiss: misses} {
-		record := p.blank(use)
-		if record.Count, record.Cache = count, ingest.Cache(outcome); record.Cache != ingest.CacheNone {
-			record.Has |= ingest.FieldCache
-		}
-		if count > 0 {
-			records = append(records, record)
-		}
-	}
-	return records
+// lookups stand apart from the requests, since the store does not say which of those hit, and one may make many.
+func (p *Poll) lookups(outcome ingest.Cache, count uint64) ingest.Record {
+	record := p.blank(Use{})
+	place.SetLookups(&record, outcome, count)
+	return record
 }
 
 func (p *Poll) blank(use Use) ingest.Record {

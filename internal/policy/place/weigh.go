@@ -18,6 +18,15 @@ func RequestsOf(r *ingest.Record) uint64 { return r.Count - min(r.Absorbed, r.Co
 // IsProbe reports a collector's own request, which has neither a count nor a cost.
 func IsProbe(r *ingest.Record) bool { return r.Count == 0 && r.Has&ingest.FieldCost == 0 }
 
+// SetLookups makes a record a store's own count of its hits or misses. Other records have their requests, so it gives them all as absorbed.
+func SetLookups(r *ingest.Record, outcome ingest.Cache, count uint64) {
+	r.Rest, r.Internal, r.Cache, r.Count, r.Absorbed = true, true, outcome, count, count
+	r.Has |= ingest.FieldCache
+}
+
+// IsLookups reports a record that SetLookups made.
+func IsLookups(r *ingest.Record) bool { return r.Rest && r.Internal }
+
 // Weigh sets l to the load of one record.
 func Weigh(l *measure.Load, r *ingest.Record) {
 	requests := RequestsOf(r)

@@ -102,14 +102,17 @@ func TakeSample(start, end int64, merged *summary.Window, source *policy.Source,
 			}
 		}
 		one.declared = one.Route != "" || slices.Contains(source.Families, one.shape)
+		if one.Is(summary.ToOrigin) {
+			s.in[Origin] = append(s.in[Origin], one)
+			if source.Collected() && one.Is(summary.Rest) { // it counts misses, whose requests other rows have
+				continue
+			}
+		}
 		if one.Partition != "" && !one.Is(summary.Apart) {
 			if one.Place = places[one.Partition]; one.Place == "" {
 				one.Place = spelt(one.Partition)
 			}
 			s.in[one.Place] = append(s.in[one.Place], one)
-		}
-		if one.Is(summary.ToOrigin) {
-			s.in[Origin] = append(s.in[Origin], one)
 		}
 		s.in[WholeSource] = append(s.in[WholeSource], one)
 	}
