@@ -42,8 +42,7 @@ func (h handlers) exportMetrics(w http.ResponseWriter, r *http.Request) {
 func addMetrics(writer *batch.Writer, message otlp.Message, source *policy.Source, now time.Time) (intake batch.Intake) {
 	reject := func(err error) { intake.Rejected, intake.Problem = intake.Rejected+1, cmp.Or(intake.Problem, err) }
 	for _, sample := range metric.NewParser(source.Metrics).Export(message, nil, reject) {
-		sample.UnixNano = cmp.Or(sample.UnixNano, now.UnixNano())
-		if sample.UnixNano > now.Add(source.Horizon).UnixNano() {
+		if !sample.Date(now.UnixNano(), now.Add(source.Horizon).UnixNano()) {
 			reject(fmt.Errorf("%w: a point is further ahead than the source's horizon", eventtime.Future))
 			continue
 		}

@@ -40,5 +40,13 @@ type Sample struct {
 	Latencies *Histogram
 }
 
+// Date gives a sample with no time that of its arrival. It is false of one that is later than the latest time to be believed.
+func (s *Sample) Date(arrived, latest int64) bool {
+	if s.UnixNano == 0 {
+		s.UnixNano = arrived
+	}
+	return s.UnixNano <= latest
+}
+
 // Weight is what a sample counts for against a limit on samples: 1, unless it has a histogram.
 func (s Sample) Weight() int { return 1 + s.Latencies.weight() }

@@ -56,14 +56,10 @@ func (w *Watcher) readMetrics(file *followed, parser *metric.Parser) error {
 	})
 }
 
-// addSamples takes one with no time for the present.
 func (w *Watcher) addSamples(samples []series.Sample) (err error) {
 	now := time.Now().UnixNano()
 	for _, sample := range samples {
-		if sample.UnixNano == 0 {
-			sample.UnixNano = now
-		}
-		if sample.UnixNano > now+int64(w.source.Horizon) {
+		if !sample.Date(now, now+int64(w.source.Horizon)) {
 			err = eventtime.Future
 			continue
 		}

@@ -45,10 +45,7 @@ func (b *Playback) Samples(parser *metric.Parser, counts *feed.Counts) iter.Seq2
 	return readFeed(b, b.SampleTopics(), b.from, counts, func(record *kgo.Record, arrived int64, q *queue[series.Sample]) (int, error) {
 		samples, err := b.samplesIn(record, parser)
 		for _, sample := range samples {
-			if sample.UnixNano == 0 {
-				sample.UnixNano = arrived
-			}
-			if sample.UnixNano > arrived+int64(b.source.Horizon) {
+			if !sample.Date(arrived, arrived+int64(b.source.Horizon)) {
 				err = eventtime.Future
 				continue
 			}

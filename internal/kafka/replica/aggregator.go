@@ -90,13 +90,10 @@ func (a *aggregator) foldBatches(pace *summary.Pace, records []*kgo.Record, now 
 func (a *aggregator) foldMetrics(record *kgo.Record, value []byte, now int64) (err error) {
 	a.samples, err = a.metrics.Parse(value, a.samples[:0])
 	for _, sample := range a.samples {
-		if sample.UnixNano == 0 {
-			sample.UnixNano = conn.Arrival(record, now)
-		}
-		if sample.UnixNano > now+int64(a.source.Horizon) {
-			err = eventtime.Future
-		} else {
+		if sample.Date(conn.Arrival(record, now), now+int64(a.source.Horizon)) {
 			a.folder.AddSample(sample)
+		} else {
+			err = eventtime.Future
 		}
 	}
 	return err
