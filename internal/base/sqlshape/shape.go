@@ -106,6 +106,9 @@ func (d dialect) show(token *sqllexer.Token) (shown string, sure bool) {
 	case sqllexer.BIND_PARAMETER:
 		return value, d.fromDriver
 	}
+	if d.quotesEither && strings.Contains(text, `"`) {
+		return value, plainName.MatchString(text) && !strings.Contains(text, `\`)
+	}
 	if plainName.MatchString(text) {
 		return text, !strings.EqualFold(text, "true") && !strings.EqualFold(text, "false") // which the lexer misses before an operator
 	}

@@ -93,6 +93,7 @@ func TestShapesOfOtherSystems(t *testing.T) {
 		{"sqlite", `SELECT "t"."a" FROM "t" WHERE "t"."b" = "zz" OR c IS DISTINCT FROM "zz"`, `SELECT "t"."a" FROM "t" WHERE "t"."b" = $1 OR c IS DISTINCT FROM $2`},
 		{"clickhouse", "INSERT INTO t FORMAT CSV zz,zz; SELECT zz", "INSERT INTO t FORMAT …"},
 		{"microsoft.sql_server", "SELECT [a] FROM [dbo].[t] WHERE b = @p1 AND c = N'zz'", "SELECT [a] FROM [dbo].[t] WHERE b = $1 AND c = $2"},
+		{"mssql", `SELECT "t"."a" FROM "t" WHERE "t"."b" = "zz" OR c = "it's zz"`, `SELECT "t"."a" FROM "t" WHERE "t"."b" = $1 OR c = $2`},
 		{"oracle.db", "SELECT a FROM t WHERE b = :1 AND c = q'[z' zz]'", "SELECT a FROM t WHERE b = $1 AND c = q…"},
 		{"cassandra", "SELECT a FROM t WHERE id = deadbeef-dead-beef-dead-beefdeadbeef", ""},
 	} {
@@ -103,17 +104,29 @@ func TestShapesOfOtherSystems(t *testing.T) {
 }
 
 func TestNoValueIsInAShapeOfMySQL(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"zz", " zz ", "'", `"`, "`", `\`, "$$", "--", "#", "/*", "*/", "\n", ";", "; SELECT zz"})
+	checkQuotedValues(t, "mysql", []string{"", "a=", "_utf8", "`it's`=", "@a=", "?+", "a--"}, func(t *rapid.T, text, quote string) string {
+		escape := rapid.SampledFrom([]string{quote, `\`}).Draw(t, "escape")
+		return strings.NewReplacer(`\`, `\\`, quote, escape+quote).Replace(text)
+	})
+}
+
+func TestNoValueIsInAShapeOfSQLServer(t *testing.T) {
+	checkQuotedValues(t, "mssql", []string{"", "a=", "N", "[a]=", "@a=", `"t"."a"=`, "a LIKE "}, func(_ *rapid.T, text, quote string) string {
+		return strings.ReplaceAll(text, quote, quote+quote)
+	})
+}
+
+// checkQuotedValues puts hostile text in either kind of quotes, and cuts the statement anywhere.
+func checkQuotedValues(t *testing.T, system string, before []string, escaped func(t *rapid.T, text, quote string) string) {
+	pieces := rapid.SampledFrom([]string{"zz", " zz ", "'", `"`, "`", `\`, "$$", "--", "#", "/*", "*/", "\n", ";", "; SELECT zz", "."})
 	rapid.Check(t, func(t *rapid.T) {
 		query := "SELECT "
 		for range rapid.IntRange(1, 5).Draw(t, "values") {
 			text, quote := strings.Join(rapid.SliceOfN(pieces, 0, 6).Draw(t, "text"), ""), rapid.SampledFrom([]string{"'", `"`}).Draw(t, "quote")
-			escape := rapid.SampledFrom([]string{quote, `\`}).Draw(t, "escape")
-			query += rapid.SampledFrom([]string{"", "a=", "_utf8", "`it's`=", "@a=", "?+", "a--"}).Draw(t, "before") +
-				quote + strings.NewReplacer(`\`, `\\`, quote, escape+quote).Replace(text) + "zz" + quote + ", "
+			query += rapid.SampledFrom(before).Draw(t, "before") + quote + escaped(t, text, quote) + "zz" + quote + ", "
 		}
 		for cut := range len(query) + 1 {
-			if got := OfSystem("mysql", query[:cut]).String(); strings.Contains(got, secretLetter) {
+			if got := OfSystem(system, query[:cut]).String(); strings.Contains(got, secretLetter) {
 				t.Fatalf("%q has the shape %q", query[:cut], got)
 			}
 		}
