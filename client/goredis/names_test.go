@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/keyheat/keyheat/internal/base/slots"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 var bracedKeys = rapid.StringOfN(rapid.RuneFrom([]rune("{}:a1")), 0, 8, -1)
@@ -23,7 +24,7 @@ func TestNamesNeverChange(t *testing.T) {
 
 func TestBookkeepingIsInTheKeysSlotAndItsOwn(t *testing.T) {
 	owners := map[string]string{}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		key := bracedKeys.Draw(t, "key")
 		for _, name := range []string{leaseKey(key), absentKey(key), headKey(key), batchLogKey(key, "W")} {
 			if slotOf(name) != slotOf(key) {
@@ -44,7 +45,7 @@ func TestEverySlotHasATag(t *testing.T) {
 }
 
 func TestShardsSpreadOverSlotsAndNodes(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		key := bracedKeys.Draw(t, "key")
 		used, nodes := map[int]bool{}, map[int]bool{}
 		for shard := range maxShards {

@@ -13,6 +13,7 @@ import (
 	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/golden"
 	"github.com/keyheat/keyheat/internal/testkit/pagerdutytest"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 // at has an incident begin so long after the test did.
@@ -344,7 +345,7 @@ func TestReadsVersion3(t *testing.T) {
 // at its own service, and every alert ends with its incidents.
 func TestGroupingNeverHidesAPage(t *testing.T) {
 	sources := map[string]string{"a": "carts", "b": "carts", "c": "edge", "d": "api", "e": "search"}
-	rapid.Check(t, func(rt *rapid.T) {
+	property.Check(t, func(rt *rapid.T) {
 		type step struct {
 			id, what string
 			pause    time.Duration

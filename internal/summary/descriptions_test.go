@@ -14,6 +14,7 @@ import (
 	"github.com/keyheat/keyheat/internal/summary"
 	"github.com/keyheat/keyheat/internal/summary/flush"
 	"github.com/keyheat/keyheat/internal/testkit/golden"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 func describedRows(w *summary.Window) (all []string) {
@@ -61,7 +62,7 @@ func TestDescriptionsMustFitTheRows(t *testing.T) {
 
 func TestRowsKeepTheirOwnDescriptionsThroughThinningSpreadingAndMerging(t *testing.T) {
 	ops := []string{"", "GET", "DELETE", "createOrder"}
-	rapid.Check(t, func(rt *rapid.T) {
+	property.Check(t, func(rt *rapid.T) {
 		records, spanMS := rapid.IntRange(1, 5000).Draw(rt, "records"), rapid.SampledFrom([]float64{0, 2500}).Draw(rt, "span")
 		folders := []*summary.Folder{newFolder(t, ""), newFolder(t, "")}
 		for i := range records {

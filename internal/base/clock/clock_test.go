@@ -6,6 +6,8 @@ import (
 	_ "time/tzdata"
 
 	"pgregory.net/rapid"
+
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 func TestSpellingsOfTime(t *testing.T) {
@@ -33,7 +35,7 @@ func TestSpellingsOfTime(t *testing.T) {
 
 func TestClockAgreesWithPackageTime(t *testing.T) {
 	c := Clock{Zone: time.UTC}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		at := time.Unix(0, rapid.Int64Range(0, LatestSecond*1e9-1).Draw(t, "at"))
 		at = at.In(time.FixedZone("", 900*rapid.IntRange(-48, 56).Draw(t, "zone")))
 		layout := rapid.SampledFrom([]string{time.RFC3339Nano, "02/Jan/2006:15:04:05.000000000 -0700"}).Draw(t, "layout")

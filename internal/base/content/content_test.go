@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 func TestKinds(t *testing.T) {
@@ -43,7 +45,7 @@ func TestRandomBytesAreNoText(t *testing.T) {
 }
 
 func TestLowBytesAreFoundAnywhere(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		line := slices.Repeat(rapid.SliceOfN(rapid.ByteMin(' '), 1, 9).Draw(t, "text"), rapid.IntRange(1, 20).Draw(t, "times"))
 		line[rapid.IntRange(0, len(line)-1).Draw(t, "at")] = rapid.ByteMax('0').Draw(t, "low")
 		if want := slices.ContainsFunc(line, func(c byte) bool { return c < ' ' }); hasLowByte(line) != want {

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/keyheat/keyheat/internal/base/glob"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 func familyOf(key string) string { return string(Namer{}.Append(nil, []byte(key))) }
@@ -101,7 +102,7 @@ func TestKeysOfOneShapeHaveOneFamily(t *testing.T) {
 	})
 	ids := rapid.OneOf(moment, rapid.StringMatching(`-?[0-9]{1,20}|[0-9a-f]{8,64}|[0-9A-F]{8,64}|~[0-9a-f]{20}|`+
 		`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-z][a-z0-9._]{0,12}@[a-z]{1,9}\.example`))
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		shape := rapid.SampledFrom(append(shapes, "img_%s.jpg")).Draw(t, "shape")
 		id := ids.Draw(t, "id")
 		if strings.Contains(id, "@") && strings.HasPrefix(shape, "img") {

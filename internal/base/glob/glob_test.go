@@ -8,10 +8,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/keyheat/keyheat/internal/base/glob"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 func TestMatchAgreesWithARegexp(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		pattern := rapid.StringMatching(`[ab*?]{0,6}`).Draw(t, "pattern")
 		model := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
 		for _, key := range rapid.SliceOfN(rapid.StringMatching(`[ab?]{0,6}`), 20, 20).Draw(t, "keys") {

@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 func TestShapes(t *testing.T) {
@@ -63,7 +65,7 @@ func anySecret(t *rapid.T, standardStrings bool) string {
 func TestNoValueIsInAShape(t *testing.T) {
 	starts := []string{"SELECT ", "UPDATE t SET a =", "INSERT INTO t VALUES (", "ALTER ROLE r PASSWORD ", "SET a = zz ", `CREATE USER r PASSWORD "zz" `, "zz ", ""}
 	syntax := []string{" ", " a", " t.a", " a$$b", " a$c$", " é", " 😀$$", ` "it's"`, ` "a"."--"`, ` a."$$"`, ` a"b"`, "=", "||", "::", "*", ",", "(", ")", "[", "]", " AND ", "?", "; SELECT "}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		query, standardStrings := rapid.SampledFrom(starts).Draw(t, "start"), rapid.Bool().Draw(t, "standard_conforming_strings")
 		if strings.HasPrefix(query, "S") && rapid.Bool().Draw(t, "long") {
 			query += strings.Repeat("a + ", 48)
@@ -119,7 +121,7 @@ func TestNoValueIsInAShapeOfSQLServer(t *testing.T) {
 // checkQuotedValues puts hostile text in either kind of quotes, and cuts the statement anywhere.
 func checkQuotedValues(t *testing.T, system string, before []string, escaped func(t *rapid.T, text, quote string) string) {
 	pieces := rapid.SampledFrom([]string{"zz", " zz ", "'", `"`, "`", `\`, "$$", "--", "#", "/*", "*/", "\n", ";", "; SELECT zz", "."})
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		query := "SELECT "
 		for range rapid.IntRange(1, 5).Draw(t, "values") {
 			text, quote := strings.Join(rapid.SliceOfN(pieces, 0, 6).Draw(t, "text"), ""), rapid.SampledFrom([]string{"'", `"`}).Draw(t, "quote")

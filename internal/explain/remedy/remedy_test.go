@@ -12,6 +12,7 @@ import (
 	"github.com/keyheat/keyheat/internal/explain/remedy"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 // A situation has no diagnosis, like an incident stored before there were any.
@@ -135,7 +136,7 @@ func TestAdvice(t *testing.T) {
 
 func TestNoAdviceCorruptsABalance(t *testing.T) {
 	safe := []string{"roll_back", "limit_key", "serialize", "shrink_value", "lease"}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		in := situation{
 			kind:    rapid.SampledFrom([]alert.Kind{alert.HotKey, alert.Stampede}).Draw(t, "kind"),
 			measure: rapid.SampledFrom([]string{"requests", "reads", "writes", "bytes", "misses"}).Draw(t, "measure"),

@@ -17,6 +17,7 @@ import (
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/testkit/alerttest"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 var (
@@ -28,7 +29,7 @@ var (
 )
 
 func TestAdviceIsTrueOfItsIncident(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		in := alerttest.Any(t)
 		context := remedy.Context{
 			Store:    cmp.Or(alerttest.StoreOf(&in), rapid.SampledFrom([]string{policy.Generic, policy.RedisCluster, policy.DynamoDB}).Draw(t, "store")),

@@ -10,10 +10,11 @@ import (
 	"github.com/keyheat/keyheat/internal/explain/remedy"
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/testkit/alerttest"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 func TestEveryPageHasAShortFirstStep(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		in := alerttest.Any(t)
 		in.Severity = alert.Page
 		context := logged(rapid.SampledFrom([]string{"", "json", "combined", "haproxy"}).Draw(t, "format"))

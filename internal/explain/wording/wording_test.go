@@ -14,6 +14,7 @@ import (
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/testkit/alerttest"
 	"github.com/keyheat/keyheat/internal/testkit/golden"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 // To reword the stories, delete their file, run the test and read what it writes.
@@ -41,7 +42,7 @@ func TestAMissedObjectiveClaimsNoHarmToOtherTraffic(t *testing.T) {
 
 func TestEveryDiagnosisReadsWhole(t *testing.T) {
 	broken := regexp.MustCompile(`NaN|Inf|%!| -\d|  | [.,]|[ :]$`)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		in := alerttest.Worded(alerttest.Any(t))
 		lines := append([]string{in.Summary}, in.Details...)
 		for _, fact := range append(wording.Facts(&in, phrase.Clock{}), wording.Loads(&in)...) {

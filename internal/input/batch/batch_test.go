@@ -23,6 +23,7 @@ import (
 	"github.com/keyheat/keyheat/internal/summary/flush"
 	"github.com/keyheat/keyheat/internal/testkit/golden"
 	"github.com/keyheat/keyheat/internal/testkit/logtest"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 var (
@@ -100,7 +101,7 @@ func TestOperationsAndRoutesFollowWhatVersion1Had(t *testing.T) {
 
 func TestABatchFoldsAsItsRecordsWouldAndHidesWhatIsRedacted(t *testing.T) {
 	sources := []*policy.Source{sourceOf(t, redacting), sourceOf(t, "store: dynamodb, ignore_query: true")}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		source := rapid.SampledFrom(sources).Draw(t, "source")
 		direct, batched := summary.NewFolder(source, time.Second, secret), summary.NewFolder(source, time.Second, secret)
 		w := batch.NewWriter(place.NewPlacer(source, secret))

@@ -15,10 +15,11 @@ import (
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/policy/place"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 func TestAPollsRecordsAddUpToItsTotalsAndInventNoRequest(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		amount := func() uint64 { return rapid.Uint64Range(0, 3).Draw(t, "amount") * 12 }
 		p := Poll{From: time.Unix(1, 0), Until: time.Unix(2, 0), Requests: amount(), TimeMS: float64(amount())}
 		p.Hits, p.Misses = amount(), amount()

@@ -20,6 +20,7 @@ import (
 	"github.com/keyheat/keyheat/internal/explain/wording"
 	"github.com/keyheat/keyheat/internal/notify/slacklayout"
 	"github.com/keyheat/keyheat/internal/testkit/alerttest"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 	"github.com/keyheat/keyheat/internal/testkit/slacktest"
 )
 
@@ -201,7 +202,7 @@ Began`
 }
 
 func TestAGroupsNameStaysText(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		in := alerttest.Any(t)
 		hostile := strings.Repeat("<!channel> *😀* \x1b", rapid.SampledFrom([]int{1, 8, 400}).Draw(t, "times"))
 		alerttest.Rename(&in, hostile)
@@ -271,7 +272,7 @@ func TestStrangersTextStaysText(t *testing.T) {
 	hostile := rapid.Custom(func(t *rapid.T) string {
 		return strings.Repeat(strings.Join(rapid.SliceOfN(piece, 1, 3).Draw(t, "pieces"), ""), rapid.SampledFrom([]int{1, 1, 15, 200, 1400}).Draw(t, "times"))
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		text, in := hostile.Draw(t, "text"), incident()
 		in.Key = hostile.Draw(t, "key")
 		if rapid.Bool().Draw(t, "everywhere") {

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/keyheat/keyheat/ingest"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 const hidingUsers = `keys: [{match: "/users/*", redact: true}, {match: "cart:*", redact: true}]`
@@ -64,7 +65,7 @@ func TestNoRouteRepeatsWhatItsKeyHides(t *testing.T) {
 	const private = "zelda"
 	placer := placerWith(t, hidingUsers)
 	pieces := rapid.SampledFrom(strings.Fields(`/users/ cart: / : { } < > [ ] * ? & = # - id users token x ZELDA ` + private))
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		key := rapid.SampledFrom([]string{"/users/%s", "/users/%s/orders", "cart:{%s}", "/a?token=%s", "https://%s:x@h/a", "keyheat:lease:{cart:%s}"}).Draw(t, "key")
 		record := ingest.Record{Key: fmt.Appendf(nil, key, private), Route: []byte(strings.Join(rapid.SliceOfN(pieces, 1, 8).Draw(t, "route"), ""))}
 		var r Request

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/keyheat/keyheat/internal/state/status"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
 )
 
@@ -46,7 +47,7 @@ func TestLiveHistoryRecoversFromAWildTime(t *testing.T) {
 }
 
 func TestReportHistoryCoversAnySpanAndKeepsOneHotWindow(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		gaps := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(1, 5), rapid.IntRange(1, 1e7)), 1, 300).Draw(t, "gaps")
 		hot := rapid.IntRange(0, len(gaps)-1).Draw(t, "hot")
 		board, at := status.NewReportBoard(), second(0)

@@ -12,6 +12,7 @@ import (
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/input/collect"
+	"github.com/keyheat/keyheat/internal/testkit/property"
 )
 
 func reply(value ...any) *command { return &command{reply: value} }
@@ -241,7 +242,7 @@ func TestNoReplyGivesMoreThanTheTotals(t *testing.T) {
 		}
 		return rapid.SliceOfN(rapid.Custom(func(t *rapid.T) any { return anyReply(t, depth-1) }), 0, 6).Draw(t, "list")
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		var n node
 		seen := second()
 		for range 2 {
