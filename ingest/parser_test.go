@@ -57,4 +57,3 @@ func TestEndlessNamesAreNotRemembered(t *testing.T) {
 		t.Errorf("remembers %d members", n)
 	}
 }
-
