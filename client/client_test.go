@@ -8,12 +8,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/client"
 	"github.com/keyheat/keyheat/client/internal/core"
 	"github.com/keyheat/keyheat/client/internal/keyheattest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func TestNewRefusesABadConfigWithoutQuotingASecret(t *testing.T) {
@@ -37,7 +37,7 @@ func TestNewRefusesABadConfigWithoutQuotingASecret(t *testing.T) {
 }
 
 func TestRequestsCarryTheTokenAndKeepThePathOfTheURL(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		keyheat := keyheattest.New(t)
 		var seen atomic.Value
 		keyheat.Override("/behind/proxy"+keyheattest.HotlistPath, func(w http.ResponseWriter, r *http.Request) {
@@ -79,7 +79,7 @@ func TestErrorsQuoteNoAnswerAndDoNotRepeatEachPoll(t *testing.T) {
 }
 
 func TestAnOnErrorThatPanicsOrHangsStopsNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		var calls atomic.Int64
 		release := make(chan struct{})
 		defer close(release)

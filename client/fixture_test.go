@@ -12,6 +12,7 @@ import (
 	"github.com/keyheat/keyheat/client"
 	"github.com/keyheat/keyheat/client/internal/core"
 	"github.com/keyheat/keyheat/client/internal/keyheattest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 const hotKey = "product:1"
@@ -49,7 +50,7 @@ type fixture struct {
 // onVirtualTime runs test with a fixture, under synctest.
 func onVirtualTime(t *testing.T, test func(*fixture)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(newFixture(t)) })
+	virtualtime.Test(t, func(t *testing.T) { test(newFixture(t)) })
 }
 
 func newFixture(t *testing.T) *fixture {

@@ -12,6 +12,7 @@ import (
 	"github.com/keyheat/keyheat/client"
 	"github.com/keyheat/keyheat/client/internal/core"
 	"github.com/keyheat/keyheat/client/internal/keyheattest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func TestARefusalIsTypedAbsorbedAndHidesTheKey(t *testing.T) {
@@ -121,7 +122,7 @@ func (f *fleet) settle(rates ...int) {
 }
 
 func TestTheRateIsSharedByDemand(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		f := newFleet(t, 3)
 		f.settle(1500, 400, 100)
 		admitted, _ := f.second(1500, 400, 100)
@@ -132,7 +133,7 @@ func TestTheRateIsSharedByDemand(t *testing.T) {
 }
 
 func TestAJumpInDemandDoesNotOverAdmit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		f := newFleet(t, 4)
 		f.settle(100, 100, 100, 100)
 		for range 12 {
@@ -145,7 +146,7 @@ func TestAJumpInDemandDoesNotOverAdmit(t *testing.T) {
 }
 
 func TestANewProcessIsNotShutOut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		f := newFleet(t, 2)
 		f.settle(1000, 0)
 		admitted, _ := f.second(1000, 1000)
@@ -157,7 +158,7 @@ func TestANewProcessIsNotShutOut(t *testing.T) {
 }
 
 func TestAShareStaysWhileKeyheatIsDown(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		f := newFleet(t, 2)
 		f.settle(200, 200)
 		f.keyheat.Override(keyheattest.HotlistPath, hang)

@@ -11,19 +11,19 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/client"
 	"github.com/keyheat/keyheat/client/internal/core"
 	"github.com/keyheat/keyheat/client/internal/keyheattest"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 type record = keyheattest.Record
 
 func TestPostedLinesParseWithEveryField(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		keyheat := keyheattest.New(t)
 		c := keyheat.NewClient(func(cfg *client.Config) { cfg.Service, cfg.Version = `ca"rt`, "v42" })
 		for _, r := range []client.Request{
@@ -312,7 +312,7 @@ func TestMoreMetersThanTheQueueHoldsAreAllCounted(t *testing.T) {
 }
 
 func TestEndlessOperationsCostNoPartitionAndNoRequest(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		keyheat := keyheattest.New(t)
 		c := keyheat.NewClient()
 		const requests = 100_000 // more than every stripe's groups together

@@ -19,6 +19,7 @@ import (
 	"github.com/keyheat/keyheat/client/internal/core"
 	"github.com/keyheat/keyheat/client/internal/keyheattest"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 var slowBatches = remedy{Action: core.BatchWrites, TTL: 5 * time.Second}
@@ -75,7 +76,7 @@ func (r *batchRig) sentAfter(d time.Duration) string {
 }
 
 func TestABatchWaitsNoLongerThanItsDelay(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		rig := newBatchRig(t)
 		testkit.Must(t, rig.Add(t.Context(), "a", 3))
 		want(t, "early", rig.sentAfter(4*time.Second), "")
@@ -91,7 +92,7 @@ func TestABatchWaitsNoLongerThanItsDelay(t *testing.T) {
 }
 
 func TestABatchIsSentWhenItsRemedyLapses(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		rig := newBatchRig(t)
 		testkit.Must(t, rig.Add(t.Context(), "a", 3))
 		want(t, "before", rig.sentAfter(time.Second), "")
@@ -101,7 +102,7 @@ func TestABatchIsSentWhenItsRemedyLapses(t *testing.T) {
 }
 
 func TestAFailedBatchIsSentAgainAsItWas(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		rig := newBatchRig(t)
 		rig.failWith(io.EOF)
 		testkit.Must(t, rig.Add(t.Context(), "a", 3))
@@ -124,7 +125,7 @@ func TestABatchThatHangsIsOverdue(t *testing.T) {
 }
 
 func TestABatchIsNotSentOnceItsLogMayHaveExpired(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		rig := newBatchRig(t)
 		old := &batch{key: "a", sealed: &increment{key: "a", amount: 3}, sealedAt: time.Now().Add(-batchRetryLimit)}
 		want(t, "dropped", errors.Is(rig.settle(t.Context(), old), errBatchDropped), true)
@@ -134,7 +135,7 @@ func TestABatchIsNotSentOnceItsLogMayHaveExpired(t *testing.T) {
 
 func TestOnlyAnAddThatRedisRefusedIsSentAgain(t *testing.T) {
 	for failure, times := range map[error]int{io.EOF: 1, replyError("OOM no room"): 1, replyError("LOADING the dataset"): 4} {
-		synctest.Test(t, func(t *testing.T) {
+		virtualtime.Test(t, func(t *testing.T) {
 			rig := newBatchRig(t)
 			rig.failWith(failure)
 			want(t, "it fails", errors.Is(rig.Add(t.Context(), "cold", 3), failure), true)
@@ -145,7 +146,7 @@ func TestOnlyAnAddThatRedisRefusedIsSentAgain(t *testing.T) {
 
 func TestCloseRetriesAndSaysWhatItCouldNotSend(t *testing.T) {
 	for outage, isLost := range map[time.Duration]bool{time.Second: false, time.Minute: true} {
-		synctest.Test(t, func(t *testing.T) {
+		virtualtime.Test(t, func(t *testing.T) {
 			rig := newBatchRig(t)
 			rig.failWith(io.EOF)
 			defer time.AfterFunc(outage, func() { rig.failWith(nil) }).Stop()
@@ -159,7 +160,7 @@ func TestCloseRetriesAndSaysWhatItCouldNotSend(t *testing.T) {
 }
 
 func TestWhatDoesNotFitInABatchIsSentSingly(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		rig := newBatchRig(t)
 		testkit.Must(t, rig.Add(t.Context(), "a", math.MaxInt64))
 		testkit.Must(t, rig.Add(t.Context(), "a", 1))
@@ -175,7 +176,7 @@ func TestWhatDoesNotFitInABatchIsSentSingly(t *testing.T) {
 }
 
 func TestOnlyCountersAreBatched(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		rig := newBatchRig(t)
 		rig.keyheat.SetHotlist(hot("a", "transactional", slowBatches, remedy{Action: core.SplitKey, Shards: 8}))
 		testkit.Must(t, rig.Add(t.Context(), "a", 3))

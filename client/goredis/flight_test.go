@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/keyheat/keyheat/client/internal/keyheattest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 // grantEveryLease is a Redis that has no values.
@@ -28,7 +29,7 @@ func grantEveryLease(_ context.Context, cmd redis.Cmder) error {
 }
 
 func TestWaitersShareAFailedFetch(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		c := keyheattest.New(t).NewClient()
 		down := errors.New("the origin is down")
 		var fetches atomic.Int64
@@ -50,7 +51,7 @@ func TestWaitersShareAFailedFetch(t *testing.T) {
 }
 
 func TestWaitersDoNotShareTheLeadersDeadline(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		c := keyheattest.New(t).NewClient()
 		s := NewShared(c, answeredClient(t, c, grantEveryLease), time.Hour, func(ctx context.Context, _ string) ([]byte, error) {
 			if _, isLeader := ctx.Deadline(); isLeader {

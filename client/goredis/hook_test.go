@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -17,6 +16,7 @@ import (
 	"github.com/keyheat/keyheat/client/internal/core"
 	"github.com/keyheat/keyheat/client/internal/keyheattest"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func outcomeText(records keyheattest.Records) string {
@@ -84,7 +84,7 @@ func TestACommandWhoseDeadlineHadPassedIsNoLoad(t *testing.T) {
 }
 
 func TestTimeIsSharedAndWaitingIsLeftOut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		keyheat, ctx := keyheattest.New(t), t.Context()
 		rdb := answeredClient(t, keyheat.NewClient(), func(context.Context, redis.Cmder) error {
 			time.Sleep(8 * time.Millisecond)

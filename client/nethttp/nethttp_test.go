@@ -10,13 +10,13 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/client"
 	"github.com/keyheat/keyheat/client/internal/core"
 	"github.com/keyheat/keyheat/client/internal/keyheattest"
 	"github.com/keyheat/keyheat/client/nethttp"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 type record = keyheattest.Record
@@ -52,7 +52,7 @@ func bothSides(t *testing.T, key keyFunc, test func(*testing.T, *keyheattest.Ser
 		"handler":   func(c *client.Client) http.RoundTripper { return inMemory(nethttp.Handler(c, origin, key)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			virtualtime.Test(t, func(t *testing.T) {
 				keyheat := keyheattest.New(t)
 				c := keyheat.NewClient()
 				test(t, keyheat, c, hook(c))
@@ -149,7 +149,7 @@ func (c *closeNoter) Close() error {
 }
 
 func TestTheTransportDoesNotSendALimitedRequest(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		keyheat := keyheattest.New(t)
 		via := nethttp.Transport(keyheat.NewClient(), inMemory(origin), nil)
 		keyheat.SetHotlist(hot(core.LimitKey, 1))
@@ -168,7 +168,7 @@ func TestTheTransportDoesNotSendALimitedRequest(t *testing.T) {
 }
 
 func TestNoResponseIsAFailureUnlessTheCallerCancelled(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		keyheat := keyheattest.New(t)
 		broken := roundTripper(func(*http.Request) (*http.Response, error) { return nil, io.ErrUnexpectedEOF })
 		via := nethttp.Transport(keyheat.NewClient(), broken, nil)
@@ -195,7 +195,7 @@ func TestTheTransportPassesOverRequestsToKeyheat(t *testing.T) {
 }
 
 func TestTheHandlerAnswersALimitedRequestWith429(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		keyheat := keyheattest.New(t)
 		handler := nethttp.Handler(keyheat.NewClient(), origin, nil)
 		keyheat.SetHotlist(hot(core.LimitKey, 0.4))
@@ -237,7 +237,7 @@ func TestTheHandlerReportsWhatItsCallerWasSent(t *testing.T) {
 		}, record{Op: "GET", LatencyMS: 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			virtualtime.Test(t, func(t *testing.T) {
 				keyheat := keyheattest.New(t)
 				next := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { test.handle(w) })
 				nethttp.Handler(keyheat.NewClient(), next, nil).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("GET", "/", nil))
@@ -249,7 +249,7 @@ func TestTheHandlerReportsWhatItsCallerWasSent(t *testing.T) {
 }
 
 func TestAPanicIsAFailureAndGoesOn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		keyheat := keyheattest.New(t)
 		next := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("in the handler") })
 		defer func() {
@@ -331,7 +331,7 @@ func is[I any](w http.ResponseWriter) bool {
 }
 
 func TestAnErrorForACallerThatHasHungUpIsNoFailure(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		keyheat := keyheattest.New(t)
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()

@@ -21,6 +21,7 @@ import (
 	"github.com/keyheat/keyheat/internal/telemetry/outlet"
 	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/slacktest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 // fullPipe returns a pipe to which any write blocks. It is full of zero bytes.
@@ -190,7 +191,7 @@ func TestRunAndDemoServeAndStopWhenNobodyReadsThem(t *testing.T) {
 }
 
 func TestDroppedOutputIsCountedAndSaid(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		from, to := io.Pipe()
 		queue, metrics := outlet.New(to), telemetry.New()
 		live := console{queue, queue}.live(logFlags{"warn", "text"}, metrics)

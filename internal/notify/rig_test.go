@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
@@ -20,6 +19,7 @@ import (
 	"github.com/keyheat/keyheat/internal/telemetry"
 	"github.com/keyheat/keyheat/internal/testkit/pagerdutytest"
 	"github.com/keyheat/keyheat/internal/testkit/slacktest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 // Virtual time begins at midnight on 2000-01-01.
@@ -65,7 +65,7 @@ type rig struct {
 
 func onVirtualTime(t *testing.T, section string, test func(*rig)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		r := &rig{T: t, decisions: oncall.NewDecisions(), slack: slacktest.New(), pager: pagerdutytest.New(), metrics: telemetry.New(), began: time.Now()}
 		r.order, r.latest = map[string]int{}, map[string]alert.Incident{}
 		r.start(section)

@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
@@ -18,6 +17,7 @@ import (
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/telemetry"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func options(snapshots ...status.Snapshot) Options {
@@ -41,7 +41,7 @@ func hotNow(key string, rate float64) status.Snapshot {
 }
 
 func TestAnswers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		o := options(hotNow("votes:1", 900), statustest.Calm("cdn", time.Now()))
 		o.Ready = func() error { return errors.New("no broker answers") }
 		o.Metrics.Records.WithLabelValues("shop").Add(7)
@@ -79,7 +79,7 @@ func TestAnswers(t *testing.T) {
 }
 
 func TestTimeErrorsAndGroups(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		handler := routes(options(statustest.Costly("shop", time.Unix(16, 0), time.Now()), statustest.Calm("cdn", time.Now())))
 		for request, want := range map[string]string{
 			"top?source=shop&by=time":             `"keys":[{"key":"board:7","partition":"p3","low":800,"high":800}`,
@@ -101,7 +101,7 @@ func TestTimeErrorsAndGroups(t *testing.T) {
 }
 
 func TestHotlistSaysWhoIsHurtAndListsOnlyKeys(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		s := statustest.Costly("shop", time.Unix(16, 0), time.Now())
 		selfish, flood := s.Incidents[0], s.Incidents[0]
 		selfish.Key, selfish.Family, selfish.Severity, selfish.Harm, selfish.Evidence.Hurts = "lock:1", "lock:*", alert.Notice, nil, alert.HurtsItself
@@ -115,7 +115,7 @@ func TestHotlistSaysWhoIsHurtAndListsOnlyKeys(t *testing.T) {
 }
 
 func TestEveryAnswerSaysWhenItIsStale(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		check := func(handler http.Handler, want string) {
 			for _, path := range []string{"incidents", "top", "hotlist"} {
 				if got := call(handler, "GET /api/v1/"+path).Body.String(); !strings.HasPrefix(got, `{"stale":`+want) {
@@ -141,7 +141,7 @@ func hotKeys(t *testing.T, handler http.Handler) []hotKey {
 }
 
 func TestHotlistFollowerDownloadsRarelyAndItsEntryNeverLapses(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		o := options()
 		replicas := []http.Handler{routes(o), routes(o)}
 		var etag string
@@ -170,7 +170,7 @@ func TestHotlistFollowerDownloadsRarelyAndItsEntryNeverLapses(t *testing.T) {
 }
 
 func TestHotlistHasEachFiringKeyOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		s := hotNow("\xff", 900)
 		s.Incidents[0].Rule.Expired = true
 		notice, resolved, keyless := s.Incidents[0], s.Incidents[0], s.Incidents[0]

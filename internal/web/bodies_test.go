@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 // stall begins a request, sends that much of its body and stops. Closing the pipe ends the body.
@@ -42,7 +43,7 @@ func TestStalledUploadsKeepNobodyOut(t *testing.T) {
 		{"POST /api/v1/incidents/none/ack", "{}", 404, ""},
 	} {
 		for stalled, sent := range map[int]string{2000: "", 64: padding} {
-			synctest.Test(t, func(t *testing.T) {
+			virtualtime.Test(t, func(t *testing.T) {
 				o := takingRecords(t, "", new([]string))
 				o.Changes = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 					_, _ = io.Copy(io.Discard, r.Body)
@@ -59,7 +60,7 @@ func TestStalledUploadsKeepNobodyOut(t *testing.T) {
 }
 
 func TestATrickleLosesItsRoomBeforeAnOlderUploadThatFlows(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		var kept []string
 		handler, blanks := routes(takingRecords(t, "", &kept)), strings.Repeat(strings.Repeat(" ", 1023)+"\n", 64)
 		flowing, taken := stall(t, handler, postRecords, `{"key":"flows"}`+"\n")
@@ -79,7 +80,7 @@ func TestATrickleLosesItsRoomBeforeAnOlderUploadThatFlows(t *testing.T) {
 }
 
 func TestHundredsOfSmallPostsAreTakenBesideLargeOnesThatWait(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		o := takingRecords(t, "", nil)
 		o.Post = func(context.Context, string, [][]byte) error {
 			time.Sleep(time.Second) // a slow Kafka

@@ -3,7 +3,6 @@ package web
 import (
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/internal/base/decision"
@@ -11,10 +10,11 @@ import (
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func TestExplain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		now := time.Now()
 		present, then := statustest.Calm("shop", now), statustest.Calm("shop", now.Add(-2*time.Hour))
 		lasting, recent, old := statustest.Blip(now.Add(-4*time.Second)), statustest.Blip(now.Add(-time.Minute)), statustest.Blip(then.At)

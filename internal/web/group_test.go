@@ -3,16 +3,16 @@ package web
 import (
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/testkit/policytest"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func TestAPagesIncidentsAreShownAndAcknowledgedTogether(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		p := policytest.Parse(t, `
 sources: [{name: edge, depends_on: [cache]}, {name: search}, {name: cache}]
 notify: {pagerduty: {routing_key: shop, api_url: "http://pagerduty.invalid", routes: [{sources: search, routing_key: theirs}]}}`)

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
+
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func TestTokensGuardAllButProbesAndChanges(t *testing.T) {
@@ -57,7 +59,7 @@ func TestBodyIsLimitedWhetherOrNotItsLengthIsDeclared(t *testing.T) {
 }
 
 func TestACrowdOnOnePathIsRefusedAndSparesTheOthers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		o, release := options(), make(chan struct{})
 		o.Changes = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release })
 		handler := routes(o)

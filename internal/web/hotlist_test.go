@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/testkit/policytest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func policyWith(t *testing.T, rules string) *policy.Policy {
@@ -39,7 +39,7 @@ func TestTheHotlistAppliesOnlyWhatThisReplicasPolicyAllows(t *testing.T) {
 		`{match: "votes:1", data: transactional, expires: 1999-01-01}, ` + both:        "limit_key",
 		`{match: "votes:*", data: counter, apply: [local_cache], expires: 1999-01-01}`: "",
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		virtualtime.Test(t, func(t *testing.T) {
 			entry := hotKeys(t, routes(applying(policyWith(t, rules), "votes:1", 2000)))[0]
 			if got := strings.Join(entry.Apply, " "); got != want || entry.Redacted {
 				t.Errorf("under %s: got %+v, want it to apply %q", rules, entry, want)
@@ -61,7 +61,7 @@ func TestAClientLearnsWhichOfItsOwnKeysAreListed(t *testing.T) {
 		return `{"keys_base64":[` + strings.Join(keys, ",") + `]}`
 	}
 	p := policyWith(t, `{match: "user:boss*", data: transactional, expires: 1999-01-01}, {match: "user:*", redact: true, data: mutable, apply: [local_cache]}`)
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		listed := place.Key(p.Sources[0], p.Secret(), "user:\xffann")
 		handler := routes(applying(p, listed, 0))
 		if entry := hotKeys(t, handler)[0]; !entry.Redacted || len(entry.Apply) != 1 {
@@ -84,7 +84,7 @@ func TestAClientLearnsWhichOfItsOwnKeysAreListed(t *testing.T) {
 func TestASessionKeyIsListedAndMatchedAsARedactedOne(t *testing.T) {
 	const key = "sess:Zk3vQ9xT1bLmN0pRs7uWy2aC5eGh8jKd"
 	p := policyWith(t, `{match: "sess:*", data: mutable, apply: [local_cache]}`)
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		listed := place.Key(p.Sources[0], p.Secret(), key)
 		handler := routes(applying(p, listed, 0))
 		if entry := hotKeys(t, handler)[0]; !entry.Redacted || len(entry.Apply) != 1 || entry.Key == key {
@@ -103,7 +103,7 @@ func TestASessionKeyIsListedAndMatchedAsARedactedOne(t *testing.T) {
 func TestANameThatStandsForManyURLsIsNeverListed(t *testing.T) {
 	p := policyWith(t, `{match: "/reports*", data: mutable, apply: [local_cache]}`)
 	for url, want := range map[string]int{"/reports?id=7&token=hunter2": 0, "/reports?ann@example.com&id=7": 0, "/reports?id=7": 1} {
-		synctest.Test(t, func(t *testing.T) {
+		virtualtime.Test(t, func(t *testing.T) {
 			if got := hotKeys(t, routes(applying(p, place.Key(p.Sources[0], p.Secret(), url), 0))); len(got) != want {
 				t.Errorf("%s: got %+v", url, got)
 			}

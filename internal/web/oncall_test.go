@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
@@ -21,6 +20,7 @@ import (
 	"github.com/keyheat/keyheat/internal/state/oncall"
 	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 const aSilence = `{"source":"shop","key":"votes:*","for":"1h","reason":"poll night","by":"rota"}`
@@ -79,7 +79,7 @@ func lastNight(t *testing.T) Options {
 }
 
 func TestLookingBack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		expect(t, routes(lastNight(t)), []exchange{
 			{"GET /api/v1/incidents/night", "", 200, `"updates":[{"schema":1,"id":"night","seq":1`},
 			{"GET /api/v1/incidents/10", "", 200, `"key":"votes:1"`},
@@ -185,7 +185,7 @@ func TestWhoMayWrite(t *testing.T) {
 }
 
 func TestWhatHasNotBeenReadIsNotTakenForNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		o := options(hotNow("votes:1", 900))
 		o.onLoopback, o.Loading = true, loading.NewStates()
 		o.Loading.Decisions.Set(errors.New("missing ACL"))

@@ -16,6 +16,7 @@ import (
 	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/policytest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 const (
@@ -116,7 +117,7 @@ func TestWhoMayPostAndWhatElseAClientMayDo(t *testing.T) {
 }
 
 func TestASenderIsToldToWait(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		o, answers := takingRecords(t, "", nil), make(chan error)
 		o.Post = func(context.Context, string, [][]byte) error { return <-answers }
 		room := recordBodies.pools[smallPool] / blockBytes
@@ -139,7 +140,7 @@ func TestASenderIsToldToWait(t *testing.T) {
 }
 
 func TestOnlySoManyRecordsWaitForKafka(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		o, stored := takingRecords(t, "", nil), make(chan struct{})
 		var waiting atomic.Int64
 		o.Post = func(_ context.Context, _ string, messages [][]byte) error {

@@ -14,11 +14,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func serve(t *testing.T, o Options) string {
@@ -93,7 +93,7 @@ func TestTLS(t *testing.T) {
 }
 
 func TestRenewedCertificateIsTakenUpAndABrokenOneIsNot(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		folder := t.TempDir()
 		files, _ := issue(t, folder)
 		c, err := loadCertificate(files, slog.New(slog.DiscardHandler))

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
@@ -16,6 +15,7 @@ import (
 	"github.com/keyheat/keyheat/internal/state/loading"
 	"github.com/keyheat/keyheat/internal/testkit/policytest"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 // wantPage takes parts that the page must have, or with ! must lack.
@@ -35,7 +35,7 @@ func wantPage(t *testing.T, handler http.Handler, address string, code int, part
 }
 
 func TestAPageAnswersWithAPage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		o := options(hotNow("votes:1", 900), statustest.Calm("cdn", time.Now()))
 		handler := routes(o)
 		for _, page := range []string{"/?", "/incidents?", "/incidents/10?", "/keys?key=votes:1&", "/groups?of=Partition&name=p3&", "/review?", "/search?q=item&"} {

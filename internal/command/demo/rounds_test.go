@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -20,6 +19,7 @@ import (
 	"github.com/keyheat/keyheat/internal/input/logfile"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 // The catalog's scenario is left out, since its client needs a keyheat to post to.
@@ -56,7 +56,7 @@ func TestTheCostlyKeyPagesWhenPlayedAlone(t *testing.T) {
 // record plays that many failures on virtual time, and returns the lines of each topic.
 func record(t *testing.T, scenario string, failures int) map[string]*bytes.Buffer {
 	topics := map[string]*bytes.Buffer{accessTopic: {}, ranksTopic: {}, metricsTopic: {}, changesTopic: {}}
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		deliver := func(_ context.Context, records []*kgo.Record) error {

@@ -21,6 +21,7 @@ import (
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/telemetry"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func withCapacity(requests int) string {
@@ -40,7 +41,7 @@ type process struct {
 }
 
 func run(t *testing.T, test func(*process)) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		p := &process{T: t, folder: t.TempDir(), metrics: telemetry.New(), hangups: make(chan os.Signal)}
 		p.mount(withCapacity(1000))
 		testkit.Must(t, os.Symlink("..data/keyheat.yaml", p.path()))

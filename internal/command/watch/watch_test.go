@@ -27,6 +27,7 @@ import (
 	"github.com/keyheat/keyheat/internal/telemetry"
 	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/logtest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 // A watched is a Watcher at the end of a pipe, on virtual time.
@@ -47,7 +48,7 @@ type watched struct {
 }
 
 func watching(t *testing.T, script func(*watched)) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		p := logtest.PolicyOf(t, logtest.WithCapacity)
 		ctx, stop := context.WithCancel(t.Context())
 		stdin, input := io.Pipe()

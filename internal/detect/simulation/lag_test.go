@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/summary/eventtime"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 const second, minute = time.Second, time.Minute
@@ -18,7 +18,7 @@ const second, minute = time.Second, time.Minute
 // so often, so that each script also shows that a checkpoint holds enough.
 func timeline(t *testing.T, s settings, script func(*world)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		w := newWorld(t, s, 2)
 		var failOver func()
 		failOver = func() {

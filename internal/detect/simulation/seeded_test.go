@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
@@ -16,6 +15,7 @@ import (
 	"github.com/keyheat/keyheat/internal/base/phrase"
 	"github.com/keyheat/keyheat/internal/base/series"
 	"github.com/keyheat/keyheat/internal/summary/eventtime"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 const (
@@ -168,7 +168,7 @@ func TestSeededFaultsChangeNothingThatIsGuaranteed(t *testing.T) {
 }
 
 func runWithoutFaults(t *testing.T, p *plot) (steady *world) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		steady = newWorld(t, settings{detect: briskDetect}, 1)
 		steady.runUntil(trafficEnds+5*time.Second, p.traffic(steady))
 	})
@@ -176,7 +176,7 @@ func runWithoutFaults(t *testing.T, p *plot) (steady *world) {
 }
 
 func runWithFaults(t *testing.T, seed uint64, p *plot, steady *world) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 3))
 		w := newWorld(t, settings{detect: briskDetect, notify: []string{toWebhook, toSlack}[seed%2]}, 1+random.IntN(3))
 		w.random = random

@@ -5,11 +5,11 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/summary/eventtime"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 // These runs are many times as long as those of keyheat's own faults.
@@ -19,7 +19,7 @@ const seedsPerSenderSeed = 20
 func TestSeededSendersSplitNoIncident(t *testing.T) {
 	first, last := seedRange(seedsPerSenderSeed)
 	for seed := first; seed <= last; seed++ {
-		if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { synctest.Test(t, func(t *testing.T) { runSenders(t, seed) }) }) {
+		if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { virtualtime.Test(t, func(t *testing.T) { runSenders(t, seed) }) }) {
 			t.Fatalf("to run it again: go test ./internal/detect/simulation -run SeededSenders -seed %d", seed)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -16,6 +15,7 @@ import (
 	"github.com/keyheat/keyheat/internal/base/measure"
 	"github.com/keyheat/keyheat/internal/policy/place"
 	"github.com/keyheat/keyheat/internal/testkit/property"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func TestAPollsRecordsAddUpToItsTotalsAndInventNoRequest(t *testing.T) {
@@ -56,7 +56,7 @@ func TestAPollsRecordsAddUpToItsTotalsAndInventNoRequest(t *testing.T) {
 }
 
 func TestALoopSaysWhileANodeIsOutOfSight(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		began, last := time.Now(), time.Time{}
 		answerAfter := func(wait time.Duration) Poll {

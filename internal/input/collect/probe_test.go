@@ -6,8 +6,9 @@ import (
 	"net"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 // A world is a server and the way to it, on virtual time. Its functions take the time since it began.
@@ -63,7 +64,7 @@ func (w *world) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 
 // probe returns all of a minute's probes, and those that a caller would mind.
 func (w *world) probe(t *testing.T) (all, slow float64) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 		defer stop()
 		w.began = time.Now()

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-	"testing/synctest"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/keyheat/keyheat/ingest"
 	"github.com/keyheat/keyheat/internal/base/linesize"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 const epoch = 1_772_373_600
@@ -237,7 +237,7 @@ func TestOneBadFileLosesNoOther(t *testing.T) {
 }
 
 func TestLive(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		in, out := io.Pipe()
 		defer out.Close()
 		ctx, cancel := context.WithCancel(t.Context())

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func TestHolesOfNULsAreDropped(t *testing.T) {
@@ -125,7 +126,7 @@ func TestUnknownCacheStatusesAreShown(t *testing.T) {
 }
 
 func TestTheFirstFrameOfProgressHasATrueRate(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		var screen strings.Builder
 		bar := startProgress(&screen, 100_000_000)
 		for screen.Len() == 0 {

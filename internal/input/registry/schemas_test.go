@@ -12,13 +12,15 @@ import (
 
 	"github.com/maypok86/otter/v2"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
 
 // onVirtualTime gives a test an Unframer whose registry is a function, and the count of its lookups.
 func onVirtualTime(t *testing.T, fetch func(schemaID) (*schema, error), test func(*testing.T, *Unframer, *atomic.Int32)) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		var lookups atomic.Int32
 		s := newSchemas(func(_ context.Context, id schemaID) (*schema, error) {
 			lookups.Add(1)

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -23,6 +22,7 @@ import (
 
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 var awsUser = aws.Credentials{AccessKeyID: "AKIDEXAMPLE", SecretAccessKey: "hunter2", SessionToken: "a session+token/="}
@@ -126,7 +126,7 @@ func TestMissingAWSCredentialsNameTheirCauseAndNoSecret(t *testing.T) {
 	requireCause(t, "AWS answered AccessDenied", func(context.Context) (aws.Credentials, error) {
 		return aws.Credentials{}, &smithy.GenericAPIError{Code: "AccessDenied", Message: "hunter2"}
 	})
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		requireCause(t, "no answer in 3s", func(ctx context.Context) (aws.Credentials, error) {
 			<-ctx.Done()
 			return aws.Credentials{}, ctx.Err()

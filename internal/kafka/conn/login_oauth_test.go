@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/testkit"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 // handlerTransport answers without a network, so that time can be virtual.
@@ -105,7 +105,7 @@ func TestClientsShareOneToken(t *testing.T) {
 
 func TestTokenIsRenewedBeforeItExpires(t *testing.T) {
 	for expiry, kept := range map[string]time.Duration{`,"expires_in":1000`: 800 * time.Second, "": unstatedTokenUse} {
-		synctest.Test(t, func(t *testing.T) {
+		virtualtime.Test(t, func(t *testing.T) {
 			issued := 0
 			tokens := tokensFrom(func(w http.ResponseWriter, _ *http.Request) {
 				issued++
@@ -126,7 +126,7 @@ func TestTokenIsRenewedBeforeItExpires(t *testing.T) {
 }
 
 func TestSilentTokenServerCostsOneTimeout(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		silent := true
 		tokens := tokensFrom(func(w http.ResponseWriter, r *http.Request) {
 			if silent {

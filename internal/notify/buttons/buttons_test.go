@@ -22,6 +22,7 @@ import (
 	"github.com/keyheat/keyheat/internal/testkit"
 	"github.com/keyheat/keyheat/internal/testkit/policytest"
 	"github.com/keyheat/keyheat/internal/testkit/slacktest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 const acknowledge, silence = slacklayout.AcknowledgeAction, slacklayout.SilenceAction
@@ -40,7 +41,7 @@ type rig struct {
 }
 
 func withRig(t *testing.T, test func(*rig)) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		r := &rig{T: t, slack: slacktest.New()}
 		find := func(id string) (alert.Incident, bool) {
 			in := alert.Incident{ID: id, Source: "shop", State: alert.Firing, Severity: alert.Page}

@@ -4,19 +4,19 @@ import (
 	"fmt"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/alert"
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func second(n int) time.Time { return time.Date(2026, 5, 4, 12, 0, n, 0, time.UTC) }
 
 func TestOlderSnapshotWinsOnlyOnceTheLatestHasExpired(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		board, now := status.NewBoard(), time.Now()
 		older := statustest.Calm("shop", now.Add(-time.Second))
 		board.Put(statustest.Calm("shop", now))

@@ -11,10 +11,11 @@ import (
 	"time"
 
 	"github.com/keyheat/keyheat/internal/telemetry/outlet"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func TestASlowReaderGetsAllThatFitsInOrder(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		const size, extra = 1 << 10, 7
 		from, to := io.Pipe()
 		queue, dropped := outlet.New(to), 0
@@ -39,7 +40,7 @@ func TestASlowReaderGetsAllThatFitsInOrder(t *testing.T) {
 }
 
 func TestAStuckReaderDelaysAStopOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		from, to := io.Pipe()
 		defer from.Close()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
@@ -55,7 +56,7 @@ func TestAStuckReaderDelaysAStopOnce(t *testing.T) {
 }
 
 func TestAFailedWriteIsReported(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		from, to := io.Pipe()
 		from.Close()
 		queue := outlet.New(to)

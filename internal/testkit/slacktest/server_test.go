@@ -7,10 +7,10 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/internal/testkit/slacktest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 func post(t *testing.T, s *slacktest.Server, address, contentType, body string) string {
@@ -103,7 +103,7 @@ func TestAPIErrors(t *testing.T) {
 }
 
 func TestRateLimitIsForEachChannel(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		s := slacktest.New()
 		expect := func(channel, want string) {
 			t.Helper()

@@ -13,11 +13,11 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/keyheat/keyheat/correlate"
 	"github.com/keyheat/keyheat/internal/policy"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 const (
@@ -124,7 +124,7 @@ func TestReplies(t *testing.T) {
 }
 
 func TestTimeDefaultsToNow(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		b := newBench()
 		b.post(purge + `{"kind":"deploy","ts":"1999-05-01T00:00:00Z"} {"kind":"campaign","ends_at":"1999-06-01T00:00:00Z"}`)
 		var got []string
@@ -138,7 +138,7 @@ func TestTimeDefaultsToNow(t *testing.T) {
 }
 
 func TestTheSamePurgeAnHourLaterIsAnotherChange(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		b := newBench()
 		b.post(`{"kind":"invalidation"}`)
 		time.Sleep(time.Hour)
@@ -150,7 +150,7 @@ func TestTheSamePurgeAnHourLaterIsAnotherChange(t *testing.T) {
 }
 
 func TestStalledPublishIsAnsweredBeforeSendersGiveUp(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		b := newBench()
 		b.fail = func(ctx context.Context) error {
 			<-ctx.Done()

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -19,6 +18,7 @@ import (
 	"github.com/keyheat/keyheat/internal/policy"
 	"github.com/keyheat/keyheat/internal/state/status"
 	"github.com/keyheat/keyheat/internal/testkit/statustest"
+	"github.com/keyheat/keyheat/internal/testkit/virtualtime"
 )
 
 // samples returns the lines of a scrape, which must be a valid one.
@@ -47,7 +47,7 @@ func samples(t *testing.T, p *policy.Policy, s status.Snapshot) string {
 }
 
 func TestSeries(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		s := statustest.Hot("shop", time.Unix(16, 0), time.Now().Add(-3*time.Second), "votes:1 (a)", 900)
 		s.Incidents[0].ReopenedAt = time.Unix(99, 0)
 		got := samples(t, policy.Default("shop"), s)
@@ -75,7 +75,7 @@ func TestSeries(t *testing.T) {
 }
 
 func TestSeriesOfARemedy(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		s := statustest.Hot("shop", time.Unix(16, 0), time.Now(), "k", 900)
 		in := &s.Incidents[0]
 		in.Apply, in.Mitigated = []string{"local_cache", "limit_key"}, true
@@ -171,7 +171,7 @@ func TestMutesByRuleAndBySource(t *testing.T) {
 }
 
 func TestExpiredSnapshotLeavesOnlyItsAge(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Test(t, func(t *testing.T) {
 		then := time.Now().Add(-time.Minute)
 		const want = `keyheat_build_info{version="v1"} 1
 keyheat_snapshot_age_seconds{source="shop"} 60

@@ -1,0 +1,5 @@
+//go:build !race
+
+package virtualtime
+
+func guardTimers() (release func()) { return func() {} }
